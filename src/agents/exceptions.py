@@ -1,0 +1,164 @@
+"""Every error that the SDK raises on its own account."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
+    from agents.messages import ToolCall
+    from agents.result import RunErrorDetails
+    from agents.tool_guardrails import (
+        ToolGuardrailFunctionOutput,
+        ToolInputGuardrail,
+        ToolOutputGuardrail,
+    )
+
+
+class AgentsException(Exception):
+    """The base of the SDK's errors."""
+
+    run_data: RunErrorDetails | None = None
+    """The work done so far, when this error ended a run. `run_data.to_state()` resumes it."""
+
+
+class UserError(AgentsException):
+    """The SDK was set up or called in a way that cannot work."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class MaxTurnsExceeded(AgentsException):
+    """The run made `max_turns` model calls without reaching a final output."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class NestingTooDeepError(AgentsException):
+    """Agents used as tools called each other past `RunConfig.max_depth`."""
+
+
+class ModelBehaviorError(AgentsException):
+    """The model, or its server, sent something that cannot be used."""
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.message = message
+
+
+class IncompleteReplyError(ModelBehaviorError):
+    """A reply was cut short: by the token limit, or by a stream that broke, stalled or ended."""
+
+    def __init__(self, message: str, partial_text: str = "") -> None:
+        super().__init__(message)
+        self.partial_text = partial_text
+
+
+class HandoffLoopError(ModelBehaviorError):
+    """Agents kept passing a request round without doing anything about it."""
+
+    def __init__(self, cycle: Sequence[str]) -> None:
+        super().__init__(
+            f"Agents keep handing the request round with no progress: {' -> '.join(cycle)}. "
+            "Say in their instructions which of them owns it."
+        )
+        self.cycle = tuple(cycle)
+
+
+class ModelRefusalError(AgentsException):
+    """The model declined to answer."""
+
+    def __init__(self, refusal: str) -> None:
+        super().__init__(f"The model refused: {refusal}")
+        self.refusal = refusal
+
+
+class ModelTimeoutError(AgentsException):
+    """One attempt at a model call took longer than `ModelSettings.timeout`."""
+
+    def __init__(self, timeout_seconds: float) -> None:
+        super().__init__(
+            f"The model call took more than {timeout_seconds:g} s. "
+            "Raise ModelSettings.timeout, or set ModelSettings.retry."
+        )
+        self.timeout_seconds = timeout_seconds
+
+
+class ToolError(AgentsException):
+    """Raise this in a tool to tell the model what went wrong. Other errors' text is withheld."""
+
+
+class ToolTimeoutError(AgentsException):
+    """A tool ran past its timeout."""
+
+    def __init__(self, tool_name: str, timeout_seconds: float) -> None:
+        super().__init__(f"Tool '{tool_name}' timed out after {timeout_seconds:g} seconds.")
+        self.tool_name = tool_name
+        self.timeout_seconds = timeout_seconds
+
+
+class UnresolvedToolCallError(AgentsException):
+    """Calls were in flight when a run stopped, so nobody knows whether they took effect."""
+
+    def __init__(self, calls: Sequence[ToolCall]) -> None:
+        listed = ", ".join(f"{call.name} ({call.call_id})" for call in calls)
+        super().__init__(
+            f"The run stopped during {listed}, which may or may not have taken effect. Find out, "
+            'then resolve it with "retry", "skip" or CallResult(the real result).'
+        )
+        self.calls = tuple(calls)
+
+
+class InputGuardrailTripwireTriggered(AgentsException):
+    """An input guardrail blocked the run."""
+
+    def __init__(self, guardrail_result: InputGuardrailResult) -> None:
+        super().__init__(f"Guardrail {guardrail_result.guardrail.get_name()} blocked the input.")
+        self.guardrail_result = guardrail_result
+
+
+class OutputGuardrailTripwireTriggered(AgentsException):
+    """An output guardrail blocked the final output."""
+
+    def __init__(self, guardrail_result: OutputGuardrailResult) -> None:
+        super().__init__(f"Guardrail {guardrail_result.guardrail.get_name()} blocked the output.")
+        self.guardrail_result = guardrail_result
+
+
+class ToolInputGuardrailTripwireTriggered(AgentsException):
+    """A tool guardrail stopped the run before a call."""
+
+    def __init__(
+        self, guardrail: ToolInputGuardrail[Any], output: ToolGuardrailFunctionOutput
+    ) -> None:
+        super().__init__(f"Guardrail {guardrail.get_name()} blocked a tool call.")
+        self.guardrail = guardrail
+        self.output = output
+
+
+class ToolOutputGuardrailTripwireTriggered(AgentsException):
+    """A tool guardrail stopped the run over a call's result."""
+
+    def __init__(
+        self, guardrail: ToolOutputGuardrail[Any], output: ToolGuardrailFunctionOutput
+    ) -> None:
+        super().__init__(f"Guardrail {guardrail.get_name()} blocked a tool's result.")
+        self.guardrail = guardrail
+        self.output = output
+
+
+class StoreError(AgentsException):
+    """Stored data could not be read or written. What was committed before is intact."""
+
+
+class ConversationBusyError(StoreError):
+    """Another writer holds the conversation, and the caller asked not to wait any longer."""
+
+
+class ClaimLostError(StoreError):
+    """This writer's claim lapsed and the conversation may have a new one, so it must stop."""
