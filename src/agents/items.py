@@ -1,0 +1,279 @@
+"""What a run produced, as programs see it in results, events and handoff filters."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, cast
+
+from agents import _openai_types
+from agents._util import Json
+from agents.messages import Item, Message, ToolCall, ToolResult, from_dict, to_dict
+from agents.tool_output import to_content
+from agents.usage import Usage
+
+if TYPE_CHECKING:
+    from openai.types.responses import (
+        ResponseFunctionToolCall,
+        ResponseInputItemParam,
+        ResponseOutputItem,
+        ResponseOutputMessage,
+        ResponseReasoningItem,
+        ResponseStreamEvent,
+    )
+
+    from agents.agent import Agent
+
+    TResponseInputItem: TypeAlias = ResponseInputItemParam
+    TResponseOutputItem: TypeAlias = ResponseOutputItem
+    TResponseStreamEvent: TypeAlias = ResponseStreamEvent
+else:
+    # Importing openai takes a second, and at run time these serve only as annotations.
+    TResponseInputItem = dict[str, Any]
+    TResponseOutputItem = TResponseStreamEvent = Any
+
+__all__ = [
+    "HandoffCallItem",
+    "HandoffOutputItem",
+    "ItemHelpers",
+    "MessageOutputItem",
+    "ModelResponse",
+    "ReasoningItem",
+    "RunItem",
+    "RunItemBase",
+    "TResponseInputItem",
+    "TResponseOutputItem",
+    "TResponseStreamEvent",
+    "ToolApprovalItem",
+    "ToolCallItem",
+    "ToolCallOutputItem",
+]
+
+Raw = TypeVar("Raw")
+
+
+def as_input_items(items: Iterable[Item]) -> list[TResponseInputItem]:
+    """Dicts that a program may edit without touching the run's own record."""
+    return cast("list[TResponseInputItem]", [_detached(to_dict(item)) for item in items])
+
+
+def as_openai_item(item: Item) -> Any:
+    """An `openai.types` object for what a model makes, and a dict for what it is told."""
+    data = _detached(to_dict(item))
+    if isinstance(item, ToolResult) or (isinstance(item, Message) and item.role != "assistant"):
+        return data
+    return _openai_types.output_item(data)
+
+
+def _detached(data: Json) -> Json:
+    return {k: copy.deepcopy(v) if isinstance(v, list | dict) else v for k, v in data.items()}
+
+
+class RunItemBase(Generic[Raw]):
+    """An item, and the agent whose turn produced it."""
+
+    type: ClassVar[str]
+
+    def __init__(self, agent: Agent[Any], raw_item: Raw | Item) -> None:
+        self.agent = agent
+        self._source = raw_item
+
+    @cached_property
+    def raw_item(self) -> Raw:
+        """The item in OpenAI's form. Edits to it show in a later `to_input_list()`."""
+        source = self._source
+        return cast(Raw, as_openai_item(source) if isinstance(source, Item) else source)
+
+    def to_input_item(self) -> TResponseInputItem:
+        """The item as input for another run."""
+        return as_input_items([self._item()])[0]
+
+    def _item(self) -> Item:
+        if isinstance(self._source, Item):
+            unread = "raw_item" not in vars(self)
+            if unread or self.raw_item == as_openai_item(self._source):
+                return self._source
+        return from_dict(self.raw_item)
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(agent={self.agent.name!r}, item={self.to_input_item()!r})"
+
+
+class _CallItem(RunItemBase[Raw]):
+    @property
+    def call_id(self) -> str | None:
+        """What ties the call to its result."""
+        item = self._item()
+        return item.call_id if isinstance(item, ToolCall | ToolResult) else item.id
+
+    @property
+    def tool_name(self) -> str | None:
+        """The name of the function called, if the item has one."""
+        item = self._item()
+        return item.name if isinstance(item, ToolCall) else None
+
+
+class MessageOutputItem(RunItemBase["ResponseOutputMessage"]):
+    """A message from the model."""
+
+    type: ClassVar[Literal["message_output_item"]] = "message_output_item"
+
+
+class ReasoningItem(RunItemBase["ResponseReasoningItem"]):
+    """The model's thinking."""
+
+    type: ClassVar[Literal["reasoning_item"]] = "reasoning_item"
+
+
+class InputItem(RunItemBase["TResponseInputItem"]):
+    """Something said to the model in mid-run, such as a reminder to give its final output."""
+
+    type: ClassVar[Literal["input_item"]] = "input_item"
+
+
+class ToolCallItem(_CallItem[Any]):
+    """A call to a function tool or a hosted tool."""
+
+    type: ClassVar[Literal["tool_call_item"]] = "tool_call_item"
+
+
+class ToolCallOutputItem(_CallItem[Any]):
+    """The result of a call. `output` is the Python value, and `raw_item` what the model saw."""
+
+    type: ClassVar[Literal["tool_call_output_item"]] = "tool_call_output_item"
+
+    def __init__(self, agent: Agent[Any], raw_item: Any, output: Any) -> None:
+        super().__init__(agent, raw_item)
+        self.output = output
+
+
+class HandoffCallItem(_CallItem["ResponseFunctionToolCall"]):
+    """The model's request to hand off."""
+
+    type: ClassVar[Literal["handoff_call_item"]] = "handoff_call_item"
+
+
+class HandoffOutputItem(_CallItem["TResponseInputItem"]):
+    """A handoff that took place."""
+
+    type: ClassVar[Literal["handoff_output_item"]] = "handoff_output_item"
+
+    def __init__(
+        self, agent: Agent[Any], raw_item: Any, source_agent: Agent[Any], target_agent: Agent[Any]
+    ) -> None:
+        super().__init__(agent, raw_item)
+        self.source_agent = source_agent
+        self.target_agent = target_agent
+
+
+class ToolApprovalItem(_CallItem["ResponseFunctionToolCall"]):
+    """A call that waits for someone to approve or reject it."""
+
+    type: ClassVar[Literal["tool_approval_item"]] = "tool_approval_item"
+
+    @property
+    def call_id(self) -> str:
+        """The id to approve or reject."""
+        return cast(ToolCall, self._item()).call_id
+
+    @property
+    def name(self) -> str:
+        """The tool's name."""
+        return cast(ToolCall, self._item()).name
+
+    @property
+    def arguments(self) -> str:
+        """The arguments as JSON text."""
+        return cast(ToolCall, self._item()).arguments
+
+
+RunItem: TypeAlias = (
+    MessageOutputItem
+    | ReasoningItem
+    | InputItem
+    | ToolCallItem
+    | ToolCallOutputItem
+    | HandoffCallItem
+    | HandoffOutputItem
+    | ToolApprovalItem
+)
+
+
+@dataclass
+class ModelResponse:
+    """One reply of a model, as `openai.types` objects."""
+
+    output: list[TResponseOutputItem]
+    usage: Usage
+    response_id: str | None
+    """For `previous_response_id`, where the provider keeps responses."""
+
+    request_id: str | None = None
+    """The provider's id for the HTTP request."""
+
+    raw_usage: Json | None = None
+    """The usage as the provider sent it, if `ModelSettings.preserve_raw_usage` is set."""
+
+    def to_input_items(self) -> list[TResponseInputItem]:
+        """The output as input for another run."""
+        return as_input_items(from_dict(item) for item in self.output)
+
+
+class ItemHelpers:
+    """Shortcuts for getting text out of items, and for making items."""
+
+    @staticmethod
+    def text_message_output(message: MessageOutputItem) -> str:
+        """All the text of a message."""
+        item = message._item()
+        return item.text if isinstance(item, Message) else ""
+
+    @classmethod
+    def text_message_outputs(cls, items: Iterable[RunItem]) -> str:
+        """The text of every message among `items`, joined."""
+        return "".join(
+            cls.text_message_output(item) for item in items if isinstance(item, MessageOutputItem)
+        )
+
+    @staticmethod
+    def extract_text(message: TResponseOutputItem) -> str | None:
+        """All the text of a raw message, or None."""
+        return "".join(part.get("text") or "" for part in _parts(message)) or None
+
+    @staticmethod
+    def extract_refusal(message: TResponseOutputItem) -> str | None:
+        """The refusal in a raw message, or None."""
+        return "".join(part.get("refusal") or "" for part in _parts(message)) or None
+
+    @staticmethod
+    def extract_last_text(message: TResponseOutputItem) -> str | None:
+        """The last part of a raw message, if that is text."""
+        return next((part.get("text") for part in _parts(message)[-1:]), None)
+
+    @staticmethod
+    def extract_last_content(message: TResponseOutputItem) -> str:
+        """The last part of a raw message, whether text or a refusal."""
+        return "".join(p.get("text") or p.get("refusal") or "" for p in _parts(message)[-1:])
+
+    @staticmethod
+    def input_to_new_input_list(input: str | list[TResponseInputItem]) -> list[TResponseInputItem]:
+        """The input as a list of its own."""
+        if isinstance(input, str):
+            return [{"content": input, "role": "user"}]
+        return copy.deepcopy(input)
+
+    @staticmethod
+    def tool_call_output_item(
+        tool_call: ResponseFunctionToolCall, output: Any
+    ) -> TResponseInputItem:
+        """The input item that answers a call."""
+        return as_input_items([ToolResult(tool_call.call_id, to_content(output))])[0]
+
+
+def _parts(raw: Any) -> list[Json]:
+    item = from_dict(raw)
+    if not isinstance(item, Message):
+        return []
+    return [{"text": item.content}] if isinstance(item.content, str) else item.content

@@ -1,0 +1,210 @@
+"""The few kinds of item that a conversation is made of, whichever provider it goes to.
+
+Programs and sessions see them as dicts in the format of OpenAI's Responses API: `to_dict` and
+`from_dict` convert.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal, TypeAlias
+
+from agents._util import Json
+from agents.exceptions import UserError
+
+__all__ = ["Item", "Message", "ProviderItem", "Reasoning", "ToolCall", "ToolResult"]
+
+Content: TypeAlias = str | list[Json]
+"""Text, or parts such as `{"type": "input_image", "image_url": ...}`."""
+
+_ROLES = ("user", "assistant", "system", "developer")
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Item:
+    id: str | None = None
+    """The provider's id for the item."""
+
+    origin: str = ""
+    """The API and server that made it, as in `chat:api.deepseek.com`. Empty if a program did."""
+
+    extra: Json = field(default_factory=dict)
+    """Fields that only the origin understands, and that only the origin is sent."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message(_Item):
+    """Something that the user, the assistant or the program said."""
+
+    role: str
+    content: Content
+    kind: Literal["message"] = field(default="message", init=False, repr=False)
+
+    @property
+    def text(self) -> str:
+        """The content's text, without images and files."""
+        return text_of(self.content)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolCall(_Item):
+    """The model's request to run a tool, to hand off, or to give its final output."""
+
+    call_id: str
+    name: str
+    arguments: str
+    """JSON text as the model wrote it, so perhaps not valid."""
+    kind: Literal["call"] = field(default="call", init=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ToolResult(_Item):
+    """What the model is told came of a call."""
+
+    call_id: str
+    output: Content
+    kind: Literal["result"] = field(default="result", init=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Reasoning(_Item):
+    """The model's thinking. What must be echoed to the provider is in `extra`."""
+
+    text: str = ""
+    kind: Literal["reasoning"] = field(default="reasoning", init=False, repr=False)
+
+
+@dataclass(frozen=True, slots=True)
+class ProviderItem(_Item):
+    """Work that the provider did itself, such as a web search. Its fields are in `extra`."""
+
+    type: str
+    kind: Literal["provider"] = field(default="provider", init=False, repr=False)
+
+
+Item: TypeAlias = Message | ToolCall | ToolResult | Reasoning | ProviderItem
+
+
+def text_of(content: Content) -> str:
+    if isinstance(content, str):
+        return content
+    return "".join(part.get("text") or "" for part in content)
+
+
+def assistant_text(items: Iterable[Item]) -> str:
+    """The text of the last assistant message."""
+    said = [item for item in items if isinstance(item, Message) and item.role == "assistant"]
+    return said[-1].text if said else ""
+
+
+def in_responses_format(origin: str) -> bool:
+    """Whether `extra` from this origin holds fields of the Responses API."""
+    return not origin or origin.startswith("responses:")
+
+
+def to_dict(item: Item) -> Json:
+    """The item in the Responses format. `provider_data` names an origin that must be remembered."""
+    data = _standard_fields(item)
+    if item.id:
+        data["id"] = item.id
+    if in_responses_format(item.origin):
+        data |= item.extra
+        if item.origin and isinstance(item, Reasoning | ProviderItem):
+            data["provider_data"] = {"origin": item.origin}
+    elif item.extra or isinstance(item, Reasoning):
+        data["provider_data"] = {"origin": item.origin, "fields": item.extra}
+    return data
+
+
+def _standard_fields(item: Item) -> Json:
+    match item:
+        case Message("assistant", content) if item.id or item.origin:
+            if isinstance(content, str):
+                content = [{"type": "output_text", "text": content, "annotations": []}]
+            return {
+                "type": "message",
+                "role": "assistant",
+                "status": "completed",
+                "content": content,
+            }
+        case Message(role, content):
+            return {"role": role, "content": content}
+        case ToolCall(call_id, name, arguments):
+            return {
+                "type": "function_call",
+                "call_id": call_id,
+                "name": name,
+                "arguments": arguments,
+            }
+        case ToolResult(call_id, output):
+            return {"type": "function_call_output", "call_id": call_id, "output": output}
+        case Reasoning(text):
+            summary = [{"type": "summary_text", "text": text}] if text else []
+            return {"type": "reasoning", "summary": summary}
+        case ProviderItem(type):
+            return {"type": type}
+
+
+def from_dict(source: Any, origin: str = "") -> Item:
+    """Read an item in the Responses format: a dict, or an `openai.types` object."""
+    if hasattr(source, "model_dump"):
+        source = source.model_dump(mode="json", exclude_unset=True, warnings=False)
+    if not isinstance(source, Mapping) or not ("type" in source or "role" in source):
+        raise UserError(
+            f'An input item is a dict such as {{"role": "user", "content": "Hi"}}, '
+            f"not {source!r:.200}."
+        )
+    rest = dict(source)
+    noted = rest.pop("provider_data", None) or {}
+    common: Json = {
+        "id": rest.pop("id", None),
+        "origin": noted.get("origin", origin),
+        "extra": noted.get("fields", rest),
+    }
+    match rest.pop("type", None) or "message":
+        case "message":
+            role = rest.pop("role", None)
+            if role not in _ROLES:
+                raise UserError(
+                    f"A message's role is one of {', '.join(_ROLES)}, not {role!r}. A tool's "
+                    'result is {"type": "function_call_output", "call_id": ..., "output": ...}.'
+                )
+            if "type" in source and not (role == "assistant" and common["id"]):
+                rest["type"] = "message"
+            return Message(role, _content(rest.pop("content", None)), **common)
+        case "function_call":
+            call_id, name = str(rest.pop("call_id", None) or ""), rest.pop("name", None) or ""
+            return ToolCall(call_id, name, arguments_text(rest.pop("arguments", None)), **common)
+        case "function_call_output":
+            call_id = str(rest.pop("call_id", None) or "")
+            return ToolResult(call_id, _content(rest.pop("output", None)), **common)
+        case "reasoning":
+            return Reasoning(text_of(rest.get("summary") or rest.get("content") or ""), **common)
+        case other:
+            return ProviderItem(other, **common)
+
+
+def from_input(input: str | Iterable[Any]) -> list[Item]:
+    """Read what a program passes as `input`: a user's message, or a list of items."""
+    if isinstance(input, str):
+        return [Message("user", input)]
+    if not isinstance(input, list | tuple):
+        raise UserError(f"The input is a string or a list of items, not {input!r:.200}.")
+    return [from_dict(item) for item in input]
+
+
+def arguments_text(arguments: Any) -> str:
+    """Some servers send a call's arguments as an object, or nothing when there are none."""
+    if isinstance(arguments, str):
+        return arguments if arguments.strip() else "{}"
+    return "{}" if arguments is None else json.dumps(arguments)
+
+
+def _content(value: Any) -> Content:
+    if value is None or isinstance(value, str):
+        return value or ""
+    if isinstance(value, list | tuple) and all(isinstance(part, Mapping) for part in value):
+        return [dict(part) for part in value]
+    raise UserError(f"Content is a string or a list of part dicts, not {value!r:.200}.")

@@ -1,0 +1,163 @@
+"""What the engine asks of a model."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from dataclasses import dataclass, field
+from enum import Enum
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from agents._util import Json
+from agents.history import History
+from agents.items import ModelResponse, as_openai_item
+from agents.messages import Item
+from agents.model_settings import ModelSettings
+from agents.usage import Usage
+
+if TYPE_CHECKING:
+    from agents.agent_output import AgentOutputSchemaBase
+    from agents.handoffs import Handoff
+    from agents.items import TResponseInputItem, TResponseStreamEvent
+    from agents.tool import Tool
+
+__all__ = ["Model", "ModelProvider", "ModelReply", "ModelRequest", "ModelTracing", "NativeModel"]
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class ModelRequest:
+    """Everything that a model is told for one reply."""
+
+    history: History
+    instructions: str | None = None
+    tools: Sequence[Tool] = ()
+    """The agent's enabled tools, and `final_output` if it has an output type."""
+
+    handoffs: Sequence[Handoff[Any, Any]] = ()
+    """Offered to the model as further tools."""
+
+    output_schema: AgentOutputSchemaBase | None = None
+    """Set only when the provider itself is to enforce the output type."""
+
+    settings: ModelSettings = field(default_factory=ModelSettings)
+    previous_response_id: str | None = None
+    """With this or `conversation_id`, the server holds what came before `history`."""
+
+    conversation_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReply:
+    """A model's whole answer to one request."""
+
+    items: Sequence[Item]
+    usage: Usage = field(default_factory=Usage)
+    finish: Literal["stop", "length", "filtered"] = "stop"
+    """Whether the model finished, hit the token limit, or was stopped by a content filter."""
+
+    model: str | None = None
+    """The name of the model that answered."""
+
+    provider: str | None = None
+    response_id: str | None = None
+    request_id: str | None = None
+    raw_usage: Json | None = None
+
+    def to_response(self) -> ModelResponse:
+        """The reply as `openai.types` objects."""
+        output = [as_openai_item(item) for item in self.items]
+        return ModelResponse(output, self.usage, self.response_id, self.request_id, self.raw_usage)
+
+
+@dataclass(frozen=True, slots=True)
+class Restart:
+    """In a stream: the attempt so far failed, and the reply begins again."""
+
+    error: Exception
+
+
+StreamPart: TypeAlias = "Json | TResponseStreamEvent | Restart | ModelReply"
+"""Events in the Responses API's format, and last of all the whole reply."""
+
+
+class ModelTracing(Enum):
+    """How much a model may put in spans of its own."""
+
+    DISABLED = 0
+    ENABLED = 1
+    ENABLED_WITHOUT_DATA = 2
+
+    def is_disabled(self) -> bool:
+        return self is ModelTracing.DISABLED
+
+    def include_data(self) -> bool:
+        return self is ModelTracing.ENABLED
+
+
+class Model(ABC):
+    """A model as the OpenAI Agents SDK defines one. New models are simpler as a `NativeModel`."""
+
+    @abstractmethod
+    async def get_response(
+        self,
+        system_instructions: str | None,
+        input: str | list[TResponseInputItem],
+        model_settings: ModelSettings,
+        tools: list[Tool],
+        output_schema: AgentOutputSchemaBase | None,
+        handoffs: list[Handoff[Any, Any]],
+        tracing: ModelTracing,
+        *,
+        previous_response_id: str | None,
+        conversation_id: str | None,
+        prompt: Any,
+    ) -> ModelResponse:
+        """The whole reply."""
+
+    @abstractmethod
+    def stream_response(
+        self,
+        system_instructions: str | None,
+        input: str | list[TResponseInputItem],
+        model_settings: ModelSettings,
+        tools: list[Tool],
+        output_schema: AgentOutputSchemaBase | None,
+        handoffs: list[Handoff[Any, Any]],
+        tracing: ModelTracing,
+        *,
+        previous_response_id: str | None,
+        conversation_id: str | None,
+        prompt: Any,
+    ) -> AsyncIterator[TResponseStreamEvent]:
+        """The reply as events, ending in a `ResponseCompletedEvent`."""
+
+    async def close(self) -> None:  # noqa: B027
+        """Release whatever the model holds open."""
+
+
+class NativeModel(Model):
+    """A model that takes a request and gives a reply. Only `reply` has to be written."""
+
+    @property
+    def name(self) -> str:
+        """The model's name in traces."""
+        return type(self).__name__
+
+    @abstractmethod
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        """The whole reply."""
+
+    def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+        """The reply as it is made. By default, `reply` replayed as events."""
+        raise NotImplementedError  # TO BE WRITTEN, with get_response and stream_response
+
+
+class ModelProvider(ABC):
+    """Turns the model names of agents into models."""
+
+    @abstractmethod
+    def get_model(self, model_name: str | None) -> Model:
+        """The model of that name, or the default one."""
+
+    async def aclose(self) -> None:  # noqa: B027
+        """Release whatever the provider holds open."""

@@ -1,0 +1,39 @@
+"""What user code is handed while a run is going. None of it is sent to the model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
+
+from agents.usage import Usage
+
+if TYPE_CHECKING:
+    from agents.items import TResponseInputItem
+
+__all__ = ["AgentHookContext", "RunContextWrapper", "TContext"]
+
+TContext = TypeVar("TContext", default=Any)
+
+
+@dataclass(eq=False)
+class RunContextWrapper(Generic[TContext]):
+    """Carries the program's own context to tools, guardrails, hooks and other callbacks."""
+
+    context: TContext
+    """The object passed to `Runner.run(context=...)`."""
+
+    usage: Usage = field(default_factory=Usage)
+    """Requests and tokens so far in this run, nested agents included."""
+
+    turn_input: list[TResponseInputItem] = field(default_factory=list)
+    """The input that the run began with."""
+
+    tool_input: Any = None
+    """Inside an agent used as a tool with `parameters=`, the arguments that it was called with."""
+
+
+@dataclass(eq=False)
+class AgentHookContext(RunContextWrapper[TContext]):
+    """The context given to the hooks for an agent's start and end."""

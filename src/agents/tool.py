@@ -1,0 +1,257 @@
+"""Tools: functions that the model can call."""
+
+from __future__ import annotations
+
+import asyncio
+import inspect
+import sys
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
+
+from typing_extensions import TypedDict
+
+from agents._util import Json, MaybeAwaitable, resolved
+from agents.exceptions import ToolError, UserError
+from agents.function_schema import DocstringStyle, annotated_callable, function_schema
+from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, HostedTool, WebSearchTool
+from agents.names import legal_name
+from agents.run_context import RunContextWrapper
+from agents.schema import InvalidValue, strict_schema
+from agents.tool_context import ToolContext
+from agents.tool_output import (
+    ToolOutputFileContent,
+    ToolOutputFileContentDict,
+    ToolOutputImage,
+    ToolOutputImageDict,
+    ToolOutputText,
+    ToolOutputTextDict,
+)
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.items import RunItem
+    from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
+
+__all__ = [
+    "CodeInterpreterTool",
+    "FileSearchTool",
+    "FunctionTool",
+    "FunctionToolResult",
+    "Tool",
+    "ToolErrorFunction",
+    "ToolOutputFileContent",
+    "ToolOutputFileContentDict",
+    "ToolOutputImage",
+    "ToolOutputImageDict",
+    "ToolOutputText",
+    "ToolOutputTextDict",
+    "WebSearchTool",
+    "default_tool_error_function",
+    "function_tool",
+]
+
+ToolErrorFunction: TypeAlias = Callable[[RunContextWrapper[Any], Exception], MaybeAwaitable[str]]
+IsEnabled: TypeAlias = bool | Callable[[RunContextWrapper[Any], Any], MaybeAwaitable[bool]]
+NeedsApproval: TypeAlias = (
+    bool | Callable[[RunContextWrapper[Any], Json, str], MaybeAwaitable[bool]]
+)
+
+
+def default_tool_error_function(ctx: RunContextWrapper[Any], error: Exception) -> str:
+    """What the model is told of a failure. An error's text may hold secrets, so most is withheld."""
+    if isinstance(error, InvalidValue):
+        return f"Invalid arguments. {error}. Correct them and call again."
+    if isinstance(error, ToolError):
+        return f"The tool failed: {error}"
+    return "The tool failed with an internal error."
+
+
+@dataclass
+class FunctionTool:
+    """A tool that runs in this program. `@function_tool` makes one from a function."""
+
+    name: str
+    description: str
+    params_json_schema: Json
+    on_invoke_tool: Callable[[ToolContext[Any], str], Awaitable[Any]]
+    """Runs the tool, given its context and its arguments as JSON text."""
+
+    strict_json_schema: bool = True
+    """Have the provider enforce the schema. Becomes False if the schema cannot be strict."""
+
+    is_enabled: IsEnabled = True
+    """Whether the model is offered the tool: a bool, or a function of the context and agent."""
+
+    tool_input_guardrails: list[ToolInputGuardrail[Any]] | None = None
+    tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None = None
+    needs_approval: NeedsApproval = False
+    """Pause before each call: a bool, or a function of the context, arguments and call id."""
+
+    timeout_seconds: float | None = None
+    timeout_behavior: Literal["error_as_result", "raise_exception"] = "error_as_result"
+    """Whether a timeout is told to the model or ends the run."""
+
+    timeout_error_function: ToolErrorFunction | None = None
+    """Words a timeout for the model."""
+
+    _: KW_ONLY
+    failure_error_function: ToolErrorFunction | None = default_tool_error_function
+    """Words a failure for the model. With None, a failure ends the run."""
+
+    idempotent: bool = False
+    """Running a call twice is harmless, so one cut off by a crash may simply be run again."""
+
+    tags: Sequence[str] = ()
+    """Labels by which a team file can pick the tool."""
+
+    _validate: Callable[[str], object] | None = field(default=None, repr=False, compare=False)
+    _agent: Agent[Any] | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        self.name = legal_name(self.name)
+        if self.timeout_seconds is not None and not self.timeout_seconds > 0:
+            raise UserError(f"Tool {self.name}: a timeout is a positive number of seconds.")
+        if self.strict_json_schema:
+            tightened = strict_schema(self.params_json_schema)
+            self.strict_json_schema = tightened is not None
+            self.params_json_schema = tightened or self.params_json_schema
+
+
+Tool: TypeAlias = FunctionTool | HostedTool
+
+
+@dataclass
+class FunctionToolResult:
+    """A finished call, as given to a `tool_use_behavior` function."""
+
+    tool: FunctionTool
+    output: Any
+    run_item: RunItem
+
+
+@dataclass(kw_only=True)
+class DecoratedTool(FunctionTool):
+    """A tool made from a function, and still callable as that function."""
+
+    function: Callable[..., Any] = field(repr=False)
+    _rebuild: Callable[[Callable[..., Any]], DecoratedTool] = field(repr=False, compare=False)
+    _attribute: str | None = field(default=None, repr=False, compare=False)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self.function(*args, **kwargs)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        if _is_method(self.function):
+            self._attribute = name
+
+    def __get__(self, instance: object, owner: type | None = None) -> DecoratedTool:
+        """On a method, each instance gets a tool of its own."""
+        if instance is None or self._attribute is None:
+            return self
+        bound = self._rebuild(self.function.__get__(instance))
+        tool = replace(self, function=bound.function, on_invoke_tool=bound.on_invoke_tool)
+        tool._attribute = None
+        getattr(instance, "__dict__", {})[self._attribute] = tool
+        return tool
+
+
+class ToolOptions(TypedDict, total=False):
+    """The keywords of `function_tool`. Those not described here are fields of `FunctionTool`."""
+
+    name_override: str | None
+    description_override: str | None
+    docstring_style: DocstringStyle | None
+    """Detected when not given."""
+    use_docstring_info: bool
+    strict_mode: bool
+    """Have the provider enforce the schema, where it can be strict."""
+    timeout: float | None
+    """Seconds that a call may take."""
+    timeout_behavior: Literal["error_as_result", "raise_exception"]
+    timeout_error_function: ToolErrorFunction | None
+    failure_error_function: ToolErrorFunction | None
+    is_enabled: IsEnabled
+    needs_approval: NeedsApproval
+    tool_input_guardrails: list[ToolInputGuardrail[Any]] | None
+    tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None
+    idempotent: bool
+    tags: Sequence[str]
+
+
+@overload
+def function_tool(func: Callable[..., Any], **options: Unpack[ToolOptions]) -> DecoratedTool: ...
+@overload
+def function_tool(
+    func: None = None, **options: Unpack[ToolOptions]
+) -> Callable[[Callable[..., Any]], DecoratedTool]: ...
+def function_tool(
+    func: Callable[..., Any] | None = None, **options: Unpack[ToolOptions]
+) -> DecoratedTool | Callable[[Callable[..., Any]], DecoratedTool]:
+    """Make a tool of a sync or async function or method, with or without options.
+
+    The schema comes from the type hints and the descriptions from the docstring. A parameter
+    annotated as `RunContextWrapper` or `ToolContext` is filled in and hidden from the model.
+    """
+    if unknown := options.keys() - ToolOptions.__optional_keys__:
+        raise TypeError(
+            f"function_tool() has no option {', '.join(sorted(unknown))}. See docs/tools.md, "
+            "and docs/migrating.md for what the OpenAI Agents SDK has that is absent here."
+        )
+    caller = sys._getframe(1)
+    scope = None if caller.f_locals is caller.f_globals else dict(caller.f_locals)
+    build = partial(_tool_from, options=dict(options), scope=scope)
+    return build if func is None else build(func)
+
+
+def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) -> DecoratedTool:
+    if not callable(function):
+        raise UserError(f"function_tool takes a function, not {function!r}. Use name_override=.")
+    given = dict(options)
+    named = function.func if isinstance(function, partial) else function
+    name = given.pop("name_override", None) or getattr(named, "__name__", type(named).__name__)
+    unbound = _is_method(function)
+    signature = function_schema(
+        partial(function, None) if unbound else function,
+        name,
+        docstring_style=given.pop("docstring_style", None),
+        use_docstring_info=given.pop("use_docstring_info", True),
+        strict=given.pop("strict_mode", True),
+        scope=scope,
+    )
+    is_async = inspect.iscoroutinefunction(annotated_callable(function))
+
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        if unbound:
+            raise UserError(f"Tool {name} is a method: take it from an instance, not the class.")
+        positional, keywords = signature.bind(context, arguments or "{}")
+        if is_async:
+            return await function(*positional, **keywords)
+        return await resolved(await asyncio.to_thread(_call, function, positional, keywords))
+
+    return DecoratedTool(
+        name=name,
+        description=given.pop("description_override", None) or signature.description,
+        params_json_schema=signature.schema.json_schema,
+        on_invoke_tool=invoke,
+        strict_json_schema=signature.schema.strict,
+        timeout_seconds=given.pop("timeout", None),
+        function=function,
+        _validate=signature.schema.parse,
+        _rebuild=partial(_tool_from, options=options, scope=scope if unbound else None),
+        **given,
+    )
+
+
+def _call(function: Callable[..., Any], positional: list[Any], keywords: Json) -> Any:
+    try:
+        return function(*positional, **keywords)
+    except StopIteration as error:  # A future cannot carry this, and its waiter would hang.
+        raise RuntimeError("The tool raised StopIteration.") from error
+
+
+def _is_method(function: Callable[..., Any]) -> bool:
+    if not inspect.isfunction(function):
+        return False
+    return next(iter(inspect.signature(function).parameters), None) == "self"
