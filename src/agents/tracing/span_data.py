@@ -1,0 +1,107 @@
+"""What each kind of span records. Fields marked "content" are filled only on request."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, fields
+from typing import Any, ClassVar
+
+from agents.tracing.util import as_text
+
+
+@dataclass(slots=True)
+class SpanData:
+    """The facts of one span."""
+
+    type: ClassVar[str]
+
+    def export(self) -> dict[str, Any]:
+        """Its type and fields as a dict."""
+        return {"type": self.type} | {f.name: getattr(self, f.name) for f in fields(self)}
+
+
+@dataclass(slots=True)
+class AgentSpanData(SpanData):
+    """The time for which one agent held the conversation."""
+
+    type = "agent"
+    name: str
+    handoffs: list[str] | None = None
+    """The agents it could hand off to."""
+    tools: list[str] | None = None
+    """The tools it could call."""
+    output_type: str | None = None
+    metadata: dict[str, Any] | None = None
+
+
+@dataclass(slots=True)
+class GenerationSpanData(SpanData):
+    """One model call."""
+
+    type = "generation"
+    input: Sequence[Mapping[str, Any]] | None = None
+    """Content: the items sent, in the Responses format."""
+    output: Sequence[Mapping[str, Any]] | None = None
+    """Content: the items received."""
+    model: str | None = None
+    """The model that was asked for."""
+    model_config: Mapping[str, Any] | None = None
+    """The request's settings."""
+    usage: dict[str, Any] | None = None
+    """input_tokens, output_tokens, cached_tokens, cache_write_tokens and reasoning_tokens."""
+    tools: Sequence[Mapping[str, Any]] | None = None
+    """Content: the definitions of the tools on offer."""
+    instructions: str | None = None
+    """Content: the system prompt."""
+    provider: str | None = None
+    response_id: str | None = None
+    response_model: str | None = None
+    """The model that the server says answered."""
+    finish_reason: str | None = None
+
+
+@dataclass(slots=True)
+class FunctionSpanData(SpanData):
+    """One tool call."""
+
+    type = "function"
+    name: str
+    input: str | None = None
+    """Content: the arguments, as JSON."""
+    output: Any | None = None
+    """Content: the result."""
+    mcp_data: dict[str, Any] | None = None
+    call_id: str | None = None
+    description: str | None = None
+
+    def export(self) -> dict[str, Any]:
+        output = None if self.output is None else as_text(self.output)
+        return SpanData.export(self) | {"output": output}
+
+
+@dataclass(slots=True)
+class HandoffSpanData(SpanData):
+    """The conversation moving from one agent to another."""
+
+    type = "handoff"
+    from_agent: str | None
+    to_agent: str | None
+
+
+@dataclass(slots=True)
+class GuardrailSpanData(SpanData):
+    """One guardrail's check."""
+
+    type = "guardrail"
+    name: str
+    triggered: bool = False
+
+
+@dataclass(slots=True)
+class CustomSpanData(SpanData):
+    """A step of your own."""
+
+    type = "custom"
+    name: str
+    data: dict[str, Any]
+    """Recorded whether or not content is."""
