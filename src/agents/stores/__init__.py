@@ -1,0 +1,7 @@
+"""Where conversations are kept: an append-only log for each, with one writer at a time."""
+
+from agents.stores.base import Claim, Store
+from agents.stores.memory import MemoryStore
+from agents.stores.summary import ConversationInfo, PendingApproval, Summary
+
+__all__ = ["Claim", "ConversationInfo", "MemoryStore", "PendingApproval", "Store", "Summary"]

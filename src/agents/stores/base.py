@@ -1,0 +1,205 @@
+"""The contract that every store keeps."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import re
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from datetime import UTC, datetime
+from typing import Self
+
+from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
+from agents.stores.summary import ConversationInfo, PendingApproval, Status, Summary, check_status
+from agents.stores.turns import Turns
+
+MAX_ID_CHARS = 512
+MAX_APPEND_CHARS = 100_000_000
+_MAX_COUNT = 2**63 - 1
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
+
+
+class Claim:
+    """The right to append to one conversation, until the block of `Store.claim` ends."""
+
+    def __init__(self, store: Store, conversation_id: str, token: str) -> None:
+        self.conversation_id = conversation_id
+        self._store = store
+        self._token = token
+        self._ended = False
+
+    async def append(self, position: int, records: Sequence[str], summary: Summary) -> None:
+        """Add the records and replace the summary: all of it or none, and durably on return.
+
+        `position` is the index of the first new record, which must be the length of the log.
+        """
+        if self._ended:
+            raise claim_lost(self.conversation_id)
+        self._store._check_open()
+        _check_count("position", position)
+        if isinstance(records, str) or not all(isinstance(record, str) for record in records):
+            raise UserError("Records are a list of strings, each of them JSON text.")
+        if sum(map(len, records)) > MAX_APPEND_CHARS:
+            raise StoreError(
+                f"One append holds at most {MAX_APPEND_CHARS:,} characters. "
+                "Keep large files elsewhere and refer to them."
+            )
+        await self._store._append(self.conversation_id, self._token, position, records, summary)
+
+
+class Store(ABC):
+    """Keeps an append-only log of JSON text, and a summary, for each conversation.
+
+    One store may be used from any number of tasks, threads and event loops.
+    """
+
+    def __init__(self) -> None:
+        self._turns = Turns()
+        self._closed = False
+
+    @asynccontextmanager
+    async def claim(self, conversation_id: str, wait: bool | float = True) -> AsyncIterator[Claim]:
+        """Be the conversation's only writer for the length of the block.
+
+        If it has a writer, wait: without limit (`True`), for some seconds, or not at all
+        (`False`), and then raise `ConversationBusyError`. Claims do not nest.
+        """
+        _check_id(conversation_id)
+        self._check_open()
+        patience = math.inf if wait is True else wait
+        if not isinstance(patience, int | float) or not patience >= 0:
+            raise UserError(f"wait is True, False or a number of seconds, not {wait!r}.")
+        deadline = time.monotonic() + patience
+        with self._turns.queued(conversation_id) as at_front:
+            try:
+                async with asyncio.timeout(None if math.isinf(patience) else patience):
+                    await at_front.wait()
+            except TimeoutError:
+                raise busy(conversation_id) from None
+            self._check_open()
+            async with self._exclusive(conversation_id, deadline) as token:
+                claim = Claim(self, conversation_id, token)
+                try:
+                    yield claim
+                finally:
+                    claim._ended = True
+
+    async def read(self, conversation_id: str, start: int = 0) -> list[str]:
+        """The records from index `start` on. An unknown conversation has none."""
+        _check_id(conversation_id)
+        _check_count("start", start)
+        self._check_open()
+        return await self._read(conversation_id, start)
+
+    async def conversations(
+        self,
+        status: Status | None = None,
+        search: str | None = None,
+        limit: int = 100,
+        offset: int = 0,
+    ) -> list[ConversationInfo]:
+        """A page of conversations, the last written first.
+
+        `search` is plain text to find in the id or the title, in any case.
+        """
+        if status is not None:
+            check_status(status)
+        _check_count("limit", limit)
+        _check_count("offset", offset)
+        self._check_open()
+        return await self._conversations(status, (search or "").casefold(), limit, offset)
+
+    async def approvals(self) -> list[PendingApproval]:
+        """The calls that wait for a decision and have not expired, the oldest first."""
+        self._check_open()
+        stored = await self._approvals()
+        now = datetime.now(UTC)
+        live = [each for each in stored if each.expires_at is None or each.expires_at > now]
+        return sorted(live, key=lambda each: (each.requested_at, each.conversation_id))
+
+    async def delete(self, conversation_id: str, wait: bool | float = True) -> None:
+        """Remove the conversation, if it exists. This claims it, so `wait` is as for `claim`."""
+        async with self.claim(conversation_id, wait) as claim:
+            await self._delete(conversation_id, claim._token)
+
+    async def close(self) -> None:
+        """Give up this store's claims and connections. It cannot be used again."""
+        self._closed = True
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise StoreError(f"{self!r} is closed. Make a new one.")
+
+    @abstractmethod
+    def _exclusive(self, conversation_id: str, deadline: float) -> AbstractAsyncContextManager[str]:
+        """Keep other store objects' writers out, and give the token that writes must show."""
+
+    @abstractmethod
+    async def _append(
+        self,
+        conversation_id: str,
+        token: str,
+        position: int,
+        records: Sequence[str],
+        summary: Summary,
+    ) -> None: ...
+
+    @abstractmethod
+    async def _read(self, conversation_id: str, start: int) -> list[str]: ...
+
+    @abstractmethod
+    async def _conversations(
+        self, status: Status | None, search: str, limit: int, offset: int
+    ) -> list[ConversationInfo]: ...
+
+    @abstractmethod
+    async def _approvals(self) -> list[PendingApproval]: ...
+
+    @abstractmethod
+    async def _delete(self, conversation_id: str, token: str) -> None: ...
+
+
+def busy(conversation_id: str) -> ConversationBusyError:
+    return ConversationBusyError(
+        f"Conversation {conversation_id!r} has another writer. Try again, or wait for longer."
+    )
+
+
+def claim_lost(conversation_id: str) -> ClaimLostError:
+    return ClaimLostError(
+        f"The claim on conversation {conversation_id!r} has ended, so nothing was written. "
+        "Claim it again and read what has been added."
+    )
+
+
+def wrong_position(conversation_id: str, position: int, length: int) -> StoreError:
+    return StoreError(
+        f"Cannot append at position {position}: conversation {conversation_id!r} has {length} "
+        "records. Read it again under the claim."
+    )
+
+
+def _check_id(conversation_id: str) -> None:
+    if (
+        not isinstance(conversation_id, str)
+        or not 0 < len(conversation_id) <= MAX_ID_CHARS
+        or _UNSTORABLE.search(conversation_id)
+    ):
+        raise UserError(
+            f"A conversation's id is text of 1 to {MAX_ID_CHARS} characters with no NUL or lone "
+            f"surrogate, not {conversation_id!r:.80}."
+        )
+
+
+def _check_count(name: str, value: int) -> None:
+    if type(value) is not int or not 0 <= value <= _MAX_COUNT:
+        raise UserError(f"{name} is a whole number from 0 up, not {value!r}.")

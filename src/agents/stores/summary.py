@@ -1,0 +1,68 @@
+"""What a store knows about a conversation without reading its log."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Literal, TypeAlias, get_args
+
+from agents.exceptions import UserError
+
+Status: TypeAlias = Literal["idle", "running", "paused"]
+
+
+@dataclass(frozen=True, slots=True)
+class PendingApproval:
+    """A tool call that waits for someone's decision."""
+
+    conversation_id: str
+    call_id: str
+    agent: str
+    tool_name: str
+    arguments: str
+    """The call's arguments, as JSON text."""
+    requested_at: datetime
+    expires_at: datetime | None = None
+
+    def __post_init__(self) -> None:
+        for moment in (self.requested_at, self.expires_at):
+            if moment is not None and moment.utcoffset() is None:
+                raise UserError(f"{moment} has no time zone. Use datetime.now(UTC).")
+
+
+@dataclass(frozen=True, slots=True)
+class Summary:
+    """Where a conversation stands after an append. It replaces the summary before it."""
+
+    agent: str
+    """The name of the agent that has the conversation."""
+    status: Status
+    title: str = ""
+    approvals: Sequence[PendingApproval] = ()
+
+    def __post_init__(self) -> None:
+        check_status(self.status)
+
+
+@dataclass(frozen=True, slots=True)
+class ConversationInfo:
+    """One line of a store's listing."""
+
+    id: str
+    agent: str
+    status: Status
+    title: str
+    record_count: int
+    created_at: datetime
+    updated_at: datetime
+
+
+def check_status(status: str) -> None:
+    if status not in get_args(Status):
+        raise UserError(f"A status is one of {', '.join(get_args(Status))}, not {status!r}.")
+
+
+def searchable(conversation_id: str, title: str) -> str:
+    """The text that a casefolded search term is looked for in."""
+    return f"{conversation_id}\n{title}".casefold()
