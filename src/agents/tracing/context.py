@@ -44,9 +44,9 @@ class Scope:
 
     def _make_current(self) -> None:
         self._outer = current_scope()
-        self._token = _current.set(self)
         if self._otel:
             self._otel.attach()
+        self._token = _current.set(self)
 
     def _restore_outer(self) -> None:
         """Stop being current.

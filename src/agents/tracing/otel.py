@@ -27,7 +27,7 @@ class OtelSpan:
         self._token: Token[context.Context] | None = None
 
     def attach(self) -> None:
-        self.outer = trace.get_current_span()
+        self.outer = _current_span()
         self._token = context.attach(trace.set_span_in_context(self.span))
 
     def detach(self) -> None:
@@ -83,6 +83,10 @@ def _parent_span(operation: Operation) -> trace.Span:
             if parent._otel:
                 return parent._otel.span
             parent = parent._parent
+    return _current_span()
+
+
+def _current_span() -> trace.Span:
     span = trace.get_current_span()
     for scope in stale_scopes():
         if scope._otel and scope._otel.span is span:

@@ -50,6 +50,15 @@ class BatchTraceProcessor(TracingProcessor):
         self._closed = False
         self._start_empty()
 
+    def _start_empty(self) -> None:
+        self._pid = os.getpid()
+        self._queue: deque[Trace | Span[Any]] = deque()
+        self._dropped = 0
+        self._queue_lock = threading.RLock()
+        self._export_lock = threading.Lock()
+        self._wake = threading.Event()
+        self._worker: threading.Thread | None = None
+
     def on_trace_start(self, trace: Trace) -> None:
         self._enqueue(trace)
 
@@ -81,15 +90,6 @@ class BatchTraceProcessor(TracingProcessor):
         self._wake.set()
         if self._worker:
             self._worker.join(timeout)
-
-    def _start_empty(self) -> None:
-        self._pid = os.getpid()
-        self._queue: deque[Trace | Span[Any]] = deque()
-        self._dropped = 0
-        self._queue_lock = threading.RLock()
-        self._export_lock = threading.Lock()
-        self._wake = threading.Event()
-        self._worker: threading.Thread | None = None
 
     def _leave_parent_process(self) -> None:
         """A forked server worker inherits the queue, which is not its to export, but no thread."""
