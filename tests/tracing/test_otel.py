@@ -3,7 +3,6 @@ import json
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
-from opentelemetry.sdk.trace import SpanProcessor
 from opentelemetry.trace import SpanKind, StatusCode
 
 from agents.tracing import (
@@ -197,12 +196,16 @@ def test_disabled_tracing_leaves_the_users_spans_alone(otel):
     assert otel.paths() == ["outer", "outer > inner"]
 
 
-@pytest.mark.parametrize("method", ["on_start", "on_end"])
-def test_a_failing_sdk_does_not_break_the_run(otel, recorder, caplog, method):
-    broken = SpanProcessor()
-    setattr(broken, method, lambda *args, **kwargs: 1 / 0)
-    otel.provider.add_span_processor(broken)
+def test_a_failing_sampler_does_not_break_the_run(otel, recorder, caplog, monkeypatch):
+    monkeypatch.setattr(otel.provider.sampler, "should_sample", lambda *args, **kwargs: 1 / 0)
     with trace("w"), custom_span("s") as span:
         pass
     assert recorder.spans == [span]
-    assert "OpenTelemetry failed" in caplog.text
+    assert "OpenTelemetry failed to start" in caplog.text
+
+
+def test_a_span_with_malformed_data_still_ends(otel, caplog):
+    with trace("w"), custom_span("s") as span:
+        span.span_data.data = "not a dict"
+    assert otel.paths() == [W, f"{W} > s"]
+    assert "OpenTelemetry failed to end" in caplog.text

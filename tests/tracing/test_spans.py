@@ -121,7 +121,10 @@ def test_the_global_switch_beats_the_environment(recorder, monkeypatch):
     set_tracing_disabled(False)
     assert trace("w").recording
     monkeypatch.delenv("OPENAI_AGENTS_DISABLE_TRACING")
-    set_tracing_disabled(True)
+    with trace("already open"):
+        set_tracing_disabled(True)
+        assert not custom_span("s").recording
+        assert tracing_state() == (False, False)
     assert not trace("w").recording
 
 

@@ -53,7 +53,7 @@ def get_trace_processors() -> tuple[TracingProcessor, ...]:
 
 
 def set_tracing_disabled(disabled: bool) -> None:
-    """Switch new traces off or on, whatever OPENAI_AGENTS_DISABLE_TRACING says."""
+    """Switch tracing off, at once, or on, whatever OPENAI_AGENTS_DISABLE_TRACING says."""
     global _disabled
     _disabled = disabled
 
@@ -77,6 +77,11 @@ def notify(processors: Iterable[TracingProcessor], method: str, *args: object) -
             getattr(processor, method)(*args)
         except Exception:
             logger.exception("Trace processor %s failed in %s", type(processor).__name__, method)
+
+
+def switched_off() -> bool:
+    """The quick half of `tracing_disabled`, for the spans of a trace that is already open."""
+    return bool(_disabled)
 
 
 def tracing_disabled() -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
+from agents.tracing.config import switched_off
 from agents.tracing.context import Scope, current_scope
 from agents.tracing.traces import Trace
 
@@ -43,4 +44,6 @@ def run_scope(
 def tracing_state() -> tuple[bool, bool]:
     """Whether a span opened here would be recorded, and whether with content."""
     scope = current_scope()
-    return (scope.recording, scope.captures_content) if scope else (False, False)
+    if scope is None or switched_off():
+        return False, False
+    return scope.recording, scope.captures_content

@@ -5,6 +5,7 @@ from __future__ import annotations
 from functools import cached_property
 from typing import Any, Generic, TypeVar
 
+from agents.tracing.config import switched_off
 from agents.tracing.context import Scope, current_scope
 from agents.tracing.operation import Operation, SpanError
 from agents.tracing.span_data import SpanData
@@ -34,7 +35,7 @@ class Span(Operation, Generic[TSpanData]):
         if parent is not None:
             self._trace = parent._trace
             self._silenced = disabled or parent._silenced
-            if parent.recording and not disabled:
+            if parent.recording and not (disabled or switched_off()):
                 self.recording = True
                 self.captures_content = parent.captures_content
         if span_id or self.recording:
