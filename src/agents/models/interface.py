@@ -4,21 +4,26 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from agents._openai_types import stream_event
 from agents._util import Json
+from agents.exceptions import UserError
 from agents.history import History
 from agents.items import ModelResponse, as_openai_item
-from agents.messages import Item
+from agents.messages import Item, from_input
 from agents.model_settings import ModelSettings
+from agents.models.events import replayed
 from agents.usage import Usage
 
 if TYPE_CHECKING:
     from agents.agent_output import AgentOutputSchemaBase
     from agents.handoffs import Handoff
     from agents.items import TResponseInputItem, TResponseStreamEvent
+    from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
     from agents.tool import Tool
 
 __all__ = ["Model", "ModelProvider", "ModelReply", "ModelRequest", "ModelTracing", "NativeModel"]
@@ -67,6 +72,12 @@ class ModelReply:
         """The reply as `openai.types` objects."""
         output = [as_openai_item(item) for item in self.items]
         return ModelResponse(output, self.usage, self.response_id, self.request_id, self.raw_usage)
+
+
+class NativeResponse(ModelResponse):
+    """Keeps what `ModelResponse` has no field for, on its way through a user's `get_response`."""
+
+    reply: ModelReply
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,6 +142,10 @@ class Model(ABC):
     ) -> AsyncIterator[TResponseStreamEvent]:
         """The reply as events, ending in a `ResponseCompletedEvent`."""
 
+    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
+        """Whether a failed call is worth repeating. With None, the error's status decides."""
+        return None
+
     async def close(self) -> None:  # noqa: B027
         """Release whatever the model holds open."""
 
@@ -147,9 +162,55 @@ class NativeModel(Model):
     async def reply(self, request: ModelRequest) -> ModelReply:
         """The whole reply."""
 
-    def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         """The reply as it is made. By default, `reply` replayed as events."""
-        raise NotImplementedError  # TO BE WRITTEN, with get_response and stream_response
+        reply = await self.reply(request)
+        for event in replayed(reply):
+            yield event
+        yield reply
+
+    async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
+        """`reply`, with the parameters and result of `Model.get_response`."""
+        reply = await self.reply(_request(*args, **kwargs))
+        response = NativeResponse(**vars(reply.to_response()))
+        response.reply = reply
+        return response
+
+    async def stream_response(
+        self, *args: Any, **kwargs: Any
+    ) -> AsyncIterator[TResponseStreamEvent]:
+        """`stream`, with the parameters and events of `Model.stream_response`."""
+        async with aclosing(self.stream(_request(*args, **kwargs))) as parts:
+            async for part in parts:
+                if not isinstance(part, Restart | ModelReply):
+                    yield stream_event(part) if isinstance(part, dict) else part
+
+
+def _request(
+    system_instructions: str | None,
+    input: str | list[TResponseInputItem],
+    model_settings: ModelSettings,
+    tools: list[Tool],
+    output_schema: AgentOutputSchemaBase | None,
+    handoffs: list[Handoff[Any, Any]],
+    tracing: ModelTracing,
+    previous_response_id: str | None = None,
+    conversation_id: str | None = None,
+    prompt: Any = None,
+) -> ModelRequest:
+    if prompt:
+        raise UserError("Stored prompts are not supported. Pass the text as instructions.")
+    history = History.continuing if previous_response_id or conversation_id else History.of
+    return ModelRequest(
+        history=history(from_input(input)),
+        instructions=system_instructions,
+        tools=tools,
+        handoffs=handoffs,
+        output_schema=output_schema,
+        settings=model_settings,
+        previous_response_id=previous_response_id,
+        conversation_id=conversation_id,
+    )
 
 
 class ModelProvider(ABC):

@@ -1,0 +1,46 @@
+"""The model of an agent that names none, and the settings that suit OpenAI's newer models."""
+
+from __future__ import annotations
+
+import os
+import re
+
+from agents.model_settings import ModelSettings
+
+_REASONING_MODEL = re.compile(r"gpt-([5-9]|[1-9]\d+)(\.\d+)?(?!-chat-latest)(-.*)?")
+_RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
+# The least effort that each model accepts with all its tools.
+_MODELS_BY_EFFORT = {
+    "none": "5.1 5.2 5.3-codex 5.4 5.4-mini 5.4-nano 5.5 5.6 5.6-luna 5.6-sol 5.6-terra",
+    "low": "5 5.2-codex 6-astra",
+    "medium": "5.2-pro 5.4-pro",
+}
+_EFFORT = {f"gpt-{n}": effort for effort, names in _MODELS_BY_EFFORT.items() for n in names.split()}
+
+
+def get_default_model() -> str:
+    """The name in `AGENTS_MODEL`, else in `OPENAI_DEFAULT_MODEL`, else gpt-5.6-luna."""
+    return (
+        os.environ.get("AGENTS_MODEL", "").strip()
+        or os.environ.get("OPENAI_DEFAULT_MODEL", "").strip()
+        or "gpt-5.6-luna"
+    )
+
+
+def gpt_5_reasoning_settings_required(model_name: str) -> bool:
+    """Whether this is one of the GPT-5 models that reason."""
+    return model_name.startswith("gpt-5") and not model_name.endswith("-chat-latest")
+
+
+def is_gpt_5_default() -> bool:
+    """Whether the default model is one of the GPT-5 models that reason."""
+    return gpt_5_reasoning_settings_required(get_default_model())
+
+
+def get_default_model_settings(model: str | None = None) -> ModelSettings:
+    """Brief answers and little thinking for GPT-5 and later, and nothing for any other model."""
+    name = model or get_default_model()
+    if not _REASONING_MODEL.fullmatch(name):
+        return ModelSettings()
+    effort = _EFFORT.get(_RELEASE_DATE.sub("", name))
+    return ModelSettings(reasoning={"effort": effort} if effort else None, verbosity="low")

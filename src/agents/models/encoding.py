@@ -1,0 +1,91 @@
+"""Joins a request's body from parts, so that only what is new in a turn is encoded."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, NamedTuple
+
+from agents._util import Json, json_bytes
+from agents.model_settings import ModelSettings, plain
+from agents.models.connection import CLIENT_ARGUMENTS
+from agents.models.interface import ModelRequest
+from agents.tool import FunctionTool
+
+_MOST_CACHED_TOOLS = 4096
+
+
+class Function(NamedTuple):
+    """A function tool or a handoff, as a model sees it."""
+
+    name: str
+    description: str
+    parameters: Json
+    strict: bool
+
+
+def functions(request: ModelRequest) -> Iterator[Function]:
+    for tool in request.tools:
+        if isinstance(tool, FunctionTool):
+            yield Function(
+                tool.name, tool.description, tool.params_json_schema, tool.strict_json_schema
+            )
+    for way in request.handoffs:
+        schema = way.input_json_schema or _NO_PARAMETERS
+        yield Function(way.tool_name, way.tool_description, schema, way.strict_json_schema)
+
+
+_NO_PARAMETERS = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+
+
+class FunctionEncoder:
+    """Encodes each definition once. Tools are mutable, so a definition is known by its value."""
+
+    def __init__(self, wrap: Callable[[Json], Json]) -> None:
+        self._wrap = wrap
+        self._known: dict[tuple[str, str, bool], tuple[Json, bytes]] = {}
+
+    def __call__(self, function: Function) -> bytes:
+        key = function.name, function.description, function.strict
+        known = self._known.get(key)
+        if known is None or known[0] != function.parameters:
+            if len(self._known) >= _MOST_CACHED_TOOLS:
+                self._known.clear()
+            encoded = json_bytes(self._wrap(function._asdict()))
+            known = self._known[key] = copy.deepcopy(function.parameters), encoded
+        return known[1]
+
+
+def output_format(request: ModelRequest) -> Json | None:
+    """The schema that the provider is to enforce, if any."""
+    schema = request.output_schema
+    if schema is None or schema.is_plain_text():
+        return None
+    strict = schema.is_strict_json_schema()
+    return {"name": "final_output", "strict": strict, "schema": schema.json_schema()}
+
+
+def chosen(settings: ModelSettings, names: Iterable[str]) -> Json:
+    """The settings of those names that are set."""
+    values = vars(settings)
+    return {name: plain(values[name]) for name in names if values[name] is not None}
+
+
+def elements(values: list[Any]) -> bytes:
+    """A JSON array without its brackets, to be joined with others."""
+    return json_bytes(values)[1:-1]
+
+
+def request_body(fields: Json, settings: ModelSettings, **arrays: list[bytes]) -> bytes:
+    """The fields that are not None, the extras in the settings, and the ready-encoded arrays."""
+    fields = {name: value for name, value in fields.items() if value is not None}
+    if arguments := settings.extra_args:
+        fields |= plain({k: v for k, v in arguments.items() if k not in CLIENT_ARGUMENTS})
+        fields |= plain(arguments.get("extra_body") or {})
+    if settings.extra_body:
+        fields |= plain(settings.extra_body)
+    parts = [json_bytes(fields)[:-1]]
+    for name, encoded in arrays.items():
+        if name not in fields and (encoded or name != "tools"):
+            parts += b',"%s":[' % name.encode(), b",".join(encoded), b"]"
+    return b"".join((*parts, b"}"))

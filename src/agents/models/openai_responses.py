@@ -1,0 +1,105 @@
+"""OpenAI's Responses API."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agents._util import Json, json_bytes
+from agents.hosted_tools import HostedTool
+from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
+from agents.models.connection import Connection
+from agents.models.encoding import (
+    FunctionEncoder,
+    chosen,
+    elements,
+    functions,
+    output_format,
+    request_body,
+)
+from agents.models.interface import ModelRequest
+from agents.models.responses_reply import ResponsesReader
+from agents.models.wire_model import WireModel
+
+__all__ = ["OpenAIResponsesModel"]
+
+_SAME_NAMED_SETTINGS = (
+    "temperature",
+    "top_p",
+    "truncation",
+    "reasoning",
+    "metadata",
+    "store",
+    "top_logprobs",
+    "context_management",
+    "prompt_cache_retention",
+    "prompt_cache_options",
+)
+# What the OpenAI Agents SDK stores as the id of an item that came from Chat Completions.
+_PLACEHOLDER_ID = "__fake_id__"
+
+_encoded_function = FunctionEncoder(lambda function: {"type": "function", **function})
+
+
+class OpenAIResponsesModel(WireModel):
+    """A model behind `/responses`."""
+
+    _api = "responses"
+    _path = "/responses"
+
+    def _body(
+        self, request: ModelRequest, connection: Connection, origin: str, stream: bool
+    ) -> bytes:
+        settings = request.settings
+        hosted = [tool for tool in request.tools if isinstance(tool, HostedTool)]
+        tools = [_encoded_function(function) for function in functions(request)]
+        tools += [json_bytes(tool.definition()) for tool in hosted]
+        include = [*(settings.response_include or ()), *(i for t in hosted for i in t.includes())]
+        if settings.top_logprobs is not None:
+            include.append("message.output_text.logprobs")
+        text = chosen(settings, ["verbosity"])
+        if schema := output_format(request):
+            text["format"] = {"type": "json_schema", **schema}
+        fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
+            "model": self.model,
+            "instructions": request.instructions,
+            "max_output_tokens": settings.max_tokens,
+            "include": list(dict.fromkeys(include)) or None,
+            "text": text or None,
+            "previous_response_id": request.previous_response_id,
+            "conversation": request.conversation_id,
+            "stream": stream or None,
+        }
+        if tools:
+            fields["tool_choice"] = _tool_choice(settings.tool_choice, hosted)
+            fields["parallel_tool_calls"] = settings.parallel_tool_calls
+        history = request.history.encoded(origin, _encoded_items)
+        return request_body(fields, settings, tools=tools, input=history)
+
+    def _reader(self, request: ModelRequest, origin: str) -> ResponsesReader:
+        return ResponsesReader(origin, request.settings.max_tokens)
+
+
+def _tool_choice(choice: Any, hosted: list[HostedTool]) -> Any:
+    if not isinstance(choice, str) or choice in ("auto", "required", "none"):
+        return choice
+    if any(tool.name == choice for tool in hosted):
+        return {"type": choice}
+    return {"type": "function", "name": choice}
+
+
+def _encoded_items(items: list[Item]) -> bytes:
+    sent: list[Json] = []
+    follows_reasoning = False
+    for item in items:
+        data = to_dict(item)
+        data.pop("provider_data", None)
+        # An id ties an item to the reasoning before it, and is refused without that reasoning.
+        unbound = isinstance(item, Message | ToolCall) and not follows_reasoning
+        if unbound or item.id == _PLACEHOLDER_ID:
+            data.pop("id", None)
+        if isinstance(item, Reasoning):
+            if not (item.origin or data.get("id") or data.get("encrypted_content")):
+                continue
+            follows_reasoning = True
+        sent.append(data)
+    return elements(sent)
