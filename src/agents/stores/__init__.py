@@ -2,6 +2,17 @@
 
 from agents.stores.base import Claim, Store
 from agents.stores.memory import MemoryStore
+from agents.stores.postgres import PostgresStore
+from agents.stores.sqlite import SQLiteStore
 from agents.stores.summary import ConversationInfo, PendingApproval, Summary
 
-__all__ = ["Claim", "ConversationInfo", "MemoryStore", "PendingApproval", "Store", "Summary"]
+__all__ = [
+    "Claim",
+    "ConversationInfo",
+    "MemoryStore",
+    "PendingApproval",
+    "PostgresStore",
+    "SQLiteStore",
+    "Store",
+    "Summary",
+]

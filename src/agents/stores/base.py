@@ -18,6 +18,7 @@ from agents.stores.turns import Turns
 
 MAX_ID_CHARS = 512
 MAX_APPEND_CHARS = 100_000_000
+MAX_SECONDS = 86_400
 _MAX_COUNT = 2**63 - 1
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
@@ -176,8 +177,8 @@ def busy(conversation_id: str) -> ConversationBusyError:
 
 def claim_lost(conversation_id: str) -> ClaimLostError:
     return ClaimLostError(
-        f"The claim on conversation {conversation_id!r} has ended, so nothing was written. "
-        "Claim it again and read what has been added."
+        f"The claim on conversation {conversation_id!r} has ended, so this writer must stop. "
+        "Claim it again and read where it stands."
     )
 
 
@@ -203,3 +204,8 @@ def _check_id(conversation_id: str) -> None:
 def _check_count(name: str, value: int) -> None:
     if type(value) is not int or not 0 <= value <= _MAX_COUNT:
         raise UserError(f"{name} is a whole number from 0 up, not {value!r}.")
+
+
+def check_seconds(name: str, value: float) -> None:
+    if not isinstance(value, int | float) or not 0 < value <= MAX_SECONDS:
+        raise UserError(f"{name} is a number of seconds above 0, up to a day, not {value!r}.")

@@ -1,0 +1,34 @@
+"""A store in PostgreSQL, for any number of machines."""
+
+from __future__ import annotations
+
+from agents._util import needs_extra
+from agents.exceptions import UserError
+from agents.stores.base import check_seconds
+from agents.stores.database import DEFAULT_LEASE, DatabaseStore
+
+
+class PostgresStore(DatabaseStore):
+    """Keeps conversations in the database at `url`, in tables that are made on first use.
+
+    `lease` is how many seconds a dead writer's claim lasts, `pool_size` the most connections to
+    open, and `timeout` how many seconds to go on trying after losing the server.
+    """
+
+    def __init__(
+        self, url: str, *, lease: float = DEFAULT_LEASE, pool_size: int = 8, timeout: float = 10
+    ) -> None:
+        with needs_extra("postgres"):
+            from agents.stores.postgres_server import PostgresServer
+            from agents.stores.postgres_tables import PostgresTables, prepare
+
+        check_seconds("timeout", timeout)
+        if not isinstance(pool_size, int) or pool_size < 2:
+            raise UserError(f"pool_size is a whole number from 2 up, not {pool_size!r}.")
+        server = PostgresServer(url, pool_size, timeout, prepare)
+        self._address = server.address
+        # One connection is always left for renewing leases, however long the queue of writes.
+        super().__init__(PostgresTables(server, lease), lease, threads=pool_size - 1)
+
+    def __repr__(self) -> str:
+        return f"PostgresStore({self._address!r})"

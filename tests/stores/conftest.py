@@ -1,0 +1,3 @@
+from tests.support.stores import location, postgres_url, store
+
+__all__ = ["location", "postgres_url", "store"]
