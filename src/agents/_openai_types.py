@@ -8,6 +8,8 @@ from typing import Any, get_args
 
 from agents._util import Json
 
+_NESTED = (dict, list)
+
 
 def output_item(data: Json) -> Any:
     """A `ResponseOutputMessage` or the like. An item of a type unknown to `openai` stays a dict."""
@@ -17,15 +19,35 @@ def output_item(data: Json) -> Any:
 
 def stream_event(data: Json) -> Any:
     """A `ResponseTextDeltaEvent` or the like."""
-    return _event_builder(data["type"])(**data)
+    return _event_builder(data["type"])(data)
 
 
 @cache
-def _event_builder(kind: str) -> Callable[..., Any]:
+def _event_builder(kind: str) -> Callable[[Json], Any]:
     import openai
 
-    build: Callable[..., Any]
-    build = _classes("ResponseStreamEvent").get(kind, openai.BaseModel).model_construct
+    cls = _classes("ResponseStreamEvent").get(kind, openai.BaseModel)
+    defaults = vars(cls.model_construct())
+    assign = object.__setattr__
+
+    def build(data: Json) -> Any:
+        # Nearly every event is a delta, with nothing nested in it. For those, this gives what
+        # `model_construct` does at a small part of the cost.
+        fields, extra = defaults.copy(), {}
+        for name, value in data.items():
+            if value and isinstance(value, _NESTED):
+                return cls.model_construct(**data)
+            if name in defaults:
+                fields[name] = value
+            else:
+                extra[name] = value
+        event = cls.__new__(cls)
+        assign(event, "__dict__", fields)
+        assign(event, "__pydantic_extra__", extra)
+        assign(event, "__pydantic_fields_set__", data.keys() - extra.keys())
+        assign(event, "__pydantic_private__", None)
+        return event
+
     return build
 
 

@@ -72,7 +72,7 @@ class _Adapter(NativeModel):
         try:
             async with aclosing(self._events(request)) as events:
                 async for event in events:
-                    reader.feed([_as_dict(event)])
+                    reader.feed(_as_dict(event))
                     yield event
         except ReportedError as error:
             raise ModelBehaviorError(f"{self.name} reported an error: {error}") from None

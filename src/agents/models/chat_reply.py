@@ -52,13 +52,12 @@ class ChatReader(ReplyReader):
             raise ValueError(f"it has no choices: {body!r:.200}")
         return self._reply(list(self._items().values()))
 
-    def feed(self, payloads: list[Json]) -> list[Json]:
+    def feed(self, payload: Json) -> list[Json]:
         writer = self._writer = self._writer or EventWriter()
-        for payload in payloads:
-            if payload is DONE:
-                self.ended = True
-            elif not self.ended:
-                self._take(payload)
+        if payload is DONE:
+            self.ended = True
+        else:
+            self._take(payload)
         return writer.take()
 
     def finish(self) -> tuple[list[Json], ModelReply] | None:

@@ -93,7 +93,7 @@ class EventWriter:
         usage = asdict(reply.usage)
         del usage["requests"], usage["request_usage_entries"]
         reason = INCOMPLETE_REASONS.get(reply.finish)
-        response = self._response | {
+        response: Json = self._response | {
             "status": "incomplete" if reason else "completed",
             "incomplete_details": {"reason": reason} if reason else None,
             "output": [_output_item(item) for item in reply.items],

@@ -21,8 +21,8 @@ class ReplyReader(ABC):
         """The reply that came in one piece."""
 
     @abstractmethod
-    def feed(self, payloads: list[Json]) -> list[Json]:
-        """Take in more of a stream. Returns the events that it amounts to."""
+    def feed(self, payload: Json) -> list[Json]:
+        """Take in a stream's next payload. Returns the events that it amounts to."""
 
     @abstractmethod
     def finish(self) -> tuple[list[Json], ModelReply] | None:

@@ -46,27 +46,23 @@ class ResponsesReader(ReplyReader):
             raw_usage=body.get("usage"),
         )
 
-    def feed(self, payloads: list[Json]) -> list[Json]:
-        events = []
-        for event in payloads:
-            kind = event.get("type")
-            if self.ended or (kind is None and not event.keys() & {"output", "error"}):
-                continue
-            if kind == "response.output_text.delta":
-                self._text.append(event["delta"])
-            elif kind == "error" or event.get("error"):
-                raise ReportedError(event.get("error") or event)
-            elif kind is None:  # The server was asked for a stream and sent the whole reply.
-                self._reply, self.ended = self.whole(event), True
-                events += replayed(self._reply)
-                continue
-            else:
-                self._note(kind, event)
-            if "sequence_number" not in event:
-                self._number(kind, event)
-            self._events_seen += 1
-            events.append(event)
-        return events
+    def feed(self, payload: Json) -> list[Json]:
+        kind = payload.get("type")
+        if kind == "response.output_text.delta":
+            self._text.append(payload["delta"])
+        elif kind == "error" or (kind is None and payload.get("error")):
+            raise ReportedError(payload.get("error") or payload)
+        elif kind is not None:
+            self._note(kind, payload)
+        elif "output" in payload:  # The server was asked for a stream and sent the whole reply.
+            self._reply, self.ended = self.whole(payload), True
+            return replayed(self._reply)
+        else:
+            return []
+        if "sequence_number" not in payload:
+            self._number(kind, payload)
+        self._events_seen += 1
+        return [payload]
 
     def finish(self) -> tuple[list[Json], ModelReply] | None:
         return ([], self._reply) if self._reply else None
@@ -86,10 +82,10 @@ class ResponsesReader(ReplyReader):
 
     def _output(self, listed: list[Json]) -> list[Json]:
         """Some servers leave the items, or their encrypted reasoning, out of the last event."""
-        if len(self._done_items) < len(listed):
-            return listed
-        if self._done_items or not self._text:
-            return [item for _, item in sorted(self._done_items, key=lambda done: done[0])]
+        done = [item for _, item in sorted(self._done_items, key=lambda entry: entry[0])]
+        sealed = {item.get("id"): item for item in done if item.get("encrypted_content")}
+        if listed or done or not self._text:
+            return [sealed.get(item.get("id") or "", item) for item in listed] or done
         part = {"type": "output_text", "text": self.partial_text, "annotations": []}
         return [{"type": "message", "role": "assistant", "content": [part]}]
 

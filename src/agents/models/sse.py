@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import codecs
 import json
+from collections.abc import Iterator
 
 from agents._util import Json
 
@@ -30,24 +31,24 @@ class SseDecoder:
         self._other_lines: list[bytes] | None = []
         """What came before any data did. None once data has come."""
 
-    def feed(self, chunk: bytes) -> list[Json]:
+    def feed(self, chunk: bytes) -> Iterator[Json]:
         """The payloads that this chunk completes. Raises ValueError for data that is no JSON."""
         lines, newline, rest = chunk.rpartition(b"\n")
         if not newline:
             self._unfinished_line.append(rest)
-            return []
+            return iter(())
         block = b"".join((*self._unfinished_line, lines, newline))
         self._unfinished_line = [rest]
         return self._payloads(block)
 
-    def close(self) -> list[Json]:
+    def close(self) -> Iterator[Json]:
         """Whatever whole payload is left when the stream ends. A torn one is dropped."""
-        payloads = self._payloads(b"".join(self._unfinished_line))
+        yield from self._payloads(b"".join(self._unfinished_line))
         body = b"\n".join(self._other_lines or ()).strip()
-        return [parse_object(body)] if body.startswith((b"{", b"<")) else payloads
+        if body.startswith((b"{", b"<")):
+            yield parse_object(body)
 
-    def _payloads(self, block: bytes) -> list[Json]:
-        payloads = []
+    def _payloads(self, block: bytes) -> Iterator[Json]:
         if self._other_lines is not None:
             block = block.removeprefix(codecs.BOM_UTF8)
         for line in block.splitlines():
@@ -56,15 +57,16 @@ class SseDecoder:
                 # Some servers leave out the blank line after an event, so do not wait for it.
                 data = self._unfinished_data + line[5:]
                 try:
-                    payloads.append(parse_object(data))
-                    self._unfinished_data = b""
+                    payload = parse_object(data)
                 except ValueError:
                     if data.strip() == b"[DONE]":
-                        payloads.append(DONE)
+                        yield DONE
                     elif data.strip():
                         self._unfinished_data = data + b"\n"
+                else:
+                    self._unfinished_data = b""
+                    yield payload
             elif not line and self._unfinished_data:
                 raise ValueError(f"an event is not a JSON object: {self._unfinished_data!r:.200}")
             elif self._other_lines is not None:
                 self._other_lines.append(line)
-        return payloads

@@ -74,8 +74,10 @@ class WireModel(NativeModel):
         except TimeoutError as error:
             raise _incomplete(error, connection, idle, "") from error
         failure: Exception | None = None
-        async with aclosing(response), aclosing(response.aiter_bytes()) as chunks:  # type: ignore[type-var]
-            decoder, chunk = SseDecoder(), b""
+        chunks = response.aiter_bytes()
+        async with aclosing(response), aclosing(chunks):
+            decoder = SseDecoder()
+            chunk: bytes | None = b""
             while chunk is not None:
                 try:
                     async with asyncio.timeout(_SECONDS_TO_HANG_UP if reader.ended else idle):
@@ -84,9 +86,10 @@ class WireModel(NativeModel):
                     failure = error
                     break
                 with _reading(response, reader):
-                    events = reader.feed(decoder.close() if chunk is None else decoder.feed(chunk))
-                for event in events:
-                    yield event
+                    payloads = decoder.close() if chunk is None else decoder.feed(chunk)
+                    while not reader.ended and (payload := next(payloads, None)) is not None:
+                        for event in reader.feed(payload):
+                            yield event
         with _reading(response, reader):
             ending = reader.finish()
         if ending is None:
