@@ -14,7 +14,15 @@ _NESTED = (dict, list)
 def output_item(data: Json) -> Any:
     """A `ResponseOutputMessage` or the like. An item of a type unknown to `openai` stays a dict."""
     cls = _classes("ResponseOutputItem").get(data.get("type", "message"))
-    return cls.model_construct(**data) if cls else data
+    return cls.model_construct(**in_output_form(data)) if cls else data
+
+
+def in_output_form(data: Json) -> Json:
+    """An item as a response lists it. A message that a program made has no type and no parts."""
+    if not isinstance(data.get("content"), str):
+        return {"type": "message"} | data
+    part = {"type": "output_text", "text": data["content"], "annotations": []}
+    return {"type": "message"} | data | {"content": [part]}
 
 
 def stream_event(data: Json) -> Any:

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from agents._util import Json
 from agents.exceptions import IncompleteReplyError
-from agents.messages import Item, Message, Reasoning
+from agents.messages import Item, Message, Reasoning, ToolCall
 from agents.models.chat_calls import CallDraft, add_fragment
 from agents.models.events import Channel, EventWriter
 from agents.models.interface import ModelReply
@@ -40,7 +40,7 @@ class ChatReader(ReplyReader):
         self._writer: EventWriter | None = None
         self._indexes: dict[object, int] = {}
         """Where each announced item is in the stream: "reasoning", "message", and each call."""
-        self._pieces_told: dict[CallDraft, int] = {}
+        self._pieces_told: dict[object, int] = {}
 
     @property
     def partial_text(self) -> str:
@@ -67,6 +67,8 @@ class ChatReader(ReplyReader):
         reply = self._reply(list(items.values()))
         for key, item in items.items():
             index = self._indexes[key] if key in self._indexes else self._writer.open(item)
+            if isinstance(item, ToolCall) and not self._pieces_told.get(key):
+                self._writer.write(index, "function_call_arguments", item.arguments)
             self._writer.close(index, item)
         self._writer.finish(reply)
         return self._writer.take(), reply
@@ -148,7 +150,7 @@ class ChatReader(ReplyReader):
             return
         if call not in self._indexes:
             self._indexes[call] = self._writer.open(call.to_item(self._origin))
-        if call.pieces == ["{}"]:  # It may be a placeholder. If not, the item's end tells it.
+        if call.pieces == ["{}"]:  # Perhaps a placeholder. If not, `finish` tells it.
             return
         for piece in call.pieces[self._pieces_told.get(call, 0) :]:
             self._writer.write(self._indexes[call], "function_call_arguments", piece)

@@ -7,7 +7,7 @@ import re
 
 from agents.model_settings import ModelSettings
 
-_REASONING_MODEL = re.compile(r"gpt-([5-9]|[1-9]\d+)(\.\d+)?(?!-chat-latest)(-.*)?")
+_REASONING_MODEL = re.compile(r"gpt-([5-9]|[12]\d)(\.\d+)?(?!-chat-latest)(-.*)?")  # gpt-35 is 3.5.
 _RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
 # The least effort that each model accepts with all its tools.
 _MODELS_BY_EFFORT = {

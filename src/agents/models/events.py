@@ -7,6 +7,7 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
+from agents._openai_types import in_output_form
 from agents._util import Json
 from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
 
@@ -64,7 +65,7 @@ class EventWriter:
         index = len(self._items)
         item_id = item.id or f"item_{index}"
         self._items.append(_OpenItem({"output_index": index, "item_id": item_id}))
-        announced = _output_item(item) | {"id": item_id, "status": "in_progress"}
+        announced = in_output_form(to_dict(item)) | {"id": item_id, "status": "in_progress"}
         for name in announced.keys() & {"content", "summary", "arguments"}:
             announced[name] = "" if name == "arguments" else []
         self._emit("output_item.added", output_index=index, item=announced)
@@ -86,7 +87,7 @@ class EventWriter:
             self._emit(f"{channel}.done", **place, **{_text_field(channel): text})
             place.pop("logprobs", None)
             self._emit(f"{_part_event(channel)}.done", **place, part=_part(channel, text))
-        done = _output_item(item) | {"id": opened.place["item_id"]}
+        done = in_output_form(to_dict(item)) | {"id": opened.place["item_id"]}
         self._emit("output_item.done", output_index=index, item=done)
 
     def finish(self, reply: ModelReply) -> None:
@@ -96,7 +97,7 @@ class EventWriter:
         response: Json = self._response | {
             "status": "incomplete" if reason else "completed",
             "incomplete_details": {"reason": reason} if reason else None,
-            "output": [_output_item(item) for item in reply.items],
+            "output": [in_output_form(to_dict(item)) for item in reply.items],
             "usage": usage,
         }
         self._emit(response["status"], response=response)
@@ -144,14 +145,6 @@ def _texts(item: Item) -> dict[Channel, str]:
         case ToolCall():
             return {"function_call_arguments": item.arguments}
     return {}
-
-
-def _output_item(item: Item) -> Json:
-    # A message that a program made has neither a type nor parts.
-    data: Json = {"type": "message"} | to_dict(item)
-    if isinstance(data.get("content"), str):
-        data["content"] = [_part("output_text", data["content"])]
-    return data
 
 
 def _part(channel: Channel, text: str) -> Json:
