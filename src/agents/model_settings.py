@@ -117,6 +117,10 @@ class ModelSettings:
         """Every field as plain data. Mind that `extra_headers` may hold a secret."""
         return {name: plain(value) for name, value in vars(self).items()}
 
+    def to_traceable_dict(self) -> Json:
+        """`to_json_dict` without the `extra_` fields, so that it is safe to record."""
+        return {k: plain(v) for k, v in vars(self).items() if not k.startswith("extra_")}
+
 
 def plain(value: Any) -> Any:
     """A setting as JSON can hold it. Programs pass `openai.types` objects as well as dicts."""

@@ -224,6 +224,11 @@ async def test_text_around_calls_makes_one_chat_message(wire):
     assert [c["id"] for c in second["tool_calls"]] == [r["tool_call_id"] for r in results]
 
 
+async def test_an_assistant_message_always_has_its_type_on_responses(wire):
+    body = await sent(wire, "responses", request([{"role": "assistant", "content": "Hello."}]))
+    assert body["input"] == [{"type": "message", "role": "assistant", "content": "Hello."}]
+
+
 async def test_item_ids_are_sent_only_with_their_reasoning(wire):
     thought = Reasoning(id="rs_1", extra={"encrypted_content": "sealed"})
     said = Message("assistant", "One.", id="msg_1", extra={"phase": "final_answer"})

@@ -210,6 +210,11 @@ def test_settings_are_overlaid():
     assert base.to_json_dict() == before and base.resolve(None) is base
 
 
+def test_extras_stay_out_of_traces():
+    traced = ModelSettings(top_p=0.5, extra_headers={"X-Key": "secret"}).to_traceable_dict()
+    assert traced["top_p"] == 0.5 and "secret" not in str(traced)
+
+
 @pytest.mark.parametrize(
     ("fields", "words"),
     [

@@ -97,7 +97,9 @@ def _encoded_items(items: list[Item]) -> bytes:
         unbound = isinstance(item, Message | ToolCall) and not follows_reasoning
         if unbound or item.id == _PLACEHOLDER_ID:
             data.pop("id", None)
-        if isinstance(item, Reasoning):
+        if isinstance(item, Message) and item.role == "assistant":
+            data["type"] = "message"  # Optional for OpenAI, but llama.cpp insists.
+        elif isinstance(item, Reasoning):
             if not (item.origin or data.get("id") or data.get("encrypted_content")):
                 continue
             follows_reasoning = True
