@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import Any
 
-from agents.tracing.genai_messages import input_messages, output_messages, text_part
+from agents.tracing.genai_messages import input_messages, output_messages, text_part, tool_result
 from agents.tracing.operation import Operation, SpanError
 from agents.tracing.span_data import (
     AgentSpanData,
@@ -65,7 +65,8 @@ def content(operation: Operation) -> Attributes:
     data = operation.span_data
     found: Attributes = {}
     if isinstance(data, FunctionSpanData):
-        found = {"gen_ai.tool.call.arguments": data.input, "gen_ai.tool.call.result": data.output}
+        found["gen_ai.tool.call.arguments"] = data.input
+        found["gen_ai.tool.call.result"] = tool_result(data.output)
     elif isinstance(data, GenerationSpanData):
         if data.instructions:
             found["gen_ai.system_instructions"] = [text_part(data.instructions)]

@@ -25,6 +25,17 @@ def text_part(text: str) -> Json:
     return {"type": "text", "content": text}
 
 
+def tool_result(output: object) -> object:
+    """The result as it is, unless it is a list of text, image and file parts."""
+    if isinstance(output, list) and all(map(_is_input_part, output)):
+        return _content_parts(output)
+    return output
+
+
+def _is_input_part(value: object) -> bool:
+    return isinstance(value, Mapping) and str(value.get("type")).startswith("input_")
+
+
 def _role(item: Item) -> str:
     return item.get("role") or ("tool" if item.get("type", "").endswith("_output") else "assistant")
 
@@ -37,8 +48,7 @@ def _parts(item: Item) -> list[Json]:
             call = {"type": "tool_call", "id": item.get("call_id"), "name": item.get("name")}
             return [call | {"arguments": _arguments(item.get("arguments", ""))}]
         case "function_call_output":
-            output = item.get("output")
-            response = _content_parts(output) if isinstance(output, list) else output
+            response = tool_result(item.get("output"))
             return [{"type": "tool_call_response", "id": item.get("call_id"), "response": response}]
         case "reasoning":
             thoughts = item.get("summary") or item.get("content") or ()

@@ -46,6 +46,12 @@ class Operation(Scope):
         """Mark it as failed. The message is recorded even when content is not."""
         self.error = error
 
+    def record_exception(self, error: BaseException) -> None:
+        """Mark it as failed by an exception you caught: its type, and with content its text."""
+        name = type(error).__name__
+        text = printable(error) if self.captures_content else ""
+        self.error = SpanError(message=f"{name}: {text}" if text else name, data={"type": name})
+
     def start(self, mark_as_current: bool = False) -> None:
         """Start it by hand. A `with` block does this for you."""
         if self.recording and self._start_time is None:
@@ -72,9 +78,7 @@ class Operation(Scope):
     ) -> None:
         # Cancellation and a generator's closing are not Exceptions, and not failures.
         if error is not None and isinstance(error, Exception) and self.error is None:
-            name = type(error).__name__
-            text = printable(error) if self.captures_content else ""
-            self.error = SpanError(message=f"{name}: {text}" if text else name, data={"type": name})
+            self.record_exception(error)
         self.finish(True)
 
     def _report_start(self) -> None:
