@@ -2,18 +2,21 @@ import os
 
 import pytest
 
-# Marker: the variable that says where its server is.
+pytest_plugins = ["tests.support.wire", "tests.support.stores"]
+
+# Marker: the variable that turns its tests on, and says where its server is.
 SERVERS = {
     "llamacpp": "TEST_LLAMACPP_URL",
     "postgres": "TEST_POSTGRES_URL",
     "temporal": "TEST_TEMPORAL_ADDRESS",
+    "embeddings": "TEST_EMBEDDINGS",
 }
 
 
 def pytest_runtest_setup(item):
     for marker, variable in SERVERS.items():
         if item.get_closest_marker(marker) and not os.environ.get(variable):
-            pytest.skip(f"needs a {marker} server: set {variable}, or run .ci/run")
+            pytest.skip(f"needs {marker}: set {variable}, or run .ci/run")
 
 
 @pytest.fixture

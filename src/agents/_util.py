@@ -47,6 +47,15 @@ async def uninterrupted(work: Awaitable[T]) -> T:
     return task.result()
 
 
+async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
+    """Leave none of these tasks running, and none with an error that nobody has looked at."""
+    if unfinished := [task for task in tasks if task.cancel()]:
+        await uninterrupted(asyncio.wait(unfinished))
+    for task in tasks:
+        if not task.cancelled():
+            task.exception()
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wrap the imports of an optional dependency, to name the install command if it is missing."""

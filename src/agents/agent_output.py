@@ -46,7 +46,8 @@ class AgentOutputSchema(AgentOutputSchemaBase):
     def __init__(self, output_type: Any, strict_json_schema: bool = True) -> None:
         self.output_type = output_type
         self._is_wrapped = not _is_object(output_type)
-        wrapper = TypedDict("OutputType", {"response": output_type})  # type: ignore[valid-type]  # noqa: UP013
+        typed_dict: Any = TypedDict
+        wrapper = typed_dict("OutputType", {"response": output_type})
         self._schema = Schema(
             wrapper if self._is_wrapped else output_type,
             strict=strict_json_schema,

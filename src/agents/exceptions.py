@@ -31,6 +31,10 @@ class UserError(AgentsException):
         self.message = message
 
 
+class ApprovalNotPendingError(UserError):
+    """The call has been decided or withdrawn already, has expired, or never needed approval."""
+
+
 class MaxTurnsExceeded(AgentsException):
     """The run made `max_turns` model calls without reaching a final output."""
 

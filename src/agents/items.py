@@ -19,8 +19,8 @@ if TYPE_CHECKING:
         ResponseFunctionToolCall,
         ResponseInputItemParam,
         ResponseOutputItem,
-        ResponseOutputMessage,
-        ResponseReasoningItem,
+        ResponseOutputMessage,  # noqa: F401 - named in a quoted base class
+        ResponseReasoningItem,  # noqa: F401
         ResponseStreamEvent,
     )
 
@@ -37,6 +37,7 @@ else:
 __all__ = [
     "HandoffCallItem",
     "HandoffOutputItem",
+    "InputItem",
     "ItemHelpers",
     "MessageOutputItem",
     "ModelResponse",

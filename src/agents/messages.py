@@ -19,6 +19,9 @@ __all__ = ["Item", "Message", "ProviderItem", "Reasoning", "ToolCall", "ToolResu
 Content: TypeAlias = str | list[Json]
 """Text, or parts such as `{"type": "input_image", "image_url": ...}`."""
 
+ENGINE = "engine"
+"""The origin of a message that the engine wrote, such as a reminder or a summary."""
+
 _ROLES = ("user", "assistant", "system", "developer")
 
 
@@ -97,6 +100,10 @@ def assistant_text(items: Iterable[Item]) -> str:
     """The text of the last assistant message."""
     said = [item for item in items if isinstance(item, Message) and item.role == "assistant"]
     return said[-1].text if said else ""
+
+
+def is_from_user(item: Item) -> bool:
+    return isinstance(item, Message) and item.role == "user" and item.origin != ENGINE
 
 
 def in_responses_format(origin: str) -> bool:

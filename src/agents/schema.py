@@ -98,7 +98,7 @@ def _tightened(node: Any, depth: int) -> Json:
         node["items"] = _tightened(node.get("items"), depth + 1)
     if node.get("type") == "object":
         node |= _closed(node, depth)
-    return node
+    return dict(node)
 
 
 def _closed(node: Json, depth: int) -> Json:
@@ -109,7 +109,7 @@ def _closed(node: Json, depth: int) -> Json:
     for name, plain in node["properties"].items():
         field = _tightened(plain, depth + 1)
         if name not in node.get("required", ()) and not _allows_null(field):
-            notes = {key: field.pop(key) for key in ("title", "description") if key in field}
+            notes: Json = {key: field.pop(key) for key in ("title", "description") if key in field}
             options = field["anyOf"] if field.keys() == {"anyOf"} else [field]
             field = {"anyOf": [*options, {"type": "null"}], **notes}
             if "default" in plain:

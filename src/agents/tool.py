@@ -60,7 +60,7 @@ NeedsApproval: TypeAlias = (
 
 
 def default_tool_error_function(ctx: RunContextWrapper[Any], error: Exception) -> str:
-    """What the model is told of a failure. An error's text may hold secrets, so most is withheld."""
+    """What the model is told of a failure. Errors may hold secrets, so most are withheld."""
     if isinstance(error, InvalidValue):
         return f"Invalid arguments. {error}. Correct them and call again."
     if isinstance(error, ToolError):

@@ -1,0 +1,215 @@
+"""Agents: a model with instructions, tools, guardrails and other agents to hand off to."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, Unpack
+
+from typing_extensions import TypedDict
+
+from agents._absent import refuse_keywords
+from agents._util import MaybeAwaitable, evaluated, resolved
+from agents.exceptions import UserError
+from agents.guardrail import InputGuardrail, OutputGuardrail
+from agents.handoffs import Handoff
+from agents.hosted_tools import HostedTool
+from agents.lifecycle import AgentHooks
+from agents.model_settings import ModelSettings
+from agents.run_context import RunContextWrapper, TContext
+from agents.stream_events import AgentToolStreamEvent
+from agents.tool import FunctionTool, FunctionToolResult, Tool
+
+if TYPE_CHECKING:
+    from agents.agent_tool import AgentToolOptions
+    from agents.models.interface import Model
+    from agents.result import RunResultBase
+
+__all__ = [
+    "Agent",
+    "AgentBase",
+    "AgentToolStreamEvent",
+    "StopAtTools",
+    "ToolsToFinalOutputFunction",
+    "ToolsToFinalOutputResult",
+]
+
+
+@dataclass
+class ToolsToFinalOutputResult:
+    """What a `tool_use_behavior` function decides."""
+
+    is_final_output: bool
+    """False asks the model again."""
+
+    final_output: Any = None
+
+
+class StopAtTools(TypedDict):
+    """A `tool_use_behavior`: the result of any of these tools is the final output."""
+
+    stop_at_tool_names: list[str]
+
+
+ToolsToFinalOutputFunction: TypeAlias = Callable[
+    [RunContextWrapper[TContext], list[FunctionToolResult]],
+    MaybeAwaitable[ToolsToFinalOutputResult],
+]
+Instructions: TypeAlias = Callable[
+    [RunContextWrapper[TContext], "Agent[TContext]"], MaybeAwaitable[str]
+]
+
+_ABSENT = frozenset({"prompt", "mcp_servers", "mcp_config"})
+
+
+@dataclass(eq=False, repr=False)
+class Agent(Generic[TContext]):
+    """An agent. Its fields may be changed at any time, and apply from the next model call."""
+
+    name: str
+    handoff_description: str | None = None
+    """Tells other agents when to hand off to this one."""
+
+    tools: list[Tool] = field(default_factory=list)
+    _: KW_ONLY
+    instructions: str | Instructions[TContext] | None = None
+    """The system prompt: text, or a sync or async function of the context and the agent."""
+
+    handoffs: list[Agent[Any] | Handoff[TContext, Any]] = field(default_factory=list)
+    model: str | Model | None = None
+    """A model or its name. The default comes from `AGENTS_MODEL`."""
+
+    model_settings: ModelSettings = field(default_factory=ModelSettings)
+    input_guardrails: list[InputGuardrail[TContext]] = field(default_factory=list)
+    """Check the input of a run that starts at this agent."""
+
+    output_guardrails: list[OutputGuardrail[TContext]] = field(default_factory=list)
+    """Check the final output, if it is this agent that gives it."""
+
+    output_type: Any = None
+    """Any type that pydantic can validate, or an `AgentOutputSchemaBase`. None means text."""
+
+    output_mode: Literal["tool", "native"] = "tool"
+    """Ask for the output through a `final_output` tool, or the provider's own schema feature."""
+
+    hooks: AgentHooks[TContext] | None = None
+    tool_use_behavior: (
+        Literal["run_llm_again", "stop_on_first_tool"]
+        | StopAtTools
+        | ToolsToFinalOutputFunction[TContext]
+    ) = "run_llm_again"
+    """Whether tool results go back to the model, or one of them is the final output."""
+
+    reset_tool_choice: bool = True
+    """Drop `tool_choice` once a tool has been used, so that forcing one does not loop."""
+
+    queue_handoffs: bool = False
+    """Serve several handoffs in one reply in turn, where otherwise the first would win."""
+
+    handoff_examples: list[str] = field(default_factory=list)
+    """Requests that this agent should get, from which `LocalTriage` learns to route."""
+
+    handoff_tags: list[str] = field(default_factory=list)
+    """Words and phrases that mark such a request, for routing by keyword."""
+
+    def __new__(cls, *args: Any, **keywords: Any) -> Self:
+        own = cls.__dataclass_fields__.keys()
+        refuse_keywords("Agent", keywords.keys() - own, _ABSENT)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        if isinstance(self.model_settings, Mapping):
+            self.model_settings = ModelSettings(**self.model_settings)
+        self._check()
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(name={self.name!r})"
+
+    def clone(self, **changes: Any) -> Self:
+        """A copy with some fields changed. It has lists of its own, holding the same things."""
+        lists: dict[str, Any] = {
+            k: list(v) for k in _LISTS if isinstance(v := getattr(self, k), list)
+        }
+        return replace(self, **lists | changes)
+
+    def as_tool(
+        self,
+        tool_name: str | None = None,
+        tool_description: str | None = None,
+        custom_output_extractor: Callable[[RunResultBase], Any] | None = None,
+        **options: Unpack[AgentToolOptions],
+    ) -> FunctionTool:
+        """This agent as a tool. It sees only the input it is given, and the caller carries on.
+
+        Args:
+            custom_output_extractor: Makes the tool's result from the run's. Sync or async. By
+                default the result is the final output.
+        """
+        from agents.agent_tool import agent_tool
+
+        return agent_tool(self, tool_name, tool_description, custom_output_extractor, options)
+
+    async def get_system_prompt(self, run_context: RunContextWrapper[TContext]) -> str | None:
+        """The instructions as they stand now."""
+        if not callable(self.instructions):
+            return self.instructions
+        text = await resolved(self.instructions(run_context, self))
+        if not isinstance(text, str | None):
+            raise UserError(f"Agent {self.name}: instructions returned {text!r:.100}, not text.")
+        return text
+
+    async def get_all_tools(self, run_context: RunContextWrapper[TContext]) -> list[Tool]:
+        """The tools that are enabled now."""
+        self._check_list("tools")
+        return [
+            tool
+            for tool in self.tools
+            if not isinstance(tool, FunctionTool)
+            or await evaluated(tool.is_enabled, run_context, self)
+        ]
+
+    def _check(self) -> None:
+        if not isinstance(self.name, str):
+            raise TypeError(f"An agent's name is a string, not {self.name!r:.100}.")
+        behavior = self.tool_use_behavior
+        valid = {
+            "instructions": isinstance(self.instructions, str | None)
+            or callable(self.instructions),
+            "model": isinstance(self.model, str | None) or hasattr(self.model, "get_response"),
+            "model_settings": isinstance(self.model_settings, ModelSettings),
+            "output_mode": self.output_mode in ("tool", "native"),
+            "hooks": isinstance(self.hooks, AgentHooks | None),
+            "tool_use_behavior": behavior in ("run_llm_again", "stop_on_first_tool")
+            or (isinstance(behavior, Mapping) and "stop_at_tool_names" in behavior)
+            or callable(behavior),
+        }
+        for name in (name for name, is_valid in valid.items() if not is_valid):
+            raise TypeError(
+                f"Agent {self.name}: {name} is {Agent.__annotations__[name]}, "
+                f"not {getattr(self, name)!r:.100}."
+            )
+        for name in _LISTS:
+            self._check_list(name)
+
+    def _check_list(self, name: str) -> None:
+        entries, (kinds, remedy) = getattr(self, name), _LISTS[name]
+        if not isinstance(entries, list | tuple):
+            raise TypeError(f"Agent {self.name}: {name} is a list, not {entries!r:.100}.")
+        for entry in entries:
+            if not isinstance(entry, kinds):
+                raise UserError(f"Agent {self.name}: {entry!r:.100} cannot be in {name}. {remedy}")
+
+
+AgentBase = Agent
+
+_LISTS: dict[str, tuple[Any, str]] = {
+    "tools": (
+        (FunctionTool, HostedTool),
+        "Decorate a function with @function_tool, or use agent.as_tool().",
+    ),
+    "handoffs": ((Agent, Handoff), "Give an Agent, or handoff(agent)."),
+    "input_guardrails": (InputGuardrail, "Decorate a function with @input_guardrail."),
+    "output_guardrails": (OutputGuardrail, "Decorate a function with @output_guardrail."),
+    "handoff_examples": (str, "Give strings."),
+    "handoff_tags": (str, "Give strings."),
+}

@@ -1,0 +1,65 @@
+"""What a tool call and a handoff must both get past: known, well formed, and approved."""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Callable
+from typing import Any
+
+from agents._util import evaluated
+from agents.engine.decisions import repeated
+from agents.engine.records import ApprovalRequested, CallFinished, Record
+from agents.engine.run import Run
+from agents.engine.turn import Call
+from agents.exceptions import ModelBehaviorError
+from agents.history import MAX_ARGUMENT_CHARS
+from agents.names import did_you_mean
+from agents.schema import InvalidValue
+from agents.tool import NeedsApproval
+from agents.tool_output import to_plain
+
+REJECTED = "Tool execution was not approved."
+
+
+async def refuse_unknown(run: Run, call: Call) -> None:
+    names = (await run.offer()).names
+    problem = f"There is no tool named {call.name[:100]!r}.{did_you_mean(call.name[:100], names)}"
+    if run.config.tool_not_found_behavior == "raise_error":
+        raise ModelBehaviorError(f"Agent {run.agent.name}: {problem}")
+    default = f"{problem} The tools are: {', '.join(names) or 'none'}."
+    await run.record(
+        CallFinished(call.id, "invalid", await run.worded("tool_not_found", call, default))
+    )
+
+
+def parsed(call: Call, validate: Callable[[str], object] | None) -> Any:
+    """The call's arguments, validated if there is a way to. Raises `InvalidValue`."""
+    if len(call.arguments) > MAX_ARGUMENT_CHARS:
+        raise InvalidValue(f"They are longer than {MAX_ARGUMENT_CHARS:,} characters")
+    try:
+        return (validate or json.loads)(call.arguments)
+    except (ModelBehaviorError, ValueError, RecursionError) as error:
+        raise InvalidValue(str(error)) from error
+
+
+async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, arguments: Any) -> bool:
+    """If not, the call is now either waiting for a decision or finished as rejected."""
+    if not call.approval:
+        # The predicate sees the values that the tool would, with defaults filled in.
+        if not needs_approval or not await evaluated(
+            needs_approval, run.context, to_plain(arguments), call.id
+        ):
+            return True
+        timeout = run.config.approval_timeout
+        records: list[Record] = [
+            ApprovalRequested(call.id, None if timeout is None else time.time() + timeout)
+        ]
+        if standing := run.state.standing.get((run.state.agent, call.name)):
+            records.append(repeated(standing, call))
+        await run.record(*records)
+    decision = call.decision
+    if decision and not decision.approved:
+        message = decision.message or await run.worded("approval_rejected", call, REJECTED)
+        await run.record(CallFinished(call.id, "rejected", message))
+    return bool(decision and decision.approved)

@@ -1,0 +1,195 @@
+"""Runs the tool calls of one reply: each logged before it starts, and as soon as it finishes."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+from dataclasses import replace
+from typing import Any
+
+from agents._util import logger, resolved
+from agents.engine import admission
+from agents.engine.decisions import already_done
+from agents.engine.guardrails import check_tool_input, check_tool_output
+from agents.engine.records import CallFinished, CallStarted, CallStatus, RetryAllowed
+from agents.engine.run import Run
+from agents.engine.turn import Call
+from agents.exceptions import (
+    AgentsException,
+    NestingTooDeepError,
+    StoreError,
+    ToolError,
+    ToolTimeoutError,
+    UserError,
+)
+from agents.schema import InvalidValue
+from agents.tool import FunctionTool, default_tool_error_function
+from agents.tool_context import ToolContext
+from agents.tool_output import to_content
+from agents.tracing import SpanError, function_span
+
+_WITHHELD = "The tool ran, but its result was withheld."
+
+
+class NestedRunPaused(Exception):
+    """The agent inside a call waits for an approval, so the call has no result yet."""
+
+
+async def run_calls(run: Run, calls: list[Call]) -> None:
+    await run.offer()
+    # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
+    outcomes = await asyncio.gather(*(_run_call(run, c) for c in calls), return_exceptions=True)
+    for outcome in outcomes:
+        if outcome is not None:
+            raise outcome
+
+
+async def _run_call(run: Run, call: Call) -> None:
+    tool = (await run.offer()).functions.get(call.name)
+    if tool is None:
+        return await admission.refuse_unknown(run, call)
+    context = _context(run, call, tool)
+    try:
+        arguments = admission.parsed(call, tool._validate if tool.needs_approval else str)
+    except InvalidValue as error:
+        return await run.record(await _failure(run, call, tool, context, error))
+    if not call.started and not await admission.is_approved(
+        run, call, tool.needs_approval, arguments
+    ):
+        return None
+    with function_span(tool.name) as span:
+        if span.recording:
+            span.span_data.call_id, span.span_data.description = call.id, tool.description
+        if span.captures_content:
+            span.span_data.input = call.arguments
+        finished = await _execute(run, call, tool, context)
+        if finished and finished.status != "ok":
+            span.set_error(SpanError(message="The call failed.", data={"type": finished.status}))
+        if finished and span.captures_content:
+            span.span_data.output = finished.output
+    return None
+
+
+async def _execute(
+    run: Run, call: Call, tool: FunctionTool, context: ToolContext[Any]
+) -> CallFinished | None:
+    agent = run.agent
+    if not call.started:
+        if refusal := await check_tool_input(run, call, tool, context):
+            await run.record(refusal)
+            return refusal
+        for hooks in filter(None, (run.hooks, agent.hooks)):
+            await hooks.on_tool_start(context, agent, tool)
+        await _announce(run, call, tool)
+    try:
+        value = await _invoke(tool, context)
+    except NestedRunPaused:
+        return None
+    except Exception as error:
+        if tool._agent and isinstance(error, StoreError):
+            raise
+        finished = await _failure(run, call, tool, context, error)
+    else:
+        finished = _finished(run, call, "ok", value)
+    try:
+        finished = await check_tool_output(run, tool, context, finished)
+    except BaseException:
+        await run.record(CallFinished(call.id, "blocked", _WITHHELD))
+        raise
+    await run.record(finished)
+    for hooks in filter(None, (run.hooks, agent.hooks)):
+        await hooks.on_tool_end(context, agent, tool, finished.returned)
+    return finished
+
+
+async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
+    try:
+        # An agent's own calls are in the log, so going back into it repeats none of them.
+        await run.record(CallStarted(call.id, tool.idempotent or tool._agent is not None))
+    except asyncio.CancelledError:
+        await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
+        raise
+
+
+async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
+    try:
+        async with asyncio.timeout(tool.timeout_seconds) as deadline:
+            return await resolved(tool.on_invoke_tool(context, context.tool_arguments))
+    except TimeoutError as error:
+        if deadline.expired() and tool.timeout_seconds:
+            raise ToolTimeoutError(tool.name, tool.timeout_seconds) from error
+        raise
+    except asyncio.CancelledError as error:
+        if (task := asyncio.current_task()) and task.cancelling():
+            raise
+        raise RuntimeError("Something that the tool was waiting for was cancelled.") from error
+
+
+async def _failure(
+    run: Run, call: Call, tool: FunctionTool, context: ToolContext[Any], error: Exception
+) -> CallFinished:
+    """The result of a failed call. If the failure ends the run, record that and raise."""
+    status: CallStatus = "invalid" if isinstance(error, InvalidValue) else "failed"
+    default = default_tool_error_function(context, error)
+    try:
+        message = await _explained(run, call, tool, context, error, default)
+    except BaseException:
+        await run.record(CallFinished(call.id, status, default + already_done(call)))
+        raise
+    finished = _finished(run, call, status, message)
+    if isinstance(message, str) and call.nested:
+        return replace(finished, output=f"{finished.output}{already_done(call)}")
+    return finished
+
+
+async def _explained(
+    run: Run,
+    call: Call,
+    tool: FunctionTool,
+    context: ToolContext[Any],
+    error: Exception,
+    default: str,
+) -> Any:
+    explain = tool.failure_error_function
+    if isinstance(error, ToolTimeoutError) and error.tool_name == tool.name:
+        if tool.timeout_behavior == "raise_exception":
+            raise error
+        explain = tool.timeout_error_function or _explain_timeout
+    if isinstance(error, NestingTooDeepError) or (
+        not explain and isinstance(error, AgentsException)
+    ):
+        raise error
+    if not explain:
+        raise UserError(f"Error running tool {tool.name}: {error}") from error
+    if explain is not default_tool_error_function:
+        return await resolved(explain(context, error))
+    if not isinstance(error, InvalidValue | ToolError):
+        logger.error("Tool %s failed. The model is told only that.", tool.name, exc_info=error)
+    return await run.worded("tool_exception", call, default, error)
+
+
+def _explain_timeout(context: Any, error: Exception) -> str:
+    return f"{error} It may or may not have taken effect."
+
+
+def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinished:
+    output = to_content(value, run.config.max_tool_result_chars)
+    return CallFinished(call.id, status, output, not isinstance(value, str), value)
+
+
+def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
+    shared = run.context
+    key = hashlib.sha256(f"{run.state.run.input.run_id}:{call.id}".encode(errors="replace"))
+    return ToolContext(
+        shared.context,
+        shared.usage,
+        shared.turn_input,
+        shared.tool_input,
+        tool_name=call.name,
+        tool_call_id=call.id,
+        tool_arguments=call.arguments,
+        idempotency_key=key.hexdigest()[:32],
+        agent=run.agent,
+        run_config=run.config,
+        _run=run if tool._agent else None,
+    )

@@ -1,0 +1,176 @@
+"""What people decide between steps: approvals, and calls that a crash left in doubt.
+
+Each function gives the records for a decision, and leaves the writing of them to its caller.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, Literal, TypeAlias
+
+from agents.engine.records import ApprovalDecided, CallFinished, Record, RetryAllowed
+from agents.engine.roster import Roster
+from agents.engine.state import OpenCall, State
+from agents.engine.turn import Call
+from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
+from agents.handoffs import handoffs_of
+from agents.messages import ToolCall
+from agents.schema import InvalidValue
+from agents.tool import FunctionTool
+from agents.tool_output import to_content, to_plain
+
+_EXPIRED = "Not run: nobody approved this call in time."
+_WITHDRAWN = "Not run: the user sent a new message before this call was approved."
+_OVERTAKEN = "Not run: the user sent a new message first."
+_CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
+
+
+@dataclass(frozen=True)
+class CallResult:
+    """Resolves a call left in doubt with what it turns out to have returned."""
+
+    value: Any
+
+
+Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
+Resolve: TypeAlias = Resolution | Mapping[str, Resolution]
+
+
+def awaiting_approval(state: State) -> list[OpenCall]:
+    return [found for found in state.open_calls() if found.call.awaits_approval]
+
+
+def has_expired(call: Call) -> bool:
+    deadline = call.approval.expires_at if call.approval else None
+    return deadline is not None and deadline <= time.time()
+
+
+def decide(
+    state: State, roster: Roster, decision: ApprovalDecided, *, may_revise: bool = False
+) -> list[Record]:
+    """`may_revise` lets a decision replace an earlier one that has not been acted on."""
+    found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
+    call = found.call if found else None
+    if not (found and call and call.approval) or call.started or (call.decision and not may_revise):
+        waiting = ", ".join(other.call.id for other in awaiting_approval(state)) or "none"
+        raise ApprovalNotPendingError(
+            f"Call {decision.call_id!r} is not waiting for approval. It may have been decided or "
+            f"withdrawn already. Calls that are waiting: {waiting}."
+        )
+    if decision.approved and not call.decision and has_expired(call):
+        raise ApprovalNotPendingError(
+            f"The time to approve call {call.id!r} has run out. Resume, and the model is told so."
+        )
+    if decision.arguments is not None:
+        _check_arguments(roster, found, decision.arguments)
+    alike = [
+        other.addressed(repeated(decision, other.call))
+        for other in awaiting_approval(state)
+        if decision.always
+        and other.call is not call
+        and (other.agent, other.call.name) == (found.agent, call.name)
+        and not has_expired(other.call)
+    ]
+    return [found.addressed(decision), *alike]
+
+
+def repeated(decision: ApprovalDecided, call: Call) -> ApprovalDecided:
+    """A standing decision, applied to another call."""
+    return ApprovalDecided(call.id, decision.approved, decision.by, decision.message)
+
+
+def arguments_json(arguments: Mapping[str, Any] | str | None) -> str | None:
+    if arguments is None or isinstance(arguments, str):
+        return arguments
+    return json.dumps(to_plain(dict(arguments)), ensure_ascii=False)
+
+
+def expiries(state: State) -> list[Record]:
+    """Rejections of the approvals whose time has run out."""
+    return [
+        found.addressed(ApprovalDecided(found.call.id, approved=False, message=_EXPIRED))
+        for found in awaiting_approval(state)
+        if has_expired(found.call)
+    ]
+
+
+def in_doubt(state: State) -> list[ToolCall]:
+    calls = (found.call for found in state.open_calls() if found.call.in_doubt)
+    return [replace(call.asked, arguments=call.arguments) for call in calls]
+
+
+def refuse_doubt(state: State) -> None:
+    if calls := in_doubt(state):
+        raise UnresolvedToolCallError(calls)
+
+
+def resolutions(state: State, resolve: Resolve) -> list[Record]:
+    """`resolve` is one answer for every call in doubt, or answers by call id."""
+    doubted = {found.call.id: found for found in state.open_calls() if found.call.in_doubt}
+    if isinstance(resolve, Mapping):
+        answers = dict(resolve)
+    elif isinstance(resolve, CallResult) and len(doubted) > 1:
+        raise UserError(f"Several calls are in doubt, so resolve them by id: {', '.join(doubted)}.")
+    else:
+        _resolution("", resolve)
+        answers = dict.fromkeys(doubted, resolve)
+    for call_id in answers.keys() - doubted.keys():
+        known = ", ".join(doubted) or "none"
+        raise UserError(f"Call {call_id!r} is not in doubt. Calls that are: {known}.")
+    return [doubted[id].addressed(_resolution(id, answer)) for id, answer in answers.items()]
+
+
+def withdrawal(state: State) -> list[Record]:
+    """Results for the open turn's calls, when a new message arrives before they have their own."""
+    refuse_doubt(state)
+    turn = state.turn
+    calls = [call for call in turn.unfinished() if call.role != "output"] if turn else []
+    return [CallFinished(call.id, "skipped", _why_dropped(call)) for call in calls]
+
+
+def already_done(call: Call) -> str:
+    """For a nested agent that did not finish: what its caller must not have done twice."""
+    inner = call.nested
+    if not inner:
+        return ""
+    names = {e.item.call_id: e.item.name for e in inner.transcript if isinstance(e.item, ToolCall)}
+    results = [entry.finished for entry in inner.transcript if entry.finished]
+    ran = [names.get(done.call_id, "a tool") for done in results if done.status in ("ok", "failed")]
+    ran += [c.name for c in inner.turn.calls.values() if c.started] if inner.turn else []
+    return f" Before that, the agent had called: {', '.join(ran)}." if ran else ""
+
+
+def _why_dropped(call: Call) -> str:
+    if call.nested:
+        return f"The agent was stopped because the user sent a new message.{already_done(call)}"
+    if call.started:
+        return _CUT_OFF
+    if call.decision and not call.decision.approved:
+        return call.decision.message or "Not run: this call was rejected."
+    return _WITHDRAWN if call.awaits_approval else _OVERTAKEN
+
+
+def _resolution(call_id: str, answer: Resolution) -> Record:
+    if isinstance(answer, CallResult):
+        value = answer.value
+        return CallFinished(call_id, "ok", to_content(value), not isinstance(value, str), value)
+    if answer == "retry":
+        return RetryAllowed(call_id)
+    if answer == "skip":
+        return CallFinished(call_id, "skipped", _CUT_OFF)
+    raise UserError(
+        f'A call is resolved with "retry", "skip" or CallResult(its result), not {answer!r:.100}.'
+    )
+
+
+def _check_arguments(roster: Roster, found: OpenCall, arguments: str) -> None:
+    agent, name = roster.agent(found.agent), found.call.name
+    checks = [t._validate for t in agent.tools if isinstance(t, FunctionTool) and t.name == name]
+    checks += [route._validate for route in handoffs_of(agent) if route.tool_name == name]
+    try:
+        (next(iter(checks), None) or json.loads)(arguments)
+    except (InvalidValue, ValueError) as error:
+        raise UserError(f"Those arguments do not fit {name}: {error}") from error

@@ -1,0 +1,128 @@
+"""The steps that can end a run: taking an output, and checking it."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from typing import Any, Literal
+
+from agents._util import resolved
+from agents.agent import ToolsToFinalOutputResult
+from agents.agent_output import output_schema_of
+from agents.engine import admission
+from agents.engine.guardrails import check_output
+from agents.engine.records import Answered, CallFinished, Continued
+from agents.engine.run import Run
+from agents.engine.run_items import as_run_item
+from agents.engine.snapshot import Snapshot
+from agents.engine.turn import Call
+from agents.exceptions import AgentsException, ModelBehaviorError, UserError
+from agents.messages import assistant_text
+from agents.run_error_handlers import RunErrorData, RunErrorHandlerInput, RunErrorHandlerResult
+from agents.schema import unfenced
+from agents.tool import FunctionToolResult
+from agents.tool_output import to_plain
+
+
+async def take_output(run: Run, call: Call | None) -> None:
+    assert run.state.turn
+    offer = await run.offer()
+    text = call.arguments if call else assistant_text(run.state.turn.reply.items)
+    if offer.output is None:
+        return await (admission.refuse_unknown(run, call) if call else _answer(run, Answered(text)))
+    text = unfenced(text)
+    try:
+        value = offer.output.validate_json(text)
+    except (ModelBehaviorError, ValueError) as error:
+        problem = ModelBehaviorError(f"The output is not a valid {offer.output.name()}. {error}")
+        if not await handled(run, "invalid_final_output", problem):
+            await run.record(_correction(call, offer.output_tool, error))
+        return None
+    return await _answer(run, Answered(text, "typed", text if call else None, value=value))
+
+
+def _correction(call: Call | None, tool: str | None, error: Exception) -> CallFinished | Continued:
+    if call:
+        return CallFinished(
+            call.id, "invalid", f"Invalid output. {error}. Correct it and call again."
+        )
+    if tool:
+        return Continued(f"To finish, call the {tool} tool with your answer.")
+    return Continued(f"That answer does not fit the schema. {error}. Answer again, in JSON only.")
+
+
+async def review_results(run: Run) -> None:
+    turn, agent, offer = run.state.turn, run.agent, await run.offer()
+    assert turn
+    results = [
+        FunctionToolResult(tool, done.returned, as_run_item(turn.result(call), run.roster))
+        for call in turn.calls.values()
+        if (done := call.finished)
+        and done.status == "ok"
+        and (tool := offer.functions.get(call.name))
+    ]
+    behavior = agent.tool_use_behavior
+    if callable(behavior) and results:
+        verdict = await resolved(behavior(run.context, results))
+    else:
+        names = behavior["stop_at_tool_names"] if isinstance(behavior, Mapping) else ()
+        final = [r for r in results if behavior == "stop_on_first_tool" or r.tool.name in names]
+        verdict = ToolsToFinalOutputResult(bool(final), final[0].output if final else None)
+    if not verdict.is_final_output:
+        await run.record(Continued())
+    elif offer.output is None:
+        await _answer(run, Answered(str(verdict.final_output)))
+    else:
+        value = verdict.final_output
+        await _answer(run, Answered(_json(value), "json", value=value))
+
+
+async def handled(
+    run: Run,
+    kind: Literal["max_turns", "model_refusal", "invalid_final_output"],
+    error: AgentsException,
+) -> bool:
+    """Let the run's handler for this kind of error, if it has one, give the final output."""
+    if not (handler := (run.error_handlers or {}).get(kind)):
+        return False
+    so_far = Snapshot(run)
+    output = [item.to_input_item() for item in so_far.produced]
+    data = RunErrorData(
+        so_far.input, so_far.produced, so_far.to_input_list(), output, so_far.responses, run.agent
+    )
+    given = await resolved(handler(RunErrorHandlerInput(error, run.context, data)))
+    if given is None:
+        return False
+    if isinstance(given, Mapping) and "final_output" in given:
+        given = RunErrorHandlerResult(**given)
+    elif not isinstance(given, RunErrorHandlerResult):
+        given = RunErrorHandlerResult(given)
+    await _answer(run, _from_handler(run, given))
+    return True
+
+
+def _from_handler(run: Run, given: RunErrorHandlerResult) -> Answered:
+    schema = output_schema_of(run.agent.output_type)
+    text = _json(given.final_output) if schema else str(given.final_output)
+    try:
+        value = schema.validate_json(text) if schema else text
+    except ModelBehaviorError as error:
+        raise UserError(f"The error handler's output does not fit output_type: {error}") from error
+    message = text if given.include_in_history else None
+    return Answered(text, "typed" if schema else "text", message, replaces_reply=True, value=value)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(to_plain(value), ensure_ascii=False)
+
+
+async def _answer(run: Run, answer: Answered) -> None:
+    agent = run.agent
+    output = answer.text if answer.form == "text" else answer.value
+    if answer.replaces_reply or not run.state.next_in_queue:
+        if run.hooks:
+            await run.hooks.on_agent_end(run.hook_context(), agent, output)
+        if agent.hooks:
+            await agent.hooks.on_end(run.hook_context(), agent, output)
+    await check_output(run, output)
+    await run.record(answer)

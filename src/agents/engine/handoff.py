@@ -1,0 +1,166 @@
+"""The step that moves the conversation to another agent."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import replace
+from functools import partial
+from typing import Any, Literal
+
+from agents._util import resolved
+from agents.agent import Agent
+from agents.engine import admission
+from agents.engine.model_call import summarise
+from agents.engine.records import CallFinished, Dequeued, Entry, Filtered, HandedOff
+from agents.engine.run import Run
+from agents.engine.run_items import as_entry, as_run_item
+from agents.engine.turn import Call, Turn
+from agents.exceptions import HandoffLoopError, UserError
+from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter
+from agents.history import with_unique_id
+from agents.items import as_input_items
+from agents.messages import Message, ToolCall, from_input
+from agents.schema import InvalidValue
+from agents.tool import default_tool_error_function
+from agents.tool_output import to_plain
+from agents.tracing import handoff_span
+
+_MAX_BOUNCES = 3
+_IGNORED = "Multiple handoffs detected, ignoring this one."
+_QUEUED = "Queued: this agent takes over once the one before has done its part."
+
+
+async def hand_off(run: Run, call: Call) -> None:
+    offer = await run.offer()
+    route = offer.handoffs.get(call.name)
+    if route is None:
+        return await admission.refuse_unknown(run, call)
+    try:
+        payload = admission.parsed(call, route._validate) if _takes_payload(route) else {}
+    except InvalidValue as error:
+        problem = default_tool_error_function(run.context, error)
+        return await run.record(CallFinished(call.id, "invalid", problem))
+    is_return = call.name == offer.way_back
+    if not is_return and (cycle := _cycle(run, route)):
+        return await _refuse_bounce(run, call, cycle)
+    if await admission.is_approved(run, call, route.needs_approval, payload):
+        with handoff_span(from_agent=run.agent.name, to_agent=route.agent_name):
+            if target := await _target(run, call, route):
+                await _move(run, call, route, target, payload)
+    return None
+
+
+async def serve_queue(run: Run, queued: ToolCall) -> None:
+    again = ToolCall("", queued.name, queued.arguments)
+    await run.record(Dequeued(with_unique_id(again, run.state.call_ids)))
+
+
+def _takes_payload(route: Handoff[Any, Any]) -> bool:
+    return bool(route._validate or route.input_json_schema.get("properties"))
+
+
+def _cycle(run: Run, route: Handoff[Any, Any]) -> list[str]:
+    """The agents that the request has been round, if this handoff would start it round again."""
+    if run.config.allow_handoff_loops:
+        return []
+    made = run.state.run.idle_handoffs
+    edge = (run.state.agent, run.roster.key(route.agent) if route.agent else route.agent_name)
+    return [edge[0], *(target for _, target in made[made.index(edge) :])] if edge in made else []
+
+
+async def _refuse_bounce(run: Run, call: Call, cycle: list[str]) -> None:
+    why = (
+        f"Handoff refused: this request has already gone {' -> '.join(cycle)} and nothing was done "
+        "about it. Deal with it yourself, or ask the user for what you need."
+    )
+    await run.record(CallFinished(call.id, "bounced", why))
+    if run.state.run.bounces >= _MAX_BOUNCES:
+        raise HandoffLoopError(cycle)
+
+
+async def _target(run: Run, call: Call, route: Handoff[Any, Any]) -> Agent[Any] | None:
+    try:
+        target = await resolved(route.on_invoke_handoff(run.context, call.arguments))
+    except Exception as error:
+        if not route.failure_error_function:
+            raise
+        problem = await resolved(route.failure_error_function(run.context, error))
+        await run.record(CallFinished(call.id, "failed", str(problem)))
+        return None
+    if not isinstance(target, Agent):
+        raise UserError(f"Handoff {route.tool_name} gave {target!r:.100}, which is not an Agent.")
+    return target
+
+
+async def _move(
+    run: Run, call: Call, route: Handoff[Any, Any], target: Agent[Any], payload: Any
+) -> None:
+    source, state = run.agent, run.state
+    if run.hooks:
+        await run.hooks.on_handoff(context=run.context, from_agent=source, to_agent=target)
+    if source.hooks:
+        await source.hooks.on_handoff(run.context, agent=target, source=source)
+    is_return = call.name == (await run.offer()).way_back
+    said = {"assistant": target.name}
+    if is_return:
+        said |= {"returned_from": source.name, "result": _plain(payload)}
+    mode: Literal["transfer", "returning", "return"]
+    mode = "return" if is_return else "returning" if route.returns else "transfer"
+    key = state.frames[-1].caller.agent if is_return else run.roster.key(target)
+    moved = HandedOff(call.id, state.agent, key, json.dumps(said, ensure_ascii=False), mode)
+    assert state.turn
+    others = _others(state.turn, call, may_queue=source.queue_handoffs and not is_return)
+    edit = route.input_filter or run.config.handoff_input_filter
+    if edit and not is_return:
+        this_turn = state.turn.with_results(others).entries(moved)
+        moved = replace(moved, filtered=await _filtered(run, edit, this_turn))
+    await run.record(*others, moved)
+
+
+def _plain(result: Any) -> Any:
+    data = to_plain(result)
+    return data["result"] if isinstance(data, dict) and data.keys() == {"result"} else data
+
+
+def _others(turn: Turn, winner: Call, may_queue: bool) -> list[CallFinished]:
+    """Results for the reply's other handoffs."""
+    seen = {(winner.name, winner.asked.arguments)}
+    results = []
+    for call in turn.unfinished("handoff"):
+        if call is winner:
+            continue
+        if may_queue and (call.name, call.arguments) not in seen:
+            seen.add((call.name, call.arguments))
+            results.append(CallFinished(call.id, "queued", _QUEUED))
+        else:
+            results.append(CallFinished(call.id, "ignored", _IGNORED))
+    return results
+
+
+async def _filtered(run: Run, edit: HandoffInputFilter, this_turn: list[Entry]) -> Filtered:
+    state, roster = run.state, run.roster
+    if state.run.input.server:
+        raise UserError(
+            "A handoff filter cannot hide a history that the provider holds. Use a session in "
+            "place of previous_response_id or conversation_id."
+        )
+    given, before = state.run.input.input, state.view.input
+    is_bare_text = isinstance(given, str) and before == [Message("user", given)]
+    data = HandoffInputData(
+        input_history=str(given) if is_bare_text else tuple(as_input_items(before)),
+        pre_handoff_items=tuple(as_run_item(entry, roster) for entry in state.view.produced),
+        new_items=tuple(as_run_item(entry, roster) for entry in this_turn),
+        run_context=run.context,
+        _summarise=partial(summarise, run),
+    )
+    edited = await resolved(edit(data))
+    if not isinstance(edited, HandoffInputData):
+        raise UserError(
+            "A handoff's input_filter must return a HandoffInputData: use data.clone()."
+        )
+    shown = edited.new_items if edited.input_items is None else edited.input_items
+    return Filtered(
+        input=tuple(from_input(edited.input_history)),
+        shown=tuple(as_entry(item, roster) for item in (*edited.pre_handoff_items, *shown)),
+        kept=tuple(as_entry(item, roster) for item in edited.new_items),
+    )

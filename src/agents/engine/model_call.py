@@ -1,0 +1,178 @@
+"""Builds a request from where things stand, and gets a model's reply to it."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Iterable
+from contextlib import aclosing
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from agents._util import resolved
+from agents.engine.records import HistoryShortened, ModelUsed
+from agents.engine.run import Run
+from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
+from agents.history import History
+from agents.items import as_input_items
+from agents.messages import (
+    Item,
+    Message,
+    ToolCall,
+    ToolResult,
+    assistant_text,
+    from_input,
+    text_of,
+)
+from agents.models.adapter import as_native
+from agents.models.interface import Model, ModelReply, ModelRequest, ModelTracing, NativeModel
+from agents.models.retrying import with_retries
+from agents.run_config import CallModelData, ModelInputData
+from agents.tracing import AgentSpanData, generation_span, get_current_span
+from agents.tracing.scope import tracing_state
+
+if TYPE_CHECKING:
+    from agents.engine.events import Events
+    from agents.engine.offer import Offer
+
+
+def model_of(run: Run, named: str | Model | None = None) -> NativeModel:
+    chosen = named or run.config.model or run.agent.model
+    model = (
+        run.config.model_provider.get_model(chosen) if isinstance(chosen, str | None) else chosen
+    )
+    recording, captures_content = tracing_state()
+    detail = ModelTracing.ENABLED if captures_content else ModelTracing.ENABLED_WITHOUT_DATA
+    return as_native(model, detail if recording else ModelTracing.DISABLED)
+
+
+async def make_request(run: Run) -> ModelRequest:
+    agent, state, server = run.agent, run.state, run.state.run.input.server
+    instructions = await agent.get_system_prompt(run.context)
+    offer = await run.offer(renew=True)
+    _describe_agent(offer)
+    as_history = History.continuing if server else History.of
+    history = as_history(state.unsent) if server else state.view.history()
+    if edit := run.config.call_model_input_filter:
+        data = ModelInputData(as_input_items(history), instructions)
+        edited = await resolved(edit(CallModelData(data, agent, run.context.context)))
+        if not isinstance(edited, ModelInputData):
+            raise UserError("call_model_input_filter must return a ModelInputData.")
+        instructions, history = edited.instructions, as_history(from_input(edited.input))
+    return ModelRequest(
+        history=history,
+        instructions=instructions,
+        tools=offer.tools,
+        handoffs=list(offer.handoffs.values()),
+        output_schema=None if offer.output_tool else offer.output,
+        settings=offer.settings,
+        previous_response_id=_previous_response_id(run),
+        conversation_id=server.conversation_id if server else None,
+    )
+
+
+def _previous_response_id(run: Run) -> str | None:
+    progress = run.state.run
+    server = progress.input.server
+    if not server or server.conversation_id:
+        return None
+    ids = (reply.response_id for reply in reversed(progress.replies))
+    return next(filter(None, ids), server.previous_response_id)
+
+
+async def call_model(
+    model: NativeModel,
+    request: ModelRequest,
+    events: Events | None = None,
+    may_show: asyncio.Event | None = None,
+) -> ModelReply:
+    """The reply, streamed to `events` if there are any, though not before `may_show` is set."""
+    with generation_span(model=model.name) as span:
+        if span.captures_content:
+            span.span_data.instructions = request.instructions
+            span.span_data.input = list(map(dict, as_input_items(request.history)))
+        model = with_retries(model, request.settings)
+        reply = await (
+            _stream(model, request, events, may_show) if events else model.reply(request)
+        )
+        if span.recording:
+            _describe_reply(span.span_data, request, reply)
+        if span.captures_content:
+            span.span_data.output = list(map(dict, as_input_items(reply.items)))
+    return reply
+
+
+async def _stream(
+    model: NativeModel, request: ModelRequest, events: Events, may_show: asyncio.Event | None
+) -> ModelReply:
+    reply = None
+    async with aclosing(model.stream(request)) as parts:
+        async for part in parts:
+            if isinstance(part, ModelReply):
+                reply = part
+                continue
+            if may_show:
+                await may_show.wait()
+            events.relay(part)
+    if reply is None:
+        raise IncompleteReplyError(f"The stream of model {model.name} ended without a reply.")
+    return reply
+
+
+async def shorten_history(run: Run, input_passed: asyncio.Event | None) -> None:
+    policy, state = run.config.history_policy, run.state
+    if not policy or state.run.input.server:
+        return
+    shorter = await policy.shorten(state.view.history(), partial(summarise, run))
+    if shorter is not None:
+        if input_passed:
+            await input_passed.wait()  # Or blocked input could come back as part of the new view.
+        await run.record(HistoryShortened(tuple(shorter)))
+
+
+async def summarise(
+    run: Run, instructions: str, items: Iterable[Item], model: str | Model | None
+) -> str:
+    """A model's text about some items. It is no turn, but its tokens count."""
+    transcript = "\n".join(filter(None, map(_line, items)))
+    request = ModelRequest(
+        history=History.of([Message("user", transcript)]), instructions=instructions
+    )
+    reply = await call_model(model_of(run, model), request)
+    run.context.usage.add(reply.usage)
+    await run.record(ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider))
+    if not (text := assistant_text(reply.items).strip()):
+        raise ModelBehaviorError("The model was asked for a summary, and gave no text.")
+    return text
+
+
+def _line(item: Item) -> str:
+    match item:
+        case Message(role, content):
+            return f"{role}: {text_of(content)}"
+        case ToolCall(_, name, arguments):
+            return f"assistant calls {name}: {arguments}"
+        case ToolResult(_, output):
+            return f"result: {text_of(output)}"
+    return ""
+
+
+def _describe_agent(offer: Offer) -> None:
+    span = get_current_span()
+    if span and span.recording and isinstance(data := span.span_data, AgentSpanData):
+        data.tools = [tool.name for tool in offer.tools]
+        data.handoffs = [route.agent_name for route in offer.handoffs.values()]
+        data.output_type = offer.output.name() if offer.output else "str"
+
+
+def _describe_reply(data: Any, request: ModelRequest, reply: ModelReply) -> None:
+    usage = reply.usage
+    data.provider, data.model_config = reply.provider, request.settings.to_json_dict()
+    data.response_id, data.response_model = reply.response_id, reply.model
+    data.finish_reason = reply.finish
+    data.usage = {
+        "input_tokens": usage.input_tokens,
+        "output_tokens": usage.output_tokens,
+        "cached_tokens": usage.input_tokens_details.cached_tokens,
+        "cache_write_tokens": usage.input_tokens_details.cache_write_tokens,
+        "reasoning_tokens": usage.output_tokens_details.reasoning_tokens,
+    }

@@ -1,0 +1,153 @@
+"""The step that asks the model. On a run's first turn, the input guardrails run beside it."""
+
+from __future__ import annotations
+
+import asyncio
+from dataclasses import replace
+
+from agents._util import cancel_and_wait
+from agents.engine.finish import handled
+from agents.engine.guardrails import Guard, check_input, input_guards
+from agents.engine.model_call import call_model, make_request, model_of, shorten_history
+from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record
+from agents.engine.run import Run
+from agents.exceptions import IncompleteReplyError, MaxTurnsExceeded, ModelRefusalError
+from agents.history import with_unique_id
+from agents.hosted_tools import HostedTool
+from agents.items import as_input_items
+from agents.messages import Message, ToolCall, assistant_text
+from agents.models.interface import ModelReply
+
+_CUT = "Not run: your reply hit the token limit in the middle of this call. Try a shorter one."
+
+
+async def ask_model(run: Run) -> None:
+    progress = run.state.run
+    if run.max_turns is not None and len(progress.replies) >= run.max_turns:
+        if not progress.accepted:
+            await _accept(run, input_guards(run))
+        error = MaxTurnsExceeded(
+            f"Max turns ({run.max_turns}) exceeded. Pass a larger max_turns, or None for no limit."
+        )
+        if not await handled(run, "max_turns", error):
+            raise error
+    else:
+        reply = await (_ask(run) if progress.accepted else _ask_while_checking(run))
+        await _take(run, reply)
+
+
+async def _ask_while_checking(run: Run) -> ModelReply:
+    guards = input_guards(run)
+    # A request has effects of its own if the provider runs tools or keeps the conversation.
+    may_overlap = not run.state.run.input.server and not any(
+        isinstance(tool, HostedTool) for tool in run.agent.tools
+    )
+    overlapping = [guard for guard in guards if may_overlap and guard[1].run_in_parallel]
+    first = [guard for guard in guards if not (may_overlap and guard[1].run_in_parallel)]
+    if not overlapping:
+        await _accept(run, first)
+        return await _ask(run)
+    await _check(run, first)
+    passed = asyncio.Event()
+    asking = asyncio.create_task(_ask(run, passed))
+    try:
+        await _accept(run, overlapping)
+        passed.set()
+        return await asking
+    finally:
+        await cancel_and_wait(asking)
+
+
+async def _check(run: Run, guards: list[Guard]) -> None:
+    if guards:
+        given = run.state.run.input.input
+        await check_input(run, guards, given if isinstance(given, str) else as_input_items(given))
+
+
+async def _accept(run: Run, guards: list[Guard]) -> None:
+    await _check(run, guards)
+    await run.record(InputAccepted())
+
+
+async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelReply:
+    agent, state = run.agent, run.state
+    if state.is_fresh:
+        if run.hooks:
+            await run.hooks.on_agent_start(run.hook_context(), agent)
+        if agent.hooks:
+            await agent.hooks.on_start(run.hook_context(), agent)
+    await shorten_history(run, input_passed)
+    request = await make_request(run)
+    if run.config.run_handoff_input_guardrails and state.is_fresh and state.run.replies:
+        guards = [(agent, guardrail) for guardrail in agent.input_guardrails]
+        seen = state.view.history() if state.run.input.server else request.history
+        await check_input(run, guards, as_input_items(seen))
+    for hooks in filter(None, (run.hooks, agent.hooks)):
+        await hooks.on_llm_start(
+            run.context, agent, request.instructions, as_input_items(request.history)
+        )
+    return await call_model(model_of(run), request, run.events, input_passed)
+
+
+async def _take(run: Run, reply: ModelReply) -> None:
+    """Record the reply, or if it is of no use, what it cost."""
+    agent, key = run.agent, run.state.agent
+    run.context.usage.add(reply.usage)
+    if error := _fault_in(reply):
+        await run.record(ModelUsed(key, reply.usage, reply.model, reply.provider))
+    else:
+        reply = _with_usable_ids(run, reply)
+        await run.record(*await _records(run, reply))
+    for hooks in filter(None, (agent.hooks, run.hooks)):
+        await hooks.on_llm_end(run.context, agent, reply.to_response())
+    if isinstance(error, ModelRefusalError) and await handled(run, "model_refusal", error):
+        return
+    if error:
+        raise error
+
+
+def _fault_in(reply: ModelReply) -> IncompleteReplyError | ModelRefusalError | None:
+    has_calls = any(isinstance(item, ToolCall) for item in reply.items)
+    refusal = "".join(
+        part.get("refusal") or ""
+        for item in reply.items
+        if isinstance(item, Message) and not isinstance(item.content, str)
+        for part in item.content
+    )
+    if refusal and not has_calls:
+        return ModelRefusalError(refusal)
+    if reply.finish == "filtered":
+        problem = "The provider's content filter stopped the reply."
+    elif reply.finish == "length" and not has_calls:
+        problem = "The reply hit the token limit. Raise ModelSettings.max_tokens, or ask for less."
+    else:
+        return None
+    return IncompleteReplyError(problem, assistant_text(reply.items))
+
+
+def _with_usable_ids(run: Run, reply: ModelReply) -> ModelReply:
+    """Approvals and idempotency keys go by call id, so none may be empty or used before."""
+    taken = run.state.call_ids
+    items = [with_unique_id(i, taken) if isinstance(i, ToolCall) else i for i in reply.items]
+    return replace(reply, items=items)
+
+
+async def _records(run: Run, reply: ModelReply) -> list[Record]:
+    offer = await run.offer()
+    calls = [item for item in reply.items if isinstance(item, ToolCall)]
+    replied = ModelReplied(
+        agent=run.state.agent,
+        items=tuple(reply.items),
+        usage=reply.usage,
+        roles={call.call_id: role for call in calls if (role := offer.role_of(call.name))},
+        needs_review=run.agent.tool_use_behavior != "run_llm_again",
+        model=reply.model,
+        provider=reply.provider,
+        response_id=reply.response_id,
+        request_id=reply.request_id,
+        raw_usage=reply.raw_usage,
+    )
+    if reply.finish == "length":
+        # Even if its arguments parse, some may be missing, and defaults would fill their place.
+        return [replied, CallFinished(calls[-1].call_id, "invalid", _CUT)]
+    return [replied]

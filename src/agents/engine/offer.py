@@ -1,0 +1,127 @@
+"""What the model may call on one turn: tools, handoffs and a way to give its output."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Literal
+
+from typing_extensions import TypedDict
+
+from agents._util import evaluated
+from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase, output_schema_of
+from agents.handoffs import Handoff, handoff, handoffs_of
+from agents.model_settings import ModelSettings
+from agents.names import snake_name, unique_name
+from agents.tool import FunctionTool, Tool
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.engine.run import Run
+
+
+@dataclass(slots=True)
+class Offer:
+    activation: int
+    settings: ModelSettings
+    tools: list[Tool] = field(default_factory=list)
+    """As the model sees them: hosted ones and the output tool too."""
+
+    functions: dict[str, FunctionTool] = field(default_factory=dict)
+    handoffs: dict[str, Handoff[Any, Any]] = field(default_factory=dict)
+    way_back: str | None = None
+    """The name of the handoff that returns the conversation to an agent who waits for it."""
+
+    output: AgentOutputSchemaBase | None = None
+    output_tool: str | None = None
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.functions, *self.handoffs, *filter(None, [self.output_tool])]
+
+    def role_of(self, name: str) -> Literal["handoff", "output"] | None:
+        if name in self.handoffs:
+            return "handoff"
+        return "output" if name == self.output_tool else None
+
+    def add_tool(self, tool: Tool) -> None:
+        if isinstance(tool, FunctionTool):
+            if self.functions.get(tool.name) is tool:
+                return
+            if tool.name in self.functions:
+                tool = replace(tool, name=unique_name(tool.name, tool.description, self.functions))
+            self.functions[tool.name] = tool
+        self.tools.append(tool)
+
+    def add_handoff(self, route: Handoff[Any, Any]) -> str:
+        name = route.tool_name
+        if name in self.functions or name in self.handoffs:
+            name = unique_name(name, route.agent_name, self.names)
+            route = replace(route, tool_name=name)
+        self.handoffs[name] = route
+        return name
+
+
+async def make_offer(run: Run) -> Offer:
+    agent, state = run.agent, run.state
+    offer = Offer(state.activation, _settings(run))
+    for tool in await agent.get_all_tools(run.context):
+        offer.add_tool(tool)
+    for route in handoffs_of(agent):
+        if await evaluated(route.is_enabled, run.context, agent):
+            offer.add_handoff(route)
+    output = output_schema_of(agent.output_type)
+    if state.frames and state.frames[-1].returns:
+        caller = run.roster.agent(state.frames[-1].caller.agent)
+        offer.way_back = offer.add_handoff(_way_back(caller, output or _plain_result()))
+    elif output:
+        offer.output = output
+        # A server that holds the history would be left with a call that has no result.
+        can_call = offer.settings.tool_choice != "none" and not state.run.input.server
+        if agent.output_mode == "tool" and can_call:
+            offer.output_tool = unique_name("final_output", agent.name, offer.names)
+            offer.tools.append(_output_tool(offer.output_tool, output))
+    return offer
+
+
+def _settings(run: Run) -> ModelSettings:
+    agent = run.agent
+    settings = agent.model_settings.resolve(run.config.model_settings)
+    has_used_tools = run.state.agent in run.state.run.tool_users
+    if settings.tool_choice is not None and agent.reset_tool_choice and has_used_tools:
+        return replace(settings, tool_choice=None)
+    return settings
+
+
+def _output_tool(name: str, output: AgentOutputSchemaBase) -> FunctionTool:
+    async def validate(context: Any, arguments: str) -> Any:
+        return output.validate_json(arguments)
+
+    description = "Give your final answer. This is the only way to finish, so call it when done."
+    return FunctionTool(
+        name, description, output.json_schema(), validate, output.is_strict_json_schema()
+    )
+
+
+class Result(TypedDict):
+    """What you did or found out, for the agent who sent you the conversation."""
+
+    result: str
+
+
+def _plain_result() -> AgentOutputSchemaBase:
+    return output_schema_of(Result) or AgentOutputSchema(Result)
+
+
+def _way_back(caller: Agent[Any], result: AgentOutputSchemaBase) -> Handoff[Any, Any]:
+    return replace(
+        handoff(caller),
+        tool_name=snake_name(f"return_to_{caller.name}"),
+        tool_description=(
+            f"Give the conversation back to the {caller.name} agent, with your result. Call this "
+            "as soon as your part is done, or turns out to be impossible."
+        ),
+        input_json_schema=result.json_schema(),
+        strict_json_schema=result.is_strict_json_schema(),
+        agent=None,
+        _validate=result.validate_json,
+    )

@@ -1,0 +1,299 @@
+"""The facts that a run is made of. Everything else is worked out from them.
+
+Records are stored, so a field's name and meaning may never change. Agents appear by their keys
+in the `Roster`.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal, TypeAlias
+
+from pydantic import Field
+
+from agents._util import Json
+from agents.messages import Content, Item, ToolCall
+from agents.usage import Usage
+
+AnyItem: TypeAlias = Annotated[Item, Field(discriminator="kind")]
+Live: TypeAlias = Annotated[Any, Field(exclude=True)]
+"""A Python object that is not stored, and so is None in a record that has been read back."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class _Record:
+    at: float = field(default_factory=time.time, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """An item, and the agent whose turn it belongs to."""
+
+    agent: str
+    item: AnyItem
+    is_handoff: bool = False
+    target: str | None = None
+    finished: Live = field(default=None, compare=False)
+    """For a tool's result, the `CallFinished` that has its Python value."""
+
+
+@dataclass(frozen=True, slots=True)
+class ServerHistory:
+    """The provider holds the history, and is sent only what is new."""
+
+    previous_response_id: str | None = None
+    conversation_id: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Input(_Record):
+    """A run begins."""
+
+    run_id: str
+    agent: str
+    input: str | tuple[AnyItem, ...]
+    history: tuple[AnyItem, ...] | None = None
+    """A session's history combined with the input: all that the model is to see."""
+
+    server: ServerHistory | None = None
+    message_id: str | None = None
+    kind: Literal["input"] = "input"
+
+
+@dataclass(frozen=True, slots=True)
+class InputAccepted(_Record):
+    """The input guardrails, if any, have passed."""
+
+    kind: Literal["input_accepted"] = "input_accepted"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelReplied(_Record):
+    """The model answered, and a turn is open until its calls are settled."""
+
+    agent: str
+    items: tuple[AnyItem, ...]
+    usage: Usage
+    roles: dict[str, Literal["handoff", "output"]] = field(default_factory=dict)
+    """By call id, the calls that are not to tools."""
+
+    needs_review: bool = False
+    """The agent's `tool_use_behavior` may take a result as the final output."""
+
+    model: str | None = None
+    provider: str | None = None
+    response_id: str | None = None
+    request_id: str | None = None
+    raw_usage: Json | None = None
+    kind: Literal["model_replied"] = "model_replied"
+
+
+@dataclass(frozen=True, slots=True)
+class ModelUsed(_Record):
+    """Tokens were spent on something that is no turn: a summary, or a reply that was unusable."""
+
+    agent: str
+    usage: Usage
+    model: str | None = None
+    provider: str | None = None
+    kind: Literal["model_used"] = "model_used"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalRequested(_Record):
+    call_id: str
+    expires_at: float | None = None
+    kind: Literal["approval_requested"] = "approval_requested"
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalDecided(_Record):
+    call_id: str
+    approved: bool
+    by: str | None = None
+    message: str | None = None
+    """What the model is told of a rejection."""
+
+    arguments: str | None = None
+    """To be used in place of the model's."""
+
+    always: bool = False
+    """The same goes for this agent's other calls to the tool."""
+
+    kind: Literal["approval_decided"] = "approval_decided"
+
+
+@dataclass(frozen=True, slots=True)
+class CallStarted(_Record):
+    """Written before the tool runs, so a call with no such record has had no effect."""
+
+    call_id: str
+    repeatable: bool = False
+    kind: Literal["call_started"] = "call_started"
+
+
+@dataclass(frozen=True, slots=True)
+class RetryAllowed(_Record):
+    """Someone has said that a call left in doubt may run again."""
+
+    call_id: str
+    kind: Literal["retry_allowed"] = "retry_allowed"
+
+
+CallStatus: TypeAlias = Literal[
+    "ok", "failed", "invalid", "blocked", "rejected", "skipped", "bounced", "ignored", "queued"
+]
+
+
+@dataclass(frozen=True, slots=True)
+class CallFinished(_Record):
+    """A call has its result, whether or not anything ran."""
+
+    call_id: str
+    status: CallStatus
+    output: Content
+    """What the model is told."""
+
+    is_json: bool = False
+    value: Live = field(default=None, compare=False)
+    kind: Literal["call_finished"] = "call_finished"
+
+    @property
+    def returned(self) -> Any:
+        """What the tool returned, or once read back from storage, the nearest JSON value."""
+        if self.value is not None:
+            return self.value
+        if self.is_json and isinstance(self.output, str):
+            with suppress(ValueError):  # It was cut short, or had no JSON form.
+                return json.loads(self.output)
+        return self.output
+
+
+@dataclass(frozen=True, slots=True)
+class Filtered:
+    """What a handoff's filter made of the history."""
+
+    input: tuple[AnyItem, ...]
+    shown: tuple[Entry, ...]
+    """What the target sees after `input`."""
+
+    kept: tuple[Entry, ...]
+    """What results and sessions get of the handoff's own turn."""
+
+
+@dataclass(frozen=True, slots=True)
+class HandedOff(_Record):
+    call_id: str
+    source: str
+    target: str
+    output: str
+    mode: Literal["transfer", "returning", "return"] = "transfer"
+    filtered: Filtered | None = None
+    kind: Literal["handed_off"] = "handed_off"
+
+
+@dataclass(frozen=True, slots=True)
+class Dequeued(_Record):
+    """A queued handoff's time has come. It opens a turn, as if the model had just asked for it."""
+
+    call: ToolCall
+    kind: Literal["dequeued"] = "dequeued"
+
+
+@dataclass(frozen=True, slots=True)
+class HistoryShortened(_Record):
+    items: tuple[AnyItem, ...]
+    kind: Literal["history_shortened"] = "history_shortened"
+
+
+@dataclass(frozen=True, slots=True)
+class Continued(_Record):
+    """The turn gave no final output, so the model is asked again, perhaps with a note."""
+
+    note: str | None = None
+    kind: Literal["continued"] = "continued"
+
+
+@dataclass(frozen=True, slots=True)
+class Answered(_Record):
+    """An output passed its guardrails. The run is over, unless a queued handoff is next."""
+
+    text: str
+    form: Literal["text", "typed", "json"] = "text"
+    """How to read `text`: as it is, as the agent's output type, or as plain JSON."""
+
+    message: str | None = None
+    """To be added to the history, when the output came in no message of the model's."""
+
+    replaces_reply: bool = False
+    """An error handler gave the output, so what the model said is left out of the history."""
+
+    value: Live = field(default=None, compare=False)
+    kind: Literal["answered"] = "answered"
+
+
+@dataclass(frozen=True, slots=True)
+class Blocked(_Record):
+    """A guardrail ended the run."""
+
+    stage: Literal["input", "output"]
+    guardrail: str
+    kind: Literal["blocked"] = "blocked"
+
+
+@dataclass(frozen=True, slots=True)
+class ContextSaved(_Record):
+    """The program's context, as far as it can be stored."""
+
+    type: str
+    data: Any
+    omitted: tuple[str, ...] = ()
+    """The fields that could not be. An empty name stands for the whole object."""
+
+    kind: Literal["context_saved"] = "context_saved"
+
+
+@dataclass(frozen=True, slots=True)
+class SessionSaved(_Record):
+    """How much of the run a session has been given, so that resuming gives it only the rest."""
+
+    count: int
+    ahead: tuple[AnyItem, ...] = ()
+    """Items of the turn that was still open."""
+
+    kind: Literal["session_saved"] = "session_saved"
+
+
+@dataclass(frozen=True, slots=True)
+class Nested(_Record):
+    """A record of the run inside a call to an agent used as a tool."""
+
+    call_id: str
+    record: Record
+    kind: Literal["nested"] = "nested"
+
+
+Record: TypeAlias = Annotated[
+    Input
+    | InputAccepted
+    | ModelReplied
+    | ModelUsed
+    | ApprovalRequested
+    | ApprovalDecided
+    | CallStarted
+    | RetryAllowed
+    | CallFinished
+    | HandedOff
+    | Dequeued
+    | HistoryShortened
+    | Continued
+    | Answered
+    | Blocked
+    | ContextSaved
+    | SessionSaved
+    | Nested,
+    Field(discriminator="kind"),
+]

@@ -1,0 +1,102 @@
+"""What the steps of one run share."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias
+
+from agents._util import resolved
+from agents.engine.offer import Offer, make_offer
+from agents.engine.records import Record
+from agents.run_config import RunConfig, ToolErrorFormatterArgs
+from agents.run_context import AgentHookContext, RunContextWrapper
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.engine.events import Events
+    from agents.engine.log import Log
+    from agents.engine.roster import Roster
+    from agents.engine.session import SessionKeeper
+    from agents.engine.state import State
+    from agents.engine.turn import Call
+    from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
+    from agents.lifecycle import RunHooks
+    from agents.run_error_handlers import RunErrorHandlers
+    from agents.tool_guardrails import ToolInputGuardrailResult, ToolOutputGuardrailResult
+
+Writer: TypeAlias = Callable[[Sequence[Record]], Awaitable[None]]
+"""Applies records to the state at once, and returns when they are safely kept, all or none."""
+
+
+@dataclass(slots=True)
+class Verdicts:
+    """What the guardrails have said. These hold users' objects, so they are not in the log."""
+
+    input: list[InputGuardrailResult] = field(default_factory=list)
+    output: list[OutputGuardrailResult] = field(default_factory=list)
+    tool_input: list[ToolInputGuardrailResult] = field(default_factory=list)
+    tool_output: list[ToolOutputGuardrailResult] = field(default_factory=list)
+
+
+@dataclass(eq=False, kw_only=True)
+class Run:
+    entry: Agent[Any]
+    roster: Roster
+    state: State
+    write: Writer
+    context: RunContextWrapper[Any]
+    config: RunConfig
+    max_turns: int | None
+    hooks: RunHooks[Any] | None = None
+    error_handlers: RunErrorHandlers[Any] | None = None
+    session: SessionKeeper | None = None
+    log: Log | None = None
+    """Set if the log is the run's alone, and so may be copied into a `RunState`."""
+
+    events: Events | None = None
+    """Set if the run is streamed."""
+
+    verdicts: Verdicts = field(default_factory=Verdicts)
+    has_begun: bool = False
+    stop_after_turn: bool = False
+    _offer: Offer | None = None
+
+    @property
+    def agent(self) -> Agent[Any]:
+        return self.roster.agent(self.state.agent)
+
+    async def record(self, *records: Record) -> None:
+        await self.write(records)
+        if self.events:
+            self.events.publish(records, self.state.latest_turn)
+        if self.session:
+            await self.session.catch_up(self.state)
+
+    async def offer(self, *, renew: bool = False) -> Offer:
+        """What the model was offered for this turn, or after resuming, what it would be now."""
+        if renew or self._offer is None or self._offer.activation != self.state.activation:
+            self._offer = await make_offer(self)
+        return self._offer
+
+    def hook_context(self) -> AgentHookContext[Any]:
+        context = self.context
+        return AgentHookContext(
+            context.context, context.usage, context.turn_input, context.tool_input
+        )
+
+    async def worded(
+        self,
+        kind: Literal["approval_rejected", "tool_not_found", "tool_exception"],
+        call: Call,
+        default: str,
+        error: Exception | None = None,
+    ) -> str:
+        """What the model is told about a call that went wrong."""
+        if not (formatter := self.config.tool_error_formatter):
+            return default
+        given = ToolErrorFormatterArgs(
+            kind, "function", call.name, call.id, default, self.context, error
+        )
+        text = await resolved(formatter(given))
+        return default if text is None else str(text)

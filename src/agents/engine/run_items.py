@@ -1,0 +1,45 @@
+"""Converts between the log's entries and the `RunItem`s that programs see."""
+
+from __future__ import annotations
+
+from agents.engine.records import CallFinished, Entry
+from agents.engine.roster import Roster
+from agents.items import (
+    HandoffCallItem,
+    HandoffOutputItem,
+    InputItem,
+    MessageOutputItem,
+    ReasoningItem,
+    RunItem,
+    ToolCallItem,
+    ToolCallOutputItem,
+)
+from agents.messages import Message, Reasoning, ToolResult
+
+
+def as_run_item(entry: Entry, roster: Roster) -> RunItem:
+    agent, item = roster.agent(entry.agent), entry.item
+    match item:
+        case Message("assistant"):
+            return MessageOutputItem(agent, item)
+        case Message():
+            return InputItem(agent, item)
+        case Reasoning():
+            return ReasoningItem(agent, item)
+        case ToolResult() if entry.target:
+            return HandoffOutputItem(agent, item, agent, roster.agent(entry.target))
+        case ToolResult(_, output):
+            return ToolCallOutputItem(
+                agent, item, entry.finished.returned if entry.finished else output
+            )
+    return HandoffCallItem(agent, item) if entry.is_handoff else ToolCallItem(agent, item)
+
+
+def as_entry(run_item: RunItem, roster: Roster) -> Entry:
+    item, finished, target = run_item._item(), None, None
+    if isinstance(run_item, HandoffOutputItem):
+        target = roster.key(run_item.target_agent)
+    elif isinstance(run_item, ToolCallOutputItem) and isinstance(item, ToolResult):
+        finished = CallFinished(item.call_id, "ok", item.output, True, run_item.output)
+    is_handoff = isinstance(run_item, HandoffCallItem | HandoffOutputItem)
+    return Entry(roster.key(run_item.agent), item, is_handoff, target, finished)

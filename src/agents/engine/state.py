@@ -1,0 +1,317 @@
+"""Where things stand, folded from the records one at a time. No I/O and no user code."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+
+from agents.engine import records as r
+from agents.engine.records import Entry, Record
+from agents.engine.turn import Call, Turn
+from agents.engine.view import View
+from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult
+from agents.usage import Usage
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A moment to come back to: who was active, what they saw, and the transcript's length."""
+
+    agent: str
+    view: View
+    view_length: int
+    transcript_length: int
+
+
+@dataclass(frozen=True, slots=True)
+class Frame:
+    """An agent that handed off and is owed the conversation back."""
+
+    caller: Mark
+    returns: bool
+    """Whether it waits for a result. If not, it waits only for an answer, to serve `queued`."""
+
+    queued: tuple[ToolCall, ...]
+
+
+@dataclass(frozen=True, slots=True)
+class Handover:
+    """A handoff that took place, and what led to it."""
+
+    record: r.HandedOff
+    call: Call
+    reply: r.ModelReplied
+    request: str
+
+
+@dataclass(slots=True, eq=False)
+class Progress:
+    """What belongs to one run, where a conversation has many."""
+
+    input: r.Input
+    before: Mark
+    frames_before: tuple[Frame, ...]
+    handoffs_before: int
+    accepted: bool = False
+    replies: list[r.ModelReplied] = field(default_factory=list)
+    usage: Usage = field(default_factory=Usage)
+    answers: list[r.Answered] = field(default_factory=list)
+    outcome: r.Answered | r.Blocked | None = None
+    tool_users: set[str] = field(default_factory=set)
+    idle_handoffs: list[tuple[str, str]] = field(default_factory=list)
+    """Source and target of each handoff since anything was last done about the request."""
+
+    bounces: int = 0
+
+    @property
+    def input_items(self) -> Sequence[Item]:
+        given = self.input.input
+        return [Message("user", given)] if isinstance(given, str) else given
+
+
+class State:
+    def __init__(self, parent: State | None = None) -> None:
+        self.agent = ""
+        self.activation = 0
+        """Counts the times that an agent has taken over."""
+
+        self.is_fresh = True
+        """The active agent has not been asked anything since it took over."""
+
+        self.progress: Progress | None = None
+        self.turn: Turn | None = None
+        """The latest turn, while it is open."""
+
+        self.latest_turn: Turn | None = None
+        self.view = View()
+        self.transcript: list[Entry] = []
+        """Every accepted input and closed turn, whatever a filter or window hides."""
+
+        self.unsent: list[Item] = []
+        """What a provider that holds the history has yet to be told."""
+
+        self.frames: list[Frame] = []
+        self.queue: list[ToolCall] = []
+        self.handoffs: list[Handover] = []
+        self.total_usage = Usage()
+        self.context: r.ContextSaved | None = None
+        self.session = r.SessionSaved(0)
+        self.call_ids: set[str] = parent.call_ids if parent else set()
+        self.standing: dict[tuple[str, str], r.ApprovalDecided] = parent.standing if parent else {}
+        """Decisions that hold for all of an agent's calls to a tool."""
+
+    @property
+    def run(self) -> Progress:
+        assert self.progress, "no run has begun"
+        return self.progress
+
+    def call(self, call_id: str) -> Call:
+        assert self.turn, "no turn is open"
+        return self.turn.calls[call_id]
+
+    def inside(self, call_id: str) -> State:
+        """The state of the run nested in a call."""
+        call = self.call(call_id)
+        call.nested = call.nested or State(self)
+        return call.nested
+
+    def open_calls(self, path: tuple[str, ...] = ()) -> Iterator[OpenCall]:
+        """Each call without a result, at any depth."""
+        for call in self.turn.unfinished() if self.turn else ():
+            yield OpenCall(path, self.agent, call)
+            if call.nested:
+                yield from call.nested.open_calls((*path, call.id))
+
+    def apply(self, record: Record) -> None:  # noqa: C901 - one short case for each record
+        match record:
+            case r.Input():
+                self._begin(record)
+            case r.InputAccepted():
+                self.run.accepted = True
+                self.transcript += [Entry(self.agent, item) for item in self.run.input_items]
+            case r.ModelReplied():
+                self._open(record)
+                self.run.replies.append(record)
+                self.is_fresh, self.unsent = False, []
+            case r.Dequeued(call):
+                del self.queue[0]
+                self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
+                self.unsent.append(call)
+            case r.ApprovalRequested(call_id):
+                self.call(call_id).approval = record
+            case r.ApprovalDecided():
+                self._decide(record)
+            case r.CallStarted(call_id):
+                self.call(call_id).started = record
+                self._note_progress()
+            case r.RetryAllowed(call_id):
+                self.call(call_id).started = None
+            case r.CallFinished():
+                self._finish_call(record)
+            case r.HandedOff():
+                self._hand_off(record)
+            case r.HistoryShortened(items):
+                self.view = View(items, self.view.lineage)
+            case r.Continued(note):
+                self._close(self.turn.entries() if self.turn else [])
+                self._say("user", note)
+            case r.Answered():
+                self._answer(record)
+            case r.Blocked(stage):
+                self._abandon_turn()
+                self.run.outcome = record
+                if stage == "input":
+                    self._withdraw_input()
+            case r.ContextSaved():
+                self.context = record
+            case r.SessionSaved():
+                self.session = record
+            case r.Nested(call_id, inner):
+                self.inside(call_id).apply(inner)
+        self._count(record)
+
+    def _count(self, record: Record) -> None:
+        while isinstance(record, r.Nested):
+            record = record.record
+        if isinstance(record, r.ModelReplied | r.ModelUsed):
+            self.run.usage.add(record.usage)
+            self.total_usage.add(record.usage)
+
+    def _begin(self, record: r.Input) -> None:
+        self._abandon_turn()
+        if self.progress and not self.run.accepted and not self.run.outcome:
+            self._withdraw_input()
+        self.queue = []
+        self._activate(record.agent)
+        self.progress = Progress(record, self._mark(), tuple(self.frames), len(self.handoffs))
+        items = self.run.input_items if record.history is None else record.history
+        self.view.add_input(items)
+        self.unsent = list(items)
+        self.call_ids.update(item.call_id for item in items if isinstance(item, ToolCall))
+
+    def _withdraw_input(self) -> None:
+        """Make it as if the input had not been sent, but remember whatever came of it."""
+        run = self.run
+        if run.accepted:
+            start = run.before.transcript_length
+            del self.transcript[start : start + len(run.input_items)]
+        run.accepted = False
+        self.frames = list(run.frames_before)
+        self.agent, self.view = run.before.agent, self._view_since(run.before)
+
+    def _open(self, reply: r.ModelReplied) -> None:
+        self.turn = self.latest_turn = Turn(reply)
+        self.call_ids.update(self.turn.calls)
+        if self.turn.calls:
+            self.run.tool_users.add(reply.agent)
+
+    def _decide(self, decision: r.ApprovalDecided) -> None:
+        decided = self.call(decision.call_id)
+        decided.decision = decision
+        if decision.always:
+            self.standing[self.agent, decided.name] = decision
+
+    def _finish_call(self, record: r.CallFinished) -> None:
+        assert self.turn
+        call = self.call(record.call_id)
+        call.finished = record
+        self.run.bounces += record.status == "bounced"
+        if record.status == "queued":
+            self.queue.append(call.asked)
+        if not self.turn.unfinished() and not self.turn.reply.needs_review:
+            self._close(self.turn.entries())
+
+    def _hand_off(self, record: r.HandedOff) -> None:
+        assert self.turn
+        said = [item for item in self.run.input_items if isinstance(item, Message)]
+        request = next((item.text for item in reversed(said) if item.role == "user"), "")
+        self.handoffs.append(Handover(record, self.call(record.call_id), self.turn.reply, request))
+        self._close(self.turn.entries(record), record.filtered.kept if record.filtered else None)
+        self.run.idle_handoffs.append((record.source, record.target))
+        owed = [i for i, frame in enumerate(self.frames) if frame.caller.agent == record.target]
+        if record.mode == "returning" or self.queue:
+            self.frames.append(Frame(self._mark(), record.mode == "returning", tuple(self.queue)))
+            self.queue = []
+            self._activate(record.target)
+        elif owed:
+            self._go_back(owed[-1])
+        else:
+            self._activate(record.target)
+        if record.mode == "return":
+            self._note_progress()
+        if record.filtered:
+            self.view = View(record.filtered.input)
+            self.view.add(record.filtered.shown)
+
+    def _answer(self, record: r.Answered) -> None:
+        if self.turn and not record.replaces_reply:
+            self._close(self.turn.entries())
+        self._abandon_turn()
+        self._say("assistant", record.message)
+        self.run.answers.append(record)
+        if self.next_in_queue and not record.replaces_reply:
+            self._go_back(len(self.frames) - 1)
+            self._note_progress()
+        else:
+            self.run.outcome = record
+
+    @property
+    def next_in_queue(self) -> bool:
+        """Whether an answer now leads to a queued handoff, and not to the end of the run."""
+        return bool(self.frames) and not self.frames[-1].returns
+
+    def _go_back(self, depth: int) -> None:
+        frame = self.frames[depth]
+        del self.frames[depth:]
+        if self.view.lineage is not frame.caller.view.lineage:
+            self.view = self._view_since(frame.caller)
+        self.queue = list(frame.queued)
+        self._activate(frame.caller.agent)
+
+    def _activate(self, agent: str) -> None:
+        self.agent, self.is_fresh = agent, True
+        self.activation += 1
+
+    def _note_progress(self) -> None:
+        self.run.idle_handoffs, self.run.bounces = [], 0
+
+    def _mark(self) -> Mark:
+        return Mark(self.agent, self.view, len(self.view.items), len(self.transcript))
+
+    def _view_since(self, mark: Mark) -> View:
+        """What was in view at the mark, and everything that has happened since."""
+        since = [entry.item for entry in self.transcript[mark.transcript_length :]]
+        return View(mark.view.items[: mark.view_length] + since, mark.view.lineage)
+
+    def _abandon_turn(self) -> None:
+        if self.turn:
+            self._close(self.turn.entries_without_answer())
+
+    def _close(self, entries: list[Entry], kept: Sequence[Entry] | None = None) -> None:
+        self.turn = None
+        self.view.add(entries)
+        self.transcript += entries if kept is None else kept
+        self.unsent += [entry.item for entry in entries if isinstance(entry.item, ToolResult)]
+
+    def _say(self, role: str, text: str | None) -> None:
+        if text is not None:
+            message = Message(role, text, origin=ENGINE)
+            self._close([Entry(self.agent, message)])
+            self.unsent.append(message)
+
+
+@dataclass(frozen=True, slots=True)
+class OpenCall:
+    """A call without a result, and where it is."""
+
+    path: tuple[str, ...]
+    """The ids of the calls that it is nested in, outermost first."""
+
+    agent: str
+    call: Call
+
+    def addressed(self, record: Record) -> Record:
+        """A record about this call, as it goes in the outermost log."""
+        for call_id in reversed(self.path):
+            record = r.Nested(call_id, record)
+        return record

@@ -1,0 +1,72 @@
+"""The decision: given where things stand, what happens next. A pure function."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TypeAlias
+
+from agents.engine.state import State
+from agents.engine.turn import Call
+from agents.messages import ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class AskModel:
+    pass
+
+
+@dataclass(frozen=True, slots=True)
+class RunCalls:
+    calls: list[Call]
+
+
+@dataclass(frozen=True, slots=True)
+class HandOff:
+    call: Call
+
+
+@dataclass(frozen=True, slots=True)
+class ServeQueue:
+    call: ToolCall
+
+
+@dataclass(frozen=True, slots=True)
+class TakeOutput:
+    """Take a `final_output` call as the output, or with no call, the reply's last message."""
+
+    call: Call | None
+
+
+@dataclass(frozen=True, slots=True)
+class ReviewResults:
+    """Ask `tool_use_behavior` whether one of the turn's results is the output."""
+
+
+Step: TypeAlias = AskModel | RunCalls | HandOff | ServeQueue | TakeOutput | ReviewResults
+
+
+def next_step(state: State) -> Step | None:
+    """None when the run is over, or can do nothing more until someone decides on a call."""
+    turn = state.turn
+    if state.run.outcome:
+        return None
+    if turn is None:
+        return ServeQueue(state.queue[0]) if state.queue else AskModel()
+    if not turn.calls:
+        return TakeOutput(None)
+    if tools := turn.unfinished("tool"):
+        ready = [call for call in tools if not is_waiting(call)]
+        return RunCalls(ready) if ready else None
+    if handoffs := turn.unfinished("handoff"):
+        return None if is_waiting(handoffs[0]) else HandOff(handoffs[0])
+    if outputs := turn.unfinished("output"):
+        return TakeOutput(outputs[0])
+    return ReviewResults()
+
+
+def is_waiting(call: Call) -> bool:
+    """Whether the call needs a decision, on itself or in the run nested inside it."""
+    inner = call.nested
+    if inner and inner.turn and next_step(inner) is None:
+        return True
+    return call.awaits_approval

@@ -1,0 +1,129 @@
+"""One reply of the model, and how far each of its calls has got."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+from agents.engine.records import (
+    ApprovalDecided,
+    ApprovalRequested,
+    CallFinished,
+    CallStarted,
+    Entry,
+    HandedOff,
+    ModelReplied,
+)
+from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult
+
+if TYPE_CHECKING:
+    from agents.engine.state import State
+
+
+@dataclass(slots=True, eq=False)
+class Call:
+    """A call, and the records about it."""
+
+    asked: ToolCall
+    role: Literal["tool", "handoff", "output"]
+    approval: ApprovalRequested | None = None
+    decision: ApprovalDecided | None = None
+    started: CallStarted | None = None
+    finished: CallFinished | None = None
+    nested: State | None = None
+
+    @property
+    def id(self) -> str:
+        return self.asked.call_id
+
+    @property
+    def name(self) -> str:
+        return self.asked.name
+
+    @property
+    def arguments(self) -> str:
+        """The model's arguments, unless whoever approved the call changed them."""
+        return (self.decision and self.decision.arguments) or self.asked.arguments
+
+    @property
+    def awaits_approval(self) -> bool:
+        return bool(self.approval and not self.decision and not self.finished)
+
+    @property
+    def in_doubt(self) -> bool:
+        """Between steps: it was cut off, and to run it again might repeat a side effect."""
+        return bool(self.started and not self.started.repeatable and not self.finished)
+
+
+class Turn:
+    def __init__(self, reply: ModelReplied) -> None:
+        self.reply = reply
+        self.calls = {
+            item.call_id: Call(item, reply.roles.get(item.call_id, "tool"))
+            for item in reply.items
+            if isinstance(item, ToolCall)
+        }
+
+    def unfinished(self, role: str | None = None) -> list[Call]:
+        return [c for c in self.calls.values() if not c.finished and role in (None, c.role)]
+
+    def with_results(self, results: Iterable[CallFinished]) -> Turn:
+        """A copy, as it will be once these results are recorded."""
+        turn = Turn(self.reply)
+        turn.calls = dict(self.calls)
+        for result in results:
+            turn.calls[result.call_id] = replace(self.calls[result.call_id], finished=result)
+        return turn
+
+    def entries(self, handoff: HandedOff | None = None) -> list[Entry]:
+        """The reply and then the results so far, in call order, with the handoff's last."""
+        entries = [self.entry(item) for item in self._said(handoff)]
+        entries += [self.result(call) for call in self.calls.values() if call.finished]
+        return [*entries, self.handoff_result(handoff)] if handoff else entries
+
+    def entries_without_answer(self) -> list[Entry]:
+        """What may be kept if the reply's answer, if it has one, has not passed the guardrails."""
+        entries = self.entries()
+        return entries if any(isinstance(entry.item, ToolCall) for entry in entries) else []
+
+    def entry(self, item: Item) -> Entry:
+        is_handoff = isinstance(item, ToolCall) and self.calls[item.call_id].role == "handoff"
+        return Entry(self.reply.agent, item, is_handoff)
+
+    def result(self, call: Call) -> Entry:
+        assert call.finished
+        output = call.finished.output
+        if call.started and call.arguments != call.asked.arguments:
+            output = _after(f"A reviewer changed the arguments to {call.arguments}.\n", output)
+        return Entry(self.reply.agent, ToolResult(call.id, output), finished=call.finished)
+
+    def handoff_result(self, handoff: HandedOff) -> Entry:
+        result = ToolResult(handoff.call_id, handoff.output)
+        return Entry(self.reply.agent, result, is_handoff=True, target=handoff.target)
+
+    def _said(self, handoff: HandedOff | None) -> Iterator[Item]:
+        """The reply, less any `final_output` call that has not been refused.
+
+        An output enters the history as a message, which any later agent can follow.
+        """
+        thoughts: list[Item] = []
+        for item in self.reply.items:
+            if isinstance(item, Reasoning):
+                thoughts.append(item)
+                continue
+            call = self.calls[item.call_id] if isinstance(item, ToolCall) else None
+            if not call or call.role != "output" or call.finished:
+                yield from thoughts
+                made = call and handoff and call.id == handoff.call_id
+                yield replace(call.asked, arguments=call.arguments) if call and made else item
+            thoughts = []
+        yield from thoughts
+
+
+def _after(note: str, output: Content) -> Content:
+    return (
+        note + output
+        if isinstance(output, str)
+        else [{"type": "input_text", "text": note}, *output]
+    )

@@ -1,0 +1,240 @@
+"""What a run gives back: when it ends, while it streams, and when it fails."""
+
+from __future__ import annotations
+
+import asyncio
+import textwrap
+from collections.abc import AsyncGenerator, Awaitable, Callable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
+
+from agents._util import cancel_and_wait
+from agents.audit import HandoffRecord, handoff_records
+from agents.engine.events import Events
+from agents.engine.run import Run
+from agents.engine.snapshot import Snapshot
+from agents.exceptions import UserError
+from agents.run_state import RunState
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.items import ModelResponse, RunItem, ToolApprovalItem, TResponseInputItem
+    from agents.stream_events import StreamEvent
+    from agents.usage import Usage
+
+__all__ = ["RunErrorDetails", "RunResult", "RunResultBase", "RunResultStreaming"]
+
+T = TypeVar("T")
+
+
+class RunResultBase:
+    """What a run has done."""
+
+    final_output: Any = None
+    """Text, or a value of the last agent's `output_type`. None until there is one."""
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self._settled: Snapshot | None = None
+        self.context_wrapper = run.context
+        self.max_turns = run.max_turns
+        self.input_guardrail_results = run.verdicts.input
+        self.output_guardrail_results = run.verdicts.output
+        self.tool_input_guardrail_results = run.verdicts.tool_input
+        self.tool_output_guardrail_results = run.verdicts.tool_output
+
+    @property
+    def input(self) -> str | list[TResponseInputItem]:
+        """The input, after a session's history if there was one."""
+        return self._now.input
+
+    @property
+    def new_items(self) -> list[RunItem]:
+        """Messages, calls, results and handoffs, in order."""
+        return self._now.produced
+
+    @property
+    def raw_responses(self) -> list[ModelResponse]:
+        """The model's replies, one for each turn."""
+        return self._now.responses
+
+    @property
+    def last_agent(self) -> Agent[Any]:
+        """The agent that has the conversation."""
+        return self._now.agent
+
+    @property
+    def last_response_id(self) -> str | None:
+        """For the next run's `previous_response_id`."""
+        return next((reply.response_id for reply in self._now.replies[-1:]), None)
+
+    @property
+    def interruptions(self) -> list[ToolApprovalItem]:
+        """The calls that wait for approval."""
+        return self._now.interruptions
+
+    @property
+    def handoffs(self) -> list[HandoffRecord]:
+        """Who handed to whom, why, and who approved."""
+        return handoff_records(self._now.handoffs)
+
+    @property
+    def usage(self) -> Usage:
+        """Requests and tokens, nested agents included."""
+        return self.context_wrapper.usage
+
+    def final_output_as(self, cls: type[T], raise_if_incorrect_type: bool = False) -> T:
+        """The final output, typed as `cls`. It is checked only if you ask."""
+        if raise_if_incorrect_type and not isinstance(self.final_output, cls):
+            raise TypeError(
+                f"The final output is {self.final_output!r:.100}, not a {cls.__name__}."
+            )
+        return cast(T, self.final_output)
+
+    def to_input_list(
+        self, *, mode: Literal["preserve_all", "normalized"] = "preserve_all"
+    ) -> list[TResponseInputItem]:
+        """The input and the new items, to add to and pass to another run.
+
+        With `mode="normalized"`, only what handoff filters left in the last agent's view.
+        """
+        return self._now.model_view() if mode == "normalized" else self._now.to_input_list()
+
+    def to_state(self) -> RunState[Any]:
+        """The run as something to approve calls on, store and resume."""
+        if not self._run.has_begun:
+            raise UserError("This run has not begun, so it has no state. Start it again.")
+        if not self._run.log:
+            raise UserError(
+                "This run belongs to a Conversation or an outer run. Approve and resume it there."
+            )
+        return RunState._of(self._run, self._run.log.records[: self._now.log_length])
+
+    def __str__(self) -> str:
+        now, usage = self._now, self.usage
+        path = [record.source for record in self.handoffs] + [now.agent.name]
+        lines = [
+            f"Agents: {' -> '.join(path)}",
+            f"Usage: {usage.requests} requests, {usage.total_tokens} tokens",
+            *(f"Waiting for approval: {call.name} {call.arguments}" for call in now.interruptions),
+            f"Final output ({type(self.final_output).__name__}):",
+            textwrap.indent(_readable(self.final_output), "  "),
+        ]
+        return f"{type(self).__name__}:\n" + textwrap.indent("\n".join(lines), "  ")
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}(final_output={self.final_output!r})"
+
+    @property
+    def _now(self) -> Snapshot:
+        return self._settled or Snapshot(self._run)
+
+    def _settle(self) -> None:
+        self._settled = Snapshot(self._run)
+        self.final_output = self._settled.final_output()
+
+
+class RunResult(RunResultBase):
+    """A run that has ended, or has paused for approvals."""
+
+
+class RunErrorDetails(RunResultBase):
+    """The work done before an error, found on the error as `run_data`."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # An error may be pickled on its way out of a worker process. A live run cannot be.
+        return type(None), ()
+
+
+class RunResultStreaming(RunResultBase):
+    """A run in progress. Its fields fill in as it goes."""
+
+    def __init__(self, run: Run, work: Callable[[], Awaitable[None]]) -> None:
+        super().__init__(run)
+        try:
+            loop = asyncio.get_running_loop()
+        except RuntimeError:
+            raise UserError("Start a streamed run inside an async function.") from None
+        self._events = run.events = Events(run)
+        self.run_loop_task = loop.create_task(self._work(work))
+        self.run_loop_task.add_done_callback(lambda _: self._events.changed.set())
+        self._was_stopped = False
+
+    @property
+    def is_complete(self) -> bool:
+        """Whether the run has ended, paused, failed or been cancelled."""
+        return self.run_loop_task.done()
+
+    @property
+    def current_agent(self) -> Agent[Any]:
+        """The agent that has the conversation now."""
+        return self.last_agent
+
+    @property
+    def current_turn(self) -> int:
+        """How many replies the model has given."""
+        return len(self._now.replies)
+
+    @property
+    def run_loop_exception(self) -> BaseException | None:
+        """The error that ended the run, if one has."""
+        task = self.run_loop_task
+        return task.exception() if task.done() and not task.cancelled() else None
+
+    def cancel(self, mode: Literal["immediate", "after_turn"] = "immediate") -> None:
+        """Stop now, or once this turn's calls have finished. What has finished is kept."""
+        self._run.stop_after_turn = self._was_stopped = True
+        if mode == "immediate":
+            self._events.ready.clear()
+            self.run_loop_task.cancel()
+
+    async def stream_events(self) -> AsyncGenerator[StreamEvent, None]:
+        """The run's events, and then its error if it fails. Closing this stops the run."""
+        events, task = self._events, self.run_loop_task
+        try:
+            while events.ready or not task.done():
+                if events.ready:
+                    yield events.ready.popleft()
+                else:
+                    events.changed.clear()
+                    await events.changed.wait()
+        except GeneratorExit:
+            if self._was_stopped:
+                await asyncio.wait([task])
+            raise
+        finally:
+            await cancel_and_wait(task)
+        if error := self.run_loop_exception:
+            raise error
+
+    async def _work(self, work: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await carry_out(self._run, work)
+        finally:
+            self._settle()
+
+
+async def carry_out(run: Run, work: Callable[[], Awaitable[None]]) -> None:
+    """Do the work. Whatever error ends it carries what had been done."""
+    try:
+        await work()
+    except (Exception, asyncio.CancelledError) as error:
+        if run.has_begun:
+            details = RunErrorDetails(run)
+            details._settled = Snapshot(run)
+            with suppress(AttributeError):  # A frozen exception.
+                error.run_data = details  # type: ignore[union-attr]
+        raise
+
+
+async def result_of(run: Run, work: Callable[[], Awaitable[None]]) -> RunResult:
+    await carry_out(run, work)
+    result = RunResult(run)
+    result._settle()
+    return result
+
+
+def _readable(output: Any) -> str:
+    if hasattr(output, "model_dump_json"):
+        return str(output.model_dump_json(indent=2, fallback=str))
+    return str(output)

@@ -1,0 +1,174 @@
+"""Settings for a whole run, whichever agents take part in it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
+
+from agents._absent import absent, refuse_keywords
+from agents._util import MaybeAwaitable
+from agents.exceptions import UserError
+from agents.memory.session_settings import SessionSettings
+from agents.model_settings import ModelSettings
+from agents.models.provider import default_provider
+from agents.run_context import RunContextWrapper, TContext
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.guardrail import InputGuardrail, OutputGuardrail
+    from agents.handoffs import HandoffInputFilter
+    from agents.history_policy import HistoryPolicy
+    from agents.items import TResponseInputItem
+    from agents.memory import SessionInputCallback
+    from agents.models.interface import Model, ModelProvider
+    from agents.tracing import TracingConfig
+
+__all__ = [
+    "DEFAULT_MAX_TURNS",
+    "CallModelData",
+    "CallModelInputFilter",
+    "ModelInputData",
+    "RunConfig",
+    "ToolErrorFormatter",
+    "ToolErrorFormatterArgs",
+]
+
+DEFAULT_MAX_TURNS = 10
+
+
+@dataclass
+class ModelInputData:
+    """What the model is about to be sent."""
+
+    input: list[TResponseInputItem]
+    instructions: str | None
+
+
+@dataclass
+class CallModelData(Generic[TContext]):
+    """What a `call_model_input_filter` is given."""
+
+    model_data: ModelInputData
+    agent: Agent[TContext]
+    context: TContext | None
+
+
+@dataclass
+class ToolErrorFormatterArgs(Generic[TContext]):
+    """What a `tool_error_formatter` is given."""
+
+    kind: Literal["approval_rejected", "tool_not_found", "tool_exception"]
+    tool_type: Literal["function"]
+    tool_name: str
+    call_id: str
+    default_message: str
+    """What the model is told if the formatter returns None."""
+
+    run_context: RunContextWrapper[TContext]
+    error: Exception | None = None
+
+
+CallModelInputFilter: TypeAlias = Callable[[CallModelData[Any]], MaybeAwaitable[ModelInputData]]
+ToolErrorFormatter: TypeAlias = Callable[[ToolErrorFormatterArgs[Any]], MaybeAwaitable[str | None]]
+
+_ABSENT = frozenset(
+    {
+        "handoff_history_mapper",
+        "output_guardrail_blocked_message",
+        "reasoning_item_id_policy",
+        "sandbox",
+        "tool_execution",
+        "tool_name_collision_policy",
+    }
+)
+
+
+@dataclass(kw_only=True)
+class RunConfig:
+    """Settings for a run. An agent used as a tool inherits them, unless it is given its own."""
+
+    model: str | Model | None = None
+    """Used in place of every agent's own model."""
+
+    model_provider: ModelProvider = default_provider
+    """Turns model names into models."""
+
+    model_settings: ModelSettings | None = None
+    """Laid over each agent's own settings."""
+
+    call_model_input_filter: CallModelInputFilter | None = None
+    """Edits the instructions and history of each request, leaving the run's record as it is."""
+
+    history_policy: HistoryPolicy | None = None
+    """Keeps the model's view within a size: a `Window` or a `RollingSummary`."""
+
+    handoff_input_filter: HandoffInputFilter | None = None
+    """The filter of each handoff that has none of its own."""
+
+    nest_handoff_history: Literal[False] = False
+    allow_handoff_loops: bool = False
+    """Let agents repeat a handoff with no tool call or user message in between."""
+
+    input_guardrails: list[InputGuardrail[Any]] | None = None
+    """Run as well as the starting agent's."""
+
+    output_guardrails: list[OutputGuardrail[Any]] | None = None
+    """Run as well as the last agent's."""
+
+    run_handoff_input_guardrails: bool = False
+    """After a handoff, run the target's input guardrails on what it is about to see."""
+
+    hold_streamed_text: bool = False
+    """Stream nothing that the model says until the output guardrails have passed."""
+
+    tool_error_formatter: ToolErrorFormatter | None = None
+    """Words rejections, unknown tools and failures for the model."""
+
+    tool_not_found_behavior: Literal["return_error_to_model", "raise_error"] = (
+        "return_error_to_model"
+    )
+    max_tool_result_chars: int | None = 200_000
+    """A longer result is cut to this length, and says so."""
+
+    max_depth: int = 10
+    """How deep agents used as tools may nest."""
+
+    approval_timeout: float | None = None
+    """Seconds after which a call that nobody has approved counts as rejected."""
+
+    session_input_callback: SessionInputCallback | None = None
+    """Combines a session's history with the new input, in place of simply joining them."""
+
+    session_settings: SessionSettings | None = None
+    tracing_disabled: bool = False
+    tracing: TracingConfig | None = None
+    trace_include_sensitive_data: bool | None = None
+    """Put messages, arguments and results in spans. None leaves it to the environment."""
+
+    workflow_name: str = "Agent workflow"
+    trace_id: str | None = None
+    group_id: str | None = None
+    """Ties traces together. A `Conversation` sets it to its id."""
+
+    trace_metadata: dict[str, Any] | None = None
+
+    def __new__(cls, **keywords: Any) -> Self:
+        refuse_keywords("RunConfig", keywords, _ABSENT)
+        return super().__new__(cls)
+
+    def __post_init__(self) -> None:
+        if self.nest_handoff_history:
+            raise UserError(absent("nest_handoff_history"))
+        if self.tool_not_found_behavior not in ("return_error_to_model", "raise_error"):
+            raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
+        if not isinstance(self.approval_timeout, int | float | None):
+            raise UserError("approval_timeout is a number of seconds.")
+        if isinstance(self.model_settings, Mapping):
+            self.model_settings = ModelSettings(**self.model_settings)
+        if isinstance(self.session_settings, Mapping):
+            self.session_settings = SessionSettings(**self.session_settings)
+
+
+def as_run_config(given: RunConfig | Mapping[str, Any] | None) -> RunConfig:
+    return given if isinstance(given, RunConfig) else RunConfig(**given or {})

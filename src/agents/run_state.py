@@ -1,0 +1,226 @@
+"""A run that has stopped, in a form that can be decided on, stored and resumed."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Generic
+
+from typing_extensions import TypeVar
+
+from agents._util import Json, logger
+from agents.engine import decisions, stored_context
+from agents.engine.log import VERSION, Log, stored_form
+from agents.engine.records import ApprovalDecided, ContextSaved, Record
+from agents.engine.roster import Roster
+from agents.engine.run import Run, Verdicts
+from agents.engine.snapshot import interruptions
+from agents.exceptions import UserError
+from agents.items import ToolApprovalItem
+from agents.run_context import RunContextWrapper, TContext
+from agents.tool_output import to_plain
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.messages import ToolCall
+
+__all__ = ["RunState"]
+
+TAgent = TypeVar("TAgent", default="Agent[Any]")
+_FORMAT = "handoff-agents/run-state"
+
+
+class RunState(Generic[TContext, TAgent]):
+    """Get one from `result.to_state()` or `error.run_data.to_state()`, and pass it to `Runner`.
+
+    Running it moves it on, so to run the same object again repeats nothing. Two copies know
+    nothing of each other: where that matters, use a `Conversation`.
+    """
+
+    def __init__(self, log: Log, roster: Roster, context: Any, max_turns: int | None) -> None:
+        self._log, self._roster, self._max_turns = log, roster, max_turns
+        self._verdicts = Verdicts()
+        self._is_running = False
+        self.context: TContext = context
+        """The context that the run resumes with."""
+
+    def get_interruptions(self) -> list[ToolApprovalItem]:
+        """The calls that wait for a decision."""
+        return interruptions(self._log.state, self._roster)
+
+    def approve(
+        self,
+        approval_item: ToolApprovalItem | str,
+        always_approve: bool = False,
+        *,
+        arguments: Mapping[str, Any] | str | None = None,
+        by: str | None = None,
+    ) -> None:
+        """Let a call run, given as an interruption or its id.
+
+        Args:
+            always_approve: Also approve this agent's other calls to the tool in this run.
+            arguments: Run it with these in place of the model's.
+            by: Who decided, for the record.
+        """
+        edited = decisions.arguments_json(arguments)
+        self._decide(ApprovalDecided(_id(approval_item), True, by, None, edited, always_approve))
+
+    def reject(
+        self,
+        approval_item: ToolApprovalItem | str,
+        always_reject: bool = False,
+        *,
+        rejection_message: str | None = None,
+        by: str | None = None,
+    ) -> None:
+        """Refuse a call. The model is given `rejection_message` as its result."""
+        call_id = _id(approval_item)
+        self._decide(ApprovalDecided(call_id, False, by, rejection_message, None, always_reject))
+
+    def unresolved(self) -> list[ToolCall]:
+        """The calls that were cut off, and may or may not have taken effect."""
+        return decisions.in_doubt(self._log.state)
+
+    def resolve(self, resolve: decisions.Resolve) -> None:
+        """Settle those: `"retry"`, `"skip"` or `CallResult(value)`, or a dict by call id."""
+        with self._exclusively():
+            self._log.add(decisions.resolutions(self._log.state, resolve))
+
+    def to_json(
+        self,
+        *,
+        context_serializer: Callable[[Any], Any] | None = None,
+        strict_context: bool = False,
+    ) -> Json:
+        """The state as plain data. It has the conversation in it, but no keys, code or pickles.
+
+        Args:
+            context_serializer: Turns the context into plain data, in place of the built-in way.
+            strict_context: Raise, and not just warn, if any of the context would be left out.
+        """
+        if context_serializer:
+            context = ContextSaved("builtins:dict", to_plain(context_serializer(self.context)))
+        else:
+            context = stored_context.saved(self.context)
+            _warn_of_loss(context, strict_context)
+        return {
+            "format": _FORMAT,
+            "version": VERSION,
+            "max_turns": self._max_turns,
+            "records": [stored_form(record) for record in (*self._log.records, context)],
+        }
+
+    def to_string(
+        self,
+        *,
+        context_serializer: Callable[[Any], Any] | None = None,
+        strict_context: bool = False,
+    ) -> str:
+        """`to_json`, as text."""
+        data = self.to_json(context_serializer=context_serializer, strict_context=strict_context)
+        return json.dumps(data)
+
+    @classmethod
+    async def from_json(
+        cls,
+        initial_agent: Agent[Any],
+        state_json: Json,
+        *,
+        context_override: Any = None,
+        context_deserializer: Callable[[Any], Any] | None = None,
+        strict_context: bool = False,
+        aliases: Mapping[str, Agent[Any]] | None = None,
+    ) -> RunState[Any]:
+        """Read `to_json`'s data, given the agent that the run started at.
+
+        Args:
+            context_override: The context to use in place of the stored one.
+            context_deserializer: Makes the context from its stored data.
+            aliases: Agents to stand in for stored names that cannot be reached any more.
+        """
+        log, roster = _read(state_json), Roster(initial_agent, aliases)
+        roster.agent(log.state.agent)
+        stored = log.records.pop()
+        assert isinstance(stored, ContextSaved)
+        if context_override is not None:
+            is_wrapped = isinstance(context_override, RunContextWrapper)
+            context = context_override.context if is_wrapped else context_override
+        elif context_deserializer:
+            context = context_deserializer(stored.data)
+        else:
+            _warn_of_loss(stored, strict_context)
+            context = stored_context.restored(stored)
+        return RunState(log, roster, context, state_json["max_turns"])
+
+    @classmethod
+    async def from_string(
+        cls, initial_agent: Agent[Any], state_string: str | bytes, **options: Any
+    ) -> RunState[Any]:
+        """Read `to_string`'s text. The options are those of `from_json`."""
+        try:
+            # As bytes, so that the parser skips a byte order mark.
+            raw = state_string.encode() if isinstance(state_string, str) else state_string
+            data = json.loads(raw)
+        except (ValueError, RecursionError, TypeError) as error:
+            raise UserError(f"This is not the text of RunState.to_string(): {error}") from error
+        return await cls.from_json(initial_agent, data, **options)
+
+    @classmethod
+    def _of(cls, run: Run, records: Sequence[Record]) -> RunState[Any]:
+        state: RunState[Any] = RunState(
+            Log(records), run.roster, run.context.context, run.max_turns
+        )
+        state._verdicts = replace(run.verdicts, input=list(run.verdicts.input))
+        return state
+
+    def _decide(self, decision: ApprovalDecided) -> None:
+        with self._exclusively():
+            state = self._log.state
+            self._log.add(decisions.decide(state, self._roster, decision, may_revise=True))
+
+    @contextmanager
+    def _exclusively(self) -> Iterator[None]:
+        if self._is_running:
+            raise UserError("This RunState is being run. Wait for that run to stop.")
+        self._is_running = True
+        try:
+            yield
+        finally:
+            self._is_running = False
+
+
+def _id(call: ToolApprovalItem | str) -> str:
+    return call.call_id if isinstance(call, ToolApprovalItem) else call
+
+
+def _warn_of_loss(context: ContextSaved, strict: bool) -> None:
+    if loss := stored_context.missing_from(context):
+        advice = f"{loss} Pass context_override= when you load the state."
+        if strict:
+            raise UserError(advice)
+        logger.warning(advice)
+
+
+def _read(data: Any) -> Log:
+    if isinstance(data, dict) and "$schemaVersion" in data:
+        raise UserError(
+            "This state was saved by the OpenAI Agents SDK. Finish that run there before switching."
+        )
+    if not isinstance(data, dict) or data.get("format") != _FORMAT:
+        raise UserError(f"This is not the data of RunState.to_json(): {data!r:.80}")
+    log = Log()
+    try:
+        if not isinstance(data["version"], int) or data["version"] > VERSION:
+            raise ValueError("it was written by a newer release. Upgrade handoff-agents")
+        log.add_stored(data["records"])
+        is_whole = log.state.progress and isinstance(log.records[-1], ContextSaved)
+        if not is_whole or not isinstance(data["max_turns"], int | None):
+            raise ValueError("part of it is missing")
+    except (ValueError, TypeError) as error:
+        raise UserError(f"The run state cannot be read: {error}.") from error
+    except KeyError as error:
+        raise UserError(f"The run state cannot be read: it has no {error}.") from error
+    return log
