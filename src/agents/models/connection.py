@@ -33,6 +33,9 @@ class Connection:
         self.address_setting = "the client's base_url" if own_client else server.url_variable
         """What a user changes to reach another server."""
 
+        # The client would join the two at every call. A user's own may route by the bare path.
+        self._root = "" if own_client or client.base_url.query else str(client.base_url).rstrip("/")
+
     @property
     def is_openai(self) -> bool:
         """Whether this is OpenAI's service, as opposed to one that imitates it."""
@@ -51,10 +54,10 @@ class Connection:
             path = f"/deployments/{quote(model, safe='')}{path}"
         try:
             return await self.client.post(
-                path,
+                self._root + path,
                 cast_to=httpx2.Response,
                 content=body,
-                options=_options(settings),
+                options=_options(settings, self.client),
                 stream=stream,
             )
         except openai.APIError as error:
@@ -65,16 +68,16 @@ class Connection:
             raise
 
 
-def _options(settings: ModelSettings) -> Any:
-    # By default the client would also offer OPENAI_ADMIN_KEY.
-    options: Json = {"security": {"bearer_auth": True}}
+def _options(settings: ModelSettings, client: AsyncOpenAI) -> Any:
+    """Every option is given, since the client makes a deep copy of each default."""
     arguments = settings.extra_args or {}
-    if headers := {**(arguments.get("extra_headers") or {}), **(settings.extra_headers or {})}:
-        options["headers"] = headers
-    if query := {**(arguments.get("extra_query") or {}), **(settings.extra_query or {})}:
-        options["params"] = query
-    if settings.retry is not None:
-        options["max_retries"] = 0
+    options: Json = {
+        "security": {"bearer_auth": True},  # Or the client would also offer OPENAI_ADMIN_KEY.
+        "headers": {**(arguments.get("extra_headers") or {}), **(settings.extra_headers or {})},
+        "params": {**(arguments.get("extra_query") or {}), **(settings.extra_query or {})},
+        "max_retries": client.max_retries if settings.retry is None else 0,
+        "timeout": client.timeout,
+    }
     if "timeout" in arguments:
         options["timeout"] = arguments["timeout"]
     elif (longest := max(settings.timeout or 0, settings.idle_timeout or 0)) > _CLIENT_TIMEOUT:
