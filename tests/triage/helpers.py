@@ -55,6 +55,8 @@ def billing(**settings):
             "why was my card charged",
             "update the payment card",
             "refund the card",
+            "a copy of the invoice",
+            "my payment failed",
         ],
         **{"model": Says("billing here")} | settings,
     )
@@ -73,6 +75,8 @@ def shipping(**settings):
             "late delivery",
             "parcel arrived broken",
             "track the delivery",
+            "where is my order",
+            "the address on the parcel is wrong",
         ],
         **{"model": Says("shipping here")} | settings,
     )

@@ -24,7 +24,7 @@ def read(tmp_path):
         ("a.tsv", "text\tagent\rOlá, refund\tbilling\rhi\tnone\r"),
         (
             "a.JSONL",
-            '\ufeff{"text": "Olá, refund", "agent": "billing"}\r\n\r\n{"agent": null, "text": "hi"}',
+            '\ufeff{"text": "Olá, refund", "agent":"billing"}\r\n\r\n{"agent":null, "text": "hi"}',
         ),
     ],
 )

@@ -3,6 +3,7 @@ from pydantic import BaseModel
 
 from agents import Agent, Conversation, ModelSettings, Runner, function_tool, handoff
 from agents.exceptions import ModelRefusalError, UserError
+from agents.extensions.handoff_filters import remove_all_tools
 from agents.history import History
 from agents.messages import Message
 from agents.models.interface import ModelRequest
@@ -113,6 +114,12 @@ async def test_a_message_that_comes_back_is_not_sent_to_the_same_agent():
         agent = bouncing(fallback)
         assert await answer(agent, text) == output
         assert len(agent.handoffs[0].model.requests) == 1
+
+
+async def test_the_bouncing_ends_even_if_a_filter_hides_the_earlier_handoff():
+    agent = bouncing(None)
+    agent.handoffs[0].handoffs[:] = [handoff(agent, input_filter=remove_all_tools)]
+    assert await answer(agent, "refund") == "nobody"
 
 
 async def test_a_blank_message_does_not_send_the_one_before_elsewhere():
@@ -226,7 +233,7 @@ async def test_calibration_finds_the_lowest_threshold_that_holds_the_precision()
     traffic += [("0.3 0", "billing")] * 10 + [("0.3 0", None)] * 5
     assert await model.calibrate(traffic, team) == 0.4
     assert (await model.decide("0 0.4", team)).agent == "shipping"
-    assert await model.calibrate(traffic, team, precision=0.9) == 0.3
+    assert await model.calibrate(traffic, team, precision=0.85) == 0.3
     with pytest.raises(UserError, match="at least 33"):
         await model.calibrate(traffic[:30], team)
     assert model.threshold == 0.3

@@ -98,7 +98,9 @@ class Ridge:
         return self._kernel(vectors) @ self._weights
 
     def _kernel(self, vectors: Array) -> Array:
-        return np.exp(-_DECAY / self._reach * np.maximum(1 - vectors @ self._vectors.T, 0))
+        distances: Array = np.maximum(1 - vectors @ self._vectors.T, 0)
+        likeness: Array = np.exp(-_DECAY / self._reach * distances)
+        return likeness
 
 
 def _leads(scores: Array) -> Array:

@@ -83,8 +83,9 @@ def calibrated_threshold(outcomes: Sequence[tuple[float, bool]], precision: floa
     for routed, (lead, right) in enumerate(ranked, 1):
         wrong += not right
         splits_a_tie = routed < len(ranked) and ranked[routed][0] == lead
-        # Count the next, unseen request as wrong, so that a small sample cannot look perfect.
-        if not splits_a_tie and (routed - wrong) / (routed + 1) >= precision:
+        # A margin of one standard error (Wilson's bound), so that a lucky sample is not trusted.
+        margin = math.sqrt(precision * (1 - precision) / routed)
+        if not splits_a_tie and 1 - wrong / routed >= precision + margin:
             lowest = lead
     if lowest is None:
         raise UserError(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import os
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
 from agents.exceptions import ModelBehaviorError, UserError
@@ -48,7 +48,7 @@ class OnnxEmbedder:
             raise UserError(f'pooling is "mean" or "cls", not {pooling!r}.')
         if model == _DEFAULT_MODEL:
             revision = revision or _DEFAULT_REVISION
-        self._load = lambda: _onnx.Encoder(
+        self._load: Callable[[], Encoder] = lambda: _onnx.Encoder(
             _onnx.locate(model, "tokenizer.json", revision),
             _onnx.locate(model, file, revision),
             pooling,

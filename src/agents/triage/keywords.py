@@ -20,7 +20,7 @@ _LETTER = rf"[^\W{_UNSPACED}]"
 class KeywordMatcher:
     """Scores each agent by its share of the tags and keywords found in the text.
 
-    It is sure when one agent has at least three times as many as the next, of two that match.
+    It is sure when the best agent's share leads the next by a half: 1 to 0, or 3 to 1.
     `keywords` adds words and phrases, by agent name, to the agents' `handoff_tags`.
     """
 

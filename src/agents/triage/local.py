@@ -236,7 +236,9 @@ def _target(name: str, option: Handoff[Any, Any]) -> Target:
     agent = option.agent
     if agent is None:
         return Target(name, option.tool_description)
-    description = agent.handoff_description or option.tool_description
+    # The default tool description is the same sentence for every agent, which only blurs them.
+    is_default = option.tool_description == Handoff.default_tool_description(agent)
+    description = (agent.handoff_description or "") if is_default else option.tool_description
     return Target(name, description, tuple(agent.handoff_examples), tuple(agent.handoff_tags))
 
 
