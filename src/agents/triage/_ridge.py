@@ -95,12 +95,12 @@ class Ridge:
 
     def scores(self, vectors: Array) -> Array:
         """A row for each vector, a column for each target."""
-        return self._kernel(vectors) @ self._weights
+        scores: Array = self._kernel(vectors) @ self._weights
+        return scores
 
     def _kernel(self, vectors: Array) -> Array:
         distances: Array = np.maximum(1 - vectors @ self._vectors.T, 0)
-        likeness: Array = np.exp(-_DECAY / self._reach * distances)
-        return likeness
+        return np.exp(-_DECAY / self._reach * distances)
 
 
 def _leads(scores: Array) -> Array:
