@@ -2,6 +2,8 @@ import os
 
 import pytest
 
+from tests.support.scripted import Bank
+
 pytest_plugins = ["tests.support.wire", "tests.support.stores"]
 
 # Marker: the variable that turns its tests on, and says where its server is.
@@ -22,3 +24,8 @@ def pytest_runtest_setup(item):
 @pytest.fixture
 def anyio_backend():
     return "asyncio"
+
+
+@pytest.fixture
+def bank():
+    return Bank()

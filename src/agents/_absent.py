@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from typing import NoReturn
 
 _MODULES = re.compile(
-    r"agents\.(voice|realtime|sandbox|mcp|computer|editor|prompts|repl|apply_diff"
+    r"agents\.(voice|realtime|sandbox|computer|editor|prompts|repl|apply_diff"
     r"|responses_websocket_session|memory\.openai_\w+"
     r"|extensions\.(experimental|memory|models|sandbox|visualization|tool_output_trimmer))"
 )

@@ -35,10 +35,11 @@ def run_to_completion(start: Callable[[], Coroutine[Any, Any, T]]) -> T:
 
 
 def _run_here(start: Callable[[], Coroutine[Any, Any, T]], context: contextvars.Context) -> T:
-    own: _ThreadLoop | None = getattr(_local, "loop", None)
-    if own is None or own.pid != os.getpid():
-        own = _local.loop = _ThreadLoop()
-    return own.runner.run(start(), context=context)
+    # Not in a variable: a traceback would then keep the loop open after its thread had ended.
+    if not hasattr(_local, "loop") or _local.loop.pid != os.getpid():
+        _local.loop = _ThreadLoop()
+    runner: asyncio.Runner = _local.loop.runner
+    return runner.run(start(), context=context)
 
 
 def _close(loop: asyncio.AbstractEventLoop, pid: int) -> None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAlias, Unpack
 
 from typing_extensions import TypedDict
 
@@ -18,10 +18,11 @@ from agents.lifecycle import AgentHooks
 from agents.model_settings import ModelSettings
 from agents.run_context import RunContextWrapper, TContext
 from agents.stream_events import AgentToolStreamEvent
-from agents.tool import FunctionTool, FunctionToolResult, Tool
+from agents.tool import FunctionTool, FunctionToolResult, Tool, ToolErrorFunction
 
 if TYPE_CHECKING:
     from agents.agent_tool import AgentToolOptions
+    from agents.mcp import MCPServer
     from agents.models.interface import Model
     from agents.result import RunResultBase
 
@@ -29,6 +30,7 @@ __all__ = [
     "Agent",
     "AgentBase",
     "AgentToolStreamEvent",
+    "MCPConfig",
     "StopAtTools",
     "ToolsToFinalOutputFunction",
     "ToolsToFinalOutputResult",
@@ -51,6 +53,19 @@ class StopAtTools(TypedDict):
     stop_at_tool_names: list[str]
 
 
+class MCPConfig(TypedDict, total=False):
+    """How an agent treats the tools of its MCP servers."""
+
+    convert_schemas_to_strict: bool
+    """Have the provider enforce those schemas that can be made strict."""
+
+    failure_error_function: ToolErrorFunction | None
+    """Words a failure for the model. With None, a failure ends the run."""
+
+    include_server_in_tool_names: bool
+    """Put the server's name in each tool's, and not only in those that clash."""
+
+
 ToolsToFinalOutputFunction: TypeAlias = Callable[
     [RunContextWrapper[TContext], list[FunctionToolResult]],
     MaybeAwaitable[ToolsToFinalOutputResult],
@@ -59,7 +74,7 @@ Instructions: TypeAlias = Callable[
     [RunContextWrapper[TContext], "Agent[TContext]"], MaybeAwaitable[str]
 ]
 
-_ABSENT = frozenset({"prompt", "mcp_servers", "mcp_config"})
+_ABSENT = frozenset({"prompt"})
 
 
 @dataclass(eq=False, repr=False)
@@ -72,6 +87,10 @@ class Agent(Generic[TContext]):
 
     tools: list[Tool] = field(default_factory=list)
     _: KW_ONLY
+    mcp_servers: list[MCPServer] = field(default_factory=list)
+    """Connected MCP servers, whose tools are offered beside `tools`."""
+
+    mcp_config: MCPConfig = field(default_factory=lambda: MCPConfig())
     instructions: str | Instructions[TContext] | None = None
     """The system prompt: text, or a sync or async function of the context and the agent."""
 
@@ -111,6 +130,9 @@ class Agent(Generic[TContext]):
 
     handoff_tags: list[str] = field(default_factory=list)
     """Words and phrases that mark such a request, for routing by keyword."""
+
+    _keeps_own_model: ClassVar[bool] = False
+    """For a subclass whose model is what it is, and so must not yield to `RunConfig.model`."""
 
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
         own = cls.__dataclass_fields__.keys()
@@ -158,12 +180,20 @@ class Agent(Generic[TContext]):
             raise UserError(f"Agent {self.name}: instructions returned {text!r:.100}, not text.")
         return text
 
+    async def get_mcp_tools(self, run_context: RunContextWrapper[TContext]) -> list[Tool]:
+        """The tools that the agent's MCP servers offer now."""
+        if not self.mcp_servers:
+            return []
+        from agents.mcp.util import tools_of
+
+        return [*await tools_of(self, run_context)]
+
     async def get_all_tools(self, run_context: RunContextWrapper[TContext]) -> list[Tool]:
         """The tools that are enabled now."""
         self._check_list("tools")
         return [
             tool
-            for tool in self.tools
+            for tool in (*self.tools, *await self.get_mcp_tools(run_context))
             if not isinstance(tool, FunctionTool)
             or await evaluated(tool.is_enabled, run_context, self)
         ]

@@ -13,6 +13,7 @@ from agents.memory.session_settings import SessionSettings
 from agents.model_settings import ModelSettings
 from agents.models.provider import default_provider
 from agents.run_context import RunContextWrapper, TContext
+from agents.tracing import TracingConfig, set_tracing_export_api_key
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -22,7 +23,6 @@ if TYPE_CHECKING:
     from agents.items import TResponseInputItem
     from agents.memory import SessionInputCallback
     from agents.models.interface import Model, ModelProvider
-    from agents.tracing import TracingConfig
 
 __all__ = [
     "DEFAULT_MAX_TURNS",
@@ -143,6 +143,8 @@ class RunConfig:
     session_settings: SessionSettings | None = None
     tracing_disabled: bool = False
     tracing: TracingConfig | None = None
+    """Traces never go to OpenAI, so an `api_key` here only draws a warning that says so."""
+
     trace_include_sensitive_data: bool | None = None
     """Put messages, arguments and results in spans. None leaves it to the environment."""
 
@@ -164,6 +166,8 @@ class RunConfig:
             raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
         if not isinstance(self.approval_timeout, int | float | None):
             raise UserError("approval_timeout is a number of seconds.")
+        if self.tracing and (key := self.tracing.get("api_key")):
+            set_tracing_export_api_key(key)
         if isinstance(self.model_settings, Mapping):
             self.model_settings = ModelSettings(**self.model_settings)
         if isinstance(self.session_settings, Mapping):

@@ -26,7 +26,7 @@ from agents.schema import InvalidValue
 from agents.tool import FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
 from agents.tool_output import to_content
-from agents.tracing import SpanError, function_span
+from agents.tracing import SpanError, function_span, get_current_span
 
 _WITHHELD = "The tool ran, but its result was withheld."
 
@@ -63,7 +63,7 @@ async def _run_call(run: Run, call: Call) -> None:
         if span.captures_content:
             span.span_data.input = call.arguments
         finished = await _execute(run, call, tool, context)
-        if finished and finished.status != "ok":
+        if finished and finished.status != "ok" and not span.error:
             span.set_error(SpanError(message="The call failed.", data={"type": finished.status}))
         if finished and span.captures_content:
             span.span_data.output = finished.output
@@ -88,6 +88,8 @@ async def _execute(
     except Exception as error:
         if tool._agent and isinstance(error, StoreError):
             raise
+        if span := get_current_span():
+            span.record_exception(error)
         finished = await _failure(run, call, tool, context, error)
     else:
         finished = _finished(run, call, "ok", value)

@@ -36,7 +36,8 @@ if TYPE_CHECKING:
 
 
 def model_of(run: Run, named: str | Model | None = None) -> NativeModel:
-    chosen = named or run.config.model or run.agent.model
+    agent = run.agent
+    chosen = named or (None if agent._keeps_own_model else run.config.model) or agent.model
     model = (
         run.config.model_provider.get_model(chosen) if isinstance(chosen, str | None) else chosen
     )
@@ -166,7 +167,7 @@ def _describe_agent(offer: Offer) -> None:
 
 def _describe_reply(data: Any, request: ModelRequest, reply: ModelReply) -> None:
     usage = reply.usage
-    data.provider, data.model_config = reply.provider, request.settings.to_json_dict()
+    data.provider, data.model_config = reply.provider, request.settings.to_traceable_dict()
     data.response_id, data.response_model = reply.response_id, reply.model
     data.finish_reason = reply.finish
     data.usage = {

@@ -132,7 +132,9 @@ class State:
             case r.ModelReplied():
                 self._open(record)
                 self.run.replies.append(record)
-                self.is_fresh, self.unsent = False, []
+                self.is_fresh = False
+                # A reply with no id, such as local triage's, never passed through the provider.
+                self.unsent = [] if record.response_id else [*self.unsent, *record.items]
             case r.Dequeued(call):
                 del self.queue[0]
                 self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
