@@ -1,0 +1,163 @@
+"""A support desk: triage hands your message to billing, technical or sales."""
+
+import argparse
+import asyncio
+import os
+import shlex
+import sqlite3
+import sys
+from pathlib import Path
+from uuid import uuid4
+
+from openai import APIError
+from shop import Shop
+from stand_in import OFFER, StandIn
+from team import specialists, triage
+
+from agents import (
+    AgentsException,
+    ApprovalNotPendingError,
+    Conversation,
+    TreePrinter,
+    UserError,
+    add_trace_processor,
+    trace,
+)
+from agents.models.default_models import get_default_model
+from agents.stores import PendingApproval, SQLiteStore
+from agents.triage import EmbeddingMatcher, KeywordMatcher, LocalTriage, Matcher, OnnxEmbedder
+
+DATA = Path(__file__).with_name("data")
+QUESTION = "Was I charged twice for order A100?"
+DECLINED = "A supervisor declined this refund, so nothing was refunded."
+
+
+def parse_options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=f"uv run {sys.argv[0]}", description=__doc__)
+    action = parser.add_mutually_exclusive_group().add_argument
+    action("message", nargs="?", help=f'in quotes (default: "{QUESTION}")')
+    action("--approve", metavar="CALL", help="allow a refund that is waiting, and carry on")
+    action("--reject", metavar="CALL", help="decline it, and carry on")
+    action("--resume", action="store_true", help="carry on after a crash or an error")
+    action("--list", action="store_true", help="list the latest conversations")
+    action("--reset", action="store_true", help="forget all conversations and refunds")
+    option = parser.add_argument
+    option("-c", "--conversation", metavar="ID", help="the one to continue (default: a new one)")
+    option("--data", metavar="DIR", type=Path, default=DATA, help="where to keep the databases")
+    option("--keywords", action="store_true", help="route by keywords, with no download")
+    options = parser.parse_args()
+    options.carries_on = options.resume or (options.approve, options.reject) != (None, None)
+    if options.carries_on and not options.conversation:
+        sys.exit("Say which conversation, with --conversation ID; --list shows them.")
+    if options.message is not None and not options.message.strip():
+        sys.exit(f'The message is empty: try "{QUESTION}"')
+    return options
+
+
+async def choose_matcher(keywords: bool) -> Matcher:
+    if keywords:
+        return KeywordMatcher()
+    try:
+        embedder = OnnxEmbedder()
+        await embedder.embed(["Hello"])  # Downloads the model, the first time.
+        return EmbeddingMatcher(embedder)
+    except (ModuleNotFoundError, UserError):
+        print("The embedding model needs a network and the triage extra, so routing by keywords.")
+        return KeywordMatcher()
+
+
+def choose_models(matcher: Matcher) -> None:
+    if any(os.environ.get(name, "").strip() for name in ("AGENTS_MODEL", "OPENAI_API_KEY")):
+        triage.model = LocalTriage(fallback=get_default_model(), matcher=matcher)
+        return
+    print("No AGENTS_MODEL or OPENAI_API_KEY is set, so a rule-based stand-in answers.")
+    # With no language model to fall back on, keywords settle what the matcher is unsure of.
+    last_resort = LocalTriage(matcher=KeywordMatcher(), no_match_reply=OFFER)
+    triage.model = router = LocalTriage(fallback=last_resort, matcher=matcher)
+    for specialist in specialists:
+        specialist.model = StandIn(specialist.name, [router, last_resort])
+
+
+async def talk(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> None:
+    chat = Conversation(triage, options.conversation or uuid4().hex[:6], store=store, context=shop)
+    choose_models(await choose_matcher(options.keywords))
+    if options.approve is not None:
+        await chat.approve(options.approve, by="supervisor")
+    elif options.reject is not None:
+        await chat.reject(options.reject, by="supervisor", message=DECLINED)
+    elif options.resume and await chat.status() == "idle":
+        raise UserError(f"Conversation {chat.id} has nothing to resume.")
+    elif not options.resume and await chat.pending():
+        print("This message withdraws the refund that was waiting for approval.")
+
+    add_trace_processor(TreePrinter())
+    with trace("Support desk", group_id=chat.id):
+        if options.carries_on:
+            result = await chat.resume()
+        else:
+            message = (options.message or QUESTION).strip()
+            print(f"\nYou: {message}")
+            result = await chat.send(message)
+        answer = "A refund needs approval." if result.interruptions else result.final_output
+        print(f"{result.last_agent.name}: {answer}\n")
+
+    for call in await chat.pending():
+        show_approval(options, call)
+    if not result.interruptions:
+        print(f"\nTo follow up:\n  {command(options, chat.id)} 'YOUR MESSAGE'")
+
+
+def command(options: argparse.Namespace, conversation_id: str, *more: str) -> str:
+    """The command that carries on a conversation with the same settings."""
+    words = ["uv", "run", sys.argv[0]]
+    words += [f"--data={options.data}"] if options.data != DATA else []
+    words += ["--keywords"] if options.keywords else []
+    return shlex.join([*words, f"--conversation={conversation_id}", *more])
+
+
+def show_approval(options: argparse.Namespace, call: PendingApproval) -> None:
+    print(f"\n{call.tool_name} {call.arguments} is waiting. Run one of these, at any time:")
+    for verdict in ("approve", "reject"):
+        print(f"  {command(options, call.conversation_id, f'--{verdict}={call.call_id}')}")
+
+
+async def show_list(options: argparse.Namespace, store: SQLiteStore) -> None:
+    conversations = await store.conversations()
+    for info in conversations:
+        print(f"{info.id:8} {info.status:8} {info.agent:10} {info.title}")
+    for call in await store.approvals():
+        show_approval(options, call)
+    if not conversations:
+        print("There are no conversations yet.")
+
+
+async def reset(store: SQLiteStore, shop: Shop) -> None:
+    while conversations := await store.conversations():
+        for info in conversations:
+            await store.delete(info.id)
+    shop.query("DELETE FROM refunds")
+    print("All conversations and refunds are forgotten.")
+
+
+async def main(options: argparse.Namespace) -> None:
+    options.data.mkdir(parents=True, exist_ok=True)
+    shop = Shop(options.data / "shop.db")
+    async with SQLiteStore(options.data / "conversations.db") as store:
+        if options.list:
+            await show_list(options, store)
+        elif options.reset:
+            await reset(store, shop)
+        else:
+            await talk(options, store, shop)
+
+
+if __name__ == "__main__":
+    options = parse_options()
+    try:
+        asyncio.run(main(options))
+    except ApprovalNotPendingError:
+        sys.exit("That refund is not waiting for a decision; --list shows any that are.")
+    except (AgentsException, APIError) as error:
+        sys.exit(str(error))
+    except (OSError, sqlite3.Error) as error:
+        sys.exit(f"Cannot keep data in {options.data} ({error}): choose another place with --data.")

@@ -1,0 +1,162 @@
+"""Each program runs as a script against the scripted server. `test_NAME` tests `NAME.py`."""
+
+import json
+import runpy
+from pathlib import Path
+
+import pytest
+
+from tests.support.wire import call, say, together
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+FOLDER = EXAMPLES / "agent_patterns"
+PROGRAMS = sorted(path.stem for path in FOLDER.glob("*.py"))
+
+
+@pytest.fixture
+def run(wire, capsys, request):
+    """Runs the program that the test is named for on these replies, and gives its lines."""
+
+    def run(*replies):
+        wire.script(*replies)
+        name = request.node.originalname.removeprefix("test_")
+        runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
+        assert len(wire.requests()) == len(replies)
+        return capsys.readouterr().out.splitlines()
+
+    return run
+
+
+def sent(wire, index):
+    return json.dumps(wire.requests()[index]["input"])
+
+
+def final(**fields):
+    return call("final_output", fields)
+
+
+def test_every_example_has_a_test_and_is_listed():
+    assert [name for name in PROGRAMS if f"test_{name}" not in globals()] == []
+    assert [n for n in PROGRAMS if f"({n}.py)" not in (FOLDER / "README.md").read_text()] == []
+    examples = {path.relative_to(EXAMPLES).parts[0] for path in EXAMPLES.rglob("*.py")}
+    tests = [Path(__file__).with_name(f"test_{Path(name).stem}.py") for name in examples]
+    assert [test.name for test in tests if not test.exists()] == []
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_with_no_key_it_says_what_to_set(name, wire, monkeypatch):
+    monkeypatch.delenv("OPENAI_API_KEY")
+    with pytest.raises(SystemExit, match=r"^No API key: set OPENAI_API_KEY[^\n]*$"):
+        runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
+
+
+def test_as_a_process_with_and_without_a_model(run_python):
+    done = run_python(FOLDER / "routing.py")
+    assert done.returncode == 1 and len(done.stderr.splitlines()) == 1
+    done = run_python(FOLDER / "routing.py", OPENAI_API_KEY="none")
+    assert (done.returncode, done.stderr) == (0, "") and "Gardener: done" in done.stdout
+
+
+def test_routing(run):
+    lines = run(call("transfer_to_gardener"), say("Feed."), call("transfer_to_cook"), say("Fry."))
+    assert lines[1::2] == ["Gardener: Feed.", "Cook: Fry."]
+
+
+def test_returning_handoff(run, wire):
+    lines = run(
+        call("transfer_to_clerk"),
+        say("Where to?"),
+        call("return_to_florist", {"street": "12 Mill Ln", "city": "Leeds"}),
+        say("Confirmed."),
+    )
+    assert lines[1:4:2] == ["Clerk: Where to?", "Florist: Confirmed."]
+    assert lines[4:] == ["Handoff: Florist -> Clerk", "Handoff: Clerk -> Florist"]
+    returned = json.loads(wire.requests()[3]["input"][-1]["output"])
+    assert returned["result"] == {"street": "12 Mill Ln", "city": "Leeds"}
+
+
+def test_agents_as_tools(run, wire):
+    lines = run(
+        call("suggest_route", {"input": "Cortina"}),
+        say("Tre Cime."),
+        call("packing_list", {"input": "Tre Cime"}),
+        say("Boots."),
+        say("A fine day."),
+    )
+    assert lines == ["Advice: Tre Cime.", "Advice: Boots.", "Planner: A fine day."]
+    assert "Cortina" in sent(wire, 1) and "September" not in sent(wire, 1)
+
+
+def test_deterministic_flow(run, wire):
+    lines = run(final(summary="Crash", steps_to_reproduce=["Tap Export"]), say("Tap it."))
+    assert lines == ["Report: Crash", "Test: Tap it."]
+    assert "Tap Export" in sent(wire, 1)
+    lines = run(final(summary="Vague", steps_to_reproduce=[]))
+    assert lines == ["Report: Vague", "Stopped: ask the sender how to reproduce it."]
+
+
+def test_parallelization(run, wire):
+    views = ["Risky.", "Cheap.", "Easy."]
+    *reviews, decision = run(*(say(view, delay=0.05) for view in views), say("Do it."))
+    concerns, said = zip(*(line.split(": ") for line in reviews), strict=True)
+    assert concerns == ("On security", "On cost", "On usability") and set(said) == set(views)
+    assert decision == "Decision: Do it." and all(view in sent(wire, 3) for view in views)
+    # Requests made one after another would have shared a connection.
+    assert len({request["port"] for request in wire.received()[:3]}) == 3
+
+
+def test_llm_as_judge(run, wire):
+    failed = [say("Oops."), final(feedback="Say why.", passes=False)]
+    lines = run(*failed, say("Too big."), final(feedback="", passes=True))
+    assert lines == ["Draft 1: Oops.", "Judge: Say why.", "Draft 2: Too big.", "Accepted."]
+    assert "Oops." in sent(wire, 2) and "Say why." in sent(wire, 2)
+    assert run(*failed * 3)[-1] == "No draft passed in 3 tries."
+
+
+def test_input_guardrails(run):
+    lines = run(
+        final(reason="Training.", is_medical=False),
+        say("Start slowly."),
+        final(reason="It asks about medicine.", is_medical=True),
+    )
+    assert lines[1::2] == ["Coach: Start slowly.", "Blocked: It asks about medicine."]
+
+
+def test_output_guardrails(run):
+    lines = run(say("It is worn."), say("About $25."))
+    assert lines[1::2] == [
+        "Receptionist: It is worn.",
+        "Withheld: Only a mechanic may quote a price.",
+    ]
+
+
+def test_human_approval(run, wire):
+    deletions = (call("delete_backup", {"name": name}) for name in ("staging", "production"))
+    assert run(together(*deletions), say("One is gone.")) == [
+        'Approved: delete_backup {"name": "staging"}',
+        'Rejected: delete_backup {"name": "production"}',
+        "Janitor: One is gone.",
+        "Backups left: production",
+    ]
+    assert "must stay" in sent(wire, 1)
+
+
+def test_streaming(run, wire):
+    lines = run(
+        call("transfer_to_historian"),
+        call("weekday_of", {"day": "1969-07-20"}),
+        say("The Eagle landed."),
+    )
+    assert lines == [
+        "[Host is speaking]",
+        "[Historian is speaking]",
+        "[The tool says Sunday]",
+        "The Eagle landed.",
+    ]
+    assert all(request["stream"] for request in wire.requests())
+
+
+def test_durable_conversation(run, wire):
+    lines = run(call("transfer_to_tutor"), say("Un espresso."), say("Due."))
+    assert lines[1:] == ["Tutor: Un espresso.", "You, to Tutor: And two of them?", "Tutor: Due."]
+    assert "Un espresso." in sent(wire, 2)
