@@ -1,0 +1,114 @@
+"""Which errors are worth another attempt, and how an error gets from a worker to a client."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import agents
+from agents import exceptions
+from agents._util import Json
+from agents.exceptions import AgentsException, ModelTimeoutError, StoreError
+from agents.messages import ToolCall
+from agents.models.failures import default_advice
+from agents.retry import ModelRetryAdviceRequest
+from agents.temporal.protocol import MAX_PAYLOAD_BYTES, Fault, plain_call, size_of
+from agents.tool_output import to_plain
+
+_MAX_MESSAGE_CHARS = 2_000
+_PLAIN_FIELDS = ("message", "partial_text", "cycle", "refusal", "tool_name", "timeout_seconds")
+
+
+class WorkerError(AgentsException):
+    """A worker met an error that is not the SDK's own, or no worker lived to finish the job."""
+
+    def __init__(self, type: str, message: str) -> None:
+        super().__init__(type, message)
+        self.type = type
+        """The name of the error's class, such as `AuthenticationError`."""
+
+    def __str__(self) -> str:
+        return ": ".join(self.args)
+
+
+def is_transient(error: Exception) -> bool:
+    from openai import APIError
+
+    if isinstance(error, StoreError | ModelTimeoutError):
+        return True
+    # What caused it does not matter: a tool's failure is on record, and a retry would hide it.
+    if isinstance(error, AgentsException) and not isinstance(error, APIError):
+        return False
+    return bool(default_advice(ModelRetryAdviceRequest(error, 1, False), False).suggested)
+
+
+def fault_of(error: Exception) -> Fault:
+    ours = (cls for cls in type(error).__mro__[:-1] if cls.__module__ == exceptions.__name__)
+    kind = next(ours, AgentsException)
+    fields = _fields(error) if kind is not AgentsException else {}
+    if size_of(fields) > MAX_PAYLOAD_BYTES:
+        fields = _clipped(fields)
+    return {
+        "type": (type(error) if kind is AgentsException else kind).__name__,
+        "message": str(error)[:_MAX_MESSAGE_CHARS],
+        "fields": fields,
+        "transient": is_transient(error),
+    }
+
+
+def error_from(fault: Fault) -> AgentsException:
+    kind = getattr(exceptions, fault["type"], None)
+    if not (isinstance(kind, type) and issubclass(kind, AgentsException)):
+        return WorkerError(fault["type"], fault["message"])
+    fields = dict(fault["fields"])
+    if "guardrail" in fields:
+        return _tripwire(kind, fields["guardrail"], fields["output_info"])
+    if "calls" in fields:
+        fields["calls"] = tuple(ToolCall(*call) for call in fields["calls"])
+    if "cycle" in fields:
+        fields["cycle"] = tuple(fields["cycle"])
+    error = kind.__new__(kind, fault["message"])  # Their constructors would word it a second time.
+    vars(error).update(fields)
+    return error
+
+
+def _fields(error: Exception) -> Json:
+    match error:
+        case agents.UnresolvedToolCallError():
+            return {"calls": [plain_call(call) for call in error.calls]}
+        case agents.InputGuardrailTripwireTriggered() | agents.OutputGuardrailTripwireTriggered():
+            tripped: Any = error.guardrail_result
+        case (
+            agents.ToolInputGuardrailTripwireTriggered()
+            | agents.ToolOutputGuardrailTripwireTriggered()
+        ):
+            tripped = error
+        case _:
+            return {k: to_plain(v) for k, v in vars(error).items() if k in _PLAIN_FIELDS}
+    return {
+        "guardrail": tripped.guardrail.get_name(),
+        "output_info": to_plain(tripped.output.output_info),
+    }
+
+
+def _clipped(fields: Json) -> Json:
+    if "calls" in fields:
+        return {"calls": [[call_id, name, ""] for call_id, name, _ in fields["calls"]]}
+    return {
+        name: value if size_of(value) <= _MAX_MESSAGE_CHARS else str(value)[:_MAX_MESSAGE_CHARS]
+        for name, value in fields.items()
+    }
+
+
+def _tripwire(kind: type[AgentsException], name: str, info: Any) -> AgentsException:
+    """The client has none of the agents' code, so the guardrail is only a name and a verdict."""
+    verdict = agents.GuardrailFunctionOutput(info, tripwire_triggered=True)
+    if kind is agents.InputGuardrailTripwireTriggered:
+        on_input = agents.InputGuardrail[Any](lambda *_: verdict, name)
+        return kind(agents.InputGuardrailResult(on_input, verdict))
+    if kind is agents.OutputGuardrailTripwireTriggered:
+        on_output = agents.OutputGuardrail[Any](lambda *_: verdict, name)
+        return kind(agents.OutputGuardrailResult(on_output, None, agents.Agent("remote"), verdict))
+    stop = agents.ToolGuardrailFunctionOutput.raise_exception(info)
+    if kind is agents.ToolInputGuardrailTripwireTriggered:
+        return kind(agents.ToolInputGuardrail[Any](lambda _: stop, name), stop)
+    return kind(agents.ToolOutputGuardrail[Any](lambda _: stop, name), stop)

@@ -1,0 +1,116 @@
+"""What clients, the workflow and workers say to each other.
+
+It is plain JSON, which any of Temporal's data converters can carry. It is kept in the histories of
+open workflows, so a name's meaning may never change.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal, NotRequired, TypeAlias
+
+from pydantic import TypeAdapter
+from typing_extensions import TypedDict
+
+from agents import CallResult, Usage, UserError
+from agents.messages import ToolCall
+from agents.stores import PendingApproval
+from agents.tool_output import to_plain
+
+WORKFLOW = "agents.conversation.v1"
+ACTIVITY = "agents.perform.v1"
+UPDATE = "submit"
+RUN_IS_FULL = "RunIsFull"
+DEFAULT_TASK_QUEUE = "agents"
+
+# Ten commands may reach the workflow in one gRPC message, which holds 4 MB.
+MAX_PAYLOAD_BYTES = 250_000
+
+Method: TypeAlias = Literal[
+    "send", "resume", "approve", "reject", "pending", "unresolved", "status", "expire"
+]
+READS = ("pending", "status")
+"""The methods that need no claim, and so do not queue."""
+
+
+class Command(TypedDict):
+    """A call to a method of a `Conversation`, or the workflow's own `expire`."""
+
+    conversation_id: str
+    method: Method
+    keywords: dict[str, Any]
+    attempts: int
+    heartbeat_timeout: float
+
+
+class Fault(TypedDict):
+    type: str
+    message: str
+    fields: dict[str, Any]
+    transient: bool
+
+
+class Outcome(TypedDict):
+    value: NotRequired[Any]
+    fault: NotRequired[Fault]
+    expires_in: NotRequired[float | None]
+    """Seconds until an approval expires, or None if none will. Absent if that is not known."""
+
+
+class Timer(TypedDict):
+    at: float
+    command: Command
+    failures: int
+
+
+@dataclass(frozen=True, slots=True)
+class TemporalResult:
+    """A run that has ended, or has paused for approvals."""
+
+    final_output: Any
+    """Text, or an `output_type`'s value as plain data. None until there is one."""
+
+    last_agent: str
+    """The name of the agent that has the conversation."""
+
+    interruptions: list[PendingApproval]
+    """The calls that wait for approval."""
+
+    usage: Usage
+    """Requests and tokens, nested agents included."""
+
+
+RESULT = TypeAdapter(TemporalResult)
+APPROVALS = TypeAdapter(list[PendingApproval])
+
+
+def size_of(payload: Any) -> int:
+    return len(json.dumps(payload))
+
+
+def plain_call(call: ToolCall) -> list[str]:
+    return [call.call_id, call.name, call.arguments]
+
+
+def plain_resolve(resolve: Any) -> Any:
+    if isinstance(resolve, Mapping):
+        return {call_id: _plain_answer(answer) for call_id, answer in resolve.items()}
+    return _plain_answer(resolve)
+
+
+def _plain_answer(answer: Any) -> Any:
+    if isinstance(answer, CallResult):
+        return [to_plain(answer.value)]  # In a list, since the result itself may be "retry".
+    if answer in ("retry", "skip"):
+        return answer
+    raise UserError(
+        f'A call is resolved with "retry", "skip" or CallResult(its result), not {answer!r:.100}.'
+    )
+
+
+def resolve_from(plain: Any) -> Any:
+    if isinstance(plain, dict):
+        return {call_id: resolve_from(answer) for call_id, answer in plain.items()}
+    return CallResult(plain[0]) if isinstance(plain, list) else plain

@@ -1,0 +1,150 @@
+"""What needs no server: errors on their way to a client, bad input, and stored histories."""
+
+import json
+from pathlib import Path
+
+import httpx2
+import openai
+import pytest
+from temporalio.client import WorkflowHistory
+from temporalio.worker import Replayer
+
+import agents
+from agents import Agent, ToolGuardrailFunctionOutput, UserError
+from agents.exceptions import ClaimLostError
+from agents.messages import ToolCall
+from agents.models.errors import NoServerError
+from agents.temporal import TemporalConversation, WorkerError, conversation_worker
+from agents.temporal.errors import error_from, fault_of
+from agents.temporal.protocol import MAX_PAYLOAD_BYTES
+from agents.temporal.workflow import ConversationWorkflow
+
+REQUEST = httpx2.Request("POST", "http://model.invalid")
+STOP = ToolGuardrailFunctionOutput.raise_exception({"why": "no"})
+
+
+def carried(error):
+    return error_from(json.loads(json.dumps(fault_of(error))))
+
+
+@pytest.mark.parametrize(
+    ("error", "transient"),
+    [
+        (agents.UserError("Wrong."), False),
+        (agents.ApprovalNotPendingError("Decided."), False),
+        (agents.MaxTurnsExceeded("Too many."), False),
+        (agents.HandoffLoopError(["A", "B", "A"]), False),
+        (agents.IncompleteReplyError("Cut.", "So far"), False),
+        (agents.ModelRefusalError("No."), False),
+        (agents.ToolTimeoutError("pay", 3), False),
+        (agents.UnresolvedToolCallError([ToolCall("c1", "pay", "{}")]), False),
+        (agents.ModelTimeoutError(3), True),
+        (agents.StoreError("Down."), True),
+        (ClaimLostError("Lost."), True),
+    ],
+    ids=lambda value: type(value).__name__,
+)
+def test_an_error_of_ours_arrives_as_itself(error, transient):
+    arrived = carried(error)
+    assert (type(arrived), str(arrived), vars(arrived)) == (type(error), str(error), vars(error))
+    assert fault_of(error)["transient"] is transient
+
+
+@pytest.mark.parametrize(
+    ("kind", "guardrail"),
+    [
+        (agents.ToolInputGuardrailTripwireTriggered, agents.ToolInputGuardrail),
+        (agents.ToolOutputGuardrailTripwireTriggered, agents.ToolOutputGuardrail),
+    ],
+)
+def test_a_tool_tripwire_keeps_its_name_and_report(kind, guardrail):
+    arrived = carried(kind(guardrail(print, "no_secrets"), STOP))
+    assert (type(arrived), arrived.guardrail.name, arrived.output) == (kind, "no_secrets", STOP)
+
+
+def test_blocked_output_does_not_leave_the_worker():
+    verdict = agents.GuardrailFunctionOutput("rude", tripwire_triggered=True)
+    guardrail = agents.OutputGuardrail(print, "polite")
+    error = agents.OutputGuardrailTripwireTriggered(
+        agents.OutputGuardrailResult(guardrail, "the-insult", Agent("A"), verdict)
+    )
+    assert "the-insult" not in json.dumps(fault_of(error))
+    assert type(carried(error)) is type(error)
+    assert carried(error).guardrail_result.output == verdict
+
+
+@pytest.mark.parametrize(
+    ("error", "transient"),
+    [
+        (KeyError("order"), False),
+        (ConnectionResetError("Reset."), True),
+        (openai.APIConnectionError(request=REQUEST), True),
+    ],
+)
+def test_another_error_arrives_as_a_worker_error(error, transient):
+    arrived = carried(error)
+    assert isinstance(arrived, WorkerError)
+    assert (arrived.type, str(arrived)) == (type(error).__name__, f"{arrived.type}: {error}")
+    assert fault_of(error)["transient"] is transient
+
+
+def test_a_model_server_that_is_down_may_come_back():
+    assert fault_of(NoServerError(message="Cannot connect.", request=REQUEST))["transient"]
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        agents.IncompleteReplyError("Cut.", "x" * 10**6),
+        agents.UnresolvedToolCallError([ToolCall("c1", "pay", "x" * 10**6)]),
+        ValueError("x" * 10**6),
+    ],
+    ids=lambda error: type(error).__name__,
+)
+def test_a_huge_error_is_cut_to_fit(error):
+    assert len(json.dumps(fault_of(error))) < MAX_PAYLOAD_BYTES
+    assert str(error)[:50] in str(carried(error))
+
+
+@pytest.mark.parametrize(
+    ("options", "problem"),
+    [
+        ({"id": 7}, "id is text"),
+        ({"id": ""}, "id is text"),
+        ({"id": "é" * 500}, "Use a shorter id"),
+        ({"id": "a\ud83d"}, "id is text"),
+        ({"attempts": 0}, "attempts is a whole number"),
+        ({"heartbeat_timeout": 0}, "heartbeat_timeout is a number of seconds"),
+    ],
+    ids=ascii,
+)
+def test_bad_settings_are_refused(options, problem):
+    with pytest.raises(UserError, match=problem):
+        TemporalConversation(None, **options)
+
+
+async def test_bad_commands_are_refused_before_anything_is_sent():
+    chat = TemporalConversation(None)
+    with pytest.raises(UserError, match="at most 250,000 go through Temporal"):
+        await chat.send("x" * 250_000)
+    with pytest.raises(UserError, match="a string or a list of items"):
+        await chat.send(7)
+    with pytest.raises(UserError, match='resolved with "retry"'):
+        await chat.resume(resolve={"c1": ["again"]})
+    with pytest.raises(UserError, match="must be plain data"):
+        await chat.approve("c1", by=object())
+    with pytest.raises(TypeError, match="no option context"):
+        await chat.send("Hello", context={})
+
+
+def test_a_worker_takes_a_function_and_not_an_agent():
+    with pytest.raises(UserError, match="lambda id: Conversation"):
+        conversation_worker(None, Agent("Triage"))
+
+
+async def test_a_workflow_that_version_1_left_open_still_replays():
+    """It has a failed command, a timer that fired, and another that a decision ended."""
+    text = Path(__file__).with_name("history-v1.json").read_text()
+    replayer = Replayer(workflows=[ConversationWorkflow])
+    replayed = await replayer.replay_workflow(WorkflowHistory.from_json("agents/customer-7", text))
+    assert replayed.replay_failure is None

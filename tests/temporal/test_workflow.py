@@ -1,0 +1,96 @@
+"""Timers, and the life of a conversation's workflow."""
+
+import asyncio
+
+import pytest
+
+from agents import Agent, Conversation, RunConfig, StoreError, UserError
+from agents.temporal import workflow
+from agents.testing import FunctionModel
+from tests.temporal.desk import desk
+
+pytestmark = [pytest.mark.temporal, pytest.mark.postgres]
+
+EXPIRED = "Done. Not run: nobody approved this call in time."
+
+
+async def test_the_workflow_closes_when_there_is_nothing_to_wait_for(fleet):
+    await fleet.serve(desk(print))
+    chat = fleet.chat()
+    assert (await chat.send("Refund A100")).interruptions
+    await fleet.closed(chat)
+    assert (await chat.send("Never mind")).final_output == "You said: Never mind"
+
+
+@pytest.mark.parametrize("seconds", [0, 1])
+async def test_an_approval_that_expires_resumes_the_conversation(fleet, seconds):
+    steps = []
+    await fleet.serve(desk(steps.append), run_config=RunConfig(approval_timeout=seconds))
+    chat = fleet.chat()
+    await chat.send("Refund A100")
+    await fleet.closed(chat)
+    assert steps == ["route", "ask", "answer"]
+    assert (await chat.resume()).final_output == EXPIRED
+
+
+async def test_a_decision_ends_the_timer(fleet):
+    await fleet.serve(desk(print), run_config=RunConfig(approval_timeout=3600))
+    chat = fleet.chat()
+    [call] = (await chat.send("Refund A100")).interruptions
+    assert await chat.pending() == [call]
+    assert await fleet.is_open(chat)
+    await chat.approve(call.call_id)
+    await fleet.closed(chat)
+
+
+@pytest.mark.parametrize("error", [StoreError("Down."), UserError("Wrong.")])
+async def test_an_expiry_is_tried_again_later_only_if_its_fault_may_pass(fleet, monkeypatch, error):
+    monkeypatch.setattr(workflow, "SNOOZE_SECONDS", 0.1)
+    triage, errors = desk(print), [error, error]
+
+    class Failing(Conversation):
+        async def resume(self):
+            if errors:
+                raise errors.pop()
+            return await super().resume()
+
+    config = RunConfig(approval_timeout=0)
+    await fleet.start(lambda id: Failing(triage, id, store=fleet.store, run_config=config))
+    chat = fleet.chat(attempts=1)
+    await chat.send("Refund A100")
+    await fleet.closed(chat)
+    expected = ("idle", 0) if isinstance(error, StoreError) else ("paused", 1)
+    assert (await chat.status(), len(errors)) == expected
+
+
+async def test_the_timer_survives_continue_as_new(fleet, monkeypatch):
+    monkeypatch.setattr(workflow, "COMMANDS_PER_RUN", 1)
+    await fleet.serve(desk(print), run_config=RunConfig(approval_timeout=3))
+    chat = fleet.chat()
+    await chat.send("Refund A100")
+    await fleet.closed(chat)
+    [first, *_] = (await fleet.workflow(chat).fetch_history()).events
+    assert first.workflow_execution_started_event_attributes.continued_execution_run_id
+    assert await chat.status() == "idle"
+
+
+@pytest.mark.parametrize("text", ["Hello", "Refund"], ids=["closing", "continuing as new"])
+async def test_no_command_is_lost_or_repeated_between_runs(fleet, monkeypatch, text):
+    monkeypatch.setattr(workflow, "COMMANDS_PER_RUN", 4)
+    triage = desk(print)
+    await fleet.serve(triage, run_config=RunConfig(approval_timeout=3600))
+    chat = fleet.chat()
+    await chat.send("Refund A100")
+    messages = [f"{text} {number}" for number in range(24)]
+    await asyncio.gather(*map(chat.send, messages))
+    await chat.send("Bye")
+    history = await Conversation(triage, chat.id, store=fleet.store).history()
+    said = [item["content"] for item in history if item.get("role") == "user"]
+    assert sorted(said[1:-1]) == sorted(messages)
+
+
+async def test_each_of_a_crowd_gets_its_own_answer(fleet):
+    await fleet.serve(Agent("Echo", model=FunctionModel(lambda r: [*r.history][-1].text)))
+    messages = [str(number) for number in range(30)]  # Temporal lets 10 wait in one workflow.
+    results = await asyncio.gather(*map(fleet.chat().send, messages))
+    assert [result.final_output for result in results] == messages
