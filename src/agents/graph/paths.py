@@ -85,7 +85,7 @@ def _only_routes(agent: Member, graph: Graph, steps: dict[Member, int]) -> bool:
     """Whether the agent's job is to pass requests on: it has no tools, and sends them onward."""
     edges = graph.open_edges(agent)
     return (
-        not agent.tools
+        not (agent.tools or agent.mcp_servers)
         and all(edge.is_transfer for edge in edges)
         and any(edge.target and steps[edge.target] > steps[agent] for edge in edges)
     )

@@ -1,0 +1,101 @@
+"""What is wrong with a team's definition, and where."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import NoReturn, TypeAlias
+
+from agents.exceptions import UserError
+from agents.names import did_you_mean
+
+Place: TypeAlias = tuple[str | int, ...]
+"""The keys and indexes that lead to a value."""
+
+MAX_PROBLEMS = 50
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One mistake in a team's definition."""
+
+    message: str
+    path: str = ""
+    """Such as `agents[1].tools[0]`."""
+
+    file: str | None = None
+    line: int | None = None
+
+    def __str__(self) -> str:
+        line = self.line and (f"{self.file}:{self.line}" if self.file else f"line {self.line}")
+        return ": ".join(filter(None, [line or self.file, self.path, self.message]))
+
+
+class TeamError(UserError):
+    """A team could not be loaded."""
+
+    def __init__(self, problems: Sequence[Problem]) -> None:
+        lines = [str(problem) for problem in problems]
+        if len(lines) > 1:
+            at_least = "at least " if len(lines) >= MAX_PROBLEMS else ""
+            lines.insert(0, f"The team has {at_least}{len(lines)} problems:")
+        super().__init__("\n".join(lines))
+        self.problems = list(problems)
+        self.args = (self.problems,)  # What pickle and copy make it again from.
+
+    def __str__(self) -> str:
+        return self.message
+
+
+class Report:
+    """Collects problems, so that they can be raised together."""
+
+    def __init__(self, file: str | None = None) -> None:
+        self.file = file
+        self.lines: dict[Place, int] = {}
+        self.problems: list[Problem] = []
+        self._cause: BaseException | None = None
+
+    def add(self, place: Place, message: str, line: int | None = None) -> None:
+        around = (place[:length] for length in range(len(place), 0, -1))
+        line = line or next((self.lines[outer] for outer in around if outer in self.lines), None)
+        self.problems.append(Problem(message, _spelled(place), self.file, line))
+        if len(self.problems) >= MAX_PROBLEMS:
+            self.fail()
+
+    def stop(self, place: Place, message: str, line: int | None = None) -> NoReturn:
+        """Add a problem that leaves nothing else to be checked."""
+        self.add(place, message, line)
+        self.fail()
+
+    def fail(self) -> NoReturn:
+        in_order = sorted(self.problems, key=lambda problem: problem.line or 0)
+        raise TeamError(in_order) from self._cause
+
+    @contextmanager
+    def at(self, place: Place) -> Iterator[None]:
+        """A `UserError` ends the block and becomes a problem at that place."""
+        try:
+            yield
+        except UserError as error:
+            if len(self.problems) >= MAX_PROBLEMS:
+                raise
+            self._cause = self._cause or error.__cause__
+            self.add(place, str(error))
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """The nearest valid name, or failing that the first few."""
+    names = list(known)
+    shown = ", ".join(names[:20]) + (" and more" if len(names) > 20 else "")
+    return did_you_mean(name[:200], names) or (f" Choose from {shown}." if names else "")
+
+
+def _spelled(place: Place) -> str:
+    steps = (
+        f".{step}" if re.fullmatch(r"[^\W\d][\w-]{0,60}", str(step)) else f"[{step!r:.60}]"
+        for step in place
+    )
+    return "".join(steps).removeprefix(".")

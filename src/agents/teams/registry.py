@@ -1,0 +1,159 @@
+"""Finds the Python object behind a name in a team."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from dataclasses import dataclass
+from types import ModuleType
+from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_origin
+
+from pydantic import PydanticUserError, TypeAdapter, ValidationError
+
+from agents._util import Json
+from agents.exceptions import UserError
+from agents.teams.importing import Importer
+from agents.teams.problems import suggestion
+from agents.teams.spec import Use
+from agents.tool import FunctionTool
+
+Names: TypeAlias = Mapping[str, Any] | ModuleType
+P = ParamSpec("P")
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Factory(Generic[P, T]):
+    make: Callable[P, T]
+
+    def __call__(self, *args: P.args, **kwargs: P.kwargs) -> T:
+        return self.make(*args, **kwargs)
+
+
+def factory(make: Callable[P, T]) -> Factory[P, T]:
+    """Mark a function or class that a team calls, with its `settings`, to get what it uses."""
+    if not callable(make) or inspect.iscoroutinefunction(make):
+        raise UserError(f"A factory is a class or a sync function, not {make!r:.100}.")
+    return Factory(make)
+
+
+class Registry:
+    """The caller's names come first, then the plugins'. With no importer, there is nothing else."""
+
+    def __init__(self, given: Names | None, importer: Importer | None) -> None:
+        if not isinstance(given, Mapping | ModuleType | None):
+            raise UserError(f"registry is a dict of names, or a module, not {given!r:.100}.")
+        self._given = _names_in(given) if isinstance(given, ModuleType) else dict(given or {})
+        self._plugins: dict[str, Json] = {}
+        self._importer = importer
+
+    def add_plugin(self, name: str) -> None:
+        if self._importer is None:
+            raise UserError("Plugins are not imported with imports=False. Use registered names.")
+        self._plugins[name] = _names_in(self._importer.module(name))
+
+    @property
+    def names(self) -> list[str]:
+        return list({name: 0 for own in (self._given, *self._plugins.values()) for name in own})
+
+    def resolve(self, reference: Any, built_in: Mapping[str, Any] | None = None) -> Any:
+        """What a name, an import reference or a `Use` stands for. Factories are called."""
+        name, settings = reference, None
+        if isinstance(reference, Use):
+            name, settings = reference.use, reference.settings
+        found = self._find(name, built_in or {}) if isinstance(name, str) else name
+        if isinstance(found, Factory):
+            return _made(found.make, settings or {}, name)
+        if settings is None:
+            return found
+        # Or else a team that is limited to registered names could call any of them as it loads.
+        is_imported = isinstance(name, str) and ":" in name and name not in self._given
+        if not is_imported or isinstance(found, FunctionTool) or not callable(found):
+            raise UserError(f"{name!r:.100} takes no settings, as it is not a @factory.")
+        return _made(factory(found).make, settings, name)
+
+    def tagged(self, tag: str) -> list[FunctionTool]:
+        everything = (x for own in (self._given, *self._plugins.values()) for x in own.values())
+        tools = {id(tool): tool for tool in everything if isinstance(tool, FunctionTool)}.values()
+        if found := [tool for tool in tools if tag in _tags(tool)]:
+            return found
+        known = sorted({own for tool in tools for own in _tags(tool)})
+        remedy = suggestion(tag, known) or " Tags are looked for in plugins and the registry."
+        raise UserError(f"No tool has the tag {tag!r}.{remedy}")
+
+    def _find(self, name: str, built_in: Mapping[str, Any]) -> Any:
+        if name in self._given:
+            return self._given[name]
+        if ":" in name:
+            if self._importer:
+                return self._importer.attribute(name)
+            raise UserError(
+                f"{name!r:.100} is not imported with imports=False. Use a registered name."
+                + suggestion(name.partition(":")[2], self.names)
+            )
+        offers = {id(own[name]): plugin for plugin, own in self._plugins.items() if name in own}
+        if len(offers) > 1:
+            choices = " or ".join(f"{plugin}:{name}" for plugin in offers.values())
+            raise UserError(f"Several plugins have a {name!r}. Write {choices}.")
+        if offers:
+            return self._plugins[offers.popitem()[1]][name]
+        if name in built_in:
+            return built_in[name]
+        remedy = suggestion(name, [*self.names, *built_in])
+        if self._importer and "." in name:
+            remedy = f" Did you mean {':'.join(name.rsplit('.', 1))!r:.100}?"
+        elif self._importer and not remedy:
+            remedy = " List its module under plugins, or write pkg.module:name."
+        raise UserError(f"Nothing is registered as {name!r:.100}.{remedy}")
+
+
+def _tags(tool: FunctionTool) -> list[str]:
+    return [tool.tags] if isinstance(tool.tags, str) else list(tool.tags)
+
+
+def _names_in(module: ModuleType) -> Json:
+    listed = getattr(module, "__all__", None)
+    if listed is None:
+        listed = [name for name, value in vars(module).items() if _is_offered(module, name, value)]
+    names = {name: getattr(module, name) for name in listed}
+    return {tool.name: tool for tool in names.values() if isinstance(tool, FunctionTool)} | names
+
+
+def _is_offered(module: ModuleType, name: str, value: Any) -> bool:
+    """Not the functions and classes that it only imports: `system` is no tool of its making."""
+    if name.startswith("_") or name == "annotations" or isinstance(value, ModuleType | str | int):
+        return False
+    if not callable(value) or isinstance(value, Factory | FunctionTool) or get_origin(value):
+        return True
+    return getattr(value, "__module__", None) == module.__name__
+
+
+def _made(make: Callable[..., Any], settings: Json, name: object) -> Any:
+    try:
+        return make(**_keywords(make, settings))
+    except Exception as error:
+        why = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
+        raise UserError(f"{name!r:.100} could not be made. {why}") from error
+
+
+def _keywords(make: Callable[..., Any], settings: Json) -> Json:
+    """The settings, checked against the factory's signature and converted to its types."""
+    signature = inspect.signature(make)
+    with suppress(NameError):  # Hints may name types that only a type checker imports.
+        signature = inspect.signature(make, eval_str=True)
+    parameters = signature.parameters
+    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+    keywords = dict(settings)
+    for key, value in settings.items():
+        if key not in parameters:
+            if not takes_any:
+                raise UserError(f"It has no setting {key!r:.100}.{suggestion(key, parameters)}")
+        elif (hint := parameters[key].annotation) is not signature.empty:
+            try:
+                keywords[key] = TypeAdapter(hint).validate_python(value)
+            except ValidationError as error:
+                raise UserError(f"Setting {key!r}: {error.errors()[0]['msg']}.") from None
+            except PydanticUserError:
+                continue  # Pydantic does not know the type, so the factory must judge the value.
+    return keywords

@@ -1,0 +1,339 @@
+"""The format of a team. Docstrings here become descriptions in its JSON Schema."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from difflib import get_close_matches
+from itertools import islice
+from typing import Annotated, Any, Literal, TypeAlias, Union
+
+from pydantic import (
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Discriminator,
+    Field,
+    Tag,
+    ValidationInfo,
+    WithJsonSchema,
+    model_validator,
+)
+
+from agents._util import Json
+from agents.teams.document import YES_OR_NO
+
+VERSION = 1
+
+
+class Spec(BaseModel):
+    model_config = ConfigDict(
+        extra="forbid",
+        strict=True,
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        defer_build=True,
+    )
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, data: Any, info: ValidationInfo) -> Any:
+        """An empty key in YAML, or a null column, means the default, unless None means more."""
+        if not isinstance(data, dict):
+            return data
+        fields = cls.model_fields
+        if info.context is not None:  # For suggesting keys, which pydantic's errors do not list.
+            info.context[id(data)] = list(fields)
+        optional = fields.keys() - {"failure_error_function"}
+        return {k: value for k, value in data.items() if value is not None or k not in optional}
+
+
+def is_object(value: Any) -> bool:
+    """Whether a dict holds the tool, function or type itself, where a file would have its name."""
+    return not isinstance(value, str | int | float | dict | list | None)
+
+
+def _switch(value: Any) -> Any:
+    return YES_OR_NO.get(value.lower(), value) if isinstance(value, str) else value
+
+
+def _name_or_object(value: Any) -> Any:
+    if is_object(value) or (isinstance(value, str) and value.strip()):
+        return value
+    raise ValueError("Expected a name, or an import reference such as pkg.module:name.")
+
+
+def _either(choose: Callable[[Any], str], **forms: Any) -> Any:
+    """A union that is tried in one form only, so that a mistake gives one error."""
+    tagged = tuple(Annotated[form, Tag(f"<{name}>")] for name, form in forms.items())
+    return Annotated[Union[tagged], Discriminator(lambda value: f"<{choose(value)}>")]  # noqa: UP007
+
+
+def _key_of(value: Any, *keys: str) -> str | None:
+    """Which of the keys a mapping has or misspells, or else the last. None if it is no mapping."""
+    if type(value) is not dict:
+        return None
+    meant = (near for own in islice(value, 20) for near in get_close_matches(str(own)[:50], keys))
+    return next((key for key in keys if key in value), None) or next(meant, keys[-1])
+
+
+Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200)]
+Flag: TypeAlias = Annotated[bool, BeforeValidator(_switch)]
+Count: TypeAlias = Annotated[int, Field(ge=1)]
+Seconds: TypeAlias = Annotated[float, Field(gt=0)]
+Amount: TypeAlias = Annotated[float, Field(ge=0)]
+Pointer: TypeAlias = Annotated[
+    Any, BeforeValidator(_name_or_object), WithJsonSchema({"type": "string", "minLength": 1})
+]
+
+
+class Use(Spec):
+    """Something written in Python."""
+
+    use: Pointer
+    """A registered name, or an import reference such as pkg.module:name."""
+
+    settings: Json | None = None
+    """Keywords for a factory, or for an imported class or function, whose result is used."""
+
+
+def _text_or(value: Any, *keys: str) -> str:
+    return _key_of(value, *keys, "use") or ("use" if is_object(value) else "text")
+
+
+_Wrapped: TypeAlias = Annotated[
+    Use, BeforeValidator(lambda value: value if type(value) is dict else {"use": value})
+]
+
+Reference: Any = _either(lambda value: _key_of(value, "use") or "name", name=Pointer, use=Use)
+Switch: Any = _either(
+    lambda value: "flag" if isinstance(_switch(value), int) else "function",
+    flag=Flag,
+    function=Reference,
+)
+Instructions: Any = _either(_text_or, text=str, use=_Wrapped)
+LanguageModel: Any = _either(_text_or, text=Name, use=_Wrapped)
+
+
+class TriageOptions(Spec):
+    """Routes without a language model when it is sure."""
+
+    fallback: LanguageModel | None = None
+    matcher: Reference | None = None
+    """embeddings (the default), keywords, or a matcher of your own."""
+
+    embedder: Reference | None = None
+    threshold: Amount | None = None
+    no_match_reply: str | None = None
+
+
+class Triage(Spec):
+    local_triage: TriageOptions = Field(default_factory=lambda: TriageOptions())
+
+
+AnyModel: Any = _either(
+    lambda value: _text_or(value, "local_triage"), text=Name, use=_Wrapped, local_triage=Triage
+)
+
+
+class Backoff(Spec):
+    initial_delay: Amount | None = None
+    max_delay: Amount | None = None
+    multiplier: Amount | None = None
+    jitter: Flag | None = None
+
+
+class Retry(Spec):
+    max_retries: Annotated[int, Field(ge=0)] | None = None
+    backoff: Backoff | None = None
+    policy: Reference | None = None
+
+
+class Settings(Spec):
+    """The fields of ModelSettings."""
+
+    temperature: Amount | None = None
+    top_p: Annotated[float, Field(ge=0, le=1)] | None = None
+    frequency_penalty: float | None = None
+    presence_penalty: float | None = None
+    tool_choice: Name | None = None
+    parallel_tool_calls: Flag | None = None
+    truncation: Literal["auto", "disabled"] | None = None
+    max_tokens: Count | None = None
+    reasoning: Json | None = None
+    verbosity: Literal["low", "medium", "high"] | None = None
+    metadata: dict[str, str] | None = None
+    store: Flag | None = None
+    prompt_cache_retention: Literal["in_memory", "24h"] | None = None
+    include_usage: Flag | None = None
+    response_include: list[str] | None = None
+    top_logprobs: Annotated[int, Field(ge=0)] | None = None
+    extra_query: Json | None = None
+    extra_body: Json | None = None
+    extra_headers: dict[str, str] | None = None
+    extra_args: Json | None = None
+    retry: Retry | None = None
+    context_management: list[Json] | None = None
+    prompt_cache_options: Json | None = None
+    preserve_raw_usage: Flag | None = None
+    timeout: Seconds | None = None
+    idle_timeout: Seconds | None = None
+
+
+class Offered(Spec):
+    name: Name | None = None
+    """The name that the model calls, in place of the usual one."""
+
+    description: str | None = None
+    """What the model is told, in place of the usual text."""
+
+    is_enabled: Switch | None = None
+    needs_approval: Switch | None = None
+    failure_error_function: Reference | None = None
+    """Words a failure for the model. With null, a failure ends the run."""
+
+
+class UsedTool(Offered, Use):
+    """A tool or a plain function, with options."""
+
+    timeout: Seconds | None = None
+
+
+class TaggedTools(Spec):
+    tag: Name
+    """Stands for every registered tool that has this tag."""
+
+
+class AgentTool(Offered):
+    """An agent as a tool. The options are those of Agent.as_tool."""
+
+    agent: Pointer
+    parameters: Reference | None = None
+    input_builder: Reference | None = None
+    include_input_schema: Flag | None = None
+    custom_output_extractor: Reference | None = None
+    on_stream: Reference | None = None
+    max_turns: Count | None = None
+    hooks: Reference | None = None
+    run_config: Reference | None = None
+    session: Reference | None = None
+
+
+AnyTool: Any = _either(
+    lambda value: _key_of(value, "agent", "tag", "use") or "name",
+    name=Pointer,
+    use=UsedTool,
+    tag=TaggedTools,
+    agent=AgentTool,
+)
+
+
+class LastTurns(Spec):
+    last_turns: Count
+
+
+class BriefOptions(Spec):
+    model: LanguageModel | None = None
+    instructions: str | None = None
+
+
+class Brief(Spec):
+    brief: BriefOptions = Field(default_factory=lambda: BriefOptions())
+
+
+Sees: Any = _either(
+    lambda value: _text_or(value, "last_turns", "brief"),
+    text=Literal["everything", "no_tools", "brief", "payload"],
+    use=_Wrapped,
+    last_turns=LastTurns,
+    brief=Brief,
+)
+
+
+class Route(Offered):
+    """A handoff with options."""
+
+    to: Pointer
+    returns: Flag = False
+    """The target gives the conversation back when it is done."""
+
+    input_type: Reference | None = None
+    """The type of a payload that the model must fill in."""
+
+    on_handoff: Reference | None = None
+    sees: Sees = "everything"
+    """How much of the conversation the target gets."""
+
+
+class StopAt(Spec):
+    stop_at_tool_names: list[Name]
+
+
+AnyHandoff: Any = _either(lambda value: _key_of(value, "to") or "name", name=Pointer, to=Route)
+Behavior: Any = _either(
+    lambda value: _text_or(value, "stop_at_tool_names"),
+    text=Literal["run_llm_again", "stop_on_first_tool"],
+    use=_Wrapped,
+    stop_at_tool_names=StopAt,
+)
+
+
+class McpConfig(Spec):
+    convert_schemas_to_strict: Flag | None = None
+    failure_error_function: Reference | None = None
+    include_server_in_tool_names: Flag | None = None
+
+
+class Member(Spec):
+    """An agent. The keys are the fields of Agent."""
+
+    name: Name
+    instructions: Instructions | None = None
+    handoff_description: str | None = None
+    """Tells other agents when to hand off to this one."""
+
+    handoff_examples: list[str] = []
+    """Requests that this agent should get."""
+
+    handoff_tags: list[str] = []
+    model: AnyModel | None = None
+    model_settings: Settings | None = None
+    tools: list[AnyTool] = []
+    mcp_servers: list[Reference] = []
+    mcp_config: McpConfig | None = None
+    handoffs: list[AnyHandoff] = []
+    input_guardrails: list[Reference] = []
+    output_guardrails: list[Reference] = []
+    output_type: Reference | None = None
+    output_mode: Literal["tool", "native"] = "tool"
+    hooks: Reference | None = None
+    tool_use_behavior: Behavior = "run_llm_again"
+    reset_tool_choice: Flag = True
+    queue_handoffs: Flag = False
+
+
+class TeamSpec(Spec):
+    """A team of agents. Loading one can import and run any Python code that it names."""
+
+    model_config = ConfigDict(title="Team")
+
+    version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
+    entry: Name | None = None
+    """The agent that runs start at. The first, by default."""
+
+    plugins: list[Name] = []
+    """Modules to import. Their public names can then be used."""
+
+    agents: Annotated[list[Member], Field(min_length=1)]
+
+
+IGNORED_KEYS = r"^(\$schema$|x-)"
+"""At the top level: an editor's pointer to the schema, and somewhere to keep YAML anchors."""
+
+
+def team_schema() -> Json:
+    """The JSON Schema of a team, for editors and for checking one without running any of it."""
+    return {
+        "$schema": "https://json-schema.org/draft/2020-12/schema",
+        **TeamSpec.model_json_schema(),
+        "patternProperties": {IGNORED_KEYS: {}},
+    }
