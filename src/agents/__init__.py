@@ -13,11 +13,13 @@ from agents.agent import (
 )
 from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
 from agents.audit import HandoffRecord, SelectionRates, selection_rates
+from agents.budget import Budget
 from agents.conversation import Conversation
 from agents.engine.decisions import CallResult
 from agents.exceptions import (
     AgentsException,
     ApprovalNotPendingError,
+    BudgetExceededError,
     ClaimLostError,
     ConversationBusyError,
     HandoffLoopError,
@@ -34,6 +36,7 @@ from agents.exceptions import (
     ToolInputGuardrailTripwireTriggered,
     ToolOutputGuardrailTripwireTriggered,
     ToolTimeoutError,
+    UnresolvedCall,
     UnresolvedToolCallError,
     UserError,
 )
@@ -76,6 +79,7 @@ from agents.models.openai_provider import (
     set_default_openai_key,
 )
 from agents.models.openai_responses import OpenAIResponsesModel
+from agents.pricing import Price, set_price
 from agents.result import RunErrorDetails, RunResult, RunResultStreaming
 from agents.retry import (
     ModelRetryAdvice,
@@ -181,6 +185,8 @@ __all__ = [
     "AgentUpdatedStreamEvent",
     "AgentsException",
     "ApprovalNotPendingError",
+    "Budget",
+    "BudgetExceededError",
     "CallResult",
     "ClaimLostError",
     "CodeInterpreterTool",
@@ -232,6 +238,7 @@ __all__ = [
     "OutputGuardrail",
     "OutputGuardrailResult",
     "OutputGuardrailTripwireTriggered",
+    "Price",
     "RawResponsesStreamEvent",
     "ReasoningItem",
     "ReplyRestartedStreamEvent",
@@ -295,6 +302,7 @@ __all__ = [
     "Trace",
     "TracingProcessor",
     "TreePrinter",
+    "UnresolvedCall",
     "UnresolvedToolCallError",
     "Usage",
     "UserError",
@@ -325,6 +333,7 @@ __all__ = [
     "set_default_openai_api",
     "set_default_openai_client",
     "set_default_openai_key",
+    "set_price",
     "set_trace_processors",
     "set_tracing_disabled",
     "set_tracing_export_api_key",

@@ -240,6 +240,7 @@ _LISTS: dict[str, tuple[Any, str]] = {
     "handoffs": ((Agent, Handoff), "Give an Agent, or handoff(agent)."),
     "input_guardrails": (InputGuardrail, "Decorate a function with @input_guardrail."),
     "output_guardrails": (OutputGuardrail, "Decorate a function with @output_guardrail."),
+    "mcp_servers": (object, ""),
     "handoff_examples": (str, "Give strings."),
     "handoff_tags": (str, "Give strings."),
 }

@@ -134,7 +134,7 @@ def _nested_run(
             await outer.write([Nested(call_id, record) for record in records])
 
         state = outer.state.inside(call_id)
-        run = replace(run, roster=outer.roster, state=state, write=write, log=None)
+        run = replace(run, roster=outer.roster, state=state, write=write, log=None, outer=outer)
     if (session := options.get("session")) is not None:
         run.session = SessionKeeper(session, config, run.state)
     return run

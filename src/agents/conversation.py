@@ -22,7 +22,7 @@ from agents.engine.records import ApprovalDecided, ContextSaved, Input, Record
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.state import State
-from agents.exceptions import UserError
+from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
 from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
@@ -35,7 +35,6 @@ if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.items import TResponseInputItem
     from agents.lifecycle import RunHooks
-    from agents.messages import ToolCall
     from agents.run_error_handlers import RunErrorHandlers
     from agents.stores.summary import Status
     from agents.usage import Usage
@@ -46,8 +45,12 @@ __all__ = ["Conversation"]
 class TurnOptions(TypedDict, Generic[TContext], total=False):
     """The keywords of `send` and `resume`."""
 
-    resolve: decisions.Resolve | None
-    """For calls left in doubt: `"retry"`, `"skip"`, `CallResult(value)`, or a dict by call id."""
+    resolve: decisions.Resolve | decisions.Resolver | None
+    """For calls left in doubt: `"retry"`, `"skip"`, `CallResult(value)`, or a dict by call id.
+
+    Or a function that gives one of those for a call. It runs while no other writer can, so its
+    answer cannot be out of date.
+    """
 
     context: TContext
     """Replaces the stored context."""
@@ -167,7 +170,7 @@ class Conversation(Generic[TContext]):
         """Refuse a call. At the next `resume` the model is given `message` as its result."""
         await self._decide(ApprovalDecided(call_id, False, by, message, None, always))
 
-    async def unresolved(self) -> list[ToolCall]:
+    async def unresolved(self) -> list[UnresolvedCall]:
         """The calls that a crash left in doubt. This waits for a live writer, as writing would."""
         async with self._log.writing(self._wait) as writer:
             return decisions.in_doubt(writer.log.state)
@@ -191,7 +194,7 @@ class Conversation(Generic[TContext]):
         return handoff_records((await self._state()).handoffs)
 
     async def usage(self) -> Usage:
-        """Requests and tokens over the whole conversation."""
+        """Requests, tokens and cost over the whole conversation."""
         return deepcopy((await self._state()).total_usage)
 
     async def export(self) -> Json:
@@ -250,6 +253,8 @@ class Conversation(Generic[TContext]):
             if not opening and not log.state.progress:
                 raise UserError(f"Conversation {self.id!r} has nothing to resume. Send a message.")
             if (resolve := options.get("resolve")) is not None:
+                if callable(resolve):
+                    resolve = await decisions.looked_up(log.state, resolve)
                 await run.write(decisions.resolutions(log.state, resolve))
             if opening:
                 opening = self._addressed(opening, log.state)

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
+    from agents.budget import Budget
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
-    from agents.messages import ToolCall
     from agents.result import RunErrorDetails
     from agents.tool_guardrails import (
         ToolGuardrailFunctionOutput,
@@ -21,6 +22,10 @@ class AgentsException(Exception):
 
     run_data: RunErrorDetails | None = None
     """The work done so far, when this error ended a run. `run_data.to_state()` resumes it."""
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        # Unpickling would otherwise pass the message to a constructor that wants something else.
+        return type(self).__new__, (type(self), *self.args), vars(self)
 
 
 class UserError(AgentsException):
@@ -41,6 +46,21 @@ class MaxTurnsExceeded(AgentsException):
     def __init__(self, message: str) -> None:
         super().__init__(message)
         self.message = message
+
+
+class BudgetExceededError(AgentsException):
+    """A budget is spent. The run can be resumed with a larger one."""
+
+    def __init__(
+        self, budget: Budget, limit: Literal["usd", "tokens", "tool_calls"], spent: float
+    ) -> None:
+        super().__init__(
+            f"The {budget.per}'s budget of {limit}={getattr(budget, limit):,} is used up, at "
+            f"{round(spent, 6):,}. Resume with a larger one to go on."
+        )
+        self.budget = budget
+        self.limit = limit
+        self.spent = spent
 
 
 class NestingTooDeepError(AgentsException):
@@ -106,10 +126,24 @@ class ToolTimeoutError(AgentsException):
         self.timeout_seconds = timeout_seconds
 
 
+@dataclass(frozen=True, slots=True)
+class UnresolvedCall:
+    """A call that began and has no recorded result."""
+
+    call_id: str
+    name: str
+    arguments: str
+    """As JSON text."""
+
+    agent: str
+    idempotency_key: str
+    """What the tool was given as `ToolContext.idempotency_key`, to look its effect up by."""
+
+
 class UnresolvedToolCallError(AgentsException):
     """Calls were in flight when a run stopped, so nobody knows whether they took effect."""
 
-    def __init__(self, calls: Sequence[ToolCall]) -> None:
+    def __init__(self, calls: Sequence[UnresolvedCall]) -> None:
         listed = ", ".join(f"{call.name} ({call.call_id})" for call in calls)
         super().__init__(
             f"The run stopped during {listed}, which may or may not have taken effect. Find out, "

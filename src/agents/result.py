@@ -80,7 +80,7 @@ class RunResultBase:
 
     @property
     def usage(self) -> Usage:
-        """Requests and tokens, nested agents included."""
+        """Requests, tokens and cost, nested agents included."""
         return self.context_wrapper.usage
 
     def final_output_as(self, cls: type[T], raise_if_incorrect_type: bool = False) -> T:
@@ -111,11 +111,11 @@ class RunResultBase:
         return RunState._of(self._run, self._run.log.records[: self._now.log_length])
 
     def __str__(self) -> str:
-        now, usage = self._now, self.usage
+        now = self._now
         path = [record.source for record in self.handoffs] + [now.agent.name]
         lines = [
             f"Agents: {' -> '.join(path)}",
-            f"Usage: {usage.requests} requests, {usage.total_tokens} tokens",
+            f"Usage: {self.usage}",
             *(f"Waiting for approval: {call.name} {call.arguments}" for call in now.interruptions),
             f"Final output ({type(self.final_output).__name__}):",
             textwrap.indent(_readable(self.final_output), "  "),

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
 
 from agents._absent import absent, refuse_keywords
 from agents._util import MaybeAwaitable
+from agents.budget import Budget
 from agents.exceptions import UserError
 from agents.memory.session_settings import SessionSettings
 from agents.model_settings import ModelSettings
@@ -131,6 +132,9 @@ class RunConfig:
     max_tool_result_chars: int | None = 200_000
     """A longer result is cut to this length, and says so."""
 
+    budgets: Sequence[Budget] = ()
+    """Limits in dollars, tokens or tool calls."""
+
     max_depth: int = 10
     """How deep agents used as tools may nest."""
 
@@ -166,6 +170,8 @@ class RunConfig:
             raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
         if not isinstance(self.approval_timeout, int | float | None):
             raise UserError("approval_timeout is a number of seconds.")
+        if isinstance(self.budgets, Budget):
+            self.budgets = [self.budgets]
         if self.tracing and (key := self.tracing.get("api_key")):
             set_tracing_export_api_key(key)
         if isinstance(self.model_settings, Mapping):

@@ -17,14 +17,13 @@ from agents.engine.records import ApprovalDecided, ContextSaved, Record
 from agents.engine.roster import Roster
 from agents.engine.run import Run, Verdicts
 from agents.engine.snapshot import interruptions
-from agents.exceptions import UserError
+from agents.exceptions import UnresolvedCall, UserError
 from agents.items import ToolApprovalItem
 from agents.run_context import RunContextWrapper, TContext
 from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.agent import Agent
-    from agents.messages import ToolCall
 
 __all__ = ["RunState"]
 
@@ -80,7 +79,7 @@ class RunState(Generic[TContext, TAgent]):
         call_id = _id(approval_item)
         self._decide(ApprovalDecided(call_id, False, by, rejection_message, None, always_reject))
 
-    def unresolved(self) -> list[ToolCall]:
+    def unresolved(self) -> list[UnresolvedCall]:
         """The calls that were cut off, and may or may not have taken effect."""
         return decisions.in_doubt(self._log.state)
 

@@ -1,11 +1,18 @@
-"""Counts of requests and tokens."""
+"""Counts of requests and tokens, and what they cost."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+import math
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from typing import Any
 
+from agents.pricing import cost_of
+
 __all__ = ["InputTokensDetails", "OutputTokensDetails", "RequestUsage", "Usage"]
+
+_UNKNOWN = "unknown"
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,6 +43,16 @@ class RequestUsage:
     total_tokens: int
     input_tokens_details: InputTokensDetails
     output_tokens_details: OutputTokensDetails
+    agent: str | None = None
+    model: str | None = None
+    provider: str | None = None
+    at: float | None = field(default=None, compare=False)
+    """When it was answered, in Unix time, since prices change."""
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Dollars, or None if the model has no price or its server reported no tokens."""
+        return cost_of(self)
 
 
 @dataclass(slots=True)
@@ -70,25 +87,90 @@ class Usage:
     def add(self, other: Usage) -> None:
         """Add `other` to these totals."""
         self.requests += other.requests
+        self._add_tokens(other)
+        if other.request_usage_entries:
+            self.request_usage_entries += other.request_usage_entries
+        elif other.requests or other.input_tokens or other.output_tokens:
+            self.request_usage_entries.append(other._as_request())
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Dollars for the requests that have a price. None if there were some, and none has.
+
+        It is only part of the cost if there are `unpriced_models`.
+        """
+        costs = [request.cost_usd for request in self.request_usage_entries]
+        known = [cost for cost in costs if cost is not None]
+        return math.fsum(known) if known or not (costs or self.requests) else None
+
+    @property
+    def unpriced_models(self) -> list[str]:
+        """The models that `cost_usd` leaves out, for want of a price or of token counts."""
+        unpriced = (entry for entry in self.request_usage_entries if entry.cost_usd is None)
+        return list(dict.fromkeys(entry.model or _UNKNOWN for entry in unpriced))
+
+    @property
+    def by_agent(self) -> dict[str, Usage]:
+        """These totals, split by the agent that made each request."""
+        return self._split(lambda request: request.agent)
+
+    @property
+    def by_model(self) -> dict[str, Usage]:
+        """These totals, split by the model that answered."""
+        return self._split(lambda request: request.model)
+
+    def __str__(self) -> str:
+        cost, unpriced = self.cost_usd, ", ".join(self.unpriced_models)
+        dollars = "cost unknown" if cost is None else f"${cost:.4f}"
+        if cost is not None and unpriced:
+            dollars += f" plus the unknown cost of {unpriced}"
+        requests = f"{self.requests} request{'' if self.requests == 1 else 's'}"
+        return f"{requests}, {self.total_tokens:,} tokens, {dollars}"
+
+    def _split(self, key: Callable[[RequestUsage], str | None]) -> dict[str, Usage]:
+        parts: dict[str, Usage] = {}
+        for request in self.request_usage_entries:
+            part = parts.setdefault(key(request) or _UNKNOWN, Usage())
+            part.requests += 1
+            part._add_tokens(request)
+            part.request_usage_entries.append(request)
+        return parts
+
+    def _add_tokens(self, other: Usage | RequestUsage) -> None:
         self.input_tokens += other.input_tokens
         self.output_tokens += other.output_tokens
         self.total_tokens += other.total_tokens
         sent, made = other.input_tokens_details, other.output_tokens_details
-        self.input_tokens_details = InputTokensDetails(
-            self.input_tokens_details.cached_tokens + sent.cached_tokens,
-            self.input_tokens_details.cache_write_tokens + sent.cache_write_tokens,
-        )
-        self.output_tokens_details = OutputTokensDetails(
-            self.output_tokens_details.reasoning_tokens + made.reasoning_tokens
-        )
-        if other.request_usage_entries:
-            self.request_usage_entries += other.request_usage_entries
-        elif other.requests == 1:
-            self.request_usage_entries.append(
-                RequestUsage(
-                    other.input_tokens, other.output_tokens, other.total_tokens, sent, made
-                )
+        if sent.cached_tokens or sent.cache_write_tokens:
+            self.input_tokens_details = InputTokensDetails(
+                self.input_tokens_details.cached_tokens + sent.cached_tokens,
+                self.input_tokens_details.cache_write_tokens + sent.cache_write_tokens,
             )
+        if made.reasoning_tokens:
+            self.output_tokens_details = OutputTokensDetails(
+                self.output_tokens_details.reasoning_tokens + made.reasoning_tokens
+            )
+
+    def _as_request(self) -> RequestUsage:
+        return RequestUsage(
+            self.input_tokens,
+            self.output_tokens,
+            self.total_tokens,
+            self.input_tokens_details,
+            self.output_tokens_details,
+        )
+
+
+def attributed(usage: Usage, agent: str, model: str | None, provider: str | None) -> Usage:
+    """A model's account of one call, with what is needed to split and price it."""
+    entries = [replace(entry) for entry in usage.request_usage_entries]
+    if not entries and (usage.requests or usage.input_tokens or usage.output_tokens):
+        entries = [usage._as_request()]
+    for entry in entries:
+        entry.agent, entry.at = agent, time.time()
+        if not entry.model:
+            entry.model, entry.provider = model, provider
+    return replace(usage, request_usage_entries=entries)
 
 
 def _count(details: Any, name: str) -> int:

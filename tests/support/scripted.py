@@ -2,10 +2,9 @@
 
 from agents import Agent, GuardrailFunctionOutput, function_tool
 from agents.messages import Message, ToolCall, ToolResult
-from agents.testing import ScriptedModel
-from agents.testing import function_call as call
+from agents.testing import ScriptedModel, function_call
 
-__all__ = ["Bank", "call", "events_of", "results_seen", "scripted", "seen", "text_of", "trips_on"]
+call = function_call
 
 
 def scripted(name, *replies, **fields):
@@ -14,7 +13,11 @@ def scripted(name, *replies, **fields):
 
 def seen(agent, index=-1):
     """What the agent's model was shown in one request, as a line for each item."""
-    return [_line(item) for item in agent.model.requests[index].history]
+    return lines(agent.model.requests[index].history)
+
+
+def lines(items):
+    return [_line(item) for item in items]
 
 
 def results_seen(agent, index=-1):

@@ -1,5 +1,4 @@
 import asyncio
-from decimal import Decimal
 
 import pytest
 
@@ -24,7 +23,7 @@ async def test_figures_and_report(tmp_path):
     assert report.confusion["billing", "billing"] == 2
     assert [miss.text for miss in report.misses] == ["e", "b"]
     assert (report.usage.requests, report.usage.input_tokens) == (6, 6000)
-    assert report.cost == 6 * Decimal("0.00056")
+    assert report.cost_usd == pytest.approx(6 * 0.00056)
     assert report.latency(1) == max(result.seconds for result in report.results)
     assert str(report).split("\n\n")[1:] == [
         "Expected \\ chosen  1  2  -\n"
@@ -60,9 +59,9 @@ async def test_nothing_but_the_triage_model_runs():
 async def test_local_decisions_are_free_and_an_unpriced_model_is_not():
     agent = desk(LocalTriage(Says(TO_BILLING, model="home-made"), matcher=KeywordMatcher()))
     report = await evaluate_routing(agent, [("refund", "billing")])
-    assert (report.cost, report.usage.requests) == (0, 0)
+    assert (report.cost_usd, report.usage.requests) == (0, 0)
     report = await evaluate_routing(agent, [("refund", "billing"), ("money", "billing")])
-    assert (report.cost, report.usage.requests) == (None, 1)
+    assert (report.cost_usd, report.usage.requests) == (None, 1)
     assert "50.0% were decided without a model call" in str(report)
     assert "no listed price" in str(report)
 

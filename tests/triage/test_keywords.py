@@ -49,18 +49,15 @@ def test_one_string_is_not_taken_as_its_letters():
 def test_keywords_need_no_extra_and_embeddings_name_it():
     program = """
 import sys
-for name in "numpy", "onnxruntime", "tokenizers", "huggingface_hub", "genai_prices":
+for name in "numpy", "onnxruntime", "tokenizers", "huggingface_hub":
     sys.modules[name] = None
 import asyncio
 from agents import Agent
 from agents.triage import *
-from agents.usage import Usage
 team = [Agent(name="billing", handoff_tags=["refund"])]
 print(asyncio.run(LocalTriage(matcher=KeywordMatcher()).decide("a refund", team)).agent)
-print(RoutingReport(["a"], [RoutedRequest("x", "a", "a", 1, Usage(input_tokens=1), "gpt-4.1")]))
 LocalTriage()
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert ran.stdout.startswith("billing\n")
-    assert "unknown. This feature needs genai_prices" in ran.stdout
     assert "pip install 'handoff-agents[triage]'" in ran.stderr.splitlines()[-1]

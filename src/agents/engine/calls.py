@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import hashlib
 from dataclasses import replace
 from typing import Any
 
 from agents._util import logger, resolved
-from agents.engine import admission
+from agents.engine import admission, budgets
 from agents.engine.decisions import already_done
 from agents.engine.guardrails import check_tool_input, check_tool_output
 from agents.engine.records import CallFinished, CallStarted, CallStatus, RetryAllowed
@@ -75,6 +74,7 @@ async def _execute(
 ) -> CallFinished | None:
     agent = run.agent
     if not call.started:
+        budgets.check_before_tool_call(run)
         if refusal := await check_tool_input(run, call, tool, context):
             await run.record(refusal)
             return refusal
@@ -86,8 +86,8 @@ async def _execute(
     except NestedRunPaused:
         return None
     except Exception as error:
-        if tool._agent and isinstance(error, StoreError):
-            raise
+        if tool._agent and (isinstance(error, StoreError) or budgets.stops(run, error)):
+            raise  # The nested run is whole, and the call stays open for it to be resumed.
         if span := get_current_span():
             span.record_exception(error)
         finished = await _failure(run, call, tool, context, error)
@@ -105,6 +105,7 @@ async def _execute(
 
 
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
+    budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
         # An agent's own calls are in the log, so going back into it repeats none of them.
         await run.record(CallStarted(call.id, tool.idempotent or tool._agent is not None))
@@ -181,7 +182,6 @@ def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinis
 
 def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
     shared = run.context
-    key = hashlib.sha256(f"{run.state.run.input.run_id}:{call.id}".encode(errors="replace"))
     return ToolContext(
         shared.context,
         shared.usage,
@@ -190,7 +190,7 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
         tool_name=call.name,
         tool_call_id=call.id,
         tool_arguments=call.arguments,
-        idempotency_key=key.hexdigest()[:32],
+        idempotency_key=run.state.idempotency_key(call),
         agent=run.agent,
         run_config=run.config,
         _run=run if tool._agent else None,

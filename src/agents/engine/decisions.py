@@ -7,15 +7,21 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
+from agents._util import MaybeAwaitable, resolved
 from agents.engine.records import ApprovalDecided, CallFinished, Record, RetryAllowed
 from agents.engine.roster import Roster
 from agents.engine.state import OpenCall, State
 from agents.engine.turn import Call
-from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
+from agents.exceptions import (
+    ApprovalNotPendingError,
+    UnresolvedCall,
+    UnresolvedToolCallError,
+    UserError,
+)
 from agents.handoffs import handoffs_of
 from agents.messages import ToolCall
 from agents.schema import InvalidValue
@@ -37,6 +43,7 @@ class CallResult:
 
 Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
 Resolve: TypeAlias = Resolution | Mapping[str, Resolution]
+Resolver: TypeAlias = Callable[[UnresolvedCall], MaybeAwaitable[Resolution | None]]
 
 
 def awaiting_approval(state: State) -> list[OpenCall]:
@@ -97,9 +104,12 @@ def expiries(state: State) -> list[Record]:
     ]
 
 
-def in_doubt(state: State) -> list[ToolCall]:
-    calls = (found.call for found in state.open_calls() if found.call.in_doubt)
-    return [replace(call.asked, arguments=call.arguments) for call in calls]
+def in_doubt(state: State) -> list[UnresolvedCall]:
+    return [
+        UnresolvedCall(call.id, call.name, call.arguments, found.agent, found.idempotency_key)
+        for found in state.open_calls()
+        if (call := found.call).in_doubt
+    ]
 
 
 def refuse_doubt(state: State) -> None:
@@ -121,6 +131,12 @@ def resolutions(state: State, resolve: Resolve) -> list[Record]:
         known = ", ".join(doubted) or "none"
         raise UserError(f"Call {call_id!r} is not in doubt. Calls that are: {known}.")
     return [doubted[id].addressed(_resolution(id, answer)) for id, answer in answers.items()]
+
+
+async def looked_up(state: State, find_out: Resolver) -> Resolve:
+    """The resolver's answers, for the calls that it has an answer for."""
+    answers = {call.call_id: await resolved(find_out(call)) for call in in_doubt(state)}
+    return {call_id: answer for call_id, answer in answers.items() if answer is not None}
 
 
 def withdrawal(state: State) -> list[Record]:

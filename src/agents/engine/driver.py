@@ -64,7 +64,7 @@ async def first_reply_of(run: Run, opening: Opening) -> tuple[ModelRequest, Mode
     """Begin a run, and go no further than the model's first reply."""
     await _begin(run, opening)
     request = await make_request(run)
-    return request, await call_model(model_of(run), request)
+    return request, await call_model(run, model_of(run), request)
 
 
 async def _loop(run: Run) -> None:

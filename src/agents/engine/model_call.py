@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import time
 from collections.abc import Iterable
 from contextlib import aclosing
+from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agents._util import resolved
+from agents.engine.budgets import check_before_model_call
 from agents.engine.records import HistoryShortened, ModelUsed
 from agents.engine.run import Run
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
@@ -28,7 +31,9 @@ from agents.models.interface import Model, ModelReply, ModelRequest, ModelTracin
 from agents.models.retrying import with_retries
 from agents.run_config import CallModelData, ModelInputData
 from agents.tracing import AgentSpanData, generation_span, get_current_span
+from agents.tracing.metrics import record_model_call
 from agents.tracing.scope import tracing_state
+from agents.usage import attributed
 
 if TYPE_CHECKING:
     from agents.engine.events import Events
@@ -81,13 +86,15 @@ def _previous_response_id(run: Run) -> str | None:
 
 
 async def call_model(
+    run: Run,
     model: NativeModel,
     request: ModelRequest,
     events: Events | None = None,
     may_show: asyncio.Event | None = None,
 ) -> ModelReply:
     """The reply, streamed to `events` if there are any, though not before `may_show` is set."""
-    with generation_span(model=model.name) as span:
+    name, began = model.name, time.perf_counter()
+    with generation_span(model=name) as span:
         if span.captures_content:
             span.span_data.instructions = request.instructions
             span.span_data.input = list(map(dict, as_input_items(request.history)))
@@ -99,7 +106,10 @@ async def call_model(
             _describe_reply(span.span_data, request, reply)
         if span.captures_content:
             span.span_data.output = list(map(dict, as_input_items(reply.items)))
-    return reply
+    usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
+    run.context.usage.add(usage)
+    record_model_call(usage, name, time.perf_counter() - began)
+    return replace(reply, usage=usage)
 
 
 async def _stream(
@@ -138,8 +148,8 @@ async def summarise(
     request = ModelRequest(
         history=History.of([Message("user", transcript)]), instructions=instructions
     )
-    reply = await call_model(model_of(run, model), request)
-    run.context.usage.add(reply.usage)
+    check_before_model_call(run)
+    reply = await call_model(run, model_of(run, model), request)
     await run.record(ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider))
     if not (text := assistant_text(reply.items).strip()):
         raise ModelBehaviorError("The model was asked for a summary, and gave no text.")

@@ -6,6 +6,7 @@ import asyncio
 from dataclasses import replace
 
 from agents._util import cancel_and_wait
+from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
 from agents.engine.guardrails import Guard, check_input, input_guards
 from agents.engine.model_call import call_model, make_request, model_of, shorten_history
@@ -32,6 +33,7 @@ async def ask_model(run: Run) -> None:
         if not await handled(run, "max_turns", error):
             raise error
     else:
+        check_before_model_call(run)
         reply = await (_ask(run) if progress.accepted else _ask_while_checking(run))
         await _take(run, reply)
 
@@ -86,13 +88,12 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
         await hooks.on_llm_start(
             run.context, agent, request.instructions, as_input_items(request.history)
         )
-    return await call_model(model_of(run), request, run.events, input_passed)
+    return await call_model(run, model_of(run), request, run.events, input_passed)
 
 
 async def _take(run: Run, reply: ModelReply) -> None:
     """Record the reply, or if it is of no use, what it cost."""
     agent, key = run.agent, run.state.agent
-    run.context.usage.add(reply.usage)
     if error := _fault_in(reply):
         await run.record(ModelUsed(key, reply.usage, reply.model, reply.provider))
     else:

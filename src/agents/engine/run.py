@@ -57,6 +57,9 @@ class Run:
     events: Events | None = None
     """Set if the run is streamed."""
 
+    outer: Run | None = None
+    """The run that called this one's agent as a tool."""
+
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
     stop_after_turn: bool = False

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 
@@ -55,6 +56,7 @@ class Progress:
     accepted: bool = False
     replies: list[r.ModelReplied] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
+    tool_calls: int = 0
     answers: list[r.Answered] = field(default_factory=list)
     outcome: r.Answered | r.Blocked | None = None
     tool_users: set[str] = field(default_factory=set)
@@ -94,6 +96,7 @@ class State:
         self.queue: list[ToolCall] = []
         self.handoffs: list[Handover] = []
         self.total_usage = Usage()
+        self.total_tool_calls = 0
         self.context: r.ContextSaved | None = None
         self.session = r.SessionSaved(0)
         self.call_ids: set[str] = parent.call_ids if parent else set()
@@ -109,6 +112,10 @@ class State:
         assert self.turn, "no turn is open"
         return self.turn.calls[call_id]
 
+    def idempotency_key(self, call: Call) -> str:
+        unique = f"{self.run.input.run_id}:{call.id}".encode(errors="replace")
+        return hashlib.sha256(unique).hexdigest()[:32]
+
     def inside(self, call_id: str) -> State:
         """The state of the run nested in a call."""
         call = self.call(call_id)
@@ -118,7 +125,7 @@ class State:
     def open_calls(self, path: tuple[str, ...] = ()) -> Iterator[OpenCall]:
         """Each call without a result, at any depth."""
         for call in self.turn.unfinished() if self.turn else ():
-            yield OpenCall(path, self.agent, call)
+            yield OpenCall(path, self.agent, call, self.idempotency_key(call))
             if call.nested:
                 yield from call.nested.open_calls((*path, call.id))
 
@@ -178,6 +185,9 @@ class State:
         if isinstance(record, r.ModelReplied | r.ModelUsed):
             self.run.usage.add(record.usage)
             self.total_usage.add(record.usage)
+        elif isinstance(record, r.CallStarted):
+            self.run.tool_calls += 1
+            self.total_tool_calls += 1
 
     def _begin(self, record: r.Input) -> None:
         self._abandon_turn()
@@ -311,6 +321,7 @@ class OpenCall:
 
     agent: str
     call: Call
+    idempotency_key: str
 
     def addressed(self, record: Record) -> Record:
         """A record about this call, as it goes in the outermost log."""

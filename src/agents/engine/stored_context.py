@@ -47,7 +47,7 @@ def restored(stored: ContextSaved, base: Any = None) -> Any:
     if issubclass(cls, dict):
         return _merged(base or {}, stored)
     if not (issubclass(cls, BaseModel) or dataclasses.is_dataclass(cls)):
-        return base
+        return copy.deepcopy(stored.data) if base is None else base
     try:
         values = _validated(cls, stored.data)
         context = copy.copy(base) if base is not None else _built(cls, values)

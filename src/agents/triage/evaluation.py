@@ -62,7 +62,6 @@ async def evaluate_routing(
             time.perf_counter() - started,
             reply.usage,
             reply.model,
-            reply.provider,
             local=reply.model == MODEL_NAME,
         )
 

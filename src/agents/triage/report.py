@@ -6,9 +6,7 @@ import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from decimal import Decimal
 
-from agents._util import needs_extra
 from agents.usage import Usage
 
 __all__ = ["RoutedRequest", "RoutingReport"]
@@ -30,7 +28,6 @@ class RoutedRequest:
     seconds: float
     usage: Usage = field(default_factory=Usage)
     model: str | None = None
-    provider: str | None = None
     local: bool = False
     """Whether `LocalTriage` decided it without its fallback."""
 
@@ -88,15 +85,10 @@ class RoutingReport:
         return total
 
     @property
-    def cost(self) -> Decimal | None:
-        """US dollars for the whole evaluation, or None if any reply's price is unknown."""
-        total = Decimal(0)
-        for result in self.results:
-            if not result.local and result.error is None:
-                if (price := _price(result)) is None:
-                    return None
-                total += price
-        return total
+    def cost_usd(self) -> float | None:
+        """Dollars for the whole evaluation, or None if any reply's price is unknown."""
+        usage = self.usage
+        return None if usage.unpriced_models else usage.cost_usd
 
     def latency(self, quantile: float = 0.5) -> float:
         """The seconds within which this share of the requests was decided."""
@@ -137,10 +129,7 @@ class RoutingReport:
         return [f"{heading:<11}{text}" for heading, text in rows.items()]
 
     def _dollars(self) -> str:
-        try:
-            cost = self.cost
-        except ModuleNotFoundError as missing:
-            return f"unknown. {missing}"
+        cost = self.cost_usd
         if cost is None:
             return "unknown: the model has no listed price, or reported no tokens"
         return f"${cost:.4f}, or ${cost * 1000 / len(self.results):.4f} for 1,000 requests"
@@ -167,26 +156,6 @@ class RoutingReport:
             text = miss.text if len(miss.text) <= 80 else miss.text[:77] + "..."
             lines.append(f"  {text!r}: expected {_name(miss.expected)}, got {outcome}")
         return lines if misses else []
-
-
-def _price(result: RoutedRequest) -> Decimal | None:
-    usage = result.usage
-    if not result.model or not usage.input_tokens:
-        return None
-    with needs_extra("triage"):
-        import genai_prices
-    tokens = genai_prices.Usage(
-        input_tokens=usage.input_tokens,
-        output_tokens=usage.output_tokens,
-        cache_read_tokens=usage.input_tokens_details.cached_tokens,
-        cache_write_tokens=usage.input_tokens_details.cache_write_tokens,
-    )
-    provider = result.provider and result.provider.partition(".")[0]  # As in azure.ai.openai.
-    try:
-        priced = genai_prices.calc_price(tokens, result.model, provider_id=provider)
-    except (LookupError, ValueError):
-        return None
-    return priced.total_price
 
 
 def _share(flags: Iterable[bool]) -> float | None:

@@ -1,0 +1,218 @@
+import asyncio
+import json
+import logging
+import os
+import re
+
+import pytest
+from hypothesis import HealthCheck, given, settings
+from hypothesis import strategies as st
+
+from agents import (
+    Conversation,
+    HandoffLoopError,
+    MaxTurnsExceeded,
+    RunConfig,
+    Runner,
+    RunState,
+    SQLiteSession,
+    Window,
+)
+from agents.history import History
+from agents.messages import Message, Reasoning, ToolCall, ToolResult, from_input, to_dict
+from agents.stores import MemoryStore, Summary
+from tests.support.random_teams import Team, plans
+from tests.support.scripted import events_of, lines
+from tests.support.server import fault_in
+
+STOPS = (MaxTurnsExceeded, HandoffLoopError)
+TURNS = 6
+
+
+def seeded(examples):
+    return settings(
+        max_examples=examples * int(os.environ.get("TEST_EFFORT", 1)),
+        derandomize=True,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+
+
+@pytest.fixture(autouse=True)
+def quiet(caplog):
+    caplog.set_level(logging.CRITICAL, "agents")
+
+
+async def settled(run):
+    """The result, or for a run that was stopped, the work done so far."""
+    try:
+        return await run
+    except STOPS as error:
+        return error.run_data
+
+
+async def streamed(agent, input, **options):
+    result = Runner.run_streamed(agent, input, **options)
+    await events_of(result)
+    return result
+
+
+async def through_pauses(make_agent, input, run=Runner.run, **options):
+    """Approve one call at a time, going through JSON and a newly built team at each pause."""
+    result = await settled(run(make_agent(), input, max_turns=TURNS, **options))
+    while result.interruptions:
+        agent = make_agent()
+        state = await RunState.from_string(agent, result.to_state().to_string())
+        state.approve(state.get_interruptions()[-1])
+        result = await settled(run(agent, state, **options))
+    return result
+
+
+async def to_its_end(chat, run):
+    result = await settled(run)
+    while pending := await chat.pending():
+        await chat.approve(pending[0].call_id)
+        result = await settled(chat.resume())
+    return result
+
+
+def outcome(result):
+    path = [(record.source, record.target) for record in result.handoffs]
+    shown = lines(from_input(result.to_input_list(mode="normalized")))
+    kept = lines(from_input(result.to_input_list()))
+    return result.final_output, path, shown, kept, result.usage.requests
+
+
+def assert_valid(history):
+    items = [item for exchange in history.exchanges for item in exchange.seen_by("chat:any")]
+    calls = [item for item in items if isinstance(item, ToolCall)]
+    assert fault_in({"messages": [to_dict(item) for item in items]}) is None
+    assert len({call.call_id for call in calls}) == len(calls)
+    assert not any(isinstance(item, Reasoning) for item in items)
+    for call in calls:
+        assert re.fullmatch(r"[\w-]{1,40} [\w-]{1,64}", f"{call.call_id} {call.name}", re.ASCII)
+        assert isinstance(json.loads(call.arguments), dict)
+
+
+async def check_request(request):
+    assert_valid(request.history)
+
+
+_ids = st.sampled_from(["", "a", "b", "call00002", "é" * 50])
+_items = st.one_of(
+    st.builds(
+        Message, st.sampled_from(["user", "assistant", "system"]), st.sampled_from(["", "hi"])
+    ),
+    st.builds(
+        ToolCall, _ids, st.sampled_from(["", "pay", "p y"]), st.sampled_from(["{}", "{", "NaN"])
+    ),
+    st.builds(ToolResult, _ids, st.just("done")),
+    st.just(Reasoning("hmm", origin="responses:other")),
+)
+
+
+@seeded(150)
+@given(st.lists(_items, max_size=12), st.integers(0, 12))
+def test_any_items_make_a_valid_history_that_keeps_every_message_and_call(items, cut):
+    history = History.of(items[:cut]).plus(items[cut:])
+    assert_valid(history)
+    said = [item for item in items if isinstance(item, Message) and item.text]
+    assert [item for item in history if isinstance(item, Message)] == said
+    assert sum(i.kind == "call" for i in history) == sum(i.kind == "call" for i in items)
+    assert list(History.of(history)) == list(history)
+
+
+@seeded(25)
+@given(plans, st.sampled_from([None, Window(60)]))
+async def test_a_strict_server_accepts_every_request_on_both_apis(wire, plan, policy):
+    models, refused = [wire.model("words-1", api) for api in ("chat", "responses")], []
+
+    async def send(request):
+        sent = await asyncio.gather(*(m.reply(request) for m in models), return_exceptions=True)
+        refused.extend(each for each in sent if isinstance(each, Exception))
+
+    team = Team(plan, inspect=send)
+    chat = Conversation(team.entry, max_turns=4, run_config=RunConfig(history_policy=policy))
+    await settled(chat.send("one"))  # The next message withdraws whatever this leaves waiting.
+    await to_its_end(chat, chat.send("two"))
+    assert refused == []
+    assert len(team.ran) == len(set(team.ran))
+
+
+@seeded(50)
+@given(plans)
+async def test_whole_and_streamed_runs_give_the_same_log(plan):
+    logs = []
+    for run in (Runner.run, streamed):
+        result = await through_pauses(lambda: Team(plan).entry, "hi", run)
+        text = json.dumps(result.to_state().to_json())
+        logs.append(re.sub(r'"at": [\d.]+|"run_id": "\w+"', "", text))
+    assert logs[0] == logs[1]
+
+
+@seeded(60)
+@given(plans)
+async def test_pausing_and_serialising_changes_nothing(plan):
+    straight, teams = Team(plan, approvals=False), []
+    sessions = SQLiteSession("straight"), SQLiteSession("paused")
+
+    def new_process():
+        teams.append(Team(plan, inspect=check_request))
+        return teams[-1].entry
+
+    expected = await through_pauses(lambda: straight.entry, "hi", session=sessions[0])
+    result = await through_pauses(new_process, "hi", session=sessions[1])
+    assert outcome(result) == outcome(expected)
+    ran = [key for team in teams for key in team.ran]
+    assert len(ran) == len(set(ran)) == len(straight.ran)
+    if all(route.view == "everything" for member in plan.members for route in member.routes):
+        saved = [sorted(lines(from_input(await session.get_items()))) for session in sessions]
+        assert saved[0] == saved[1]
+
+
+class Commits(MemoryStore):
+    def __init__(self):
+        super().__init__()
+        self.lengths = []
+
+    async def _append(self, conversation_id, token, position, records, summary):
+        await super()._append(conversation_id, token, position, records, summary)
+        self.lengths.append(position + len(records))
+
+
+@seeded(25)
+@given(plans)
+async def test_a_crash_after_any_commit_changes_nothing_and_repeats_no_recorded_step(plan):
+    chat = Conversation(Team(plan).entry, "c", store=(store := Commits()), max_turns=TURNS)
+    expected = await to_its_end(chat, chat.send("hi"))
+    records = await store.read("c")
+    finished_for_good = '"bounced"' not in records[-1]
+    for length in store.lengths[: None if finished_for_good else -1]:
+        async with (survivor := MemoryStore()).claim("c") as claim:
+            await claim.append(0, records[:length], Summary("a", "running"))
+        team = Team(plan, inspect=check_request)
+        later = Conversation(team.entry, "c", store=survivor, max_turns=TURNS)
+        in_doubt = {call.idempotency_key for call in await later.unresolved()}
+        assert outcome(await to_its_end(later, later.resume(resolve="retry"))) == outcome(expected)
+        unstarted = sum('"call_started"' in record for record in records[length:])
+        assert len(team.ran) == len(set(team.ran)) <= unstarted + len(in_doubt)
+
+
+@seeded(80)
+@given(plans, st.lists(st.integers(1, 40), min_size=1, max_size=4))
+async def test_cancelling_anywhere_leaves_no_task_and_runs_no_call_twice(plan, cancel_points):
+    team, before = Team(plan, approvals=False, inspect=check_request), asyncio.all_tasks()
+    chat = Conversation(team.entry, max_turns=TURNS)
+    for ticks in cancel_points:
+        task = asyncio.create_task(settled(chat.send("hi", message_id="m", resolve="skip")))
+        for _ in range(ticks):
+            await asyncio.sleep(0)
+        task.cancel()
+        await asyncio.wait([task])
+        assert task.cancelled() or task.result()
+        assert asyncio.all_tasks() <= before
+        assert {call.idempotency_key for call in await chat.unresolved()} <= set(team.ran)
+    await settled(chat.send("hi", message_id="m", resolve="skip"))
+    assert len(team.ran) == len(set(team.ran))
+    assert lines(from_input(await chat.history())).count("user: hi") == 1
