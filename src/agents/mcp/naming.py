@@ -1,0 +1,46 @@
+"""The names under which servers' tools are offered.
+
+A stored call finds its tool by name, perhaps in another process. So no name depends on the order of
+servers or of tools, and where names clash none of the rivals keeps the plain one.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Collection, Sequence
+
+from agents.exceptions import UserError
+from agents.mcp.base import MCPServer
+from agents.names import legal_name, unique_name
+
+
+def offered_names(
+    tools: Sequence[tuple[MCPServer, str]], reserved: Collection[str], always_qualify: bool
+) -> list[str]:
+    """A name for each pair of a server and its own name for a tool."""
+    taken, names = set(reserved), dict[int, str]()
+    for style in (_plain, _qualified, _exact)[always_qualify:]:
+        wanted = {i: style(*tool) for i, tool in enumerate(tools) if i not in names}
+        rivals = Counter(wanted.values())
+        names |= {i: name for i, name in wanted.items() if rivals[name] == 1 and name not in taken}
+        taken |= rivals.keys()
+    for i, (server, name) in enumerate(tools):
+        if i not in names:
+            raise UserError(
+                f"Two MCP servers named {server.name!r} both have a tool {name!r}. "
+                "Give each server a name of its own."
+            )
+    return [names[i] for i in range(len(tools))]
+
+
+def _plain(server: MCPServer, name: str) -> str:
+    return legal_name(name)
+
+
+def _qualified(server: MCPServer, name: str) -> str:
+    return legal_name(f"mcp_{server.name}__{name}")
+
+
+def _exact(server: MCPServer, name: str) -> str:
+    stem = _qualified(server, name)
+    return unique_name(stem, repr((server.name, server._whereabouts(), name)), [stem])
