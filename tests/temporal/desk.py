@@ -12,7 +12,7 @@ from pathlib import Path
 
 from temporalio.client import Client
 
-from agents import Agent, Conversation, function_tool
+from agents import Agent, CallResult, Conversation, function_tool
 from agents.messages import ToolResult
 from agents.stores import PostgresStore
 from agents.temporal import conversation_worker
@@ -53,6 +53,10 @@ async def serve(address, task_queue, url, folder):
             order.unlink()
             os.kill(os.getpid(), signal.SIGKILL)
 
+    def look_up(call):
+        receipt = Path(folder, "receipt")
+        return CallResult(receipt.read_text()) if receipt.exists() else None
+
     class NotedConversation(Conversation):
         async def approve(self, *args, **keywords):
             note("approving")
@@ -64,6 +68,7 @@ async def serve(address, task_queue, url, folder):
         await Client.connect(address),
         lambda id: NotedConversation(triage, id, store=store),
         task_queue=task_queue,
+        resolve=look_up,
         sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
     ).run()
 

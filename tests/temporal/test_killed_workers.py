@@ -101,6 +101,16 @@ async def test_one_retry_allows_one_more_run_however_often_temporal_tries(fleet,
     assert worker.steps.count("refund 40") == 2
 
 
+async def test_a_worker_that_can_look_a_call_up_needs_no_client_to_resolve_it(fleet, worker):
+    chat = fleet.chat(heartbeat_timeout=2)
+    [call] = (await chat.send("Refund A100")).interruptions
+    await chat.approve(call.call_id)
+    worker.die_at("refund 40")
+    (worker.folder / "receipt").write_text("Receipt 7.")
+    assert (await chat.resume()).final_output == "Done. Receipt 7."
+    assert (worker.kills, worker.steps.count("refund 40")) == (1, 1)
+
+
 async def test_the_client_is_told_when_no_attempt_is_left(fleet, worker):
     worker.die_at("route")
     with pytest.raises(WorkerError, match=r"WorkerLost: .*resume\(\) carries on"):

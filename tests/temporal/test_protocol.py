@@ -10,9 +10,8 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
 import agents
-from agents import Agent, ToolGuardrailFunctionOutput, UserError
+from agents import Agent, ToolGuardrailFunctionOutput, UnresolvedCall, UserError
 from agents.exceptions import ClaimLostError
-from agents.messages import ToolCall
 from agents.models.errors import NoServerError
 from agents.temporal import TemporalConversation, WorkerError, conversation_worker
 from agents.temporal.errors import error_from, fault_of
@@ -35,9 +34,10 @@ def carried(error):
         (agents.MaxTurnsExceeded("Too many."), False),
         (agents.HandoffLoopError(["A", "B", "A"]), False),
         (agents.IncompleteReplyError("Cut.", "So far"), False),
+        (agents.BudgetExceededError(agents.Budget(tokens=10), "tokens", 12), False),
         (agents.ModelRefusalError("No."), False),
         (agents.ToolTimeoutError("pay", 3), False),
-        (agents.UnresolvedToolCallError([ToolCall("c1", "pay", "{}")]), False),
+        (agents.UnresolvedToolCallError([UnresolvedCall("c1", "pay", "{}", "A", "k")]), False),
         (agents.ModelTimeoutError(3), True),
         (agents.StoreError("Down."), True),
         (ClaimLostError("Lost."), True),
@@ -96,7 +96,7 @@ def test_a_model_server_that_is_down_may_come_back():
     "error",
     [
         agents.IncompleteReplyError("Cut.", "x" * 10**6),
-        agents.UnresolvedToolCallError([ToolCall("c1", "pay", "x" * 10**6)]),
+        agents.UnresolvedToolCallError([UnresolvedCall("c1", "pay", "x" * 10**6, "A", "k")]),
         ValueError("x" * 10**6),
     ],
     ids=lambda error: type(error).__name__,
@@ -140,6 +140,8 @@ async def test_bad_commands_are_refused_before_anything_is_sent():
 def test_a_worker_takes_a_function_and_not_an_agent():
     with pytest.raises(UserError, match="lambda id: Conversation"):
         conversation_worker(None, Agent("Triage"))
+    with pytest.raises(UserError, match="set idempotent=True"):
+        conversation_worker(None, print, resolve="retry")
 
 
 async def test_a_workflow_that_version_1_left_open_still_replays():

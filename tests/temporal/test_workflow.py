@@ -49,10 +49,10 @@ async def test_an_expiry_is_tried_again_later_only_if_its_fault_may_pass(fleet, 
     triage, errors = desk(print), [error, error]
 
     class Failing(Conversation):
-        async def resume(self):
+        async def resume(self, **options):
             if errors:
                 raise errors.pop()
-            return await super().resume()
+            return await super().resume(**options)
 
     config = RunConfig(approval_timeout=0)
     await fleet.start(lambda id: Failing(triage, id, store=fleet.store, run_config=config))

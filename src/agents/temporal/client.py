@@ -7,7 +7,7 @@ import json
 import random
 import uuid
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any, Literal, Unpack, cast
+from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from temporalio.client import (
     Client,
@@ -20,24 +20,22 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 from typing_extensions import TypedDict
 
-from agents import CallResult
+from agents import UnresolvedCall
 from agents._util import Json
 from agents.exceptions import UserError
 from agents.items import as_input_items
-from agents.messages import ToolCall, from_input
+from agents.messages import from_input
 from agents.run import check_options
 from agents.stores import PendingApproval
 from agents.stores.base import _check_id, check_seconds
 from agents.temporal import protocol
 from agents.temporal.errors import WorkerError, error_from
-from agents.temporal.protocol import Command, Method, Outcome, TemporalResult
+from agents.temporal.protocol import Command, Method, Outcome, Resolution, TemporalResult
 from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem
     from agents.stores.summary import Status
-
-Resolution = Literal["retry", "skip"] | CallResult
 
 _MAX_WORKFLOW_ID_BYTES = 1_000
 _FIRST_PAUSE, _LONGEST_PAUSE = 0.05, 2.0
@@ -49,7 +47,7 @@ class RunOptions(TypedDict, total=False):
     """The keywords of `send` and `resume`."""
 
     resolve: Resolution | Mapping[str, Resolution] | None
-    """As for a `Conversation`. Only the first attempt uses it."""
+    """For calls left in doubt. Only the first attempt uses it. A function goes on the worker."""
 
     max_turns: int | None
     """In place of the conversation's."""
@@ -136,9 +134,9 @@ class TemporalConversation:
         """The calls that wait for a decision, and have not expired."""
         return protocol.APPROVALS.validate_python(await self._call("pending"))
 
-    async def unresolved(self) -> list[ToolCall]:
+    async def unresolved(self) -> list[UnresolvedCall]:
         """The calls that a crash left in doubt. This waits for the commands before it."""
-        return [ToolCall(*call) for call in await self._call("unresolved")]
+        return list(protocol.DOUBTS.validate_python(await self._call("unresolved")))
 
     async def status(self) -> Status:
         """`"idle"`, `"paused"` for approvals, or `"running"`: under way, or cut off."""

@@ -2,45 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
-from typing import Any, assert_never
+from typing import Any, TypeAlias, assert_never
 
-from agents import Conversation, RunResult
-from agents._util import Json
+from agents import Conversation, RunResult, UnresolvedCall
+from agents._util import Json, MaybeAwaitable
 from agents.exceptions import ApprovalNotPendingError
 from agents.temporal.protocol import (
     APPROVALS,
     RESULT,
     Command,
+    Resolution,
     TemporalResult,
-    plain_call,
     resolve_from,
 )
 from agents.tool_output import to_plain
 
+Resolver: TypeAlias = Callable[[UnresolvedCall], MaybeAwaitable[Resolution | None]]
 
-async def carry_out(chat: Conversation[Any], command: Command, is_retry: bool) -> Any:
+
+async def carry_out(
+    chat: Conversation[Any], command: Command, is_retry: bool, resolver: Resolver | None
+) -> Any:
     """The method's result, as plain data."""
     keywords = dict(command["keywords"])
     # An earlier attempt may have used the answer and then crashed. Whatever is in doubt now is
     # a new question, even if it is about the same call.
-    if (resolve := keywords.pop("resolve", None)) is not None and not is_retry:
-        keywords["resolve"] = resolve_from(resolve)
+    answer = keywords.pop("resolve", None)
+    resolve = resolver if answer is None or is_retry else resolve_from(answer)
     match method := command["method"]:
         case "send":  # It always has a message_id, so a second attempt resumes the first.
-            return await _plain_result(chat, await chat.send(**keywords))
+            return await _plain_result(chat, await chat.send(**keywords, resolve=resolve))
         case "resume":
-            return await _plain_result(chat, await chat.resume(**keywords))
+            return await _plain_result(chat, await chat.resume(**keywords, resolve=resolve))
         case "approve" | "reject":
             await _decide(chat, method == "approve", keywords, is_retry)
         case "expire":
             if await chat.status() != "idle":
-                await chat.resume()
+                await chat.resume(resolve=resolve)
         case "pending":
             return APPROVALS.dump_python(await chat.pending(), mode="json")
         case "unresolved":
-            return [plain_call(call) for call in await chat.unresolved()]
+            return to_plain(await chat.unresolved())
         case "status":
             return await chat.status()
         case _:

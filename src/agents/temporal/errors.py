@@ -8,14 +8,16 @@ import agents
 from agents import exceptions
 from agents._util import Json
 from agents.exceptions import AgentsException, ModelTimeoutError, StoreError
-from agents.messages import ToolCall
 from agents.models.failures import default_advice
 from agents.retry import ModelRetryAdviceRequest
-from agents.temporal.protocol import MAX_PAYLOAD_BYTES, Fault, plain_call, size_of
+from agents.temporal.protocol import DOUBTS, MAX_PAYLOAD_BYTES, Fault, size_of
 from agents.tool_output import to_plain
 
 _MAX_MESSAGE_CHARS = 2_000
-_PLAIN_FIELDS = ("message", "partial_text", "cycle", "refusal", "tool_name", "timeout_seconds")
+_FIELDS = {
+    *("message", "partial_text", "refusal", "cycle", "calls"),
+    *("tool_name", "timeout_seconds", "budget", "limit", "spent"),
+}
 
 
 class WorkerError(AgentsException):
@@ -63,7 +65,9 @@ def error_from(fault: Fault) -> AgentsException:
     if "guardrail" in fields:
         return _tripwire(kind, fields["guardrail"], fields["output_info"])
     if "calls" in fields:
-        fields["calls"] = tuple(ToolCall(*call) for call in fields["calls"])
+        fields["calls"] = DOUBTS.validate_python(fields["calls"])
+    if "budget" in fields:
+        fields["budget"] = agents.Budget(**fields["budget"])
     if "cycle" in fields:
         fields["cycle"] = tuple(fields["cycle"])
     error = kind.__new__(kind, fault["message"])  # Their constructors would word it a second time.
@@ -73,8 +77,6 @@ def error_from(fault: Fault) -> AgentsException:
 
 def _fields(error: Exception) -> Json:
     match error:
-        case agents.UnresolvedToolCallError():
-            return {"calls": [plain_call(call) for call in error.calls]}
         case agents.InputGuardrailTripwireTriggered() | agents.OutputGuardrailTripwireTriggered():
             tripped: Any = error.guardrail_result
         case (
@@ -83,7 +85,7 @@ def _fields(error: Exception) -> Json:
         ):
             tripped = error
         case _:
-            return {k: to_plain(v) for k, v in vars(error).items() if k in _PLAIN_FIELDS}
+            return {k: to_plain(v) for k, v in vars(error).items() if k in _FIELDS}
     return {
         "guardrail": tripped.guardrail.get_name(),
         "output_info": to_plain(tripped.output.output_info),
@@ -92,7 +94,7 @@ def _fields(error: Exception) -> Json:
 
 def _clipped(fields: Json) -> Json:
     if "calls" in fields:
-        return {"calls": [[call_id, name, ""] for call_id, name, _ in fields["calls"]]}
+        return {"calls": [call | {"arguments": ""} for call in fields["calls"]]}
     return {
         name: value if size_of(value) <= _MAX_MESSAGE_CHARS else str(value)[:_MAX_MESSAGE_CHARS]
         for name, value in fields.items()

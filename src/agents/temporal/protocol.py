@@ -14,8 +14,7 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from agents import CallResult, Usage, UserError
-from agents.messages import ToolCall
+from agents import CallResult, UnresolvedCall, Usage, UserError
 from agents.stores import PendingApproval
 from agents.tool_output import to_plain
 
@@ -31,6 +30,7 @@ MAX_PAYLOAD_BYTES = 250_000
 Method: TypeAlias = Literal[
     "send", "resume", "approve", "reject", "pending", "unresolved", "status", "expire"
 ]
+Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
 READS = ("pending", "status")
 """The methods that need no claim, and so do not queue."""
 
@@ -84,14 +84,11 @@ class TemporalResult:
 
 RESULT = TypeAdapter(TemporalResult)
 APPROVALS = TypeAdapter(list[PendingApproval])
+DOUBTS = TypeAdapter(tuple[UnresolvedCall, ...])
 
 
 def size_of(payload: Any) -> int:
     return len(json.dumps(payload))
-
-
-def plain_call(call: ToolCall) -> list[str]:
-    return [call.call_id, call.name, call.arguments]
 
 
 def plain_resolve(resolve: Any) -> Any:

@@ -18,7 +18,7 @@ from agents._util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.exceptions import StoreError, UserError
 from agents.models.failures import normalized
 from agents.stores import MemoryStore
-from agents.temporal.commands import carry_out, next_expiry
+from agents.temporal.commands import Resolver, carry_out, next_expiry
 from agents.temporal.errors import fault_of
 from agents.temporal.protocol import (
     ACTIVITY,
@@ -44,12 +44,18 @@ _DEFAULTS: dict[str, Any] = {
 
 
 def conversation_worker(
-    client: Client, open: Opener, *, task_queue: str = DEFAULT_TASK_QUEUE, **options: Any
+    client: Client,
+    open: Opener,
+    *,
+    task_queue: str = DEFAULT_TASK_QUEUE,
+    resolve: Resolver | None = None,
+    **options: Any,
 ) -> Worker:
     """A Temporal worker for conversations. Start it with `await worker.run()` or `async with`.
 
     Args:
         open: Given an id, makes its `Conversation`, on a store that all the workers share.
+        resolve: Finds out what became of a call left in doubt. None from it leaves it to a client.
         options: Passed on to `temporalio.worker.Worker`.
     """
     if not callable(open):
@@ -57,10 +63,15 @@ def conversation_worker(
             "conversation_worker takes a function such as "
             f"lambda id: Conversation(triage, id, store=store), not {open!r:.100}."
         )
+    if not (resolve is None or callable(resolve)):
+        raise UserError(
+            f"A worker's resolve= is a function of the call in doubt, not {resolve!r:.100}. "
+            "For a tool that is always safe to run again, set idempotent=True."
+        )
 
     @activity.defn(name=ACTIVITY)
     async def perform(command: Command) -> Outcome:
-        work = asyncio.create_task(_perform(open, command))
+        work = asyncio.create_task(_perform(open, resolve, command))
         try:
             await _beat_until_done(work, command["heartbeat_timeout"] / _BEATS_PER_TIMEOUT)
         finally:
@@ -90,12 +101,12 @@ async def _beat_until_done(work: asyncio.Task[Outcome], interval: float) -> None
             await asyncio.wait([work])
 
 
-async def _perform(open: Opener, command: Command) -> Outcome:
+async def _perform(open: Opener, resolve: Resolver | None, command: Command) -> Outcome:
     chat = None
     sets_timer = command["method"] not in READS
     try:
         chat = await _opened(open, command["conversation_id"])
-        value = await carry_out(chat, command, is_retry=activity.info().attempt > 1)
+        value = await carry_out(chat, command, activity.info().attempt > 1, resolve)
         _check_size(value)
         outcome: Outcome = {"value": value}
         if sets_timer:
