@@ -43,7 +43,8 @@ def test_every_problem_is_given_at_once_with_its_place(write):
         "10: agents[1].tools[0]: Nothing is registered as 'refnd'. Did you mean 'refund'?",
         "11: agents[1].handoffs[0].to: The team has no agent named 'triaje'. "
         "Did you mean 'triage'?",
-        "12: agents[1].model_settings.temperature: Expected a number, not 'hot'.",
+        "12: agents[1].model_settings.temperature: Expected a number, not 'hot'. "
+        "Write one as in 1500 or 0.5, without quotes.",
         "13: agents[2].name: An earlier agent is also named 'billing'. Rename one of them.",
     ]
     assert pickle.loads(pickle.dumps(raised.value)).problems == raised.value.problems
@@ -62,6 +63,7 @@ def test_json_has_lines_and_a_dict_has_paths():
     [
         ("# nothing", None, "Found nothing"),
         ("- name: a", None, "Found a list"),
+        ("entry: TRIAGE\nagents: [{name: triage}]", 1, "Did you mean 'triage'"),
         ("agents: []", 1, "at least 1 item"),
         ("agents:\n- instructions: x", 2, "'name' needs a value"),
         ("agents:\n  a: {}", 1, "Expected a list"),
@@ -115,7 +117,7 @@ agents:
     handoff_tags: [on, NO, yes, 007, 12:30, 2024-01-01, 1_000, 0x1F, .inf, !!str 5, "true"]
     handoffs: [{to: no, returns: yes, needs_approval: off}]
     queue_handoffs: True
-    model_settings: {temperature: 1e-1, extra_body: {on: "no", 1: ~}}
+    model_settings: {temperature: 1e-1, max_tokens: 50.0, extra_body: {on: "no", 1: ~}}
 ---
 """
     agent = parse_team(text).entry
@@ -123,7 +125,7 @@ agents:
     assert " ".join(agent.handoff_tags) == "on NO yes 007 12:30 2024-01-01 1_000 0x1F .inf 5 true"
     way = agent.handoffs[0]
     assert (way.returns, way.needs_approval, agent.queue_handoffs) == (True, False, True)
-    assert agent.model_settings.temperature == 0.1
+    assert (agent.model_settings.temperature, repr(agent.model_settings.max_tokens)) == (0.1, "50")
     assert agent.model_settings.extra_body == {"on": "no", "1": None}
 
 
@@ -172,6 +174,8 @@ def test_limits():
     assert "200,000 values" in problems(bomb)[0].message
     merges = f"x-a: &a {{{','.join(f'k{n}: 1' for n in range(999))}}}\nx-b: [{'{<<: *a},' * 999}]"
     assert "200,000 values" in problems(merges)[0].message
+    echoes = f"x-a: &a {'z' * 100_000}\nx-b: [{'*a,' * 999}]"
+    assert "20,000,000 characters" in problems(echoes)[0].message
     for format in ("yaml", "json"):
         assert "32 levels" in problems("[" * 100_000 + "]" * 100_000, format)[0].message
     assert "5 MB" in problems(" " * 5_000_001)[0].message

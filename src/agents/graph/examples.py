@@ -7,6 +7,7 @@ import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
 from agents._sync import run_to_completion
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
 _NEAR = 0.75
 """Of all the three-letter runs in two examples, the share that near-duplicates have in common."""
 
+_RARE_RUNS = 4
 _ROWS_AT_ONCE = 256
 
 
@@ -96,14 +98,17 @@ def _duplicates(examples: list[Example]) -> Overlaps:
 
 
 def _alike_in_spelling(examples: list[Example]) -> Overlaps:
-    """Near-duplicates must share one of their rarest few runs, so most pairs are never compared."""
+    """Near-duplicates must share a few of their rarest runs, so most pairs are never compared."""
     runs = {example: _trigrams(example.plain) for example in examples}
     frequency = Counter(run for own in runs.values() for run in own)
     holders: defaultdict[str, list[Example]] = defaultdict(list)
     for example, own in runs.items():
-        may_differ = len(own) - math.ceil(_NEAR * len(own))
-        rarest = sorted(own, key=lambda run: (frequency[run], run))[: may_differ + 1]
-        for other in dict.fromkeys(other for run in rarest for other in holders[run]):
+        must_share = math.ceil(_NEAR * len(own))
+        rarest = sorted(own, key=lambda run: (frequency[run], run))
+        del rarest[len(own) - must_share + _RARE_RUNS :]
+        hits = Counter(chain.from_iterable(holders[run] for run in rarest))
+        enough = min(_RARE_RUNS, must_share)
+        for other in [other for other, count in hits.items() if count >= enough]:
             shared = len(own & runs[other])
             is_near = shared >= _NEAR * (len(own) + len(runs[other]) - shared)
             if is_near and example.competes_with(other):

@@ -10,7 +10,6 @@ import json
 import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import count
 from typing import Any, Literal, TypeAlias
 
 from agents.teams.problems import Place, Report, suggestion
@@ -19,11 +18,15 @@ Format: TypeAlias = Literal["yaml", "json"]
 
 MAX_SIZE = 5_000_000
 MAX_VALUES = 200_000
+MAX_CHARACTERS = 20_000_000
 MAX_DEPTH = 32
 
 YES_OR_NO = {"yes": True, "on": True, "no": False, "off": False}
 
-_TOO_MANY = f"A team may hold {MAX_VALUES:,} values, counting each use of an alias in full."
+_TOO_MANY = (
+    f"A team may hold {MAX_VALUES:,} values and {MAX_CHARACTERS:,} characters, counting each use "
+    "of an alias in full."
+)
 _TOO_DEEP = f"A team may be nested {MAX_DEPTH} levels deep, and nothing in it may contain itself."
 
 _WORDS = {"": None, "~": None, "null": None, "true": True, "false": False}
@@ -64,10 +67,13 @@ def parsed(text: str, format: Format, report: Report) -> Any:
 
 def within_limits(data: Any, report: Report) -> Any:
     """A copy made of dicts and lists, none of which appears twice."""
-    values = count(1)
+    values = characters = 0
 
     def copied(value: Any, place: Place) -> Any:
-        if next(values) > MAX_VALUES:
+        nonlocal values, characters
+        values += 1
+        characters += sum(len(text) for text in (value, *place[-1:]) if isinstance(text, str))
+        if values > MAX_VALUES or characters > MAX_CHARACTERS:
             report.stop(place, _TOO_MANY)
         if len(place) > MAX_DEPTH:
             report.stop(place, _TOO_DEEP)

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from difflib import get_close_matches
 from typing import NoReturn, TypeAlias
 
 from agents.exceptions import UserError
-from agents.names import did_you_mean
 
 Place: TypeAlias = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
@@ -90,7 +91,14 @@ def suggestion(name: str, known: Iterable[str]) -> str:
     """The nearest valid name, or failing that the first few."""
     names = list(known)
     shown = ", ".join(names[:20]) + (" and more" if len(names) > 20 else "")
-    return did_you_mean(name[:200], names) or (f" Choose from {shown}." if names else "")
+    by_folded = {_folded(known): known for known in names}
+    if nearest := get_close_matches(_folded(name), by_folded, n=1):
+        return f" Did you mean {by_folded[nearest[0]]!r}?"
+    return f" Choose from {shown}." if names else ""
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name[:200]).casefold()
 
 
 def _spelled(place: Place) -> str:

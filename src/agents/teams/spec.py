@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from difflib import get_close_matches
+from functools import lru_cache
 from itertools import islice
 from typing import Annotated, Any, Literal, TypeAlias, Union
 
@@ -56,6 +57,11 @@ def _switch(value: Any) -> Any:
     return YES_OR_NO.get(value.lower(), value) if isinstance(value, str) else value
 
 
+def _whole(value: Any) -> Any:
+    """To JSON, and to its schemas, 2.0 is a whole number."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
 def _name_or_object(value: Any) -> Any:
     if is_object(value) or (isinstance(value, str) and value.strip()):
         return value
@@ -68,17 +74,21 @@ def _either(choose: Callable[[Any], str], **forms: Any) -> Any:
     return Annotated[Union[tagged], Discriminator(lambda value: f"<{choose(value)}>")]  # noqa: UP007
 
 
+_nearest = lru_cache(get_close_matches)
+
+
 def _key_of(value: Any, *keys: str) -> str | None:
     """Which of the keys a mapping has or misspells, or else the last. None if it is no mapping."""
     if type(value) is not dict:
         return None
-    meant = (near for own in islice(value, 20) for near in get_close_matches(str(own)[:50], keys))
+    meant = (near for own in islice(value, 20) for near in _nearest(str(own)[:50], keys))
     return next((key for key in keys if key in value), None) or next(meant, keys[-1])
 
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200)]
 Flag: TypeAlias = Annotated[bool, BeforeValidator(_switch)]
-Count: TypeAlias = Annotated[int, Field(ge=1)]
+Count: TypeAlias = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
+CountOrZero: TypeAlias = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
 Seconds: TypeAlias = Annotated[float, Field(gt=0)]
 Amount: TypeAlias = Annotated[float, Field(ge=0)]
 Pointer: TypeAlias = Annotated[
@@ -143,7 +153,7 @@ class Backoff(Spec):
 
 
 class Retry(Spec):
-    max_retries: Annotated[int, Field(ge=0)] | None = None
+    max_retries: CountOrZero | None = None
     backoff: Backoff | None = None
     policy: Reference | None = None
 
@@ -166,7 +176,7 @@ class Settings(Spec):
     prompt_cache_retention: Literal["in_memory", "24h"] | None = None
     include_usage: Flag | None = None
     response_include: list[str] | None = None
-    top_logprobs: Annotated[int, Field(ge=0)] | None = None
+    top_logprobs: CountOrZero | None = None
     extra_query: Json | None = None
     extra_body: Json | None = None
     extra_headers: dict[str, str] | None = None
@@ -316,7 +326,7 @@ class TeamSpec(Spec):
 
     model_config = ConfigDict(title="Team")
 
-    version: Annotated[int, Field(ge=1, le=VERSION)] = VERSION
+    version: Annotated[int, Field(ge=1, le=VERSION), BeforeValidator(_whole)] = VERSION
     entry: Name | None = None
     """The agent that runs start at. The first, by default."""
 

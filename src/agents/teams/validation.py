@@ -28,7 +28,7 @@ def validated(data: Any, report: Report) -> TeamSpec:
         found = "nothing" if data is None else _shown(data)
         report.stop((), f"A team has the key 'agents', with a list of agents. Found {found}.")
     version = data.get("version")
-    if isinstance(version, int) and version > VERSION:
+    if isinstance(version, int | float) and version > VERSION:
         report.stop(
             ("version",),
             f"This team is in version {version} of the format, and this release reads up to "
@@ -69,6 +69,8 @@ def _explain(error: ErrorDetails, data: Any, keys: dict[int, list[str]], report:
         message = f"Expected {_WANTED[kind]}, not {_shown(value)}."
         if kind == "string_type" and isinstance(value, int | float | dict):
             message += " If it is meant as text, put it in quotes."
+        elif kind in ("int_type", "float_type") and isinstance(value, str):
+            message += " Write one as in 1500 or 0.5, without quotes."
     else:
         message = error["msg"].removeprefix("Value error, ").rstrip(".") + "."
     report.add(place, message)
