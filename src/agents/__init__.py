@@ -118,6 +118,7 @@ from agents.tool import (
     default_tool_error_function,
     function_tool,
 )
+from agents.tool_context import ToolContext
 from agents.tool_guardrails import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrail,
@@ -278,6 +279,7 @@ __all__ = [
     "ToolApprovalItem",
     "ToolCallItem",
     "ToolCallOutputItem",
+    "ToolContext",
     "ToolError",
     "ToolErrorFormatter",
     "ToolErrorFormatterArgs",

@@ -132,7 +132,7 @@ class Agent(Generic[TContext]):
     """Words and phrases that mark such a request, for routing by keyword."""
 
     _keeps_own_model: ClassVar[bool] = False
-    """For a subclass whose model is what it is, and so must not yield to `RunConfig.model`."""
+    """For a remote agent, whose "model" acts on requests and cannot be swapped for another."""
 
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
         own = cls.__dataclass_fields__.keys()

@@ -300,13 +300,10 @@ class Conversation(Generic[TContext]):
 
 def _earlier_send(log: Log, opening: Opening) -> Log | None:
     """If this message has been sent before, the log as far as the end of its run."""
-    if opening.message_id is None:
+    if opening.message_id is None or (start := log.message_ids.get(opening.message_id)) is None:
         return None
-    starts = [i for i, record in enumerate(log.records) if isinstance(record, Input)]
-    for start, end in zip(starts, [*starts[1:], None], strict=False):
-        first = log.records[start]
-        if isinstance(first, Input) and first.message_id == opening.message_id:
-            if first.input != opening.input:
-                raise UserError(f"message_id {first.message_id!r} was used for another message.")
-            return log if end is None else Log(log.records[:end])
-    return None
+    records = log.records
+    if isinstance(first := records[start], Input) and first.input != opening.input:
+        raise UserError(f"message_id {first.message_id!r} was used for another message.")
+    end = next((i for i in range(start + 1, len(records)) if isinstance(records[i], Input)), None)
+    return log if end is None else Log(records[:end])

@@ -82,10 +82,10 @@ class History:
         """The sequel to a history that the server holds, where a result's call is out of sight."""
         return cls((Exchange(tuple(items)),))
 
-    def plus(self, items: Iterable[Item]) -> History:
-        """This history and then `items`, at the cost of the new items alone."""
+    def plus(self, *batches: Iterable[Item]) -> History:
+        """This history and then each batch, made valid on its own, at the cost of what is new."""
         taken = set(self._call_ids)
-        added = tuple(_exchanges(list(items), taken))
+        added = tuple(each for batch in batches for each in _exchanges(list(batch), taken))
         return History(self.exchanges + added, frozenset(taken))
 
     def encoded(self, origin: str, encode: Callable[[list[Item]], bytes]) -> list[bytes]:

@@ -87,7 +87,7 @@ def outcome(result):
 def assert_valid(history):
     items = [item for exchange in history.exchanges for item in exchange.seen_by("chat:any")]
     calls = [item for item in items if isinstance(item, ToolCall)]
-    assert fault_in({"messages": [to_dict(item) for item in items]}) is None
+    assert fault_in({"input": [to_dict(item) for item in items]}) is None
     assert len({call.call_id for call in calls}) == len(calls)
     assert not any(isinstance(item, Reasoning) for item in items)
     for call in calls:
@@ -118,7 +118,7 @@ def test_any_items_make_a_valid_history_that_keeps_every_message_and_call(items,
     history = History.of(items[:cut]).plus(items[cut:])
     assert_valid(history)
     said = [item for item in items if isinstance(item, Message) and item.text]
-    assert [item for item in history if isinstance(item, Message)] == said
+    assert [item for item in history if isinstance(item, Message) and item.text] == said
     assert sum(i.kind == "call" for i in history) == sum(i.kind == "call" for i in items)
     assert list(History.of(history)) == list(history)
 

@@ -190,7 +190,7 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
         tool_name=call.name,
         tool_call_id=call.id,
         tool_arguments=call.arguments,
-        idempotency_key=run.state.idempotency_key(call),
+        idempotency_key=run.state.idempotency_key(call.id),
         agent=run.agent,
         run_config=run.config,
         _run=run if tool._agent else None,

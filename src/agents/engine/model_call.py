@@ -73,6 +73,7 @@ async def make_request(run: Run) -> ModelRequest:
         settings=offer.settings,
         previous_response_id=_previous_response_id(run),
         conversation_id=server.conversation_id if server else None,
+        idempotency_key=state.idempotency_key(f"turn {len(state.run.replies)}"),
     )
 
 

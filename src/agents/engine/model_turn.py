@@ -40,10 +40,7 @@ async def ask_model(run: Run) -> None:
 
 async def _ask_while_checking(run: Run) -> ModelReply:
     guards = input_guards(run)
-    # A request has effects of its own if the provider runs tools or keeps the conversation.
-    may_overlap = not run.state.run.input.server and not any(
-        isinstance(tool, HostedTool) for tool in run.agent.tools
-    )
+    may_overlap = bool(guards) and not _asking_has_effects(run)
     overlapping = [guard for guard in guards if may_overlap and guard[1].run_in_parallel]
     first = [guard for guard in guards if not (may_overlap and guard[1].run_in_parallel)]
     if not overlapping:
@@ -58,6 +55,13 @@ async def _ask_while_checking(run: Run) -> ModelReply:
         return await asking
     finally:
         await cancel_and_wait(asking)
+
+
+def _asking_has_effects(run: Run) -> bool:
+    """It does if the provider keeps the conversation or runs tools, or the agent is remote."""
+    agent = run.agent
+    is_hosted = any(isinstance(tool, HostedTool) for tool in agent.tools)
+    return bool(run.state.run.input.server) or is_hosted or agent._keeps_own_model
 
 
 async def _check(run: Run, guards: list[Guard]) -> None:

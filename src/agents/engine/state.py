@@ -112,8 +112,8 @@ class State:
         assert self.turn, "no turn is open"
         return self.turn.calls[call_id]
 
-    def idempotency_key(self, call: Call) -> str:
-        unique = f"{self.run.input.run_id}:{call.id}".encode(errors="replace")
+    def idempotency_key(self, step: str) -> str:
+        unique = f"{self.run.input.run_id}:{step}".encode(errors="replace")
         return hashlib.sha256(unique).hexdigest()[:32]
 
     def inside(self, call_id: str) -> State:
@@ -125,7 +125,7 @@ class State:
     def open_calls(self, path: tuple[str, ...] = ()) -> Iterator[OpenCall]:
         """Each call without a result, at any depth."""
         for call in self.turn.unfinished() if self.turn else ():
-            yield OpenCall(path, self.agent, call, self.idempotency_key(call))
+            yield OpenCall(path, self.agent, call, self.idempotency_key(call.id))
             if call.nested:
                 yield from call.nested.open_calls((*path, call.id))
 
@@ -160,7 +160,7 @@ class State:
             case r.HandedOff():
                 self._hand_off(record)
             case r.HistoryShortened(items):
-                self.view = View(items, self.view.lineage)
+                self.view = View(items, lineage=self.view.lineage)
             case r.Continued(note):
                 self._close(self.turn.entries() if self.turn else [])
                 self._say("user", note)
@@ -252,8 +252,7 @@ class State:
         if record.mode == "return":
             self._note_progress()
         if record.filtered:
-            self.view = View(record.filtered.input)
-            self.view.add(record.filtered.shown)
+            self.view = View(record.filtered.input, record.filtered.shown)
 
     def _answer(self, record: r.Answered) -> None:
         if self.turn and not record.replaces_reply:
@@ -293,7 +292,7 @@ class State:
     def _view_since(self, mark: Mark) -> View:
         """What was in view at the mark, and everything that has happened since."""
         since = [entry.item for entry in self.transcript[mark.transcript_length :]]
-        return View(mark.view.items[: mark.view_length] + since, mark.view.lineage)
+        return View(mark.view.items[: mark.view_length] + since, lineage=mark.view.lineage)
 
     def _abandon_turn(self) -> None:
         if self.turn:

@@ -12,23 +12,26 @@ from agents.messages import Item
 class View:
     """It only grows. A filter or a window makes a new one, so a length marks a moment in it."""
 
-    def __init__(self, items: Iterable[Item] = (), lineage: object = None) -> None:
-        self.items = list(items)
-        self.produced: list[Entry] = []
+    def __init__(
+        self, input: Iterable[Item] = (), produced: Sequence[Entry] = (), lineage: object = None
+    ) -> None:
+        self.items = [*input, *(entry.item for entry in produced)]
+        self.produced = list(produced)
         """The tail of `items` that came of the present run."""
 
         self.lineage = lineage or object()
         """Shared by views that differ only in how much a history policy has dropped."""
 
         self._history = History()
-        self._covered = 0
+        # Kept apart, so that a log that is read back is repaired just as it was when live.
+        self._additions = [list(self.items)]
 
     def add_input(self, items: Iterable[Item]) -> None:
-        self.items += items
+        self._extend(list(items))
         self.produced = []
 
     def add(self, entries: Sequence[Entry]) -> None:
-        self.items += [entry.item for entry in entries]
+        self._extend([entry.item for entry in entries])
         self.produced += entries
 
     @property
@@ -37,6 +40,9 @@ class View:
 
     def history(self) -> History:
         """The items made valid, at the cost of those added since the last time."""
-        self._history = self._history.plus(self.items[self._covered :])
-        self._covered = len(self.items)
+        self._history, self._additions = self._history.plus(*self._additions), []
         return self._history
+
+    def _extend(self, items: list[Item]) -> None:
+        self.items += items
+        self._additions.append(items)

@@ -49,6 +49,8 @@ class ModelRequest:
     """With this or `conversation_id`, the server holds what came before `history`."""
 
     conversation_id: str | None = None
+    idempotency_key: str | None = field(default=None, compare=False)
+    """The same on every attempt at one turn of one run, in any process."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,7 +14,8 @@ __all__ = ["KeywordMatcher"]
 
 # Thai, Lao, Myanmar, Khmer, Japanese and Chinese are written without spaces between words.
 _UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = rf"[^\W{_UNSPACED}]"
+_LETTER = re.compile(rf"[^\W{_UNSPACED}]")
+_UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]+")
 
 
 class KeywordMatcher:
@@ -46,7 +47,7 @@ class KeywordMatcher:
 
 def _folded(text: str) -> str:
     plain = unicodedata.normalize("NFKC", text).casefold().replace("\u2019", "'")
-    return re.sub(r"[\s_-]+", " ", plain).strip()
+    return re.sub(r"[\s_-]+", " ", _UNSPACED_RUN.sub(r" \g<0> ", plain)).strip()
 
 
 @lru_cache(maxsize=1024)
@@ -55,11 +56,11 @@ def _patterns(phrases: tuple[str, ...]) -> list[re.Pattern[str]]:
     patterns = []
     for phrase in {_folded(phrase) for phrase in phrases} - {""}:
         pattern = re.escape(phrase)
-        if re.match(_LETTER, phrase[0]):
-            pattern = f"(?<!{_LETTER}){pattern}"
-        if re.match(_LETTER, phrase[-1]):
+        if _LETTER.match(phrase[0]):
+            pattern = rf"(?<!\w){pattern}"
+        if _LETTER.match(phrase[-1]):
             # Short words become other words: "car" and "cared", "it" and "its".
             endings = "s|es|ed|ing|(?<=e)d" if len(phrase) > 3 else "s" if len(phrase) > 2 else ""
-            pattern += f"(?:{endings})?(?!{_LETTER})"
+            pattern += rf"(?:{endings})?(?!\w)"
         patterns.append(re.compile(pattern))
     return patterns
