@@ -142,6 +142,11 @@ class MCPServer(ABC):
         """A resource's contents."""
         raise NotImplementedError(f"MCP server {self.name!r} has no resources.")
 
+    @property
+    def _label(self) -> str:
+        """The name, as a model may be shown it."""
+        return self.name
+
     def _whereabouts(self) -> str:
         """Tells apart servers of one name, in the same way in every process. Never shown."""
         return ""

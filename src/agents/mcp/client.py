@@ -108,7 +108,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         self._tools_version, self._cached_version = 0, -1
 
     def __repr__(self) -> str:
-        return f"{type(self).__name__}(name={self.name!r})"
+        return f"{type(self).__name__}(name={self._label!r})"
 
     @property
     def name(self) -> str:
@@ -194,7 +194,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
 
     @abstractmethod
     def _default_name(self) -> str:
-        """It may be shown to a model, so it holds nothing that could be a secret."""
+        """The name of a server that is given none."""
 
     @abstractmethod
     def _advice(self) -> str:
@@ -210,13 +210,13 @@ class ConnectedServer(MCPServer, Generic[Params]):
         while cursor not in pages:
             if len(pages) == self.max_list_pages:
                 raise UserError(
-                    f"MCP server {self.name!r} lists more than {len(pages)} pages. "
+                    f"MCP server {self._label!r} lists more than {len(pages)} pages. "
                     "If that is meant, raise max_list_pages."
                 )
             page = pages[cursor] = await self._request(partial(fetch, cursor=cursor))
             if not (cursor := page.next_cursor):
                 return list(pages.values())
-        raise UserError(f"MCP server {self.name!r} repeats a cursor, so its listing has no end.")
+        raise UserError(f"MCP server {self._label!r} repeats a cursor, so its listing has no end.")
 
     async def _request(
         self, send: Callable[[Client], Awaitable[T]], *, repeatable: bool = True
@@ -246,7 +246,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         try:
             return await send(client)
         except RequestTimeoutError as error:
-            problem = f"MCP server {self.name!r} did not answer in time."
+            problem = f"MCP server {self._label!r} did not answer in time."
             raise MCPConnectionError(problem, _WAIT_LONGER, may_have_run=True) from error
         except MCPError as error:
             if not _was_cut_off(error):
@@ -254,10 +254,10 @@ class ConnectedServer(MCPServer, Generic[Params]):
             if self._is_fatal(error):
                 connection.end()
             if isinstance(error, SessionNotFoundError):
-                problem = f"MCP server {self.name!r} has ended the session."
+                problem = f"MCP server {self._label!r} has ended the session."
                 raise MCPConnectionError(problem, "Clean up, then connect again.") from error
             raise MCPConnectionError(
-                f"The connection to MCP server {self.name!r} was lost.",
+                f"The connection to MCP server {self._label!r} was lost.",
                 f"{_sentence(error)} {self._advice()}",
                 may_have_run=not isinstance(error.__cause__, _NEVER_SENT),
             ) from error
@@ -265,7 +265,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
     def _current(self) -> Connection:
         if self._connection is None:
             raise UserError(
-                f"MCP server {self.name!r} is not connected. "
+                f"MCP server {self._label!r} is not connected. "
                 "Use it inside `async with server:`, or `await server.connect()` first."
             )
         return self._connection
@@ -274,7 +274,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         if (lost := self._current()).has_ended:
             await lost.close()
             if self._current() is lost:  # Otherwise another request got here first.
-                logger.warning("Connecting again to MCP server %r.", self.name)
+                logger.warning("Connecting again to MCP server %r.", self._label)
                 self._connection = self._new_connection()
         connection = self._current()
         try:
@@ -284,7 +284,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         except Exception as error:
             advice = _WAIT_LONGER if isinstance(error, RequestTimeoutError) else self._advice()
             raise MCPConnectionError(
-                f"Could not connect to MCP server {self.name!r}.", f"{_sentence(error)} {advice}"
+                f"Could not connect to MCP server {self._label!r}.", f"{_sentence(error)} {advice}"
             ) from error
 
     def _new_connection(self) -> Connection:

@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Iterable
 from typing import Self
 
-from agents._util import cancel_and_wait, logger, uninterrupted
+from agents._util import logger, uninterrupted
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer
 from agents.mcp.connection import MCPConnectionError
@@ -47,7 +47,7 @@ class MCPServerManager:
         self.errors: dict[MCPServer, BaseException] = {}
         """Why each of `failed_servers` failed."""
 
-        self._held: dict[MCPServer, tuple[asyncio.Task[None], asyncio.Event]] = {}
+        self._held: dict[MCPServer, _Holder] = {}
         self._lock = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -93,16 +93,10 @@ class MCPServerManager:
             await uninterrupted(self._release(self.all_servers))
 
     async def _connect(self, servers: list[MCPServer]) -> None:
-        outcomes = {server: asyncio.Future[BaseException | None]() for server in servers}
-        for server, outcome in outcomes.items():
-            release = asyncio.Event()
-            self._held[server] = asyncio.create_task(self._hold(server, outcome, release)), release
-        for server, outcome in outcomes.items():
-            try:
-                error = await asyncio.shield(outcome)
-            except asyncio.CancelledError:
-                await cancel_and_wait(*(self._held[s][0] for s in servers if s in self._held))
-                raise
+        for server in servers:
+            self._held[server] = _Holder(server, self.connect_timeout_seconds)
+        for server in servers:
+            error = await asyncio.shield(self._held[server].connecting)
             if error is None:
                 self.errors.pop(server, None)
                 continue
@@ -110,36 +104,48 @@ class MCPServerManager:
             await self._release([server])
             if self.strict or not (isinstance(error, Exception) or self.suppress_cancelled_error):
                 raise error
-            logger.warning("Going on without MCP server %r. %s", server.name, error)
-
-    async def _hold(
-        self,
-        server: MCPServer,
-        outcome: asyncio.Future[BaseException | None],
-        release: asyncio.Event,
-    ) -> None:
-        """One task connects and cleans up, as a subclass built directly on the SDK needs."""
-        try:
-            async with asyncio.timeout(self.connect_timeout_seconds) as limit:
-                await server.connect()
-        except (Exception, asyncio.CancelledError) as error:
-            problem = f"MCP server {server.name!r} did not connect in time."
-            late = MCPConnectionError(problem, "If it needs longer, raise connect_timeout_seconds.")
-            outcome.set_result(late if limit.expired() else error)
-        else:
-            outcome.set_result(None)
-            await release.wait()
-        finally:
-            try:
-                async with asyncio.timeout(self.cleanup_timeout_seconds):
-                    await server.cleanup()
-            except Exception:
-                logger.exception("MCP server %r failed to clean up.", server.name)
+            logger.warning("Going on without MCP server %r. %s", server._label, error)
 
     async def _release(self, servers: list[MCPServer]) -> None:
         for server in reversed(servers):
             if server in self._held:
-                task, release = self._held[server]
-                release.set()
-                await asyncio.wait([task])
+                await self._held[server].release(self.cleanup_timeout_seconds)
                 del self._held[server]
+
+
+class _Holder:
+    """Connects and cleans up in one task, as a subclass built directly on the SDK needs."""
+
+    def __init__(self, server: MCPServer, timeout: float | None) -> None:
+        self.connecting = asyncio.Future[BaseException | None]()
+        """Ends with the error, or with None once connected."""
+
+        self._server, self._timeout, self._released = server, timeout, asyncio.Event()
+        self._task = asyncio.create_task(self._hold())
+
+    async def release(self, timeout: float | None) -> None:
+        if not (self.connecting.done() or self._released.is_set()):
+            self._task.cancel()
+        self._timeout = timeout
+        self._released.set()
+        await asyncio.wait([self._task])
+
+    async def _hold(self) -> None:
+        name = self._server._label
+        try:
+            async with asyncio.timeout(self._timeout) as limit:
+                await self._server.connect()
+        except (Exception, asyncio.CancelledError) as error:
+            problem = f"MCP server {name!r} did not connect in time."
+            late = MCPConnectionError(problem, "If it needs longer, raise connect_timeout_seconds.")
+            self.connecting.set_result(late if limit.expired() else error)
+        else:
+            self.connecting.set_result(None)
+        try:
+            await self._released.wait()
+        finally:
+            try:
+                async with asyncio.timeout(self._timeout):
+                    await self._server.cleanup()
+            except Exception:
+                logger.exception("MCP server %r failed to clean up.", name)

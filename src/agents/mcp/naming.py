@@ -27,7 +27,7 @@ def offered_names(
     for i, (server, name) in enumerate(tools):
         if i not in names:
             raise UserError(
-                f"Two MCP servers named {server.name!r} both have a tool {name!r}. "
+                f"Two MCP servers named {server._label!r} both have a tool {name!r}. "
                 "Give each server a name of its own."
             )
     return [names[i] for i in range(len(tools))]
@@ -38,9 +38,9 @@ def _plain(server: MCPServer, name: str) -> str:
 
 
 def _qualified(server: MCPServer, name: str) -> str:
-    return legal_name(f"mcp_{server.name}__{name}")
+    return legal_name(f"mcp_{server._label}__{name}")
 
 
 def _exact(server: MCPServer, name: str) -> str:
     stem = _qualified(server, name)
-    return unique_name(stem, repr((server.name, server._whereabouts(), name)), [stem])
+    return unique_name(stem, repr((server._label, server._whereabouts(), name)), [stem])

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from pathlib import Path, PurePath
-from typing import Annotated, Any, Literal, NotRequired, TypeVar
+from typing import Annotated, Any, ClassVar, Literal, NotRequired, TypeVar
 
 import httpx2
 from mcp import MCPError, StdioServerParameters, stdio_client
@@ -126,6 +126,7 @@ class MCPServerStdio(ConnectedServer[MCPServerStdioParams]):
 
 
 class _HttpServer(ConnectedServer[HttpParams]):
+    _transport_name: ClassVar[str]
     _status = 200
     _session_id: str | None = None
 
@@ -147,7 +148,15 @@ class _HttpServer(ConnectedServer[HttpParams]):
         if response.is_success:
             self._session_id = response.headers.get(MCP_SESSION_ID, self._session_id)
 
-    def _host(self) -> str:
+    def _default_name(self) -> str:
+        url = httpx2.URL(self.params["url"]).copy_with(userinfo=b"", query=None, fragment=None)
+        return f"{self._transport_name}: {url}"
+
+    @property
+    def _label(self) -> str:
+        if self.name != self._default_name():
+            return self.name
+        # Some services put their key in the path.
         return httpx2.URL(self.params["url"]).netloc.decode()
 
     def _whereabouts(self) -> str:
@@ -165,6 +174,7 @@ class MCPServerSse(_HttpServer[MCPServerSseParams]):
     """A server on the HTTP transport that came before streamable HTTP."""
 
     _params_type = MCPServerSseParams
+    _transport_name = "sse"
 
     def create_streams(self) -> Transport:
         factory: Any = self._http_client
@@ -172,14 +182,12 @@ class MCPServerSse(_HttpServer[MCPServerSseParams]):
             self.params["url"], httpx_client_factory=factory, max_sse_event_size=MAX_EVENT_BYTES
         )
 
-    def _default_name(self) -> str:
-        return f"sse: {self._host()}"
-
 
 class MCPServerStreamableHttp(_HttpServer[MCPServerStreamableHttpParams]):
     """A server at a URL."""
 
     _params_type = MCPServerStreamableHttpParams
+    _transport_name = "streamable_http"
 
     def __init__(
         self,
@@ -214,9 +222,6 @@ class MCPServerStreamableHttp(_HttpServer[MCPServerStreamableHttpParams]):
             ) as streams,
         ):
             yield streams
-
-    def _default_name(self) -> str:
-        return f"streamable_http: {self._host()}"
 
     def _is_fatal(self, error: MCPError) -> bool:
         # Each request has its own HTTP exchange, so one that breaks says nothing of the others.

@@ -96,8 +96,8 @@ class MCPService:
 
     async def serve_stdio(self) -> None:
         """Serve the program that started this one, until it closes standard input."""
-        async with stdio_server() as streams:
-            await self.server.run(*streams, self.server.create_initialization_options())
+        async with stdio_server() as (incoming, outgoing):
+            await self.server.run(incoming, outgoing, self.server.create_initialization_options())
 
     def http_app(self, path: str = "/mcp", **options: Unpack[GuardOptions]) -> Guarded:
         """Streamable HTTP as an ASGI app, for `agents.serving.serve`. An app is served once."""

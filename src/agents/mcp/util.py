@@ -195,7 +195,7 @@ async def _call(
     meta: Json | None,
 ) -> str | list[Json]:
     if (span := get_current_span()) and isinstance(span.span_data, FunctionSpanData):
-        span.span_data.mcp_data = {"server": server.name}
+        span.span_data.mcp_data = {"server": server._label}
     if resolver := server.tool_meta_resolver:
         about = MCPToolMetaContext(context, server.name, tool.name, deepcopy(arguments))
         made: Json | None = await resolved(resolver(about))
@@ -208,7 +208,7 @@ async def _call(
         outcome = "may or may not have taken effect" if error.may_have_run else "was not made"
         raise ToolError(f"{error.problem} The call {outcome}.") from error
     except MCPError as error:
-        raise ToolError(f"MCP server {server.name!r} answered: {error.message}") from error
+        raise ToolError(f"MCP server {server._label!r} answered: {error.message}") from error
     if result.is_error:
         raise ErrorResult(error_text(result))
     return output_of(result, server.use_structured_content)
