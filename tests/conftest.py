@@ -11,6 +11,7 @@ SERVERS = {
     "llamacpp": "TEST_LLAMACPP_URL",
     "postgres": "TEST_POSTGRES_URL",
     "temporal": "TEST_TEMPORAL_ADDRESS",
+    "browser": "TEST_BROWSER",
     "embeddings": "TEST_EMBEDDINGS",
 }
 
