@@ -14,8 +14,8 @@ from agents.agent import (
 from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
 from agents.audit import HandoffRecord, SelectionRates, selection_rates
 from agents.budget import Budget
+from agents.capability import Capability, StopRun, TurnContext
 from agents.conversation import Conversation
-from agents.engine.decisions import CallResult
 from agents.exceptions import (
     AgentsException,
     ApprovalNotPendingError,
@@ -53,6 +53,7 @@ from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter, hando
 from agents.history_policy import HistoryPolicy, RollingSummary, Window
 from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, WebSearchTool
 from agents.items import (
+    FinishedCall,
     HandoffCallItem,
     HandoffOutputItem,
     InputItem,
@@ -94,7 +95,7 @@ from agents.retry import (
 )
 from agents.run import Runner
 from agents.run_config import RunConfig, ToolErrorFormatter, ToolErrorFormatterArgs
-from agents.run_context import AgentHookContext, RunContextWrapper, TContext
+from agents.run_context import AgentHookContext, FromContext, RunContextWrapper, TContext
 from agents.run_error_handlers import (
     RunErrorData,
     RunErrorHandler,
@@ -131,6 +132,7 @@ from agents.tool_guardrails import (
     tool_output_guardrail,
 )
 from agents.tool_output import (
+    CallResult,
     ToolOutputFileContent,
     ToolOutputFileContentDict,
     ToolOutputImage,
@@ -189,12 +191,15 @@ __all__ = [
     "Budget",
     "BudgetExceededError",
     "CallResult",
+    "Capability",
     "ClaimLostError",
     "CodeInterpreterTool",
     "Conversation",
     "ConversationBusyError",
     "CustomSpanData",
     "FileSearchTool",
+    "FinishedCall",
+    "FromContext",
     "FunctionSpanData",
     "FunctionTool",
     "FunctionToolResult",
@@ -271,6 +276,7 @@ __all__ = [
     "SpanData",
     "SpanError",
     "StopAtTools",
+    "StopRun",
     "StoreError",
     "StreamEvent",
     "TContext",
@@ -304,6 +310,7 @@ __all__ = [
     "Trace",
     "TracingProcessor",
     "TreePrinter",
+    "TurnContext",
     "UnresolvedCall",
     "UnresolvedToolCallError",
     "Usage",

@@ -10,6 +10,7 @@ from typing_extensions import TypedDict
 
 from agents._absent import refuse_keywords
 from agents._util import MaybeAwaitable, evaluated, resolved
+from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.handoffs import Handoff
@@ -112,6 +113,9 @@ class Agent(Generic[TContext]):
     """Ask for the output through a `final_output` tool, or the provider's own schema feature."""
 
     hooks: AgentHooks[TContext] | None = None
+    capabilities: list[Capability[TContext]] = field(default_factory=list)
+    """Middleware that can change this agent's requests, replies, calls and results."""
+
     tool_use_behavior: (
         Literal["run_llm_again", "stop_on_first_tool"]
         | StopAtTools
@@ -240,6 +244,7 @@ _LISTS: dict[str, tuple[Any, str]] = {
     "handoffs": ((Agent, Handoff), "Give an Agent, or handoff(agent)."),
     "input_guardrails": (InputGuardrail, "Decorate a function with @input_guardrail."),
     "output_guardrails": (OutputGuardrail, "Decorate a function with @output_guardrail."),
+    "capabilities": (Capability, "Give an instance of a Capability subclass."),
     "mcp_servers": (object, ""),
     "handoff_examples": (str, "Give strings."),
     "handoff_tags": (str, "Give strings."),

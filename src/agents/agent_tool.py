@@ -1,47 +1,31 @@
-"""An agent as a tool. Its run is nested in the caller's log, so it pauses and resumes with it."""
+"""An agent as a tool: what it is given, and what its caller gets back."""
 
 from __future__ import annotations
 
 import json
-from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
-from contextvars import ContextVar
-from dataclasses import replace
-from functools import partial
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, Literal, cast
 
 from typing_extensions import TypedDict
 
-from agents._util import Json, MaybeAwaitable, logger, resolved
+from agents._util import Json, resolved
 from agents.agent_output import AgentOutputSchema
-from agents.engine.calls import NestedRunPaused
-from agents.engine.driver import Opening, drive
-from agents.engine.log import Log
-from agents.engine.records import Nested, Record
-from agents.engine.roster import Roster
-from agents.engine.run import Run
-from agents.engine.session import SessionKeeper
-from agents.exceptions import NestingTooDeepError, UserError
+from agents.exceptions import UserError
+from agents.items import FinishedCall, ItemHelpers, TResponseInputItem
 from agents.names import snake_name
-from agents.result import RunResultBase, RunResultStreaming, result_of
-from agents.run import check_options, server_history
-from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
-from agents.run_context import RunContextWrapper
-from agents.stream_events import AgentToolStreamEvent, AgentUpdatedStreamEvent
+from agents.nested_run import NestedRunOptions, run_nested
+from agents.result import RunResultBase
+from agents.run import check_options
 from agents.tool import FunctionTool, IsEnabled, NeedsApproval, ToolErrorFunction
 from agents.tool_context import ToolContext
 from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.agent import Agent
-    from agents.lifecycle import RunHooks
-    from agents.memory.session import Session
-
-_depth: ContextVar[int] = ContextVar("agent_tool_depth", default=0)
 
 
-class AgentToolOptions(TypedDict, total=False):
-    """The keywords of `Agent.as_tool`. The rest are those of `FunctionTool` and `Runner.run`."""
+class AgentToolOptions(NestedRunOptions, total=False):
+    """The keywords of `Agent.as_tool`. The rest are those of `FunctionTool` and a nested run."""
 
     parameters: Any
     """A dataclass or pydantic model for the arguments. By default there is one string, `input`."""
@@ -52,18 +36,15 @@ class AgentToolOptions(TypedDict, total=False):
     include_input_schema: bool
     """Show the agent the whole schema of `parameters`, and not just their descriptions."""
 
-    on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]] | None
-    """Called with each event of the nested run, which is then streamed."""
+    sees: Literal["task", "history"] | Callable[[list[TResponseInputItem]], Any]
+    """Only its input, or before it the caller's history, or what a function picks from that."""
+
+    copy_back: bool | Callable[[FinishedCall], bool]
+    """Give the caller the agent's tool results too: all, or those that a function picks."""
 
     is_enabled: IsEnabled
     needs_approval: NeedsApproval
     failure_error_function: ToolErrorFunction | None
-    run_config: RunConfig | Mapping[str, Any] | None
-    max_turns: int | None
-    hooks: RunHooks[Any] | None
-    session: Session | None
-    previous_response_id: str | None
-    conversation_id: str | None
 
 
 class AgentToolInput(TypedDict):
@@ -78,106 +59,40 @@ def agent_tool(
     options: AgentToolOptions,
 ) -> FunctionTool:
     check_options("as_tool", options, AgentToolOptions.__optional_keys__)
+    sees = options.get("sees", "task")
+    if sees not in ("task", "history") and not callable(sees):
+        raise UserError(f'sees is "task", "history" or a function of the history, not {sees!r}.')
     schema = AgentOutputSchema(options.get("parameters") or AgentToolInput)
+    given: Json = dict(options)
+    for_run = {k: v for k in NestedRunOptions.__optional_keys__ if (v := given.get(k)) is not None}
+    for_tool = given.keys() & {"is_enabled", "needs_approval", "failure_error_function"}
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
         params = to_plain(schema.validate_json(arguments))
-        run = _nested_run(agent, context, options, params if options.get("parameters") else None)
-        opening = None
-        if not run.state.progress:
-            input = await _input(params, schema.json_schema(), options)
-            opening = Opening.of(input, run.roster.key(agent), server_history(options))
-        result = await _result(run, partial(drive, run, opening), context, options)
-        if result.interruptions and run.log:
-            raise UserError(
-                f"Agent {agent.name} needs an approval, so put its tool in an agent's tools."
-            )
-        if result.interruptions:
-            raise NestedRunPaused
-        return await resolved(extract(result)) if extract else result.final_output
+        input = await _task(params, schema.json_schema(), options)
+        if sees != "task":
+            earlier = await resolved(sees(context.history)) if callable(sees) else context.history
+            input = [*earlier, *ItemHelpers.input_to_new_input_list(input)]
+        tool_input = params if options.get("parameters") else None
+        nested_options = cast(NestedRunOptions, for_run)
+        result = await run_nested(context, agent, input, "agent", nested_options, tool_input)
+        output = await resolved(extract(result)) if extract else result.final_output
+        return _with_findings(output, result, options.get("copy_back", False))
 
-    given: Json = dict(options)
-    shared = given.keys() & {"is_enabled", "needs_approval", "failure_error_function"}
     return FunctionTool(
         name or snake_name(agent.name),
         description or agent.handoff_description or "",
         schema.json_schema(),
         invoke,
         schema.is_strict_json_schema(),
+        idempotent=True,  # The agent's own calls are in the log, so going back in repeats none.
         _validate=schema.validate_json,
         _agent=agent,
-        **{key: given[key] for key in shared},
+        **{key: given[key] for key in for_tool},
     )
 
 
-def _nested_run(
-    agent: Agent[Any], context: ToolContext[Any], options: AgentToolOptions, tool_input: Any
-) -> Run:
-    config = as_run_config(options.get("run_config") or getattr(context, "run_config", None))
-    log = Log()
-    run = Run(
-        entry=agent,
-        roster=Roster(agent),
-        state=log.state,
-        write=log.write,
-        log=log,
-        context=RunContextWrapper(context.context, context.usage, tool_input=tool_input),
-        config=config,
-        max_turns=options.get("max_turns") or DEFAULT_MAX_TURNS,
-        hooks=options.get("hooks"),
-    )
-    # There is no outer run when a program invokes the tool itself.
-    if outer := getattr(context, "_run", None):
-        call_id = context.tool_call_id
-
-        async def write(records: Sequence[Record]) -> None:
-            await outer.write([Nested(call_id, record) for record in records])
-
-        state = outer.state.inside(call_id)
-        run = replace(run, roster=outer.roster, state=state, write=write, log=None, outer=outer)
-    if (session := options.get("session")) is not None:
-        run.session = SessionKeeper(session, config, run.state)
-    return run
-
-
-async def _result(
-    run: Run,
-    work: Callable[[], Awaitable[None]],
-    context: ToolContext[Any],
-    options: AgentToolOptions,
-) -> RunResultBase:
-    if _depth.get() >= run.config.max_depth:
-        raise NestingTooDeepError(
-            f"Agents used as tools are nested more than {run.config.max_depth} deep, at "
-            f"{run.entry.name}. If that is meant, raise RunConfig.max_depth."
-        )
-    restore = _depth.set(_depth.get() + 1)
-    try:
-        if on_stream := options.get("on_stream"):
-            return await _relayed(RunResultStreaming(run, work), on_stream, context)
-        return await result_of(run, work)
-    finally:
-        _depth.reset(restore)
-
-
-async def _relayed(
-    result: RunResultStreaming,
-    on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]],
-    context: ToolContext[Any],
-) -> RunResultStreaming:
-    agent, call = result.last_agent, getattr(context, "tool_call", None)
-    async with aclosing(result.stream_events()) as events:
-        async for event in events:
-            if isinstance(event, AgentUpdatedStreamEvent):
-                agent = event.new_agent
-            try:
-                await resolved(on_stream({"event": event, "agent": agent, "tool_call": call}))
-            except Exception:
-                logger.exception("on_stream failed. The nested run goes on.")
-    return result
-
-
-async def _input(params: Json, schema: Json, options: AgentToolOptions) -> Any:
+async def _task(params: Json, schema: Json, options: AgentToolOptions) -> Any:
     fields = schema.get("properties", {}).items()
     summary = "\n".join(f"- {k}: {v['description']}" for k, v in fields if "description" in v)
     shown = schema if options.get("include_input_schema") else None
@@ -190,3 +105,16 @@ async def _input(params: Json, schema: Json, options: AgentToolOptions) -> Any:
     data = json.dumps(params, ensure_ascii=False)
     legend = json.dumps(shown, ensure_ascii=False) if shown else summary
     return f"{data}\n\nWhat the fields above mean:\n{legend}" if legend else data
+
+
+def _with_findings(
+    output: Any, result: RunResultBase, wanted: bool | Callable[[FinishedCall], bool]
+) -> Any:
+    if not wanted:
+        return output
+    findings = [
+        {"tool": call.name, "arguments": call.arguments, "result": call.output}
+        for call in result.calls
+        if call.status == "ok" and (not callable(wanted) or wanted(call))
+    ]
+    return {"output": output, "findings": findings}

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import Counter
 from collections.abc import Iterable
@@ -10,7 +9,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, Literal
 
-from agents.messages import assistant_text
+from agents.messages import arguments_value, assistant_text
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -91,7 +90,7 @@ def handoff_records(handovers: Iterable[Handover]) -> list[HandoffRecord]:
             target=each.record.target,
             mode=each.record.mode,
             request=each.request,
-            payload=_payload(each.call.arguments),
+            payload=arguments_value(each.call.arguments),
             said=assistant_text(each.reply.items),
             model=each.reply.model,
             needed_approval=each.call.decision is not None,
@@ -99,10 +98,3 @@ def handoff_records(handovers: Iterable[Handover]) -> list[HandoffRecord]:
         )
         for each in handovers
     ]
-
-
-def _payload(arguments: str) -> Any:
-    try:
-        return json.loads(arguments)
-    except (ValueError, RecursionError):  # A handoff that takes no payload accepts anything.
-        return arguments

@@ -232,6 +232,7 @@ class Conversation(Generic[TContext]):
             context=RunContextWrapper(self.context),
             config=self._config,
             max_turns=options.get("max_turns", self._max_turns),
+            keeps_details=True,
             hooks=self._hooks,
             error_handlers=self._error_handlers,
         )

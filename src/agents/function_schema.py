@@ -13,7 +13,7 @@ from pydantic import ConfigDict, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
 from agents.exceptions import UserError
-from agents.run_context import RunContextWrapper
+from agents.run_context import FromContext, RunContextWrapper
 from agents.schema import Schema
 
 DocstringStyle: TypeAlias = Literal["google", "numpy", "sphinx"]
@@ -27,7 +27,8 @@ class FunctionSchema:
     description: str
     schema: Schema
     parameters: list[Parameter]
-    context_parameter: str | None
+    hidden: dict[str, Callable[[RunContextWrapper[Any]], Any]]
+    """How to fill in each parameter that the model does not see."""
 
     def bind(self, context: Any, arguments: str) -> tuple[list[Any], dict[str, Any]]:
         """Validate the model's JSON and lay it out as the function's arguments."""
@@ -35,8 +36,8 @@ class FunctionSchema:
         positional: list[Any] = []
         keywords: dict[str, Any] = {}
         for index, parameter in enumerate(self.parameters):
-            is_context = parameter.name == self.context_parameter
-            value = context if is_context else getattr(values, _field_name(index))
+            fill = self.hidden.get(parameter.name)
+            value = fill(context) if fill else getattr(values, _field_name(index))
             match parameter.kind:
                 case Parameter.VAR_POSITIONAL:
                     positional += value
@@ -66,12 +67,14 @@ def function_schema(
     parameters = [
         p for p in inspect.signature(function).parameters.values() if p.name not in preset
     ]
-    context_parameter = None
+    hidden: dict[str, Callable[[RunContextWrapper[Any]], Any]] = {}
     fields: dict[str, Any] = {}
     for index, parameter in enumerate(parameters):
         annotation = _annotation(parameter, source, scope, name)
         if _is_context(annotation):
-            context_parameter = parameter.name
+            hidden[parameter.name] = lambda context: context
+        elif source_of := _injection(annotation):
+            hidden[parameter.name] = partial(source_of.read, parameter.name)
         else:
             fields[_field_name(index)] = _field(parameter, annotation, notes.get(parameter.name))
     # Unknown classes are let through here so that `Schema` is the one to explain them.
@@ -81,7 +84,7 @@ def function_schema(
     except PydanticUserError as error:
         raise UserError(f"Tool {name} has a type that pydantic refuses: {error.message}") from error
     schema = Schema(model, strict=strict, owner=f"Tool {name}")
-    return FunctionSchema(description, schema, parameters, context_parameter)
+    return FunctionSchema(description, schema, parameters, hidden)
 
 
 def annotated_callable(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -123,6 +126,14 @@ def _is_context(annotation: Any) -> bool:
     if origin in (Annotated, Union, type(int | None)):
         return any(map(_is_context, get_args(annotation)))
     return isinstance(origin, type) and issubclass(origin, RunContextWrapper)
+
+
+def _injection(annotation: Any) -> FromContext | None:
+    for part in get_args(annotation):
+        marker = part() if part is FromContext else part
+        if found := marker if isinstance(marker, FromContext) else _injection(part):
+            return found
+    return None
 
 
 def _field(parameter: Parameter, annotation: Any, note: str | None) -> tuple[Any, Any]:

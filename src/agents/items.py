@@ -35,6 +35,7 @@ else:
     TResponseOutputItem = TResponseStreamEvent = Any
 
 __all__ = [
+    "FinishedCall",
     "HandoffCallItem",
     "HandoffOutputItem",
     "InputItem",
@@ -200,6 +201,36 @@ RunItem: TypeAlias = (
     | HandoffOutputItem
     | ToolApprovalItem
 )
+
+
+CallStatus: TypeAlias = Literal[
+    "ok",
+    "failed",
+    "invalid",
+    "blocked",
+    "rejected",
+    "skipped",
+    "answered",
+    "bounced",
+    "ignored",
+    "queued",
+]
+
+
+@dataclass(frozen=True, slots=True)
+class FinishedCall:
+    """A tool call that has its result."""
+
+    agent: str
+    call_id: str
+    name: str
+    arguments: Any
+    """As plain data, or as the model's text if that is not JSON."""
+
+    status: CallStatus
+    """The tool ran if it is "ok" or "failed". A capability gave the result if "answered"."""
+
+    output: Any
 
 
 @dataclass

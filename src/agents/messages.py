@@ -209,6 +209,14 @@ def arguments_text(arguments: Any) -> str:
     return "{}" if arguments is None else json.dumps(arguments)
 
 
+def arguments_value(text: str) -> Any:
+    """A call's arguments as plain data, or as they are if they are not JSON."""
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
 def _content(value: Any) -> Content:
     if value is None or isinstance(value, str):
         return value or ""

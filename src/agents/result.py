@@ -12,13 +12,20 @@ from agents._util import cancel_and_wait
 from agents.audit import HandoffRecord, handoff_records
 from agents.engine.events import Events
 from agents.engine.run import Run
+from agents.engine.run_items import finished_calls
 from agents.engine.snapshot import Snapshot
 from agents.exceptions import UserError
 from agents.run_state import RunState
 
 if TYPE_CHECKING:
     from agents.agent import Agent
-    from agents.items import ModelResponse, RunItem, ToolApprovalItem, TResponseInputItem
+    from agents.items import (
+        FinishedCall,
+        ModelResponse,
+        RunItem,
+        ToolApprovalItem,
+        TResponseInputItem,
+    )
     from agents.stream_events import StreamEvent
     from agents.usage import Usage
 
@@ -72,6 +79,11 @@ class RunResultBase:
     def interruptions(self) -> list[ToolApprovalItem]:
         """The calls that wait for approval."""
         return self._now.interruptions
+
+    @property
+    def calls(self) -> list[FinishedCall]:
+        """The tool calls that have a result, nested agents' too, in the order of finishing."""
+        return finished_calls(self._now.calls)
 
     @property
     def handoffs(self) -> list[HandoffRecord]:

@@ -18,6 +18,7 @@ from agents.tracing import TracingConfig, set_tracing_export_api_key
 
 if TYPE_CHECKING:
     from agents.agent import Agent
+    from agents.capability import Capability
     from agents.guardrail import InputGuardrail, OutputGuardrail
     from agents.handoffs import HandoffInputFilter
     from agents.history_policy import HistoryPolicy
@@ -100,6 +101,9 @@ class RunConfig:
 
     call_model_input_filter: CallModelInputFilter | None = None
     """Edits the instructions and history of each request, leaving the run's record as it is."""
+
+    capabilities: Sequence[Capability[Any]] = ()
+    """Middleware for every agent, outside each agent's own."""
 
     history_policy: HistoryPolicy | None = None
     """Keeps the model's view within a size: a `Window` or a `RollingSummary`."""

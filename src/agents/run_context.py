@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
+from agents.exceptions import UserError
 from agents.usage import Usage
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem
 
-__all__ = ["AgentHookContext", "RunContextWrapper", "TContext"]
+__all__ = ["AgentHookContext", "FromContext", "RunContextWrapper", "TContext"]
 
 TContext = TypeVar("TContext", default=Any)
 
@@ -37,3 +39,20 @@ class RunContextWrapper(Generic[TContext]):
 @dataclass(eq=False)
 class AgentHookContext(RunContextWrapper[TContext]):
     """The context given to the hooks for an agent's start and end."""
+
+
+@dataclass(frozen=True)
+class FromContext:
+    """`Annotated[str, FromContext()]` fills a tool's parameter, and hides it from the model."""
+
+    source: str | Callable[[Any], Any] | None = None
+    """An attribute or key of the context, or a function of it. By default, the parameter's name."""
+
+    def read(self, parameter: str, run: RunContextWrapper[Any]) -> Any:
+        source, context = self.source or parameter, run.context
+        if callable(source):
+            return source(context)
+        try:
+            return context[source] if isinstance(context, Mapping) else getattr(context, source)
+        except (KeyError, AttributeError) as error:
+            raise UserError(f"The run's context has no {source!r}. Pass it in context=.") from error

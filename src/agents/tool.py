@@ -53,6 +53,7 @@ __all__ = [
 ]
 
 ToolErrorFunction: TypeAlias = Callable[[RunContextWrapper[Any], Exception], MaybeAwaitable[str]]
+Undo: TypeAlias = Callable[[ToolContext[Any], Any], Any]
 IsEnabled: TypeAlias = bool | Callable[[RunContextWrapper[Any], Any], MaybeAwaitable[bool]]
 NeedsApproval: TypeAlias = (
     bool | Callable[[RunContextWrapper[Any], Json, str], MaybeAwaitable[bool]]
@@ -102,6 +103,12 @@ class FunctionTool:
 
     idempotent: bool = False
     """Running a call twice is harmless, so one cut off by a crash may simply be run again."""
+
+    terminal: bool = False
+    """When a call succeeds, its result is the run's final output."""
+
+    undo: Undo | None = None
+    """Reverses a call, given a context with that call's arguments, and what it returned."""
 
     tags: Sequence[str] = ()
     """Labels by which a team file can pick the tool."""
@@ -177,6 +184,8 @@ class ToolOptions(TypedDict, total=False):
     tool_input_guardrails: list[ToolInputGuardrail[Any]] | None
     tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None
     idempotent: bool
+    terminal: bool
+    undo: Undo | None
     tags: Sequence[str]
 
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Unpack
 
-from agents.items import as_openai_item
+from agents.items import as_input_items, as_openai_item
 from agents.messages import ToolCall
 from agents.run_context import RunContextWrapper, TContext
 
@@ -13,7 +13,10 @@ if TYPE_CHECKING:
     from openai.types.responses import ResponseFunctionToolCall
 
     from agents.agent import Agent
-    from agents.engine.run import Run
+    from agents.engine.nest import Nest
+    from agents.items import TResponseInputItem
+    from agents.nested_run import NestedRunOptions
+    from agents.result import RunResultBase
     from agents.run_config import RunConfig
 
 __all__ = ["ToolContext"]
@@ -35,7 +38,30 @@ class ToolContext(RunContextWrapper[TContext]):
     """The agent that made the call."""
 
     run_config: RunConfig | None = None
-    _run: Run | None = field(default=None, repr=False)
+    _nest: Nest | None = field(default=None, repr=False)
+
+    @property
+    def history(self) -> list[TResponseInputItem]:
+        """What the agent's model had in view when it made the call."""
+        return as_input_items(self._nest.run.state.view.items) if self._nest else []
+
+    async def run(
+        self,
+        agent: Agent[Any],
+        input: str | list[TResponseInputItem],
+        *,
+        key: str | None = None,
+        **options: Unpack[NestedRunOptions],
+    ) -> RunResultBase:
+        """Run an agent as part of this run: in its log, trace, usage, budgets and approvals.
+
+        After a pause or a crash an idempotent tool is entered again from the top, and each run
+        that it had finished gives its result at once. They are matched up by `key`, which by
+        default is the agent's name, and then by order.
+        """
+        from agents.nested_run import run_nested
+
+        return await run_nested(self, agent, input, key, options)
 
     @property
     def tool_call(self) -> ResponseFunctionToolCall:

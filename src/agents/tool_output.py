@@ -15,6 +15,7 @@ from agents.exceptions import UserError
 from agents.messages import Content
 
 __all__ = [
+    "CallResult",
     "ToolOutputFileContent",
     "ToolOutputFileContentDict",
     "ToolOutputImage",
@@ -61,6 +62,13 @@ class ToolOutputFileContent:
     def __post_init__(self) -> None:
         if not (self.file_data or self.file_url or self.file_id):
             raise UserError("ToolOutputFileContent needs file_data, file_url or file_id.")
+
+
+@dataclass(frozen=True)
+class CallResult:
+    """A call's result, given by someone other than its tool."""
+
+    value: Any
 
 
 class ToolOutputTextDict(TypedDict):

@@ -18,7 +18,10 @@ def done(call_id):
 
 
 def inside(*records):
-    return [r.Nested("t", record) for record in (r.Input("n", "b", "hi"), *records)]
+    return [r.Nested("t", record, "step") for record in (r.Input("n", "b", "hi"), *records)]
+
+
+SUSPENDED = [*inside(reply("u"), r.ApprovalRequested("u")), r.CallSuspended("t")]
 
 
 @pytest.mark.parametrize(
@@ -38,7 +41,11 @@ def inside(*records):
         ([reply("t", "handoff"), r.ApprovalRequested("t")], None),
         ([reply("handoff"), r.ApprovalRequested("handoff")], None),
         ([reply("t"), r.ApprovalRequested("t"), r.ApprovalDecided("t", False)], "RunCalls t"),
-        ([reply("t"), *inside(reply("u"), r.ApprovalRequested("u"))], None),
+        ([reply("t"), *SUSPENDED], None),
+        (
+            [reply("t"), *SUSPENDED, r.Nested("t", r.ApprovalDecided("u", True), "step")],
+            "RunCalls t",
+        ),
         ([reply("t"), *inside(reply("u"))], "RunCalls t"),
         ([reply("t"), *inside(reply(), r.Answered("hi"))], "RunCalls t"),
     ],

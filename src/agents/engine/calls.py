@@ -7,20 +7,20 @@ from dataclasses import replace
 from typing import Any
 
 from agents._util import logger, resolved
-from agents.engine import admission, budgets
+from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done
 from agents.engine.guardrails import check_tool_input, check_tool_output
-from agents.engine.records import CallFinished, CallStarted, CallStatus, RetryAllowed
+from agents.engine.nest import Nest, Suspended
+from agents.engine.records import CallFinished, CallStarted, CallSuspended, RetryAllowed
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import (
     AgentsException,
-    NestingTooDeepError,
-    StoreError,
     ToolError,
     ToolTimeoutError,
     UserError,
 )
+from agents.items import CallStatus
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
@@ -28,10 +28,6 @@ from agents.tool_output import to_content
 from agents.tracing import SpanError, function_span, get_current_span
 
 _WITHHELD = "The tool ran, but its result was withheld."
-
-
-class NestedRunPaused(Exception):
-    """The agent inside a call waits for an approval, so the call has no result yet."""
 
 
 async def run_calls(run: Run, calls: list[Call]) -> None:
@@ -81,19 +77,17 @@ async def _execute(
         for hooks in filter(None, (run.hooks, agent.hooks)):
             await hooks.on_tool_start(context, agent, tool)
         await _announce(run, call, tool)
-    try:
-        value = await _invoke(tool, context)
-    except NestedRunPaused:
+    nest = context._nest = Nest(run, call)
+    value, error = await _outcome(tool, context, nest)
+    if nest.interruption:
+        raise nest.interruption  # The nested runs are whole, and the call stays open for them.
+    if nest.is_suspended:
+        await run.record(CallSuspended(call.id))
         return None
-    except Exception as error:
-        if tool._agent and (isinstance(error, StoreError) or budgets.stops(run, error)):
-            raise  # The nested run is whole, and the call stays open for it to be resumed.
-        if span := get_current_span():
-            span.record_exception(error)
-        finished = await _failure(run, call, tool, context, error)
-    else:
-        finished = _finished(run, call, "ok", value)
+    finished = await _failure(run, call, tool, context, error) if error else None
     try:
+        if not finished:
+            finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
         finished = await check_tool_output(run, tool, context, finished)
     except BaseException:
         await run.record(CallFinished(call.id, "blocked", _WITHHELD))
@@ -107,11 +101,29 @@ async def _execute(
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
-        # An agent's own calls are in the log, so going back into it repeats none of them.
-        await run.record(CallStarted(call.id, tool.idempotent or tool._agent is not None))
+        await run.record(CallStarted(call.id, tool.idempotent))
     except asyncio.CancelledError:
         await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
         raise
+
+
+async def _outcome(
+    tool: FunctionTool, context: ToolContext[Any], nest: Nest
+) -> tuple[Any, Exception | None]:
+    """What the tool returned or raised, once any runs that it began have come to rest."""
+    value, error = None, None
+    try:
+        value = await _invoke(tool, context)
+    except Exception as raised:
+        error = raised
+        if span := get_current_span():
+            span.record_exception(raised)
+    except BaseException as raised:
+        if not nest.is_suspended or not isinstance(raised, Suspended | BaseExceptionGroup):
+            await nest.close(may_finish=False)
+            raise
+    await nest.close(may_finish=not isinstance(error, ToolTimeoutError))
+    return value, error
 
 
 async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
@@ -137,7 +149,8 @@ async def _failure(
     try:
         message = await _explained(run, call, tool, context, error, default)
     except BaseException:
-        await run.record(CallFinished(call.id, status, default + already_done(call)))
+        if not (status == "failed" and tool.idempotent):  # That is left open, to be tried again.
+            await run.record(CallFinished(call.id, status, default + already_done(call)))
         raise
     finished = _finished(run, call, status, message)
     if isinstance(message, str) and call.nested:
@@ -158,9 +171,7 @@ async def _explained(
         if tool.timeout_behavior == "raise_exception":
             raise error
         explain = tool.timeout_error_function or _explain_timeout
-    if isinstance(error, NestingTooDeepError) or (
-        not explain and isinstance(error, AgentsException)
-    ):
+    if not explain and isinstance(error, AgentsException):
         raise error
     if not explain:
         raise UserError(f"Error running tool {tool.name}: {error}") from error
@@ -193,5 +204,4 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
         idempotency_key=run.state.idempotency_key(call.id),
         agent=run.agent,
         run_config=run.config,
-        _run=run if tool._agent else None,
     )

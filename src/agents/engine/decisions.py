@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import Any, Literal, TypeAlias
 
 from agents._util import MaybeAwaitable, resolved
@@ -23,22 +22,12 @@ from agents.exceptions import (
     UserError,
 )
 from agents.handoffs import handoffs_of
-from agents.messages import ToolCall
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
-from agents.tool_output import to_content, to_plain
+from agents.tool_output import CallResult, to_content, to_plain
 
 _EXPIRED = "Not run: nobody approved this call in time."
-_WITHDRAWN = "Not run: the user sent a new message before this call was approved."
-_OVERTAKEN = "Not run: the user sent a new message first."
 _CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
-
-
-@dataclass(frozen=True)
-class CallResult:
-    """Resolves a call left in doubt with what it turns out to have returned."""
-
-    value: Any
 
 
 Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
@@ -139,34 +128,31 @@ async def looked_up(state: State, find_out: Resolver) -> Resolve:
     return {call_id: answer for call_id, answer in answers.items() if answer is not None}
 
 
-def withdrawal(state: State) -> list[Record]:
-    """Results for the open turn's calls, when a new message arrives before they have their own."""
+def withdrawal(state: State, because: str = "the user sent a new message") -> list[Record]:
+    """Results for the open turn's calls, when the run is left before they have their own."""
     refuse_doubt(state)
     turn = state.turn
     calls = [call for call in turn.unfinished() if call.role != "output"] if turn else []
-    return [CallFinished(call.id, "skipped", _why_dropped(call)) for call in calls]
+    return [CallFinished(call.id, "skipped", _why_dropped(call, because)) for call in calls]
 
 
 def already_done(call: Call) -> str:
     """For a nested agent that did not finish: what its caller must not have done twice."""
-    inner = call.nested
-    if not inner:
-        return ""
-    names = {e.item.call_id: e.item.name for e in inner.transcript if isinstance(e.item, ToolCall)}
-    results = [entry.finished for entry in inner.transcript if entry.finished]
-    ran = [names.get(done.call_id, "a tool") for done in results if done.status in ("ok", "failed")]
-    ran += [c.name for c in inner.turn.calls.values() if c.started] if inner.turn else []
+    runs = [inner for inner in call.nested.values() if inner.progress]
+    calls = [each for inner in runs for _, each in inner.run.calls]
+    calls += [found.call for inner in runs for found in inner.open_calls()]
+    ran = [each.name for each in calls if each.started]
     return f" Before that, the agent had called: {', '.join(ran)}." if ran else ""
 
 
-def _why_dropped(call: Call) -> str:
+def _why_dropped(call: Call, because: str) -> str:
     if call.nested:
-        return f"The agent was stopped because the user sent a new message.{already_done(call)}"
+        return f"The agent was stopped because {because}.{already_done(call)}"
     if call.started:
         return _CUT_OFF
     if call.decision and not call.decision.approved:
         return call.decision.message or "Not run: this call was rejected."
-    return _WITHDRAWN if call.awaits_approval else _OVERTAKEN
+    return f"Not run: {because} {'before it was approved' if call.awaits_approval else 'first'}."
 
 
 def _resolution(call_id: str, answer: Resolution) -> Record:
@@ -183,7 +169,7 @@ def _resolution(call_id: str, answer: Resolution) -> Record:
 
 
 def _check_arguments(roster: Roster, found: OpenCall, arguments: str) -> None:
-    agent, name = roster.agent(found.agent), found.call.name
+    agent, name = roster.agent_or_stand_in(found), found.call.name
     checks = [t._validate for t in agent.tools if isinstance(t, FunctionTool) and t.name == name]
     checks += [route._validate for route in handoffs_of(agent) if route.tool_name == name]
     try:

@@ -9,9 +9,10 @@ from dataclasses import dataclass
 from typing import Any, assert_never
 
 from agents._util import logger, uninterrupted
+from agents.capability import StopRun
 from agents.engine import decisions, steps
 from agents.engine.calls import run_calls
-from agents.engine.finish import review_results, take_output
+from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import tripwire_again
 from agents.engine.handoff import hand_off, serve_queue
 from agents.engine.model_call import call_model, make_request, model_of
@@ -80,7 +81,10 @@ async def _loop(run: Run) -> None:
                 if run.events:
                     run.events.announce(run.agent)
             logger.debug("%s: %s", state.agent, type(step).__name__)
-            await _perform(run, step)
+            try:
+                await _perform(run, step)
+            except StopRun as stop:
+                await stop_with(run, stop.final_output)
 
 
 async def _perform(run: Run, step: steps.Step) -> None:

@@ -10,6 +10,7 @@ from agents._util import resolved
 from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import output_schema_of
 from agents.engine import admission
+from agents.engine.decisions import withdrawal
 from agents.engine.guardrails import check_output
 from agents.engine.records import Answered, CallFinished, Continued
 from agents.engine.run import Run
@@ -62,7 +63,9 @@ async def review_results(run: Run) -> None:
         and (tool := offer.functions.get(call.name))
     ]
     behavior = agent.tool_use_behavior
-    if callable(behavior) and results:
+    if terminal := [result for result in results if result.tool.terminal]:
+        verdict = ToolsToFinalOutputResult(True, terminal[0].output)
+    elif callable(behavior) and results:
         verdict = await resolved(behavior(run.context, results))
     else:
         names = behavior["stop_at_tool_names"] if isinstance(behavior, Mapping) else ()
@@ -101,13 +104,22 @@ async def handled(
     return True
 
 
+async def stop_with(run: Run, output: Any) -> None:
+    """A capability has ended the run."""
+    answer = _from_handler(run, RunErrorHandlerResult(output))
+    await run.record(*withdrawal(run.state, "the run was stopped"))
+    await _answer(run, answer)
+
+
 def _from_handler(run: Run, given: RunErrorHandlerResult) -> Answered:
     schema = output_schema_of(run.agent.output_type)
     text = _json(given.final_output) if schema else str(given.final_output)
     try:
         value = schema.validate_json(text) if schema else text
     except ModelBehaviorError as error:
-        raise UserError(f"The error handler's output does not fit output_type: {error}") from error
+        raise UserError(
+            f"The output of a handler or capability does not fit output_type: {error}"
+        ) from error
     message = text if given.include_in_history else None
     return Answered(text, "typed" if schema else "text", message, replaces_reply=True, value=value)
 

@@ -3,11 +3,13 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+import time
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from agents._util import cancel_and_wait
-from agents.engine.records import Blocked, CallFinished
+from agents.engine.records import Blocked, CallFinished, Timed
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import (
@@ -32,7 +34,7 @@ from agents.tool_guardrails import (
     ToolOutputGuardrailData,
     ToolOutputGuardrailResult,
 )
-from agents.tracing import guardrail_span
+from agents.tracing import GuardrailSpanData, guardrail_span
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -59,7 +61,7 @@ async def check_input(
         return input if isinstance(input, str) else ItemHelpers.input_to_new_input_list(input)
 
     checks = [
-        _traced(guardrail.get_name(), guardrail.run, agent, own_copy(), run.context)
+        _traced(run, guardrail.get_name(), guardrail.run, agent, own_copy(), run.context)
         for agent, guardrail in guards
     ]
     if tripped := await _first_to_trip(checks, run.verdicts.input):
@@ -70,7 +72,7 @@ async def check_input(
 async def check_output(run: Run, output: Any) -> None:
     agent = run.agent
     checks = [
-        _traced(guardrail.get_name(), guardrail.run, run.context, agent, output)
+        _traced(run, guardrail.get_name(), guardrail.run, run.context, agent, output)
         for guardrail in (*agent.output_guardrails, *(run.config.output_guardrails or ()))
     ]
     if tripped := await _first_to_trip(checks, run.verdicts.output):
@@ -96,7 +98,7 @@ async def check_tool_input(
     """The call's result, if a guardrail gives one in the tool's place."""
     for guardrail in tool.tool_input_guardrails or ():
         data = ToolInputGuardrailData(context, run.agent)
-        verdict = await _tool_verdict(guardrail.get_name(), guardrail.run(data))
+        verdict = await _tool_verdict(run, guardrail.get_name(), guardrail.run(data))
         run.verdicts.tool_input.append(ToolInputGuardrailResult(guardrail, verdict))
         if verdict.behavior["type"] == "raise_exception":
             await run.record(CallFinished(call.id, "blocked", "Not run: a guardrail blocked it."))
@@ -112,7 +114,7 @@ async def check_tool_output(
     """The call's result, or what a guardrail puts in its place."""
     for guardrail in tool.tool_output_guardrails or ():
         data = ToolOutputGuardrailData(context, run.agent, finished.returned)
-        verdict = await _tool_verdict(guardrail.get_name(), guardrail.run(data))
+        verdict = await _tool_verdict(run, guardrail.get_name(), guardrail.run(data))
         run.verdicts.tool_output.append(ToolOutputGuardrailResult(guardrail, verdict))
         if verdict.behavior["type"] == "raise_exception":
             raise ToolOutputGuardrailTripwireTriggered(guardrail, verdict)
@@ -122,19 +124,29 @@ async def check_tool_output(
 
 
 async def _tool_verdict(
-    name: str, check: Awaitable[ToolGuardrailFunctionOutput]
+    run: Run, name: str, check: Awaitable[ToolGuardrailFunctionOutput]
 ) -> ToolGuardrailFunctionOutput:
-    with guardrail_span(name) as span:
+    with _observed(run, name) as seen:
         verdict = await check
-        span.span_data.triggered = verdict.behavior["type"] != "allow"
+        seen.triggered = verdict.behavior["type"] != "allow"
     return verdict
 
 
-async def _traced(name: str, check: Callable[..., Awaitable[Result]], *args: Any) -> Result:
-    with guardrail_span(name) as span:
+async def _traced(
+    run: Run, name: str, check: Callable[..., Awaitable[Result]], *args: Any
+) -> Result:
+    with _observed(run, name) as seen:
         result = await check(*args)
-        span.span_data.triggered = bool(result.output.tripwire_triggered)
+        seen.triggered = bool(result.output.tripwire_triggered)
     return result
+
+
+@contextmanager
+def _observed(run: Run, name: str) -> Iterator[GuardrailSpanData]:
+    began = time.perf_counter()
+    with guardrail_span(name) as span:
+        yield span.span_data
+    run.note(Timed("guardrail", name, time.perf_counter() - began, span.span_data.triggered))
 
 
 async def _first_to_trip(

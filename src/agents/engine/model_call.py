@@ -11,8 +11,9 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agents._util import resolved
+from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
-from agents.engine.records import HistoryShortened, ModelUsed
+from agents.engine.records import HistoryShortened, ModelUsed, RequestMade, Timed
 from agents.engine.run import Run
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
 from agents.history import History
@@ -30,6 +31,7 @@ from agents.models.adapter import as_native
 from agents.models.interface import Model, ModelReply, ModelRequest, ModelTracing, NativeModel
 from agents.models.retrying import with_retries
 from agents.run_config import CallModelData, ModelInputData
+from agents.tool import FunctionTool
 from agents.tracing import AgentSpanData, generation_span, get_current_span
 from agents.tracing.metrics import record_model_call
 from agents.tracing.scope import tracing_state
@@ -57,14 +59,14 @@ async def make_request(run: Run) -> ModelRequest:
     offer = await run.offer(renew=True)
     _describe_agent(offer)
     as_history = History.continuing if server else History.of
-    history = as_history(state.unsent) if server else state.view.history()
+    history = unedited = as_history(state.unsent) if server else state.view.history()
     if edit := run.config.call_model_input_filter:
         data = ModelInputData(as_input_items(history), instructions)
         edited = await resolved(edit(CallModelData(data, agent, run.context.context)))
         if not isinstance(edited, ModelInputData):
             raise UserError("call_model_input_filter must return a ModelInputData.")
         instructions, history = edited.instructions, as_history(from_input(edited.input))
-    return ModelRequest(
+    request = ModelRequest(
         history=history,
         instructions=instructions,
         tools=offer.tools,
@@ -75,6 +77,23 @@ async def make_request(run: Run) -> ModelRequest:
         conversation_id=server.conversation_id if server else None,
         idempotency_key=state.idempotency_key(f"turn {len(state.run.replies)}"),
     )
+    request = await capabilities.on_request(run, request)
+    if run.keeps_details and (made := _as_record(request, unedited)) != state.request:
+        run.note(made)
+    return request
+
+
+def _as_record(request: ModelRequest, unedited: History) -> RequestMade:
+    offered = [
+        (tool.name, tool.description, tool.params_json_schema)
+        if isinstance(tool, FunctionTool)
+        else (tool.name, "", tool.definition())
+        for tool in request.tools
+    ]
+    offered += [(h.tool_name, h.tool_description, h.input_json_schema) for h in request.handoffs]
+    tools = tuple({"name": n, "description": d, "parameters": p} for n, d, p in offered)
+    shown = None if request.history is unedited else tuple(request.history)
+    return RequestMade(request.instructions, tools, shown)
 
 
 def _previous_response_id(run: Run) -> str | None:
@@ -109,7 +128,8 @@ async def call_model(
             span.span_data.output = list(map(dict, as_input_items(reply.items)))
     usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
     run.context.usage.add(usage)
-    record_model_call(usage, name, time.perf_counter() - began)
+    record_model_call(usage, name, seconds := time.perf_counter() - began)
+    run.note(Timed("model", name, seconds))
     return replace(reply, usage=usage)
 
 

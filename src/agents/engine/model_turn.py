@@ -6,6 +6,7 @@ import asyncio
 from dataclasses import replace
 
 from agents._util import cancel_and_wait
+from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
 from agents.engine.guardrails import Guard, check_input, input_guards
@@ -17,6 +18,7 @@ from agents.history import with_unique_id
 from agents.hosted_tools import HostedTool
 from agents.items import as_input_items
 from agents.messages import Message, ToolCall, assistant_text
+from agents.models.events import replayed
 from agents.models.interface import ModelReply
 
 _CUT = "Not run: your reply hit the token limit in the middle of this call. Try a shorter one."
@@ -92,17 +94,24 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
         await hooks.on_llm_start(
             run.context, agent, request.instructions, as_input_items(request.history)
         )
-    return await call_model(run, model_of(run), request, run.events, input_passed)
+    events = None if capabilities.rewrites_replies(run) else run.events
+    return await call_model(run, model_of(run), request, events, input_passed)
 
 
 async def _take(run: Run, reply: ModelReply) -> None:
     """Record the reply, or if it is of no use, what it cost."""
-    agent, key = run.agent, run.state.agent
-    if error := _fault_in(reply):
-        await run.record(ModelUsed(key, reply.usage, reply.model, reply.provider))
-    else:
-        reply = _with_usable_ids(run, reply)
-        await run.record(*await _records(run, reply))
+    agent, cost = run.agent, ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider)
+    records: list[Record] = [cost]
+    try:
+        reply = await capabilities.on_reply(run, reply)
+        if not (error := _fault_in(reply)):
+            reply, answered = await capabilities.on_calls(run, _with_usable_ids(run, reply))
+            records = await _records(run, reply, answered)
+        if run.events and capabilities.rewrites_replies(run):
+            for part in replayed(reply):
+                run.events.relay(part)
+    finally:
+        await run.record(*records)
     for hooks in filter(None, (agent.hooks, run.hooks)):
         await hooks.on_llm_end(run.context, agent, reply.to_response())
     if isinstance(error, ModelRefusalError) and await handled(run, "model_refusal", error):
@@ -137,7 +146,7 @@ def _with_usable_ids(run: Run, reply: ModelReply) -> ModelReply:
     return replace(reply, items=items)
 
 
-async def _records(run: Run, reply: ModelReply) -> list[Record]:
+async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) -> list[Record]:
     offer = await run.offer()
     calls = [item for item in reply.items if isinstance(item, ToolCall)]
     replied = ModelReplied(
@@ -145,14 +154,15 @@ async def _records(run: Run, reply: ModelReply) -> list[Record]:
         items=tuple(reply.items),
         usage=reply.usage,
         roles={call.call_id: role for call in calls if (role := offer.role_of(call.name))},
-        needs_review=run.agent.tool_use_behavior != "run_llm_again",
+        needs_review=run.agent.tool_use_behavior != "run_llm_again"
+        or any(offer.is_terminal(call.name) for call in calls),
         model=reply.model,
         provider=reply.provider,
         response_id=reply.response_id,
         request_id=reply.request_id,
         raw_usage=reply.raw_usage,
     )
-    if reply.finish == "length":
+    if reply.finish == "length" and all(each.call_id != calls[-1].call_id for each in answered):
         # Even if its arguments parse, some may be missing, and defaults would fill their place.
-        return [replied, CallFinished(calls[-1].call_id, "invalid", _CUT)]
-    return [replied]
+        return [replied, *answered, CallFinished(calls[-1].call_id, "invalid", _CUT)]
+    return [replied, *answered]

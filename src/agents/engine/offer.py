@@ -43,6 +43,9 @@ class Offer:
             return "handoff"
         return "output" if name == self.output_tool else None
 
+    def is_terminal(self, name: str) -> bool:
+        return name in self.functions and self.functions[name].terminal
+
     def add_tool(self, tool: Tool) -> None:
         if isinstance(tool, FunctionTool):
             if self.functions.get(tool.name) is tool:
@@ -66,6 +69,9 @@ async def make_offer(run: Run) -> Offer:
     offer = Offer(state.activation, _settings(run))
     for tool in await agent.get_all_tools(run.context):
         offer.add_tool(tool)
+    for tool in (tool for capability in run.capabilities for tool in capability.tools):
+        if await evaluated(getattr(tool, "is_enabled", True), run.context, agent):
+            offer.add_tool(tool)
     for route in handoffs_of(agent):
         if await evaluated(route.is_enabled, run.context, agent):
             offer.add_handoff(route)

@@ -15,6 +15,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from pydantic import Field
 
 from agents._util import Json
+from agents.items import CallStatus
 from agents.messages import Content, Item, ToolCall
 from agents.usage import Usage
 
@@ -136,16 +137,19 @@ class CallStarted(_Record):
 
 
 @dataclass(frozen=True, slots=True)
+class CallSuspended(_Record):
+    """The tool can get no further until someone decides on a call nested inside it."""
+
+    call_id: str
+    kind: Literal["call_suspended"] = "call_suspended"
+
+
+@dataclass(frozen=True, slots=True)
 class RetryAllowed(_Record):
     """Someone has said that a call left in doubt may run again."""
 
     call_id: str
     kind: Literal["retry_allowed"] = "retry_allowed"
-
-
-CallStatus: TypeAlias = Literal[
-    "ok", "failed", "invalid", "blocked", "rejected", "skipped", "bounced", "ignored", "queued"
-]
 
 
 @dataclass(frozen=True, slots=True)
@@ -229,7 +233,7 @@ class Answered(_Record):
     """To be added to the history, when the output came in no message of the model's."""
 
     replaces_reply: bool = False
-    """An error handler gave the output, so what the model said is left out of the history."""
+    """A handler or a capability gave the output, so the model's own is left out."""
 
     value: Live = field(default=None, compare=False)
     kind: Literal["answered"] = "answered"
@@ -268,11 +272,37 @@ class SessionSaved(_Record):
 
 
 @dataclass(frozen=True, slots=True)
+class RequestMade(_Record):
+    """For the curious: what the model is sent besides its view, until the next such record."""
+
+    instructions: str | None
+    tools: tuple[Json, ...]
+    history: tuple[AnyItem, ...] | None = None
+    """Set if a filter or capability changed what this one request showed."""
+
+    kind: Literal["request_made"] = "request_made"
+
+
+@dataclass(frozen=True, slots=True)
+class Timed(_Record):
+    """For the curious: something that leaves no other record of its duration has just ended."""
+
+    what: Literal["model", "guardrail"]
+    name: str
+    seconds: float
+    triggered: bool = False
+    kind: Literal["timed"] = "timed"
+
+
+@dataclass(frozen=True, slots=True)
 class Nested(_Record):
-    """A record of the run inside a call to an agent used as a tool."""
+    """A record of a run inside a tool call."""
 
     call_id: str
     record: Record
+    step: str
+    """Which of that call's runs."""
+
     kind: Literal["nested"] = "nested"
 
 
@@ -284,6 +314,7 @@ Record: TypeAlias = Annotated[
     | ApprovalRequested
     | ApprovalDecided
     | CallStarted
+    | CallSuspended
     | RetryAllowed
     | CallFinished
     | HandedOff
@@ -294,6 +325,14 @@ Record: TypeAlias = Annotated[
     | Blocked
     | ContextSaved
     | SessionSaved
+    | RequestMade
+    | Timed
     | Nested,
     Field(discriminator="kind"),
 ]
+
+
+def innermost(record: Record) -> Record:
+    while isinstance(record, Nested):
+        record = record.record
+    return record

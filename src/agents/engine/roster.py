@@ -7,6 +7,7 @@ from itertools import count
 from typing import Any
 
 from agents.agent import Agent
+from agents.engine.state import OpenCall
 from agents.exceptions import UserError
 from agents.handoffs import Handoff
 from agents.names import did_you_mean
@@ -23,6 +24,7 @@ class Roster:
         self._aliases = aliases or {}
         self._agents = {entry.name: entry}
         self._keys = {entry: entry.name}
+        self._guests: dict[str, Agent[Any]] = {}
 
     def key(self, agent: Agent[Any]) -> str:
         if agent not in self._keys:
@@ -39,6 +41,24 @@ class Roster:
             f"{self.entry.name!r}.{did_you_mean(key, list(self._agents))} If it was renamed or "
             f"removed, say who stands in for it with aliases={{{key!r}: agent}}."
         )
+
+    def for_nested(self, agent: Agent[Any]) -> Roster:
+        """The roster for a run inside a tool. An agent that only the tool knows gets its own."""
+        if agent in reachable(self.entry):
+            return self
+        roster = Roster(agent, self._aliases)
+        roster._guests = self._guests
+        self._guests.update({guest.name: guest for guest in reachable(agent)})
+        return roster
+
+    def agent_or_stand_in(self, found: OpenCall) -> Agent[Any]:
+        """The agent of a call. If only a tool knows it, another process can give just its name."""
+        try:
+            return self.agent(found.agent)
+        except UserError:
+            if not found.path:
+                raise
+            return self._guests.get(found.agent) or Agent(found.agent)
 
     def _enrol(self, agents: list[Agent[Any]]) -> None:
         for agent in agents:

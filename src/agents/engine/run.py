@@ -14,6 +14,7 @@ from agents.run_context import AgentHookContext, RunContextWrapper
 
 if TYPE_CHECKING:
     from agents.agent import Agent
+    from agents.capability import Capability
     from agents.engine.events import Events
     from agents.engine.log import Log
     from agents.engine.roster import Roster
@@ -58,19 +59,33 @@ class Run:
     """Set if the run is streamed."""
 
     outer: Run | None = None
-    """The run that called this one's agent as a tool."""
+    """The run whose tool call this one is nested in."""
+
+    keeps_details: bool = False
+    """Log timings and prompts too, so that a stored conversation can be looked into."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
     stop_after_turn: bool = False
     _offer: Offer | None = None
+    _notes: list[Record] = field(default_factory=list)
 
     @property
     def agent(self) -> Agent[Any]:
         return self.roster.agent(self.state.agent)
 
+    @property
+    def capabilities(self) -> list[Capability[Any]]:
+        return [*self.config.capabilities, *self.agent.capabilities]
+
+    def note(self, detail: Record) -> None:
+        """Keep a record that nothing depends on, along with the next one that is written."""
+        if self.keeps_details:
+            self._notes.append(detail)
+
     async def record(self, *records: Record) -> None:
-        await self.write(records)
+        notes, self._notes = self._notes, []
+        await self.write([*notes, *records])
         if self.events:
             self.events.publish(records, self.state.latest_turn)
         if self.session:

@@ -2,9 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from agents.engine.records import CallFinished, Entry
 from agents.engine.roster import Roster
+from agents.engine.turn import Call
 from agents.items import (
+    FinishedCall,
     HandoffCallItem,
     HandoffOutputItem,
     InputItem,
@@ -14,7 +18,7 @@ from agents.items import (
     ToolCallItem,
     ToolCallOutputItem,
 )
-from agents.messages import Message, Reasoning, ToolResult
+from agents.messages import Message, Reasoning, ToolResult, arguments_value
 
 
 def as_run_item(entry: Entry, roster: Roster) -> RunItem:
@@ -33,6 +37,14 @@ def as_run_item(entry: Entry, roster: Roster) -> RunItem:
                 agent, item, entry.finished.returned if entry.finished else output
             )
     return HandoffCallItem(agent, item) if entry.is_handoff else ToolCallItem(agent, item)
+
+
+def finished_calls(calls: Iterable[tuple[str, Call]]) -> list[FinishedCall]:
+    return [
+        FinishedCall(agent, c.id, c.name, arguments_value(c.arguments), done.status, done.returned)
+        for agent, c in calls
+        if (done := c.finished)
+    ]
 
 
 def as_entry(run_item: RunItem, roster: Roster) -> Entry:

@@ -32,6 +32,7 @@ class Snapshot:
         self._view = (state.view, len(state.view.items), open_turn)
         self._answers = list(progress.answers) if isinstance(progress.outcome, Answered) else []
         self.replies = list(progress.replies)
+        self.calls = list(progress.calls)
         self.handoffs = state.handoffs[progress.handoffs_before :]
         self.interruptions = interruptions(state, run.roster)
         self.log_length = len(run.log.records) if run.log else 0
@@ -94,6 +95,6 @@ def _not_begun(agent: Agent[Any]) -> State:
 
 def interruptions(state: State, roster: Roster) -> list[ToolApprovalItem]:
     return [
-        ToolApprovalItem(roster.agent(found.agent), found.call.asked)
+        ToolApprovalItem(roster.agent_or_stand_in(found), found.call.asked)
         for found in awaiting_approval(state)
     ]

@@ -5,13 +5,17 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import TypeAlias
 
 from agents.engine import records as r
-from agents.engine.records import Entry, Record
+from agents.engine.records import Entry, Record, innermost
 from agents.engine.turn import Call, Turn
 from agents.engine.view import View
 from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult
 from agents.usage import Usage
+
+Path: TypeAlias = tuple[tuple[str, str], ...]
+"""The call id and step of each run that something is nested in, outermost first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,6 +61,9 @@ class Progress:
     replies: list[r.ModelReplied] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     tool_calls: int = 0
+    calls: list[tuple[str, Call]] = field(default_factory=list)
+    """Each finished tool call, and its agent."""
+
     answers: list[r.Answered] = field(default_factory=list)
     outcome: r.Answered | r.Blocked | None = None
     tool_users: set[str] = field(default_factory=set)
@@ -72,7 +79,8 @@ class Progress:
 
 
 class State:
-    def __init__(self, parent: State | None = None) -> None:
+    def __init__(self, outer: State | None = None) -> None:
+        self._outer = outer
         self.agent = ""
         self.activation = 0
         """Counts the times that an agent has taken over."""
@@ -98,9 +106,10 @@ class State:
         self.total_usage = Usage()
         self.total_tool_calls = 0
         self.context: r.ContextSaved | None = None
+        self.request: r.RequestMade | None = None
         self.session = r.SessionSaved(0)
-        self.call_ids: set[str] = parent.call_ids if parent else set()
-        self.standing: dict[tuple[str, str], r.ApprovalDecided] = parent.standing if parent else {}
+        self.call_ids: set[str] = outer.call_ids if outer else set()
+        self.standing: dict[tuple[str, str], r.ApprovalDecided] = outer.standing if outer else {}
         """Decisions that hold for all of an agent's calls to a tool."""
 
     @property
@@ -116,18 +125,17 @@ class State:
         unique = f"{self.run.input.run_id}:{step}".encode(errors="replace")
         return hashlib.sha256(unique).hexdigest()[:32]
 
-    def inside(self, call_id: str) -> State:
-        """The state of the run nested in a call."""
-        call = self.call(call_id)
-        call.nested = call.nested or State(self)
-        return call.nested
+    def inside(self, call_id: str, step: str) -> State:
+        """The state of a run nested in a call."""
+        nested = self.call(call_id).nested
+        return nested.get(step) or nested.setdefault(step, State(self))
 
-    def open_calls(self, path: tuple[str, ...] = ()) -> Iterator[OpenCall]:
+    def open_calls(self, path: Path = ()) -> Iterator[OpenCall]:
         """Each call without a result, at any depth."""
         for call in self.turn.unfinished() if self.turn else ():
             yield OpenCall(path, self.agent, call, self.idempotency_key(call.id))
-            if call.nested:
-                yield from call.nested.open_calls((*path, call.id))
+            for step, inner in call.nested.items():
+                yield from inner.open_calls((*path, (call.id, step)))
 
     def apply(self, record: Record) -> None:  # noqa: C901 - one short case for each record
         match record:
@@ -138,10 +146,13 @@ class State:
                 self.transcript += [Entry(self.agent, item) for item in self.run.input_items]
             case r.ModelReplied():
                 self._open(record)
+                self._spend(record.usage)
                 self.run.replies.append(record)
                 self.is_fresh = False
                 # A reply with no id, such as local triage's, never passed through the provider.
                 self.unsent = [] if record.response_id else [*self.unsent, *record.items]
+            case r.ModelUsed():
+                self._spend(record.usage)
             case r.Dequeued(call):
                 del self.queue[0]
                 self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
@@ -150,9 +161,10 @@ class State:
                 self.call(call_id).approval = record
             case r.ApprovalDecided():
                 self._decide(record)
-            case r.CallStarted(call_id):
-                self.call(call_id).started = record
-                self._note_progress()
+            case r.CallStarted():
+                self._start_call(record)
+            case r.CallSuspended(call_id):
+                self.call(call_id).is_suspended = True
             case r.RetryAllowed(call_id):
                 self.call(call_id).started = None
             case r.CallFinished():
@@ -175,19 +187,30 @@ class State:
                 self.context = record
             case r.SessionSaved():
                 self.session = record
-            case r.Nested(call_id, inner):
-                self.inside(call_id).apply(inner)
-        self._count(record)
+            case r.RequestMade():
+                self.request = record
+            case r.Nested(call_id, inner, step):
+                self.inside(call_id, step).apply(inner)
+                if isinstance(innermost(inner), r.ApprovalDecided):
+                    self.call(call_id).is_suspended = False
 
-    def _count(self, record: Record) -> None:
-        while isinstance(record, r.Nested):
-            record = record.record
-        if isinstance(record, r.ModelReplied | r.ModelUsed):
-            self.run.usage.add(record.usage)
-            self.total_usage.add(record.usage)
-        elif isinstance(record, r.CallStarted):
-            self.run.tool_calls += 1
-            self.total_tool_calls += 1
+    def _and_outer(self) -> Iterator[State]:
+        """What a nested run spends and does counts for each run around it too."""
+        yield self
+        if self._outer:
+            yield from self._outer._and_outer()
+
+    def _spend(self, usage: Usage) -> None:
+        for state in self._and_outer():
+            state.run.usage.add(usage)
+            state.total_usage.add(usage)
+
+    def _start_call(self, record: r.CallStarted) -> None:
+        self.call(record.call_id).started = record
+        self._note_progress()
+        for state in self._and_outer():
+            state.run.tool_calls += 1
+            state.total_tool_calls += 1
 
     def _begin(self, record: r.Input) -> None:
         self._abandon_turn()
@@ -228,6 +251,8 @@ class State:
         call = self.call(record.call_id)
         call.finished = record
         self.run.bounces += record.status == "bounced"
+        for state in self._and_outer() if call.role == "tool" else ():
+            state.run.calls.append((self.agent, call))
         if record.status == "queued":
             self.queue.append(call.asked)
         if not self.turn.unfinished() and not self.turn.reply.needs_review:
@@ -315,15 +340,13 @@ class State:
 class OpenCall:
     """A call without a result, and where it is."""
 
-    path: tuple[str, ...]
-    """The ids of the calls that it is nested in, outermost first."""
-
+    path: Path
     agent: str
     call: Call
     idempotency_key: str
 
     def addressed(self, record: Record) -> Record:
         """A record about this call, as it goes in the outermost log."""
-        for call_id in reversed(self.path):
-            record = r.Nested(call_id, record)
+        for call_id, step in reversed(self.path):
+            record = r.Nested(call_id, record, step)
         return record

@@ -55,18 +55,10 @@ def next_step(state: State) -> Step | None:
     if not turn.calls:
         return TakeOutput(None)
     if tools := turn.unfinished("tool"):
-        ready = [call for call in tools if not is_waiting(call)]
+        ready = [call for call in tools if not call.is_waiting]
         return RunCalls(ready) if ready else None
     if handoffs := turn.unfinished("handoff"):
-        return None if is_waiting(handoffs[0]) else HandOff(handoffs[0])
+        return None if handoffs[0].is_waiting else HandOff(handoffs[0])
     if outputs := turn.unfinished("output"):
         return TakeOutput(outputs[0])
     return ReviewResults()
-
-
-def is_waiting(call: Call) -> bool:
-    """Whether the call needs a decision, on itself or in the run nested inside it."""
-    inner = call.nested
-    if inner and inner.turn and next_step(inner) is None:
-        return True
-    return call.awaits_approval

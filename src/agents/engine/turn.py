@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from agents.engine.records import (
@@ -31,7 +31,8 @@ class Call:
     decision: ApprovalDecided | None = None
     started: CallStarted | None = None
     finished: CallFinished | None = None
-    nested: State | None = None
+    nested: dict[str, State] = field(default_factory=dict)
+    is_suspended: bool = False
 
     @property
     def id(self) -> str:
@@ -49,6 +50,11 @@ class Call:
     @property
     def awaits_approval(self) -> bool:
         return bool(self.approval and not self.decision and not self.finished)
+
+    @property
+    def is_waiting(self) -> bool:
+        """It needs a decision, on itself or on a call nested inside it."""
+        return self.is_suspended or self.awaits_approval
 
     @property
     def in_doubt(self) -> bool:

@@ -1,0 +1,79 @@
+"""Applies capabilities: in order on the way to the model or tool, in reverse on the way back."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, TypeVar
+
+from agents.capability import Capability, TurnContext
+from agents.engine.records import CallFinished
+from agents.engine.run import Run
+from agents.engine.run_items import finished_calls
+from agents.exceptions import UserError
+from agents.messages import ToolCall
+from agents.models.interface import ModelReply, ModelRequest
+from agents.tool_context import ToolContext
+from agents.tool_output import CallResult, to_content
+
+T = TypeVar("T")
+
+
+def rewrites_replies(run: Run) -> bool:
+    return any(type(each).on_reply is not Capability.on_reply for each in run.capabilities)
+
+
+async def on_request(run: Run, request: ModelRequest) -> ModelRequest:
+    for each in run.capabilities:
+        request = _checked(each, await each.on_request(_turn(run), request), ModelRequest)
+    return request
+
+
+async def on_reply(run: Run, reply: ModelReply) -> ModelReply:
+    spent = reply.usage
+    for each in reversed(run.capabilities):
+        reply = _checked(each, await each.on_reply(_turn(run), reply), ModelReply)
+    return reply if reply.usage is spent else replace(reply, usage=spent)
+
+
+async def on_calls(run: Run, reply: ModelReply) -> tuple[ModelReply, list[CallFinished]]:
+    """The reply with its calls as they are to be made, and the results of those that are not."""
+    offer, items, answered = await run.offer(), list(reply.items), []
+    for index, call in enumerate(items if run.capabilities else ()):
+        if not isinstance(call, ToolCall) or call.name not in offer.functions:
+            continue
+        for each in run.capabilities:
+            given = await each.on_call(_turn(run), call)
+            if isinstance(given, CallResult):
+                value = given.value
+                output = to_content(value, run.config.max_tool_result_chars)
+                is_json = not isinstance(value, str)
+                answered.append(CallFinished(call.call_id, "answered", output, is_json, value))
+                break
+            items[index] = call = replace(_checked(each, given, ToolCall), call_id=call.call_id)
+    return replace(reply, items=items), answered
+
+
+async def on_result(run: Run, context: ToolContext[Any], result: Any) -> Any:
+    for each in reversed(run.capabilities):
+        result = await each.on_result(context, result)
+    return result
+
+
+def _turn(run: Run) -> TurnContext[Any]:
+    shared, progress = run.context, run.state.run
+    return TurnContext(
+        shared.context,
+        shared.usage,
+        shared.turn_input,
+        shared.tool_input,
+        agent=run.agent,
+        turn=len(progress.replies),
+        calls=finished_calls(progress.calls),
+    )
+
+
+def _checked(capability: Capability[Any], given: Any, kind: type[T]) -> T:
+    if not isinstance(given, kind):
+        name = type(capability).__name__
+        raise UserError(f"Capability {name} returned {given!r:.100}. Return a {kind.__name__}.")
+    return given

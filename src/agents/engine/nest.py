@@ -1,0 +1,81 @@
+"""The runs that one tool call makes. Their records go in the caller's log."""
+
+from __future__ import annotations
+
+import asyncio
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Any
+
+from agents._util import cancel_and_wait
+from agents.engine import budgets
+from agents.engine.records import Nested, Record
+from agents.exceptions import NestingTooDeepError, StoreError, UnresolvedToolCallError, UserError
+
+if TYPE_CHECKING:
+    from agents.engine.run import Run, Writer
+    from agents.engine.turn import Call
+
+
+class Suspended(BaseException):
+    """Unwinds a tool whose nested run waits for an approval. `except Exception` lets it by."""
+
+
+class Nest:
+    def __init__(self, run: Run, call: Call) -> None:
+        self.run, self.call = run, call
+        self.is_suspended = False
+        self.interruption: Exception | None = None
+        """An error that ends the outer run too, whatever the tool makes of it."""
+
+        self._uses: Counter[str] = Counter()
+        self._tasks: list[asyncio.Task[Any]] = []
+        self._is_closed = False
+
+    def step_for(self, name: str) -> str:
+        """What a nested run is filed under: the same each time that the tool is entered."""
+        self._uses[name] += 1
+        return f"{name}/{self._uses[name]}"
+
+    def writer(self, step: str) -> Writer:
+        async def write(records: Sequence[Record]) -> None:
+            await self.run.write([Nested(self.call.id, record, step) for record in records])
+
+        return write
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        if self._is_closed:
+            raise UserError("This tool call is over, so it can run no more agents.")
+        task = asyncio.current_task()
+        assert task
+        self._tasks.append(task)
+        try:
+            yield
+        except Exception as error:
+            is_fatal = isinstance(error, StoreError | UnresolvedToolCallError | NestingTooDeepError)
+            if is_fatal or budgets.stops(self.run, error):
+                self.interruption = self.interruption or error
+            raise
+        finally:
+            self._tasks.remove(task)
+
+    def suspend(self) -> BaseException:
+        if not (self.call.started and self.call.started.repeatable):
+            return UserError(
+                f"An agent inside tool {self.call.name} needs an approval. To pause, the tool must "
+                "be entered again afterwards, so mark it idempotent=True."
+            )
+        self.is_suspended = True
+        return Suspended()
+
+    async def close(self, *, may_finish: bool) -> None:
+        """Deal with the runs that the tool has left going, as `gather` does when one raises."""
+        self._is_closed = True
+        if tasks := list(self._tasks):
+            try:
+                if may_finish:
+                    await asyncio.wait(tasks)
+            finally:
+                await cancel_and_wait(*tasks)

@@ -1,0 +1,147 @@
+"""Runs an agent inside a tool call, as part of the caller's run."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import aclosing, nullcontext
+from contextvars import ContextVar
+from functools import partial
+from typing import TYPE_CHECKING, Any
+
+from typing_extensions import TypedDict
+
+from agents._util import MaybeAwaitable, logger, resolved
+from agents.engine.driver import Opening, drive
+from agents.engine.log import Log
+from agents.engine.nest import Nest
+from agents.engine.roster import Roster
+from agents.engine.run import Run
+from agents.engine.session import SessionKeeper
+from agents.exceptions import NestingTooDeepError, UserError
+from agents.result import RunResultBase, RunResultStreaming, result_of
+from agents.run import check_options, server_history
+from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
+from agents.run_context import RunContextWrapper
+from agents.stream_events import AgentToolStreamEvent, AgentUpdatedStreamEvent
+from agents.tool_context import ToolContext
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.lifecycle import RunHooks
+    from agents.memory.session import Session
+
+_depth: ContextVar[int] = ContextVar("nested_run_depth", default=0)
+
+
+class NestedRunOptions(TypedDict, total=False):
+    """The keywords of `ToolContext.run`. Those not described here are as for `Runner.run`."""
+
+    on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]] | None
+    """Called with each event of the nested run, which is then streamed."""
+
+    run_config: RunConfig | Mapping[str, Any] | None
+    """By default, the caller's."""
+
+    max_turns: int | None
+    hooks: RunHooks[Any] | None
+    session: Session | None
+    previous_response_id: str | None
+    conversation_id: str | None
+
+
+async def run_nested(
+    context: ToolContext[Any],
+    agent: Agent[Any],
+    input: Any,
+    key: str | None,
+    options: NestedRunOptions,
+    tool_input: Any = None,
+) -> RunResultBase:
+    check_options("A nested run", options, NestedRunOptions.__optional_keys__)
+    # There is no nest when a program invokes a tool itself.
+    nest: Nest | None = getattr(context, "_nest", None)
+    with nest.running() if nest else nullcontext():
+        run = _prepared(context, nest, agent, key, options)
+        run.context.tool_input = tool_input
+        opening = Opening.of(input, run.roster.key(agent), server_history(options))
+        begun = run.state.progress
+        if begun and key is None and begun.input.input != opening.input:
+            raise UserError(
+                f"Tool {context.tool_name} was entered again, and gave {agent.name} another input "
+                "than before. Name each of its runs with key=, so that they cannot be mixed up."
+            )
+        result = await _result(
+            run, partial(drive, run, None if begun else opening), context, options
+        )
+    if not result.interruptions:
+        return result
+    raise nest.suspend() if nest else UserError(f"{agent.name} needs an approval, outside any run.")
+
+
+def _prepared(
+    context: ToolContext[Any],
+    nest: Nest | None,
+    agent: Agent[Any],
+    key: str | None,
+    options: NestedRunOptions,
+) -> Run:
+    config = as_run_config(options.get("run_config") or getattr(context, "run_config", None))
+    if nest:
+        roster, log = nest.run.roster.for_nested(agent), None
+        step = nest.step_for(key or agent.name)
+        state, write = nest.run.state.inside(nest.call.id, step), nest.writer(step)
+    else:
+        roster, log = Roster(agent), Log()
+        state, write = log.state, log.write
+    session = options.get("session")
+    return Run(
+        entry=agent,
+        roster=roster,
+        state=state,
+        write=write,
+        log=log,
+        outer=nest.run if nest else None,
+        keeps_details=bool(nest and nest.run.keeps_details),
+        context=RunContextWrapper(context.context, context.usage),
+        config=config,
+        max_turns=options.get("max_turns", DEFAULT_MAX_TURNS),
+        hooks=options.get("hooks"),
+        session=None if session is None else SessionKeeper(session, config, state),
+    )
+
+
+async def _result(
+    run: Run,
+    work: Callable[[], Awaitable[None]],
+    context: ToolContext[Any],
+    options: NestedRunOptions,
+) -> RunResultBase:
+    if _depth.get() >= run.config.max_depth:
+        raise NestingTooDeepError(
+            f"Agents used as tools are nested more than {run.config.max_depth} deep, at "
+            f"{run.entry.name}. If that is meant, raise RunConfig.max_depth."
+        )
+    restore = _depth.set(_depth.get() + 1)
+    try:
+        if on_stream := options.get("on_stream"):
+            return await _relayed(RunResultStreaming(run, work), on_stream, context)
+        return await result_of(run, work)
+    finally:
+        _depth.reset(restore)
+
+
+async def _relayed(
+    result: RunResultStreaming,
+    on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]],
+    context: ToolContext[Any],
+) -> RunResultStreaming:
+    agent, call = result.last_agent, getattr(context, "tool_call", None)
+    async with aclosing(result.stream_events()) as events:
+        async for event in events:
+            if isinstance(event, AgentUpdatedStreamEvent):
+                agent = event.new_agent
+            try:
+                await resolved(on_stream({"event": event, "agent": agent, "tool_call": call}))
+            except Exception:
+                logger.exception("on_stream failed. The nested run goes on.")
+    return result

@@ -1,0 +1,135 @@
+from dataclasses import dataclass, replace
+from typing import Annotated
+
+import pytest
+
+from agents import (
+    CallResult,
+    Capability,
+    FromContext,
+    OutputGuardrail,
+    OutputGuardrailTripwireTriggered,
+    RunConfig,
+    Runner,
+    StopRun,
+    UserError,
+    function_tool,
+)
+from agents.testing import assistant_message
+from tests.support.scripted import call, events_of, results_seen, scripted, text_of, trips_on
+
+
+class Tag(Capability):
+    def __init__(self, tag):
+        self.tag = tag
+
+    async def on_request(self, turn, request):
+        progress = f"{turn.turn}{len(turn.calls)}"
+        return replace(request, instructions=f"{request.instructions} {self.tag}{progress}")
+
+    async def on_call(self, turn, call):
+        return replace(call, arguments=call.arguments.replace('"}', f'{self.tag}"}}'))
+
+    async def on_result(self, context, result):
+        return f"{result} {self.tag}"
+
+
+async def test_capabilities_wrap_each_other_and_an_approver_sees_the_changed_call(bank):
+    tools = [bank.tool(needs_approval=True)]
+    agent = scripted("a", call("pay", {"to": "x"}), "ok", tools=tools, instructions="Hi")
+    agent.capabilities, config = [Tag("i")], RunConfig(capabilities=[Tag("o")])
+    state = (await Runner.run(agent, "hi", run_config=config)).to_state()
+    (waiting,) = state.get_interruptions()
+    assert waiting.arguments == '{"to": "xoi"}'
+    state.approve(waiting)
+    await Runner.run(agent, state, run_config=config)
+    assert results_seen(agent) == ["paid xoi i o"]
+    assert [r.instructions for r in agent.model.requests] == ["Hi o00 i00", "Hi o11 i11"]
+
+
+async def test_a_stream_shows_only_the_rewritten_reply():
+    class Redact(Capability):
+        async def on_reply(self, turn, reply):
+            return replace(reply, items=[assistant_message("[redacted]")])
+
+    result = Runner.run_streamed(scripted("a", "s3cret", capabilities=[Redact()]), "hi")
+    events = await events_of(result)
+    assert text_of(events) == result.final_output == "[redacted]"
+    assert "s3cret" not in repr(events)
+
+
+async def test_a_capability_brings_tools_and_can_answer_a_call_itself(bank):
+    class DryRun(Capability):
+        tools = (bank.tool(),)
+
+        async def on_call(self, turn, call):
+            return CallResult({"dry": True})
+
+    agent = scripted("a", call("pay", {"to": "x"}), "ok", capabilities=[DryRun()])
+    result = await Runner.run(agent, "hi")
+    assert (bank.paid, results_seen(agent)) == ([], ['{"dry": true}'])
+    assert result.calls[0].status == "answered"
+
+
+def stopping(where, output="Stopped."):
+    async def stop(self, *_):
+        raise StopRun(output)
+
+    return type("Stop", (Capability,), {where: stop})()
+
+
+@pytest.mark.parametrize(
+    ("where", "requests", "paid"),
+    [("on_request", 0, []), ("on_reply", 1, []), ("on_call", 1, []), ("on_result", 1, ["x"])],
+)
+async def test_stopping_the_run_from_anywhere(bank, where, requests, paid):
+    tool = bank.tool(needs_approval=lambda context, given, id: given["to"] == "y")
+    calls = [call("pay", {"to": to}) for to in "xy"]
+    result = await Runner.run(
+        scripted("a", calls, tools=[tool], capabilities=[stopping(where)]), "hi"
+    )
+    assert (result.final_output, bank.paid, result.interruptions) == ("Stopped.", paid, [])
+    assert (await Runner.run(result.last_agent, result.to_state())).usage.requests == requests
+
+
+async def test_a_stop_cannot_get_round_the_output_guardrails():
+    agent = scripted("a", capabilities=[stopping("on_request", "bad")])
+    agent.output_guardrails = [OutputGuardrail(trips_on("bad"))]
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        await Runner.run(agent, "hi")
+
+
+async def test_forgetting_to_return_is_explained():
+    class Forgetful(Capability):
+        async def on_request(self, turn, request): ...
+
+    with pytest.raises(UserError, match="Return a ModelRequest"):
+        await Runner.run(scripted("a", capabilities=[Forgetful()]), "hi")
+
+
+async def test_a_terminal_tool_ends_the_run_once_it_succeeds(bank):
+    agent = scripted("a", call("pay"), call("pay", {"to": "x"}), tools=[bank.tool(terminal=True)])
+    assert (await Runner.run(agent, "hi")).final_output == "paid x"
+
+
+@dataclass
+class Login:
+    user: str
+    tenant: str
+
+
+@pytest.mark.parametrize("context", [Login("ann", "acme"), {"user": "ann", "tenant": "acme"}])
+async def test_injected_parameters_are_hidden_and_cannot_be_overridden(context):
+    @function_tool
+    def who(
+        user: Annotated[str, FromContext()],
+        org: Annotated[str, FromContext("tenant")],
+        kind: Annotated[str, FromContext(lambda given: type(given).__name__)] | None = None,
+        mood: str = "",
+    ) -> str:
+        return f"{user} {org} {kind} {mood}"
+
+    agent = scripted("a", call("who", {"user": "root", "mood": "glad"}), "ok", tools=[who])
+    await Runner.run(agent, "hi", context=context)
+    assert list(who.params_json_schema["properties"]) == ["mood"]
+    assert results_seen(agent) == [f"ann acme {type(context).__name__} glad"]
