@@ -56,6 +56,7 @@ async def test_version_1(file):
     assert (billing.reset_tool_choice, billing.queue_handoffs) == (False, True)
     assert billing.output_type is desk.Invoice
     assert isinstance(billing.hooks, desk.Watcher)
+    assert isinstance(billing.capabilities[0], desk.Careful)
     assert billing.output_guardrails[0].guardrail_function is desk.no_secrets
     assert billing.tool_use_behavior == {"stop_at_tool_names": ["find_order"]}
 

@@ -8,6 +8,7 @@ from typing import Any
 
 from agents._util import Json
 from agents.agent import Agent
+from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.handoffs import Handoff, handoff, handoffs_of
@@ -37,6 +38,7 @@ class Builder:
             "model_settings": parts.model_settings,
             "output_type": partial(parts.data_type, may_be_schema=True),
             "hooks": partial(parts.instance, kind=AgentHooks),
+            "capabilities": lambda values: [parts.instance(v, kind=Capability) for v in values],
             "tool_use_behavior": self._behavior,
             "is_enabled": lambda value: parts.switch(value, "context", "agent"),
             "needs_approval": lambda value: parts.switch(value, "context", "arguments", "call_id"),

@@ -313,6 +313,7 @@ class Member(Spec):
     handoffs: list[AnyHandoff] = []
     input_guardrails: list[Reference] = []
     output_guardrails: list[Reference] = []
+    capabilities: list[Reference] = []
     output_type: Reference | None = None
     output_mode: Literal["tool", "native"] = "tool"
     hooks: Reference | None = None
