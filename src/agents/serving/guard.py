@@ -9,13 +9,15 @@ from typing_extensions import TypedDict
 
 from agents._util import json_bytes, logger, needs_extra
 from agents.exceptions import UserError
-from agents.serving.rules import Refusal, Rules, header
+from agents.serving.refusal import Refusal, failed
+from agents.serving.rules import Rules, header
 
 with needs_extra("server"):
     from starlette.middleware.cors import CORSMiddleware
     from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-FAILED = Refusal(500, "internal_error", "The server failed. Its log says why.")
+NEEDS_TOKEN = "agents.needs_token"
+"""The key in a scope that tells the app whether its callers need our token."""
 
 
 class GuardOptions(TypedDict, total=False):
@@ -65,6 +67,7 @@ class Guarded:
             await self._past_site_check(scope, receive, send)
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope[NEEDS_TOKEN] = bool(self.rules.token) or scope.get(NEEDS_TOKEN, False)
         if refusal := self.rules.caller_refusal(scope):
             await _refuse(refusal, scope, send)
         elif scope["type"] != "http":
@@ -108,7 +111,7 @@ class Guarded:
             if started:
                 raise
             logger.exception("%s %r failed.", scope["method"], scope["path"])
-            await _refuse(FAILED, scope, send)
+            await _refuse(failed(), scope, send)
 
 
 def guarded(app: ASGIApp, **options: Unpack[GuardOptions]) -> Guarded:
@@ -128,7 +131,7 @@ def guarded(app: ASGIApp, **options: Unpack[GuardOptions]) -> Guarded:
 async def _refuse(refusal: Refusal, scope: Scope, send: Send) -> None:
     if scope["type"] == "websocket":
         return await send({"type": "websocket.close", "code": 1008})
-    body = json_bytes({"error": {"code": refusal.code, "message": refusal.message}})
+    body = json_bytes(refusal.body)
     headers = [(b"content-type", b"application/json"), (b"content-length", b"%d" % len(body))]
     if refusal.status == 401:
         headers.append((b"www-authenticate", b"Bearer"))

@@ -7,21 +7,16 @@ import ipaddress
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 from agents.exceptions import UserError
+from agents.serving.refusal import Refusal
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
 
 _HOST_HEADER = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::\d+)?")
 _HOST_PATTERN = re.compile(r"\*|(\*\.)?[a-z0-9._-]+")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")
-
-
-class Refusal(NamedTuple):
-    status: int
-    code: str
-    message: str
 
 
 @dataclass(frozen=True)

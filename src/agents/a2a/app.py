@@ -1,0 +1,54 @@
+"""The ASGI app."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import Any, Unpack
+from urllib.parse import quote
+
+from a2a.server.request_handlers.response_helpers import agent_card_to_dict
+from a2a.server.routes import create_jsonrpc_routes
+from a2a.types import AgentCard
+from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
+from google.protobuf.json_format import ParseDict, ParseError
+from starlette.requests import Request
+from starlette.responses import Response
+from starlette.routing import Route
+
+from agents.a2a.card import card_of
+from agents.a2a.desk import Desk
+from agents.a2a.handler import Handler, WithRequest
+from agents.agent import Agent
+from agents.exceptions import UserError
+from agents.serving.guard import NEEDS_TOKEN, Guarded
+from agents.serving.service import Service, ServiceOptions, json_response
+
+# The SDK would cut streams at the first sign of a shutdown. The server's own limit should decide.
+_STREAM_GRACE_SECONDS = 86_400
+
+
+def create_app(
+    agent: Agent[Any], *, card: Mapping[str, Any] | None = None, **options: Unpack[ServiceOptions]
+) -> Guarded:
+    """An ASGI app that serves `agent` over A2A. Give it to `serve`, or mount it.
+
+    Args:
+        card: Fields that replace those of the generated card, such as `version` or `skills`.
+    """
+    service = Service(agent, options)
+    try:
+        overrides = ParseDict(dict(card or {}), AgentCard())
+    except ParseError as error:
+        raise UserError(f"card= does not fit an A2A agent card: {error}") from error
+
+    async def describe(request: Request) -> Response:
+        path = quote(request.scope.get("root_path", "")) + "/"
+        url = str(request.base_url.replace(path=path))
+        made = card_of(agent, overrides, url, request.scope[NEEDS_TOKEN])
+        return json_response(agent_card_to_dict(made))
+
+    methods = create_jsonrpc_routes(
+        Handler(Desk(service)), "/", WithRequest(), shutdown_grace_period=_STREAM_GRACE_SECONDS
+    )
+    routes = [Route(AGENT_CARD_WELL_KNOWN_PATH, describe), *methods]
+    return service.app(routes, public_path=AGENT_CARD_WELL_KNOWN_PATH)

@@ -1,0 +1,131 @@
+"""What goes in A2A messages: content, requests for approval, and decisions on them."""
+
+from __future__ import annotations
+
+import base64
+import json
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict
+from typing import Any
+
+from a2a.helpers import new_data_part
+from a2a.types import Part, TaskState
+from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
+from google.protobuf.json_format import MessageToDict
+from pydantic import BaseModel, TypeAdapter, ValidationError
+
+from agents._util import Json
+from agents.messages import Content
+from agents.serving.service import Decision
+
+UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
+WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
+INPUT_MODES = ["text/plain", "application/json", "image/*"]
+
+
+class Approval(BaseModel):
+    """A call that waits for a decision."""
+
+    call_id: str
+    tool_name: str
+    arguments: str
+    """JSON text, because a data part would turn its integers into floats."""
+
+
+_APPROVALS, _DECISIONS = TypeAdapter(list[Approval]), TypeAdapter(list[Decision])
+
+
+def text_part(text: str, media_type: str = "") -> Part:
+    return Part(text=text.encode(errors="replace").decode(), media_type=media_type)
+
+
+def approvals_part(approvals: Iterable[Approval]) -> Part:
+    return new_data_part({"approvals": [each.model_dump() for each in approvals]})
+
+
+def approvals_in(parts: Iterable[Part]) -> list[Approval]:
+    """Another maker's agent may use the key in some other way, and then there are none."""
+    try:
+        return _APPROVALS.validate_python(_listed(parts, "approvals") or [])
+    except ValidationError:
+        return []
+
+
+def decisions_part(decisions: Iterable[Decision]) -> Part:
+    return new_data_part({"decisions": [asdict(each) for each in decisions]})
+
+
+def decisions_in(parts: Iterable[Part]) -> list[Decision] | None:
+    """Only a data part can decide. Text never does, so nor does anything that a model wrote."""
+    if (given := _listed(parts, "decisions")) is None:
+        return None
+    try:
+        return _DECISIONS.validate_json(json.dumps(given), strict=True)
+    except ValidationError:
+        shape = '{"decisions": [{"call_id": "...", "approved": true}]}'
+        raise InvalidParamsError(f"Decisions have the form {shape}.") from None
+
+
+def as_text(parts: Iterable[Part]) -> str:
+    """Text parts run together, as they are often pieces of a stream. Others get a line each."""
+    return "".join(part.text if part.HasField("text") else f"\n{_line(part)}\n" for part in parts)
+
+
+def as_input(parts: Sequence[Part]) -> Any:
+    """A caller's message as a user's input, whatever role it claims."""
+    texts, images = [], []
+    for part in parts:
+        if part.HasField("text") or part.HasField("data"):
+            texts.append(part.text if part.HasField("text") else _line(part))
+        elif part.raw and part.media_type.startswith("image/"):
+            url = f"data:{part.media_type};base64,{base64.b64encode(part.raw).decode()}"
+            images.append({"type": "input_image", "image_url": url})
+        else:
+            raise ContentTypeNotSupportedError(
+                "Send text, data, or the bytes of an image. Links are not followed."
+            )
+    text = "\n\n".join(texts)
+    if not images and not text.strip():
+        raise InvalidParamsError("The message is empty.")
+    content = [{"type": "input_text", "text": text}, *images] if text.strip() else images
+    return [{"role": "user", "content": content}] if images else text
+
+
+def attachments(content: Content) -> list[Part]:
+    """The images and files in a user's message."""
+    given = [] if isinstance(content, str) else content
+    return list(filter(None, map(_attachment, given)))
+
+
+def _attachment(part: Json) -> Part | None:
+    if not (url := part.get("image_url") or part.get("file_data") or part.get("file_url")):
+        return None
+    head, is_inline, data = url.partition(";base64,")
+    if not (is_inline and head.startswith("data:")):
+        return Part(url=url, filename=part.get("filename"))
+    media_type = head.removeprefix("data:")
+    return Part(raw=base64.b64decode(data), media_type=media_type, filename=part.get("filename"))
+
+
+def _line(part: Part) -> str:
+    if part.HasField("data"):
+        return json.dumps(_data(part), ensure_ascii=False)
+    about = " ".join(filter(None, (part.filename, part.media_type, part.url)))
+    return f"[File: {about}]"
+
+
+def _listed(parts: Iterable[Part], key: str) -> Any:
+    found = (_data(part) for part in parts if part.HasField("data"))
+    return next((data[key] for data in found if isinstance(data, dict) and key in data), None)
+
+
+def _data(part: Part) -> Any:
+    return _with_integers(MessageToDict(part.data))
+
+
+def _with_integers(value: Any) -> Any:
+    if isinstance(value, dict):  # Sorted, since protobuf's order differs from one time to the next.
+        return {key: _with_integers(value[key]) for key in sorted(value)}
+    if isinstance(value, list):
+        return [_with_integers(each) for each in value]
+    return int(value) if isinstance(value, float) and value.is_integer() else value

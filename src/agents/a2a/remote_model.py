@@ -1,0 +1,167 @@
+"""The model of a `RemoteAgent`: each reply is one exchange with the remote agent."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+from collections.abc import AsyncGenerator, Callable
+from typing import TYPE_CHECKING, Any
+
+from a2a import types
+from a2a.types import TaskState
+
+from agents._util import cancel_and_wait
+from agents.a2a import parts
+from agents.a2a.briefing import Briefing, approval_call, briefing
+from agents.a2a.peer import Connection, Peer, Progress, RemoteAgentError
+from agents.exceptions import UserError
+from agents.messages import Item, Message, ToolCall
+from agents.models.events import EventWriter
+from agents.models.interface import ModelReply, ModelRequest, NativeModel, Restart, StreamPart
+
+if TYPE_CHECKING:
+    from agents.a2a.remote_agent import RemoteAgent
+
+_ANSWERS = (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_REJECTED, *parts.WAITING)
+_STOPPED = (TaskState.TASK_STATE_FAILED, TaskState.TASK_STATE_CANCELED)
+
+
+class RemoteModel(NativeModel):
+    def __init__(self, agent: RemoteAgent[Any]) -> None:
+        self._agent = agent
+        self._peer = agent._peer()
+
+    @property
+    def peer(self) -> Peer:
+        """The agent's fields may change at any time. Until they do, its card is remembered."""
+        if (current := self._agent._peer()) != self._peer:
+            self._peer = current
+        return self._peer
+
+    @property
+    def name(self) -> str:
+        """Also the origin of its items, so that a server is sent no ids but its own."""
+        return f"a2a:{self.peer.url}"
+
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        return await self._exchange(request, lambda text: None)
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+        drafts: asyncio.Queue[str | None] = asyncio.Queue()
+        # With a way back, the answer is for the agent who waits for it, and not for the user.
+        show = (lambda text: None) if request.handoffs else drafts.put_nowait
+        exchange = asyncio.create_task(self._exchange(request, show))
+        exchange.add_done_callback(lambda _: drafts.put_nowait(None))
+        drafting = _Drafting(self.name)
+        try:
+            while (draft := await drafts.get()) is not None:
+                for part in drafting.revised(draft):
+                    yield part
+        finally:
+            await cancel_and_wait(exchange)
+        for part in drafting.finished(exchange.result()):
+            yield part
+
+    async def _exchange(self, request: ModelRequest, on_text: Callable[[str], None]) -> ModelReply:
+        if request.idempotency_key is None:
+            raise UserError(
+                f"{self._agent.name} is a remote agent, and cannot stand in for a language model. "
+                "If this was for a summary, give the summariser a model= of its own."
+            )
+        told, progress = (
+            briefing(request.history, self.name, self._agent.name),
+            Progress(on_text),
+        )
+        message = types.Message(
+            message_id=request.idempotency_key,
+            role=types.Role.ROLE_USER,
+            context_id=told.context_id,
+            parts=told.said,
+        )
+        progress.context_id = told.context_id
+        async with self.peer.connected() as connection:
+            await _deliver(connection, told, message, progress)
+        return ModelReply(self._items(request, progress), model=self.name, provider="a2a")
+
+    def _items(self, request: ModelRequest, progress: Progress) -> list[Item]:
+        state, said = progress.status.state, progress.status.message.parts
+        name = TaskState.Name(state).removeprefix("TASK_STATE_").lower().replace("_", " ")
+        note = parts.as_text(part for part in said if part.HasField("text"))
+        if state not in _ANSWERS:
+            raise RemoteAgentError(f"The task at {self.peer.url} is {name}. {note:.500}".strip())
+        ids = {"context_id": progress.context_id}
+        if state in parts.WAITING:
+            ids["task_id"] = progress.task_id
+            if approvals := parts.approvals_in(said):
+                return [approval_call(each, self.name, ids) for each in approvals]
+        status = parts.as_text(said).strip()
+        if state == TaskState.TASK_STATE_COMPLETED:
+            text = progress.text or status
+        elif state == TaskState.TASK_STATE_REJECTED:
+            text = f"The request was declined. {note}".strip()
+        else:
+            text = "\n\n".join(filter(None, (progress.text, status)))
+        # A blank message would be dropped from the history, and the ids with it.
+        text = text if text.strip() else f"[The task is {name}, with no message.]"
+        if request.handoffs and state not in parts.WAITING:
+            way_back, result = request.handoffs[0].tool_name, json.dumps({"result": text})
+            return [ToolCall("", way_back, result, origin=self.name, extra=ids)]
+        return [Message("assistant", text, origin=self.name, extra=ids)]
+
+
+async def _deliver(
+    connection: Connection, told: Briefing, message: types.Message, progress: Progress
+) -> None:
+    """A waiting task may have been moved on by someone else, or by an earlier try of ours."""
+    task = await connection.task(told.task_id) if told.task_id else None
+    is_waiting = bool(task and task.status.state in parts.WAITING)
+    if told.decisions:
+        if not task:
+            raise ValueError("It no longer has the task that was waiting. Send a new message.")
+        still_open = {each.call_id for each in parts.approvals_in(task.status.message.parts)}
+        decisions = [each for each in told.decisions if each.call_id in still_open]
+        message.parts.append(parts.decisions_part(decisions))
+        # With no decisions left in it, the message still carries on a task that stopped early.
+        has_stopped = task.status.state in _STOPPED
+        has_arrived = bool(still_open and not decisions) or not (is_waiting or has_stopped)
+    else:
+        has_arrived = bool(task and any(m.message_id == message.message_id for m in task.history))
+    if task and has_arrived:
+        progress.take_task(task)
+        await connection.follow(progress)
+    else:
+        message.task_id = told.task_id if is_waiting or told.decisions else ""
+        await connection.send(message, progress)
+
+
+class _Drafting:
+    """Turns successive drafts of an answer into stream events. A remote may rewrite its draft."""
+
+    def __init__(self, model: str) -> None:
+        self._model, self._shown = model, ""
+        self._writer = self._begun()
+
+    def revised(self, draft: str) -> list[StreamPart]:
+        events: list[StreamPart] = []
+        if not draft.startswith(self._shown):
+            events.append(Restart(RemoteAgentError("The remote agent replaced its draft.")))
+            self._shown, self._writer = "", self._begun()
+        if len(draft) > len(self._shown):
+            if not self._shown:
+                self._writer.open(Message("assistant", ""))
+            self._writer.write(0, "output_text", draft[len(self._shown) :])
+            self._shown = draft
+        return [*events, *self._writer.take()]
+
+    def finished(self, reply: ModelReply) -> list[StreamPart]:
+        first = reply.items[0]
+        events = self.revised(first.text if isinstance(first, Message) else "")
+        for item in reply.items:
+            self._writer.close(0 if isinstance(item, Message) else self._writer.open(item), item)
+        self._writer.finish(reply)
+        return [*events, *self._writer.take(), reply]
+
+    def _begun(self) -> EventWriter:
+        writer = EventWriter()
+        writer.start(None, self._model)
+        return writer

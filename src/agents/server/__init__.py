@@ -1,0 +1,9 @@
+"""A team of agents as an HTTP service."""
+
+from agents._util import needs_extra
+
+with needs_extra("server"):
+    from agents.server.app import create_app
+    from agents.serving import running, serve
+
+__all__ = ["create_app", "running", "serve"]

@@ -1,0 +1,184 @@
+"""OpenAI's Chat Completions API, with the team as the model."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+from typing import Annotated, Any, Literal
+from urllib.parse import quote, unquote
+
+from pydantic import BaseModel, Field
+from starlette.requests import Request
+from starlette.responses import Response
+
+from agents._util import Json
+from agents.result import RunResultBase
+from agents.server.endpoint import Endpoint
+from agents.server.shapes import InlineImage
+from agents.server.sse import frame, streamed
+from agents.serving.detached import detach
+from agents.serving.refusal import Refusal
+from agents.serving.service import Service, json_response, new_id
+from agents.serving.words import answer_text, words_of
+
+_CONVERSATION = "x-conversation-id"
+
+
+class ChatText(BaseModel):
+    type: Literal["text"]
+    text: str
+
+
+class ChatImageUrl(BaseModel):
+    url: InlineImage
+
+
+class ChatImage(BaseModel):
+    type: Literal["image_url"]
+    image_url: ChatImageUrl
+
+
+class ChatMessage(BaseModel):
+    role: Literal["user", "assistant", "system", "developer"]
+    content: list[Annotated[ChatText | ChatImage, Field(discriminator="type")]] | str | None = None
+
+    def for_agents(self) -> str | list[Json]:
+        """The content, as plain text unless a user sent an image."""
+        if not isinstance(self.content, list):
+            return self.content or ""
+        if self.role != "user" or all(isinstance(part, ChatText) for part in self.content):
+            return "\n".join(part.text for part in self.content if isinstance(part, ChatText))
+        return [
+            {"type": "input_text", "text": part.text}
+            if isinstance(part, ChatText)
+            else {"type": "input_image", "image_url": part.image_url.url}
+            for part in self.content
+        ]
+
+
+class ChatStreamOptions(BaseModel):
+    include_usage: bool | None = None
+
+
+class ChatRequest(BaseModel):
+    """Other fields, such as `model`, `temperature` and `tools`, are ignored."""
+
+    messages: list[ChatMessage]
+    stream: bool | None = None
+    stream_options: ChatStreamOptions | None = None
+    n: Literal[1] | None = None
+
+
+class ChatCompletion(BaseModel):
+    id: str
+    object: Literal["chat.completion"]
+    created: int
+    model: str
+    choices: list[dict[str, Any]]
+    usage: dict[str, int]
+
+
+class ChatModels(BaseModel):
+    object: Literal["list"] = "list"
+    data: list[dict[str, Any]]
+
+
+class ChatEndpoints:
+    def __init__(self, service: Service) -> None:
+        self._service = service
+        self._started = int(time.time())
+
+    def all(self) -> list[Endpoint]:
+        # OpenAI's clients repeat a request that fails, and that would run the tools again.
+        once = {"x-should-retry": "false"}
+        return [
+            Endpoint("GET", "/v1/models", self.models, None, ChatModels),
+            Endpoint("POST", "/v1/chat/completions", self.chat, ChatRequest, ChatCompletion, once),
+        ]
+
+    async def models(self, request: Request) -> ChatModels:
+        """List the team as the one model."""
+        model = {"id": self._service.agent.name, "object": "model", "created": self._started}
+        return ChatModels(data=[model | {"owned_by": "handoff-agents"}])
+
+    async def chat(self, request: Request, body: ChatRequest) -> Response:
+        """Answer as OpenAI's Chat Completions API does."""
+        service, named = self._service, request.headers.get(_CONVERSATION)
+        id = f"chat-{new_id()}" if named is None else unquote(named)
+        await service.permit(request, "send", id)
+        message = _input(body.messages, last_only=named is not None)
+        message_id = request.headers.get("idempotency-key") if named else None
+        conversation = await service.for_running(request, id)
+        head = {"id": f"chatcmpl-{new_id()}", "created": int(time.time())}
+        head["model"] = service.agent.name
+        headers = {_CONVERSATION: quote(id)}
+
+        async def whole() -> RunResultBase:
+            async with service.sending(conversation, message, message_id) as options:
+                return await conversation.send(message, message_id=message_id, **options)
+
+        async def frames() -> AsyncIterator[bytes]:
+            chunks = _Chunks(head)
+            async with service.sending(conversation, message, message_id) as options:
+                result = conversation.send_streamed(message, message_id=message_id, **options)
+                async for words in words_of(result):
+                    yield chunks.saying(*words)
+            if result.interruptions or not chunks.has_begun:
+                yield chunks.saying(_text(result), True)
+            yield chunks.of({}, "stop")
+            if body.stream_options and body.stream_options.include_usage:
+                yield frame(chunks.head | {"choices": [], "usage": _usage(result)})
+            yield b"data: [DONE]\n\n"
+
+        if body.stream:
+            return await streamed(request, frames(), None, headers)
+        result = await asyncio.shield(detach(request.scope, whole()))
+        said = {"role": "assistant", "content": _text(result)}
+        choice = {"index": 0, "message": said, "finish_reason": "stop"}
+        reply = {"object": "chat.completion", "choices": [choice], "usage": _usage(result)}
+        return json_response(head | reply, headers=headers)
+
+
+class _Chunks:
+    def __init__(self, head: Json) -> None:
+        self.head = head | {"object": "chat.completion.chunk"}
+        self.has_begun = False
+
+    def saying(self, text: str, begins_message: bool) -> bytes:
+        if not self.has_begun:
+            self.has_begun = True
+            return self.of({"role": "assistant", "content": text})
+        return self.of({"content": f"\n\n{text}" if begins_message else text})
+
+    def of(self, delta: Json, finish: str | None = None) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish}
+        return frame(self.head | {"choices": [choice]})
+
+
+def _input(messages: list[ChatMessage], last_only: bool) -> Any:
+    """Front ends add system messages of their own accord, so those are dropped and not refused."""
+    said = [(m.role, m.for_agents()) for m in messages if m.role in ("user", "assistant")]
+    role, last = said[-1] if said else ("", "")
+    if role != "user" or (isinstance(last, str) and not last.strip()):
+        problem = "messages: The last one must be the user's, and must not be empty."
+        raise Refusal(400, "invalid_request", problem)
+    said = said[-1:] if last_only else said
+    if len(said) == 1 and isinstance(last, str):
+        return last
+    return [{"role": role, "content": content} for role, content in said if content]
+
+
+def _text(result: RunResultBase) -> str:
+    if names := dict.fromkeys(call.name for call in result.interruptions):
+        return f"This is waiting for someone to approve: {', '.join(names)}."
+    return answer_text(result._run.state) or ""
+
+
+def _usage(result: RunResultBase) -> Json:
+    usage = result.usage
+    return {
+        "prompt_tokens": usage.input_tokens,
+        "completion_tokens": usage.output_tokens,
+        "total_tokens": usage.total_tokens,
+    }
