@@ -1,6 +1,8 @@
 """What needs no server: errors on their way to a client, bad input, and stored histories."""
 
 import json
+import subprocess
+import sys
 from pathlib import Path
 
 import httpx2
@@ -86,6 +88,14 @@ def test_another_error_arrives_as_a_worker_error(error, transient):
     assert isinstance(arrived, WorkerError)
     assert (arrived.type, str(arrived)) == (type(error).__name__, f"{arrived.type}: {error}")
     assert fault_of(error)["transient"] is transient
+
+
+def test_reporting_an_error_does_not_stall_a_worker_by_importing_openai():
+    program = (
+        "import sys; from agents.temporal.errors import fault_of; "
+        "fault_of(KeyError()); sys.exit('openai' in sys.modules)"
+    )
+    assert subprocess.run([sys.executable, "-c", program]).returncode == 0
 
 
 def test_a_model_server_that_is_down_may_come_back():

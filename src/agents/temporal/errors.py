@@ -33,12 +33,12 @@ class WorkerError(AgentsException):
 
 
 def is_transient(error: Exception) -> bool:
-    from openai import APIError
-
     if isinstance(error, StoreError | ModelTimeoutError):
         return True
+    # By name: importing openai here would block the loop for long enough to miss heartbeats.
+    from_provider = any(cls.__name__ == "APIError" for cls in type(error).__mro__)
     # What caused it does not matter: a tool's failure is on record, and a retry would hide it.
-    if isinstance(error, AgentsException) and not isinstance(error, APIError):
+    if isinstance(error, AgentsException) and not from_provider:
         return False
     return bool(default_advice(ModelRetryAdviceRequest(error, 1, False), False).suggested)
 
