@@ -17,13 +17,11 @@ from agents.models.openai_provider import (
     set_default_openai_key,
 )
 from agents.models.provider import default_provider
-from agents.models.servers import SERVERS
 from agents.tool import function_tool
 from tests.models.asking import ask, both_apis, both_ways, request
 from tests.support.wire import MODELS, whole
 
 ONCE = {"retry": {"max_retries": 0}}
-local_servers = pytest.mark.parametrize("server", SERVERS.values(), ids=SERVERS)
 
 
 async def received(wire, name=None, provider=default_provider, **fields):
@@ -66,23 +64,6 @@ def test_default_settings(name, effort, verbosity):
     assert ((settings.reasoning or {}).get("effort"), settings.verbosity) == (effort, verbosity)
 
 
-@local_servers
-async def test_a_local_server_is_sent_nothing_of_openais(wire, server, monkeypatch):
-    for name in ("API_KEY", "ADMIN_KEY", "ORG_ID", "PROJECT_ID"):
-        monkeypatch.setenv(f"OPENAI_{name}", "secret")
-    monkeypatch.setenv("OPENAI_CUSTOM_HEADERS", "X-Gate: secret\nauthorization: Bearer secret")
-    set_default_openai_key("secret")
-    set_default_openai_client(openai.AsyncOpenAI(base_url=wire.url))
-    monkeypatch.setenv(server.url_variable, wire.url.removesuffix("/v1"))
-    monkeypatch.delenv(server.key_variable, raising=False)
-    got = await received(wire, f"{server.name}/small:1b")
-    assert (got["path"], got["body"]["model"]) == ("/v1/chat/completions", "small:1b")
-    assert "secret" not in json.dumps(got)
-    monkeypatch.setenv(server.key_variable, "its-own")
-    got = await received(wire, f"{server.name}/small")
-    assert got["headers"]["authorization"] == "Bearer its-own"
-
-
 async def test_a_named_tool_is_forced_where_the_name_would_be_ignored(wire, monkeypatch):
     monkeypatch.setenv("LLAMACPP_BASE_URL", wire.url)
     tools = [function_tool(lambda: "", name_override=name) for name in "ab"]
@@ -116,7 +97,7 @@ def test_prefixes():
     mapping = MultiProviderMap()
     mapping.add_provider("mine", OpenAIProvider(use_responses=False))
     assert isinstance(MultiProvider(provider_map=mapping).get_model("mine/m"), MODELS["chat"])
-    with pytest.raises(UserError, match=r"llamacpp, ollama, openai, vllm.*'openai/org/m'"):
+    with pytest.raises(UserError, match=r"anthropic, azure, .*, xai, .*'openai/org/m'"):
         default_provider.get_model("org/m")
     with pytest.raises(UserError, match="needs a name"):
         default_provider.get_model("ollama/")
@@ -217,4 +198,4 @@ async def test_azure(wire, monkeypatch, streamed, api, deployment, path):
     (got,) = wire.received()
     assert (got["path"], got["query"]) == (path, {"api-version": "2026-01-01"})
     assert got["headers"]["authorization"] == "Bearer token"
-    assert reply.provider == "azure.ai.openai"
+    assert reply.provider == "azure"

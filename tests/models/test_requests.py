@@ -13,7 +13,7 @@ from agents.history import History
 from agents.hosted_tools import FileSearchTool, WebSearchTool
 from agents.messages import Message, Reasoning, ToolCall, ToolResult
 from agents.model_settings import ModelSettings
-from agents.models import chat_messages, openai_responses
+from agents.models import chat_rules, openai_responses
 from agents.tool import function_tool
 from tests.models.asking import after, ask, both_apis, both_ways, request
 from tests.support.wire import call, say
@@ -259,7 +259,7 @@ async def test_a_conversation_changes_api(wire, first, second):
 
 @both_apis
 async def test_each_exchange_is_encoded_once(wire, api, monkeypatch):
-    module = chat_messages if api == "chat" else openai_responses
+    module = chat_rules if api == "chat" else openai_responses
     encoded, elements = [], module.elements
     monkeypatch.setattr(
         module, "elements", lambda values: encoded.extend(values) or elements(values)

@@ -1,4 +1,4 @@
-"""Models: the interface that the engine uses, OpenAI's two wire formats, and providers."""
+"""Models: the interface that the engine uses, the wire formats, and providers."""
 
 from agents.models.default_models import (
     get_default_model,

@@ -5,10 +5,9 @@ from __future__ import annotations
 from agents._util import Json
 from agents.exceptions import UserError
 from agents.messages import Content, Item, Message, Reasoning, ToolCall, ToolResult, text_of
-from agents.models.encoding import elements
 
 
-def encoded_messages(items: list[Item]) -> bytes:
+def chat_messages(items: list[Item]) -> list[Json]:
     """One exchange of a `History`. Any `extra` still on its items came from this same server."""
     messages: list[Json] = []
     attachments: list[Json] = []
@@ -27,7 +26,7 @@ def encoded_messages(items: list[Item]) -> bytes:
             _add_to_reply(reply, item)
     if attachments:
         messages.append({"role": "user", "content": attachments})
-    return elements(messages)
+    return messages
 
 
 def _add_to_reply(reply: Json, item: Item) -> None:

@@ -1,13 +1,14 @@
-"""Posts encoded requests through an `openai` client, which keeps its auth, retries and errors."""
+"""Posts encoded requests through a provider's client, which keeps its auth, retries and errors."""
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any
+from abc import ABC, abstractmethod
+from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
 from agents._util import Json
 from agents.model_settings import ModelSettings
-from agents.models.servers import Server
+from agents.models.servers import OPENAI, SERVERS, Server, server_at
 
 if TYPE_CHECKING:
     import httpx2
@@ -19,19 +20,45 @@ CLIENT_ARGUMENTS = ("timeout", "extra_headers", "extra_query", "extra_body")
 _CLIENT_TIMEOUT = 600
 
 
-class Connection:
+class Connection(ABC):
     """A client that is safe to use on the running loop."""
+
+    request_id_header: ClassVar[str]
+
+    def __init__(self, server: Server, url: httpx2.URL, own_client: bool) -> None:
+        self.server = server
+        self.host = url.netloc.decode()
+        self._url = url
+        self.address_setting = "the client's base_url" if own_client else server.url_variable
+        """What a user changes to reach another server."""
+
+    @property
+    def address(self) -> str:
+        """The API's root, with nothing secret in it."""
+        return str(self._url.copy_with(userinfo=b"", query=None)).rstrip("/")
+
+    @abstractmethod
+    async def post(
+        self, path: str, model: str, body: bytes, settings: ModelSettings, *, stream: bool = False
+    ) -> httpx2.Response:
+        """The response, with a 2xx status. The caller closes one that is streamed."""
+
+    @abstractmethod
+    def reported(self, message: str, request: httpx2.Request, body: Json) -> Exception:
+        """The client's error for a failure that came with status 200."""
+
+
+class OpenAIConnection(Connection):
+    request_id_header = "x-request-id"
 
     def __init__(self, client: AsyncOpenAI, server: Server, *, own_client: bool = False) -> None:
         import openai
 
+        super().__init__(server, client.base_url, own_client)
         self.client = client
-        self.server = server
-        self.host = client.base_url.netloc.decode()
         self.is_azure = isinstance(client, openai.AsyncAzureOpenAI)
-        self.provider = "azure.ai.openai" if self.is_azure else server.name
-        self.address_setting = "the client's base_url" if own_client else server.url_variable
-        """What a user changes to reach another server."""
+        if server is OPENAI:
+            self.server = SERVERS["azure"] if self.is_azure else server_at(self.host)
 
         # The client would join the two at every call. A user's own may route by the bare path.
         self._root = "" if own_client or client.base_url.query else str(client.base_url).rstrip("/")
@@ -39,12 +66,11 @@ class Connection:
     @property
     def is_openai(self) -> bool:
         """Whether this is OpenAI's service, as opposed to one that imitates it."""
-        return self.is_azure or self.host.endswith((".openai.com", ".openai.azure.com"))
+        return self.server.name == "azure" or self.host.endswith(".openai.com")
 
     async def post(
         self, path: str, model: str, body: bytes, settings: ModelSettings, *, stream: bool = False
     ) -> httpx2.Response:
-        """The response, with a 2xx status. The caller closes one that is streamed."""
         import httpx2
         import openai
 
@@ -52,31 +78,37 @@ class Connection:
         routed = "/deployments" in self.client.base_url.path if self.is_azure else True
         if path == "/chat/completions" and not routed:
             path = f"/deployments/{quote(model, safe='')}{path}"
+        options = request_options(settings, self.client.max_retries, self.client.timeout)
+        options["security"] = {"bearer_auth": True}  # Or OPENAI_ADMIN_KEY would be offered too.
         try:
             return await self.client.post(
                 self._root + path,
                 cast_to=httpx2.Response,
                 content=body,
-                options=_options(settings, self.client),
+                options=options,
                 stream=stream,
             )
         except openai.APIError as error:
             from agents.models.errors import explained
 
-            if better := explained(error, self, path):
+            if better := await explained(error, self, path, model):
                 raise better from error
             raise
 
+    def reported(self, message: str, request: httpx2.Request, body: Json) -> Exception:
+        import openai
 
-def _options(settings: ModelSettings, client: AsyncOpenAI) -> Any:
+        return openai.APIError(message, request, body=body)
+
+
+def request_options(settings: ModelSettings, max_retries: int, timeout: object) -> Any:
     """Every option is given, since the client makes a deep copy of each default."""
     arguments = settings.extra_args or {}
     options: Json = {
-        "security": {"bearer_auth": True},  # Or the client would also offer OPENAI_ADMIN_KEY.
         "headers": {**(arguments.get("extra_headers") or {}), **(settings.extra_headers or {})},
         "params": {**(arguments.get("extra_query") or {}), **(settings.extra_query or {})},
-        "max_retries": client.max_retries if settings.retry is None else 0,
-        "timeout": client.timeout,
+        "max_retries": max_retries if settings.retry is None else 0,
+        "timeout": timeout,
     }
     if "timeout" in arguments:
         options["timeout"] = arguments["timeout"]

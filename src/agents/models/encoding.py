@@ -7,12 +7,17 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
 from agents._util import Json, json_bytes
+from agents.exceptions import UserError
+from agents.hosted_tools import HostedTool
 from agents.model_settings import ModelSettings, plain
 from agents.models.connection import CLIENT_ARGUMENTS
 from agents.models.interface import ModelRequest
 from agents.tool import FunctionTool
 
 _MOST_CACHED_TOOLS = 4096
+
+GO_ON = "Continue."
+"""Said in the user's name to a server that will answer only a user."""
 
 
 class Function(NamedTuple):
@@ -78,14 +83,44 @@ def elements(values: list[Any]) -> bytes:
 
 def request_body(fields: Json, settings: ModelSettings, **arrays: list[bytes]) -> bytes:
     """The fields that are not None, the extras in the settings, and the ready-encoded arrays."""
+    return joined(with_extras(fields, settings), **arrays)
+
+
+def with_extras(fields: Json, settings: ModelSettings) -> Json:
     fields = {name: value for name, value in fields.items() if value is not None}
     if arguments := settings.extra_args:
         fields |= plain({k: v for k, v in arguments.items() if k not in CLIENT_ARGUMENTS})
         fields |= plain(arguments.get("extra_body") or {})
     if settings.extra_body:
         fields |= plain(settings.extra_body)
+    return fields
+
+
+def joined(fields: Json, **arrays: list[bytes]) -> bytes:
     parts = [json_bytes(fields)[:-1]]
     for name, encoded in arrays.items():
         if name not in fields and (encoded or name != "tools"):
             parts += b',"%s":[' % name.encode(), b",".join(encoded), b"]"
     return b"".join((*parts, b"}"))
+
+
+def forced_tool(settings: ModelSettings) -> str | None:
+    """The name of the one tool that must be called, if there is one."""
+    choice = settings.tool_choice
+    return (
+        choice if isinstance(choice, str) and choice not in ("auto", "required", "none") else None
+    )
+
+
+def refuse_responses_features(request: ModelRequest, api: str) -> None:
+    if request.previous_response_id or request.conversation_id:
+        raise UserError(
+            f"{api} keeps no history on the server, so previous_response_id and "
+            "conversation_id cannot work. Use a session, or an OpenAIResponsesModel."
+        )
+    for tool in request.tools:
+        if isinstance(tool, HostedTool):
+            raise UserError(
+                f"{type(tool).__name__} needs the Responses API, and this model uses {api}. "
+                "Use an OpenAIResponsesModel, or a function tool."
+            )

@@ -11,7 +11,14 @@ from agents.exceptions import IncompleteReplyError, ModelTimeoutError
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest, ModelRetryNormalizedError
 
 # Errors reported inside a 200 have no status, only one of these as their code or type.
-_TRANSIENT_CODES = {"server_error", "rate_limit_exceeded", "rate_limit_error", "overloaded_error"}
+_TRANSIENT_CODES = {
+    "server_error",
+    "api_error",
+    "timeout_error",
+    "rate_limit_exceeded",
+    "rate_limit_error",
+    "overloaded_error",
+}
 # By name, since each provider's library has classes of its own, and importing them is slow.
 _NETWORK_ERRORS = {"ConnectionError", "APIConnectionError", "TransportError"}
 _TIMEOUTS = {"TimeoutError", "APITimeoutError", "TimeoutException", ModelTimeoutError.__name__}
@@ -44,25 +51,25 @@ def normalized(error: Exception) -> ModelRetryNormalizedError:
     )
 
 
-def default_advice(request: ModelRetryAdviceRequest, response_started: bool) -> ModelRetryAdvice:
+def is_transient(error: Exception) -> bool:
     """The rules by which OpenAI's own client retries, with broken streams added."""
+    facts = normalized(error)
+    if facts.is_network_error or facts.is_timeout:
+        return True
+    if status := facts.status_code:
+        return status in (408, 409, 429) or status >= 500
+    body = _first(error, "body")
+    kind = body.get("type") if isinstance(body, dict) else _first(error, "type")
+    return str(facts.error_code or kind) in _TRANSIENT_CODES
+
+
+def default_advice(request: ModelRetryAdviceRequest, response_started: bool) -> ModelRetryAdvice:
     facts = normalized(request.error)
-    status = facts.status_code or 0
-    transient = (
-        facts.is_network_error
-        or facts.is_timeout
-        or status in (408, 409, 429)
-        or status >= 500
-        or (
-            not status
-            and str(facts.error_code or _first(request.error, "type")) in _TRANSIENT_CODES
-        )
-    )
     told = {"true": True, "false": False}.get(_headers(request.error).get("x-should-retry", ""))
     # A request that got no answer may yet have been added to the server's conversation.
-    unsafe = request.conversation_id and not status
+    unsafe = request.conversation_id and not facts.status_code
     return ModelRetryAdvice(
-        suggested=(transient or None) if told is None else told,
+        suggested=(is_transient(request.error) or None) if told is None else told,
         retry_after=facts.retry_after,
         replay_safety="unsafe" if unsafe else "safe",
         reason=facts.message,

@@ -5,11 +5,14 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Literal
 
 from agents.exceptions import UserError
+from agents.models.anthropic_model import AnthropicModel
 from agents.models.default_models import get_default_model
 from agents.models.endpoint import Endpoint
 from agents.models.interface import Model, ModelProvider
+from agents.models.litellm_model import LitellmModel
 from agents.models.openai_chatcompletions import OpenAIChatCompletionsModel
 from agents.models.openai_provider import OpenAIProvider
+from agents.models.openai_responses import OpenAIResponsesModel
 from agents.models.servers import SERVERS
 
 if TYPE_CHECKING:
@@ -49,7 +52,8 @@ class MultiProvider(ModelProvider):
     """A name without a prefix goes to an `OpenAIProvider`, made from the `openai_` arguments.
 
     A gateway's own names may have a slash. With a mode of "model_id", names with that kind of
-    prefix go to the `OpenAIProvider` whole.
+    prefix go to the `OpenAIProvider` whole. Gateways use names such as `anthropic/NAME`, so
+    `unknown_prefix_mode="model_id"` covers the prefixes of hosted providers too.
     """
 
     def __init__(
@@ -90,13 +94,15 @@ class MultiProvider(ModelProvider):
             raise UserError(f"The model {full_name!r} needs a name after the slash.")
         if provider := self.provider_map.get_provider(prefix):
             return provider.get_model(name)
-        if prefix in _ENDPOINTS:
-            return OpenAIChatCompletionsModel(name, _ENDPOINTS[prefix])
+        if prefix == "litellm":
+            return LitellmModel(name)
+        if prefix in SERVERS and (self._unknown_prefix_mode == "error" or SERVERS[prefix].is_local):
+            return _model_on(prefix, name)
         if prefix == "openai" and self._openai_prefix_mode == "alias":
             return self.openai_provider.get_model(name)
         if prefix == "openai" or self._unknown_prefix_mode == "model_id":
             return self.openai_provider.get_model(full_name)
-        known = ", ".join(sorted({"openai", *_ENDPOINTS, *self.provider_map.get_mapping()}))
+        known = ", ".join(sorted({"openai", "litellm", *SERVERS, *self.provider_map.get_mapping()}))
         raise UserError(
             f"The model {full_name!r} has an unknown prefix. Use one of {known}, or write "
             f"'openai/{full_name}' to send the whole name to the server at OPENAI_BASE_URL."
@@ -105,3 +111,11 @@ class MultiProvider(ModelProvider):
     async def aclose(self) -> None:
         for provider in self.provider_map.get_mapping().values():
             await provider.aclose()
+
+
+def _model_on(prefix: str, name: str) -> Model:
+    api = SERVERS[prefix].api
+    if api == "messages":
+        return AnthropicModel(name)
+    cls = OpenAIResponsesModel if api == "responses" else OpenAIChatCompletionsModel
+    return cls(name, _ENDPOINTS[prefix])

@@ -2,18 +2,27 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from agents._util import json_bytes
 from agents.exceptions import UserError
-from agents.hosted_tools import HostedTool
 from agents.model_settings import plain
-from agents.models.chat_messages import encoded_messages
 from agents.models.chat_reply import ChatReader
-from agents.models.connection import Connection
-from agents.models.encoding import FunctionEncoder, chosen, functions, output_format, request_body
+from agents.models.chat_rules import encoded_for, with_ordered_roles
+from agents.models.connection import OpenAIConnection
+from agents.models.encoding import (
+    FunctionEncoder,
+    chosen,
+    forced_tool,
+    functions,
+    output_format,
+    refuse_responses_features,
+    request_body,
+)
 from agents.models.interface import ModelRequest
-from agents.models.wire_model import WireModel
+from agents.models.openai_model import OpenAIModel
+from agents.models.servers import Server
 
 __all__ = ["OpenAIChatCompletionsModel"]
 
@@ -33,58 +42,58 @@ _SAME_NAMED_SETTINGS = (
 _encoded_function = FunctionEncoder(lambda function: {"type": "function", "function": function})
 
 
-class OpenAIChatCompletionsModel(WireModel):
+class OpenAIChatCompletionsModel(OpenAIModel):
     """A model behind `/chat/completions`."""
 
     _api = "chat"
     _path = "/chat/completions"
 
     def _body(
-        self, request: ModelRequest, connection: Connection, origin: str, stream: bool
+        self, request: ModelRequest, connection: OpenAIConnection, origin: str, stream: bool
     ) -> bytes:
-        _refuse_responses_features(request)
-        settings = request.settings
-        schema = output_format(request)
-        wants_usage = stream and settings.include_usage is not False
-        fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
-            "model": self.model,
-            # OpenAI's reasoning models refuse the old name, and many other servers the new one.
-            "max_completion_tokens" if connection.is_openai else "max_tokens": settings.max_tokens,
-            "reasoning_effort": (plain(settings.reasoning) or {}).get("effort"),
-            "logprobs": settings.top_logprobs is not None or None,
-            "response_format": schema and {"type": "json_schema", "json_schema": schema},
-            "stream": stream or None,
-            "stream_options": {"include_usage": True} if wants_usage else None,
-        }
-        offered = list(functions(request))
-        choice: Any = settings.tool_choice
-        if isinstance(choice, str) and choice not in ("auto", "required", "none"):
-            forced = [function for function in offered if function.name == choice]
-            if forced and not connection.server.obeys_named_tool_choice:
-                offered, choice = forced, "required"
-            else:
-                choice = {"type": "function", "function": {"name": choice}}
-        if offered:
-            fields |= {"tool_choice": choice, "parallel_tool_calls": settings.parallel_tool_calls}
-        messages = request.history.encoded(origin, encoded_messages)
-        if request.instructions:
-            messages.insert(0, json_bytes({"role": "system", "content": request.instructions}))
-        tools = [_encoded_function(function) for function in offered]
-        return request_body(fields, settings, tools=tools, messages=messages)
+        # OpenAI's reasoning models refuse the old name, and many other servers the new one.
+        limit_field = "max_completion_tokens" if connection.is_openai else "max_tokens"
+        return chat_body(request, self.model, connection.server, origin, stream, limit_field)
 
     def _reader(self, request: ModelRequest, origin: str) -> ChatReader:
         return ChatReader(origin)
 
 
-def _refuse_responses_features(request: ModelRequest) -> None:
-    if request.previous_response_id or request.conversation_id:
+def chat_body(
+    request: ModelRequest, model: str, server: Server, origin: str, stream: bool, limit_field: str
+) -> bytes:
+    refuse_responses_features(request, "Chat Completions")
+    settings = request.settings
+    schema = output_format(request)
+    wants_usage = stream and settings.include_usage is not False and server.takes_stream_options
+    fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
+        "model": model,
+        limit_field: settings.max_tokens,
+        "reasoning_effort": (plain(settings.reasoning) or {}).get("effort"),
+        "logprobs": settings.top_logprobs is not None or None,
+        "response_format": schema and {"type": "json_schema", "json_schema": schema},
+        "stream": stream or None,
+        "stream_options": {"include_usage": True} if wants_usage else None,
+    }
+    offered = list(functions(request))
+    if offered and not server.takes_tools:
         raise UserError(
-            "Chat Completions keeps no history on the server, so previous_response_id and "
-            "conversation_id cannot work. Use a session, or an OpenAIResponsesModel."
+            f"{server.name} takes no tools, which handoffs and output types also need. Use "
+            f'agents.wrappers.TextToolsModel("{server.name}/{model}").'
         )
-    for tool in request.tools:
-        if isinstance(tool, HostedTool):
-            raise UserError(
-                f"{type(tool).__name__} needs the Responses API, and this model uses Chat "
-                "Completions. Use an OpenAIResponsesModel, or a function tool."
-            )
+    choice: Any = settings.tool_choice
+    if name := forced_tool(settings):
+        forced = [function for function in offered if function.name == name]
+        if forced and not server.obeys_named_tool_choice:
+            offered, choice = forced, "required"
+        else:
+            choice = {"type": "function", "function": {"name": name}}
+    if offered:
+        fields |= {"tool_choice": choice, "parallel_tool_calls": settings.parallel_tool_calls}
+    messages = request.history.encoded(origin, partial(encoded_for, server))
+    if server.orders_roles:
+        messages = with_ordered_roles(messages)
+    if request.instructions:
+        messages.insert(0, json_bytes({"role": "system", "content": request.instructions}))
+    tools = [_encoded_function(function) for function in offered]
+    return request_body(fields, settings, tools=tools, messages=messages)

@@ -7,7 +7,7 @@ from typing import Any
 from agents._util import Json, json_bytes
 from agents.hosted_tools import HostedTool
 from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
-from agents.models.connection import Connection
+from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
     FunctionEncoder,
     chosen,
@@ -17,8 +17,8 @@ from agents.models.encoding import (
     request_body,
 )
 from agents.models.interface import ModelRequest
+from agents.models.openai_model import OpenAIModel
 from agents.models.responses_reply import ResponsesReader
-from agents.models.wire_model import WireModel
 
 __all__ = ["OpenAIResponsesModel"]
 
@@ -40,14 +40,14 @@ _PLACEHOLDER_ID = "__fake_id__"
 _encoded_function = FunctionEncoder(lambda function: {"type": "function", **function})
 
 
-class OpenAIResponsesModel(WireModel):
+class OpenAIResponsesModel(OpenAIModel):
     """A model behind `/responses`."""
 
     _api = "responses"
     _path = "/responses"
 
     def _body(
-        self, request: ModelRequest, connection: Connection, origin: str, stream: bool
+        self, request: ModelRequest, connection: OpenAIConnection, origin: str, stream: bool
     ) -> bytes:
         settings = request.settings
         hosted = [tool for tool in request.tools if isinstance(tool, HostedTool)]

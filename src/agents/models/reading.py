@@ -1,4 +1,4 @@
-"""What the readers of both wire formats share."""
+"""What the readers of all wire formats share."""
 
 from __future__ import annotations
 
@@ -55,9 +55,28 @@ def usage_from(raw: Any) -> Usage:
         total_tokens=_count(raw, "total_tokens") or sent + made,
         input_tokens_details=InputTokensDetails(
             _count(sent_details, "cached_tokens") or _count(raw, "prompt_cache_hit_tokens"),
-            _count(sent_details, "cache_write_tokens"),
+            _count(sent_details, "cache_write_tokens")
+            or _count(raw, "cache_creation_input_tokens"),
         ),
         output_tokens_details=OutputTokensDetails(_count(made_details, "reasoning_tokens")),
+    )
+
+
+def anthropic_usage(raw: Any) -> Usage:
+    """Anthropic counts cached tokens apart from `input_tokens`, and we count them in."""
+    read, written = (
+        _count(raw, "cache_read_input_tokens"),
+        _count(raw, "cache_creation_input_tokens"),
+    )
+    sent, made = _count(raw, "input_tokens") + read + written, _count(raw, "output_tokens")
+    thought = _count(_field(raw, "output_tokens_details"), "thinking_tokens")
+    return Usage(
+        requests=1,
+        input_tokens=sent,
+        output_tokens=made,
+        total_tokens=sent + made,
+        input_tokens_details=InputTokensDetails(read, written),
+        output_tokens_details=OutputTokensDetails(thought),
     )
 
 

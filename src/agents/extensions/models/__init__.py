@@ -1,0 +1,1 @@
+"""Models at the import paths that the OpenAI Agents SDK gives them."""

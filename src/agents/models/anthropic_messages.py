@@ -1,0 +1,140 @@
+"""Writes a conversation's items as messages of Anthropic's API."""
+
+from __future__ import annotations
+
+import base64
+import json
+import math
+import mimetypes
+from urllib.parse import unquote_to_bytes
+
+from agents._util import Json
+from agents.exceptions import UserError
+from agents.messages import Content, Item, Message, ProviderItem, Reasoning, ToolCall, ToolResult
+from agents.models.encoding import elements
+
+_TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
+
+
+def encoded_messages(items: list[Item]) -> bytes:
+    """One exchange of a `History`. Any `extra` still on its items came from this same server."""
+    if items and isinstance(first := items[0], Message) and first.role != "assistant":
+        return elements([_spoken(first)])
+    # The results must come right after the calls, so whatever followed a call goes before it.
+    said = [block for item in items for block in _reply_blocks(item)]
+    said += [_call(item) for item in items if isinstance(item, ToolCall)]
+    results = [_result(item) for item in items if isinstance(item, ToolResult)]
+    messages = {"assistant": said, "user": results}
+    return elements([{"role": role, "content": body} for role, body in messages.items() if body])
+
+
+def blocks(content: Content) -> list[Json]:
+    """Without blank text, which the API refuses."""
+    parts = [{"type": "text", "text": content}] if isinstance(content, str) else content
+    return [b for b in map(_block, parts) if b.get("type") != "text" or b["text"].strip()]
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _spoken(message: Message) -> Json:
+    content = blocks(message.content) or [text_block("(empty)")]
+    if message.role != "user":  # Not every model takes a system message in mid-conversation.
+        content = [text_block("<system>"), *content, text_block("</system>")]
+    return {"role": "user", "content": content}
+
+
+def _reply_blocks(item: Item) -> list[Json]:
+    if isinstance(item, Reasoning | ProviderItem):
+        return [item.extra["block"]] if "block" in item.extra else []
+    if not isinstance(item, Message):
+        return []
+    parts = [] if isinstance(item.content, str) else item.content
+    return blocks(item.text or "".join(part.get("refusal") or "" for part in parts))
+
+
+def _call(call: ToolCall) -> Json:
+    arguments = json.loads(call.arguments, parse_float=_finite)
+    return {"type": "tool_use", "id": call.call_id, "name": call.name, "input": arguments}
+
+
+def _finite(text: str) -> float | str:
+    """1e999 is JSON, but the float that it becomes is not."""
+    return number if math.isfinite(number := float(text)) else text
+
+
+def _result(result: ToolResult) -> Json:
+    return {"type": "tool_result", "tool_use_id": result.call_id, "content": blocks(result.output)}
+
+
+def _block(part: Json) -> Json:
+    match part.get("type"):
+        case "text" | "input_text" | "output_text":
+            block = text_block(part.get("text") or "")
+        case "input_image":
+            block = {"type": "image", "source": _image_source(part)}
+        case "input_file":
+            block = _file(part)
+        case "input_audio":
+            raise UserError("Anthropic's API takes no audio. Give it a transcript.")
+        case _:
+            return part  # Already in this API's form.
+    if part.get("cache_control") or part.get("prompt_cache_breakpoint"):
+        block["cache_control"] = part.get("cache_control") or {"type": "ephemeral"}
+    return block
+
+
+def _image_source(part: Json) -> Json:
+    url = part.get("image_url")
+    if isinstance(url, str) and url.startswith("data:"):
+        media_type, data = _inline(url, "")
+        return {"type": "base64", "media_type": media_type, "data": data}
+    return _reference(url, part)
+
+
+def _file(part: Json) -> Json:
+    name, given = part.get("filename"), part.get("file_data") or part.get("file_url") or ""
+    document = {"type": "document", **({"title": name} if name else {})}
+    if not (part.get("file_data") or given.startswith("data:")):
+        return document | {"source": _reference(given, part)}
+    media_type, data = _inline(given, mimetypes.guess_type(name or "")[0] or "application/pdf")
+    source = {"type": "base64", "media_type": media_type, "data": data}
+    if media_type.startswith("image/"):
+        return {"type": "image", "source": source}
+    if media_type.startswith(_TEXT_TYPES):
+        source = {"type": "text", "media_type": "text/plain", "data": _decoded(data, name)}
+    elif media_type != "application/pdf":
+        raise UserError(
+            f"Anthropic's API reads PDF files, text and images, not {media_type}. "
+            f"Convert {name or 'the file'} to one of those."
+        )
+    return document | {"source": source}
+
+
+def _reference(url: object, part: Json) -> Json:
+    if url and isinstance(url, str):
+        return {"type": "url", "url": url}
+    if not part.get("file_id"):
+        raise UserError(f"An {part['type']} needs a URL as a string, data, or a file_id.")
+    return {"type": "file", "file_id": part["file_id"]}
+
+
+def _inline(given: str, usual_type: str) -> tuple[str, str]:
+    """The media type and the base64 of a data URL, or of bare base64."""
+    if not given.startswith("data:"):
+        return usual_type, "".join(given.split())
+    head, _, data = given.removeprefix("data:").partition(",")
+    media_type, *options = head.lower().split(";")
+    if "base64" not in options:
+        data = base64.b64encode(unquote_to_bytes(data)).decode()
+    return media_type.replace("image/jpg", "image/jpeg") or usual_type, "".join(data.split())
+
+
+def _decoded(data: str, name: str | None) -> str:
+    try:
+        raw = base64.b64decode(data, validate=True)
+    except ValueError as error:
+        raise UserError(f"The file_data of {name or 'a file'} is not base64.") from error
+    is_utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
+    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")

@@ -1,0 +1,196 @@
+"""Anthropic's Messages API."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterator
+from contextlib import aclosing
+from itertools import takewhile
+from typing import TYPE_CHECKING, Any
+
+from agents._util import Json, json_bytes
+from agents.history import Exchange
+from agents.messages import Message
+from agents.model_settings import ModelSettings, plain
+from agents.models.anthropic_history import Transcript
+from agents.models.anthropic_messages import blocks, text_block
+from agents.models.anthropic_reply import AnthropicReader
+from agents.models.claude import LEAST_BUDGET, Claude, claude
+from agents.models.connection import Connection
+from agents.models.encoding import (
+    FunctionEncoder,
+    forced_tool,
+    functions,
+    joined,
+    output_format,
+    refuse_responses_features,
+    with_extras,
+)
+from agents.models.interface import ModelReply, ModelRequest
+from agents.models.wire_model import WireModel
+
+if TYPE_CHECKING:
+    from anthropic import AsyncAnthropic
+
+__all__ = ["AnthropicModel"]
+
+DEFAULT_MAX_TOKENS = 16_000
+# Anthropic asks that a longer reply be streamed, as an idle connection may be dropped.
+_MOST_UNSTREAMED_TOKENS = 21_333
+
+# Never strict: all of a request's strict tools share one small grammar, and past it the request
+# is refused. The engine validates the arguments.
+_encoded_function = FunctionEncoder(
+    lambda function: {
+        "name": function["name"],
+        **({"description": function["description"]} if function["description"] else {}),
+        "input_schema": {"type": "object"} | function["parameters"],
+    }
+)
+
+
+class AnthropicModel(WireModel[Connection]):
+    """A model behind `/v1/messages`."""
+
+    _path = "/v1/messages"
+
+    def __init__(self, model: str, anthropic_client: AsyncAnthropic | None = None) -> None:
+        """Without a client, the key and address in the environment are used."""
+        self.model = model
+        self._client = anthropic_client
+
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        if _limits(request.settings, claude(self.model))["max_tokens"] <= _MOST_UNSTREAMED_TOKENS:
+            return await super().reply(request)
+        async with aclosing(self.stream(request)) as parts:
+            (reply,) = [part async for part in parts if isinstance(part, ModelReply)]
+        return reply
+
+    async def _connect(self) -> Connection:
+        from agents.models.anthropic_connection import connect
+
+        return await connect(self._client)
+
+    def _prepare(
+        self, request: ModelRequest, connection: Connection, stream: bool
+    ) -> tuple[bytes, AnthropicReader]:
+        refuse_responses_features(request, "Anthropic's Messages API")
+        settings, model = request.settings, claude(self.model)
+        exchanges = request.history.exchanges
+        opening = list(takewhile(_is_system, exchanges))
+        fields = _limits(settings, model) | {"model": self.model, "stream": stream or None}
+        fields |= _prompt(request, opening, fields.pop("output_config"))
+        tools, fields["tool_choice"], demand = _tools(request, model)
+        fields = with_extras(fields, settings)
+
+        origin = f"messages:{connection.host}"
+        preamble = b"".join(
+            [json_bytes([fields.get(name) for name in ("model", "system", "tools")]), *tools]
+        )
+
+        def written(with_thinking: bool) -> Transcript:
+            transcript = Transcript(exchanges[len(opening) :], origin, preamble, with_thinking)
+            if demand:
+                transcript.say(demand)
+            transcript.end_with_the_user()
+            return transcript
+
+        mode = _type_of(fields.get("thinking"))
+        thinks = mode != "disabled" and bool(mode or not model.thinks_by_budget)
+        transcript = written(thinks)
+        # Thinking by budget must begin a turn, and rules out a forced tool.
+        is_forced = _type_of(fields.get("tool_choice")) in ("any", "tool")
+        if mode == "enabled" and (is_forced or transcript.turn_lacks_thinking):
+            del fields["thinking"]
+            transcript = written(False)
+        body = joined(fields, tools=tools, messages=transcript.messages)
+        return body, AnthropicReader(origin, transcript.fingerprint)
+
+
+def _type_of(field: object) -> str | None:
+    return field.get("type") if isinstance(field, dict) else None
+
+
+def _is_system(exchange: Exchange) -> bool:
+    return all(isinstance(i, Message) and i.role in ("system", "developer") for i in exchange.items)
+
+
+def _limits(settings: ModelSettings, model: Claude) -> Json:
+    """How much the model may say, and how hard it thinks. Thinking counts toward `max_tokens`."""
+    thinking, effort = model.thinking_fields(plain(settings.reasoning) or {})
+    budget = thinking.get("budget_tokens", 0) if thinking else 0
+    max_tokens = DEFAULT_MAX_TOKENS + budget if settings.max_tokens is None else settings.max_tokens
+    if budget:
+        budget = min(budget, max(max_tokens // 2, LEAST_BUDGET))
+        if settings.max_tokens is not None:
+            thinking = {"type": "enabled", "budget_tokens": budget} if budget < max_tokens else None
+    config = {"effort": effort} if effort else {}
+    return {"max_tokens": max_tokens, "thinking": thinking, "output_config": config}
+
+
+def _prompt(request: ModelRequest, opening: list[Exchange], config: Json) -> Json:
+    """The system prompt, the output's format, and where the prompt is cached."""
+    settings = request.settings
+    system = blocks(request.instructions or "")
+    for exchange in opening:
+        system += [b for i in exchange.items if isinstance(i, Message) for b in blocks(i.content)]
+    if output := output_format(request):
+        if output["strict"] and not _is_recursive(output["schema"]):
+            from anthropic import transform_schema
+
+            schema = transform_schema(output["schema"])
+            config = config | {"format": {"type": "json_schema", "schema": schema}}
+        else:
+            wish = "Give your final answer as JSON alone, fitting this schema:"
+            system.append(text_block(f"{wish}\n{json.dumps(output['schema'], ensure_ascii=False)}"))
+    caching = None
+    if (settings.prompt_cache_options or {}).get("mode") != "explicit":
+        longer = {"ttl": "1h"} if settings.prompt_cache_retention == "24h" else {}
+        caching = {"type": "ephemeral", **longer}
+        if system:  # With a mark of their own, the tools and prompt serve other conversations too.
+            system[-1] = {"cache_control": caching} | system[-1]
+    user = (settings.metadata or {}).get("user_id")
+    return {
+        "system": system or None,
+        "output_config": config or None,
+        "cache_control": caching,
+        "metadata": {"user_id": user} if user else None,
+    }
+
+
+def _tools(request: ModelRequest, model: Claude) -> tuple[list[bytes], Json | None, str | None]:
+    """The tools, the `tool_choice`, and what to tell a model that cannot be forced."""
+    settings, offered = request.settings, list(functions(request))
+    if not offered:
+        return [], None, None
+    name, demand = forced_tool(settings), None
+    choice: Json = {"type": "auto"}
+    if settings.tool_choice == "none":
+        choice = {"type": "none"}
+    elif model.can_be_forced and (name or settings.tool_choice == "required"):
+        choice = {"type": "tool", "name": name} if name else {"type": "any"}
+    elif name or settings.tool_choice == "required":
+        offered = [function for function in offered if function.name == name] or offered
+        demand = f"<system>Reply by calling {name or 'one of your tools'}.</system>"
+    if settings.parallel_tool_calls is False and choice["type"] != "none":
+        choice["disable_parallel_tool_use"] = True
+    tools = [_encoded_function(function) for function in offered]
+    return tools, None if choice == {"type": "auto"} else choice, demand
+
+
+def _is_recursive(schema: Json) -> bool:
+    needs = {
+        f"#/$defs/{name}": set(_references(sub)) for name, sub in schema.get("$defs", {}).items()
+    }
+    while leaves := [name for name, needed in needs.items() if not needed & needs.keys()]:
+        for name in leaves:
+            del needs[name]
+    return bool(needs) or "#" in _references(schema)
+
+
+def _references(node: Any) -> Iterator[str]:
+    if isinstance(node, dict) and isinstance(node.get("$ref"), str):
+        yield node["$ref"]
+    if isinstance(node, dict | list):
+        for child in node.values() if isinstance(node, dict) else node:
+            yield from _references(child)

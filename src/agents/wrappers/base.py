@@ -1,0 +1,67 @@
+"""What every wrapper does with the models that it is given."""
+
+from __future__ import annotations
+
+import math
+import secrets
+
+from agents.exceptions import UserError
+from agents.models.adapter import as_native
+from agents.models.interface import Model, ModelTracing, NativeModel
+from agents.models.provider import default_provider
+from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
+
+
+class Wrapper(NativeModel):
+    """A model in front of one or more others."""
+
+    def __init__(self, *models: str | Model) -> None:
+        for model in models:
+            if not (isinstance(model, str | Model) and model != ""):
+                raise UserError(
+                    f"{type(self).__name__} wraps a Model or a model's name, not {model!r:.200}."
+                )
+            native(model)  # A mistyped fallback must not wait for an outage to be found.
+        self.models = models
+
+    @property
+    def name(self) -> str:
+        return self._inner.name
+
+    @property
+    def _inner(self) -> NativeModel:
+        return native(self.models[0])
+
+    def __repr__(self) -> str:
+        return f"{type(self).__name__}({', '.join(map(repr, self.models))})"
+
+    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
+        # Of several models, it is the last one's error that is raised.
+        return native(self.models[-1]).get_retry_advice(request)
+
+    async def close(self) -> None:
+        for model in self.models:
+            if isinstance(model, Model):
+                await model.close()
+
+
+def native(model: str | Model) -> NativeModel:
+    """A name is looked up at each call, as an agent's is."""
+    found = default_provider.get_model(model) if isinstance(model, str) else model
+    return as_native(found, ModelTracing.DISABLED)  # The run's span already covers the call.
+
+
+def check_counts(**counts: int | None) -> None:
+    for name, count in counts.items():
+        if count is not None and not (type(count) is int and count > 0):
+            raise UserError(f"{name} is a whole number above 0, not {count!r}.")
+
+
+def check_seconds(**durations: float | None) -> None:
+    for name, value in durations.items():
+        if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
+            raise UserError(f"{name} is a positive number of seconds, not {value!r}.")
+
+
+def new_call_id() -> str:
+    return f"call_{secrets.token_hex(12)}"

@@ -1,0 +1,128 @@
+"""Answers a request that has been answered before."""
+
+from __future__ import annotations
+
+import copy
+import inspect
+from collections.abc import AsyncGenerator, Callable, Hashable
+from contextlib import aclosing
+from dataclasses import dataclass, replace
+from typing import TypeAlias
+
+from agents.exceptions import UserError
+from agents.hosted_tools import HostedTool
+from agents.messages import Message, ToolCall, assistant_text
+from agents.models.events import replayed
+from agents.models.interface import Model, ModelReply, ModelRequest, StreamPart
+from agents.wrappers.base import Wrapper, check_counts, check_seconds, new_call_id
+from agents.wrappers.request_key import request_key
+from agents.wrappers.shelf import Shelf
+
+Scope: TypeAlias = Callable[[], Hashable | None]
+"""Says whose request this is, such as the `get` of a `ContextVar` that holds a user's id."""
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where the reply to a request is kept."""
+
+    scope: Hashable
+    digest: bytes
+    vector: tuple[float, ...] = ()
+
+
+class CachedModel(Wrapper):
+    """Repeats the reply to an identical request, for `ttl` seconds, from memory.
+
+    With a `scope`, a reply is repeated only where that returns the same value. While it returns
+    None or an empty string, nothing is cached.
+    """
+
+    def __init__(
+        self,
+        model: str | Model,
+        *,
+        scope: Scope | None = None,
+        ttl: float = 3600,
+        max_entries: int = 1000,
+    ) -> None:
+        super().__init__(model)
+        if ttl is None or max_entries is None:
+            raise UserError("A cache is bounded: give ttl and max_entries as numbers.")
+        check_seconds(ttl=ttl)
+        check_counts(max_entries=max_entries)
+        if scope is not None and (not callable(scope) or inspect.iscoroutinefunction(scope)):
+            raise UserError(
+                f"scope is a plain function that returns the current user's id, not {scope!r:.200}."
+            )
+        self._scope = scope or (lambda: "everyone")
+        self._replies: Shelf[Place, ModelReply] = Shelf(max_entries, ttl)
+
+    def clear(self) -> None:
+        """Forget every reply."""
+        self._replies.clear()
+
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        place, known = await self._look_up(request)
+        if known:
+            return known
+        reply = await self._inner.reply(request)
+        self._keep(place, reply)
+        return reply
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+        place, known = await self._look_up(request)
+        if known:
+            for event in replayed(known):
+                yield event
+            yield known
+            return
+        async with aclosing(self._inner.stream(request)) as parts:
+            async for part in parts:
+                if isinstance(part, ModelReply):
+                    self._keep(place, part)
+                yield part
+
+    async def _look_up(self, request: ModelRequest) -> tuple[Place | None, ModelReply | None]:
+        scope = self._scope()
+        # What a server remembers, or looks up for itself, is not in the request.
+        server_knows_more = (
+            request.previous_response_id
+            or request.conversation_id
+            or any(isinstance(tool, HostedTool) for tool in request.tools)
+        )
+        if scope is None or scope == "" or server_knows_more:
+            return None, None
+        place = await self._place(request, scope)
+        known = self._find(place) if place else None
+        return place, _as_new(known) if known else None
+
+    def _keep(self, place: Place | None, reply: ModelReply) -> None:
+        if place and reply.finish == "stop" and self._is_worth_keeping(reply):
+            self._replies.put(place, _as_new(reply))
+
+    async def _place(self, request: ModelRequest, scope: Hashable) -> Place | None:
+        return Place(scope, request_key(request, request.history))
+
+    def _find(self, place: Place) -> ModelReply | None:
+        return self._replies.get(place)
+
+    def _is_worth_keeping(self, reply: ModelReply) -> bool:
+        has_calls = any(isinstance(item, ToolCall) for item in reply.items)
+        return has_calls or bool(assistant_text(reply.items).strip())
+
+
+def _as_new(reply: ModelReply) -> ModelReply:
+    """The reply's words and calls, at no cost and under no id that has been seen before.
+
+    Approvals and idempotency keys go by call id, and a provider's ids and signed reasoning belong
+    to the conversation that they were made in.
+    """
+    items = [
+        replace(item, id=None, call_id=new_call_id())
+        if isinstance(item, ToolCall)
+        else replace(item, id=None)
+        for item in copy.deepcopy(reply.items)
+        if isinstance(item, Message | ToolCall)
+    ]
+    return ModelReply(items, model=reply.model, provider=reply.provider)

@@ -1,0 +1,46 @@
+import subprocess
+import sys
+
+import pytest
+
+from agents.models.check import check_model
+from tests.support.wire import say, whole
+
+NAMES = ["text", "streaming", "tool call", "handoff", "typed output"]
+
+
+async def problems(model):
+    return {check.name: check.problem async for check in check_model(model)}
+
+
+@pytest.mark.parametrize("model", ["gpt-5.6-luna", "vllm/m", "anthropic/claude-opus-5-5"])
+async def test_a_capable_model_passes(wire, claude, monkeypatch, model):
+    monkeypatch.setenv("VLLM_BASE_URL", wire.url)
+    assert await problems(model) == dict.fromkeys(NAMES)
+
+
+async def test_each_check_can_fail(wire):
+    wire.script(whole({"content": "No usage."}, "stop"), say(""), *[say("Words.")] * 9)
+    found = await problems(wire.model())
+    told = ["No tokens", "No text", "TextToolsModel", "did not hand off", "MaxTurnsExceeded"]
+    assert all(words in found[name] for name, words in zip(NAMES, told, strict=True)), found
+
+
+async def test_a_refused_key_is_reported_once(wire):
+    wire.script({"status": 401})
+    assert list(await problems("m")) == ["text"]
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "says"),
+    [
+        (["m"], 0, "ok   typed output"),
+        (["grok/m"], 1, "unknown prefix"),
+        (["m", "--timeout=0"], 2, "positive"),
+    ],
+)
+def test_the_command(wire, arguments, status, says):
+    command = [sys.executable, "-W", "error", "-m", "agents.models.check", *arguments]
+    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
+    assert done.returncode == status and says in done.stdout + done.stderr
+    assert "Traceback" not in done.stderr
