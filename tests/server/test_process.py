@@ -18,7 +18,8 @@ def team(tmp_path, crowd=1, lease=60):
 
 
 def client_of(url):
-    headers, limits = {"authorization": "Bearer secret"}, httpx2.Limits(max_connections=None)
+    headers = {"authorization": "Bearer secret"}
+    limits = httpx2.Limits(max_connections=None, max_keepalive_connections=0)
     return httpx2.AsyncClient(base_url=url, headers=headers, timeout=120, limits=limits)
 
 
@@ -103,9 +104,9 @@ async def test_sigterm_lets_a_stream_finish(wire, tmp_path):
     wire.script({"text": "In the end.", "delay": 1})
     with server_process(script, 0, cwd=tmp_path, OPENAI_BASE_URL=wire.url) as (process, url):
         body = {"message": "Hi", "stream": True}
-        async with client_of(url) as client:
-            async with client.stream("POST", "/conversations/c/messages", json=body) as reply:
-                process.terminate()
-                await reply.aread()
+        path = "/conversations/c/messages"
+        async with client_of(url) as client, client.stream("POST", path, json=body) as reply:
+            process.terminate()
+            await reply.aread()
         assert text(reply) == "In the end."
         assert process.wait(60) == -signal.SIGTERM
