@@ -37,7 +37,7 @@ def b64(data):
 
 @both_ways
 async def test_a_reply(claude, streamed):
-    claude.script(RICH)
+    claude.script(RICH | {"usage": anthropic_server.OUTPUT_USAGE | {"input_tokens": None}})
     events = []
     reply = await ask(MODEL, request(tools=TOOLS, preserve_raw_usage=True), streamed, events)
     assert [item.kind for item in reply.items] == ["reasoning"] * 2 + ["message", "call", "call"]

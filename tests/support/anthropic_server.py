@@ -7,6 +7,8 @@ It refuses what Anthropic documents that it refuses. A reply in the script may h
     blocks          further content blocks, as they are
     stop            the stop reason, with `details`
     status          an error status
+    usage           the counts in a stream's last delta
+    whole           answer a request for a stream in one piece
     cut, error      end a stream after this many frames, then perhaps report an error of this type
 
 With no script left, it calls one tool, a handoff if it can, and then answers.
@@ -206,7 +208,7 @@ def message_for(reply, body):
     }
 
 
-def events_for(message):
+def events_for(message, last_usage):
     usage = USAGE | {"output_tokens": 1}
     empty = {"content": [], "stop_reason": None, "stop_details": None, "usage": usage}
     yield {"type": "message_start", "message": message | empty}
@@ -217,7 +219,7 @@ def events_for(message):
         yield from ({"type": "content_block_delta", "index": index, "delta": d} for d in deltas)
         yield {"type": "content_block_stop", "index": index}
     delta = {name: message[name] for name in ("stop_reason", "stop_details")}
-    yield {"type": "message_delta", "delta": delta, "usage": OUTPUT_USAGE | {"input_tokens": None}}
+    yield {"type": "message_delta", "delta": delta, "usage": last_usage}
     yield {"type": "message_stop"}
 
 
@@ -263,7 +265,7 @@ class Handler(BaseHTTPRequestHandler):
         message = message_for(reply, body)
         if not body.get("stream") or reply.get("whole"):
             return self.send(200, message)
-        events = list(events_for(message))[: reply.get("cut")]
+        events = list(events_for(message, reply.get("usage", message["usage"])))[: reply.get("cut")]
         events += [error(reply["error"], "scripted failure")] if "error" in reply else []
         return self.send(
             200, "".join(f"event: {e['type']}\ndata: {json.dumps(e)}\n\n" for e in events)

@@ -27,7 +27,11 @@ async def hang(_):
 @both_ways
 @pytest.mark.parametrize(
     "fault",
-    [*({"status": s} for s in (402, 408, 429, 500, 529)), {"drop": True}, {"raw": "<html>"}],
+    [
+        *({"status": s} for s in (402, 408, 429, 500, 529)),
+        {"drop": True, "cut": 1},
+        {"raw": "<html>"},
+    ],
     ids=str,
 )
 async def test_an_outage(wire, streamed, fault):

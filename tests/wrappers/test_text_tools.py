@@ -148,7 +148,7 @@ class PeerStyle(Model):
 async def test_the_events_are_those_of_a_real_call(wrap):
     inner = ScriptedModel([[Reasoning("Hm, so."), f"One moment. {block('pay', to='x')}"]])
     reply = await ask(TextToolsModel(wrap(inner)), request(tools=TOOLS), True, events := [])
-    assert "tool_call" not in json.dumps(events)
+    assert "`" not in json.dumps(events)
     assert [e["delta"] for e in events if "delta" in e] == [
         "Hm, ",
         "so.",

@@ -78,7 +78,7 @@ class AnthropicModel(WireModel[Connection]):
         settings, model = request.settings, claude(self.model)
         exchanges = request.history.exchanges
         opening = list(takewhile(_is_system, exchanges))
-        fields = _limits(settings, model) | {"model": self.model, "stream": stream or None}
+        fields: Json = {"model": self.model, "stream": stream or None, **_limits(settings, model)}
         fields |= _prompt(request, opening, fields.pop("output_config"))
         tools, fields["tool_choice"], demand = _tools(request, model)
         fields = with_extras(fields, settings)

@@ -38,7 +38,7 @@ class SemanticCachedModel(CachedModel):
         *,
         scope: Scope,
         embedder: Embedder | None = None,
-        threshold: float = 0.92,
+        threshold: float = 0.95,
         ttl: float = 3600,
         max_entries: int = 1000,
     ) -> None:
