@@ -7,6 +7,7 @@ import httpx2
 from agents._util import Json, needs_extra
 from agents.exceptions import UserError
 from agents.model_settings import ModelSettings
+from agents.models.ban import refuse_if_banned
 from agents.models.connection import Connection, request_options
 from agents.models.loop_local import LoopLocal, loop_local
 from agents.models.pools import empty_when_the_loop_ends, shared_pool
@@ -56,6 +57,7 @@ class AnthropicConnection(Connection):
 
 async def connect(client: anthropic.AsyncAnthropic | None) -> AnthropicConnection:
     """Through the user's client, or one made from the environment as it is now."""
+    refuse_if_banned("anthropic")
     local = await loop_local()
     if client is None:
         url, key = _SERVER.address(), _SERVER.key()

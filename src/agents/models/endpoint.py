@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from agents.exceptions import UserError
+from agents.models.ban import refuse_if_banned
 from agents.models.connection import OpenAIConnection
 from agents.models.loop_local import LoopLocal, loop_local
 from agents.models.pools import empty_when_the_loop_ends, shared_pool
@@ -40,6 +41,7 @@ class Endpoint:
     project: str | None = None
 
     async def connect(self) -> OpenAIConnection:
+        refuse_if_banned(self.server.name)
         local, server = await loop_local(), self.server
         if (client := self.client or self._default_client()) is not None:
             version = client.api_key, client.base_url, client.max_retries, client.timeout

@@ -16,6 +16,7 @@ from urllib.parse import urlsplit
 from agents._util import Json, needs_extra
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
+from agents.models.ban import refuse_if_banned
 from agents.models.chat_reply import ChatReader
 from agents.models.default_models import get_default_model
 from agents.models.interface import (
@@ -66,6 +67,7 @@ class LitellmModel(NativeModel):
         return f"{type(self).__name__}({self.model!r})"
 
     async def reply(self, request: ModelRequest) -> ModelReply:
+        refuse_if_banned("litellm")
         reader = ChatReader(self._origin)
         response = await _litellm().acompletion(**self._arguments(request, stream=False))
         with self._reading():
@@ -73,6 +75,7 @@ class LitellmModel(NativeModel):
         return self._labelled(reply, request, response._hidden_params.get("custom_llm_provider"))
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+        refuse_if_banned("litellm")
         reader, litellm = ChatReader(self._origin), _litellm()
         idle = request.settings.idle_timeout or DEFAULT_IDLE_TIMEOUT
         try:
