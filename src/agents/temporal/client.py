@@ -20,9 +20,8 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 from typing_extensions import TypedDict
 
-from agents import UnresolvedCall
 from agents._util import Json
-from agents.exceptions import UserError
+from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
 from agents.messages import from_input
 from agents.run import check_options

@@ -6,9 +6,10 @@ from collections.abc import Callable, Iterator
 from datetime import UTC, datetime
 from typing import Any, TypeAlias, assert_never
 
-from agents import Conversation, RunResult, UnresolvedCall
 from agents._util import Json, MaybeAwaitable
-from agents.exceptions import ApprovalNotPendingError
+from agents.conversation import Conversation
+from agents.exceptions import ApprovalNotPendingError, UnresolvedCall
+from agents.result import RunResult
 from agents.temporal.protocol import (
     APPROVALS,
     RESULT,

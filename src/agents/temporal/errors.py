@@ -4,13 +4,34 @@ from __future__ import annotations
 
 from typing import Any
 
-import agents
-from agents import exceptions
+import agents.exceptions as exceptions
 from agents._util import Json
-from agents.exceptions import AgentsException, ModelTimeoutError, StoreError
+from agents.agent import Agent
+from agents.budget import Budget
+from agents.exceptions import (
+    AgentsException,
+    InputGuardrailTripwireTriggered,
+    ModelTimeoutError,
+    OutputGuardrailTripwireTriggered,
+    StoreError,
+    ToolInputGuardrailTripwireTriggered,
+    ToolOutputGuardrailTripwireTriggered,
+)
+from agents.guardrail import (
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    InputGuardrailResult,
+    OutputGuardrail,
+    OutputGuardrailResult,
+)
 from agents.models.failures import default_advice
 from agents.retry import ModelRetryAdviceRequest
 from agents.temporal.protocol import DOUBTS, MAX_PAYLOAD_BYTES, Fault, size_of
+from agents.tool_guardrails import (
+    ToolGuardrailFunctionOutput,
+    ToolInputGuardrail,
+    ToolOutputGuardrail,
+)
 from agents.tool_output import to_plain
 
 _MAX_MESSAGE_CHARS = 2_000
@@ -67,7 +88,7 @@ def error_from(fault: Fault) -> AgentsException:
     if "calls" in fields:
         fields["calls"] = DOUBTS.validate_python(fields["calls"])
     if "budget" in fields:
-        fields["budget"] = agents.Budget(**fields["budget"])
+        fields["budget"] = Budget(**fields["budget"])
     if "cycle" in fields:
         fields["cycle"] = tuple(fields["cycle"])
     error = kind.__new__(kind, fault["message"])  # Their constructors would word it a second time.
@@ -77,12 +98,9 @@ def error_from(fault: Fault) -> AgentsException:
 
 def _fields(error: Exception) -> Json:
     match error:
-        case agents.InputGuardrailTripwireTriggered() | agents.OutputGuardrailTripwireTriggered():
+        case InputGuardrailTripwireTriggered() | OutputGuardrailTripwireTriggered():
             tripped: Any = error.guardrail_result
-        case (
-            agents.ToolInputGuardrailTripwireTriggered()
-            | agents.ToolOutputGuardrailTripwireTriggered()
-        ):
+        case ToolInputGuardrailTripwireTriggered() | ToolOutputGuardrailTripwireTriggered():
             tripped = error
         case _:
             return {k: to_plain(v) for k, v in vars(error).items() if k in _FIELDS}
@@ -103,14 +121,14 @@ def _clipped(fields: Json) -> Json:
 
 def _tripwire(kind: type[AgentsException], name: str, info: Any) -> AgentsException:
     """The client has none of the agents' code, so the guardrail is only a name and a verdict."""
-    verdict = agents.GuardrailFunctionOutput(info, tripwire_triggered=True)
-    if kind is agents.InputGuardrailTripwireTriggered:
-        on_input = agents.InputGuardrail[Any](lambda *_: verdict, name)
-        return kind(agents.InputGuardrailResult(on_input, verdict))
-    if kind is agents.OutputGuardrailTripwireTriggered:
-        on_output = agents.OutputGuardrail[Any](lambda *_: verdict, name)
-        return kind(agents.OutputGuardrailResult(on_output, None, agents.Agent("remote"), verdict))
-    stop = agents.ToolGuardrailFunctionOutput.raise_exception(info)
-    if kind is agents.ToolInputGuardrailTripwireTriggered:
-        return kind(agents.ToolInputGuardrail[Any](lambda _: stop, name), stop)
-    return kind(agents.ToolOutputGuardrail[Any](lambda _: stop, name), stop)
+    verdict = GuardrailFunctionOutput(info, tripwire_triggered=True)
+    if kind is InputGuardrailTripwireTriggered:
+        on_input = InputGuardrail[Any](lambda *_: verdict, name)
+        return kind(InputGuardrailResult(on_input, verdict))
+    if kind is OutputGuardrailTripwireTriggered:
+        on_output = OutputGuardrail[Any](lambda *_: verdict, name)
+        return kind(OutputGuardrailResult(on_output, None, Agent("remote"), verdict))
+    stop = ToolGuardrailFunctionOutput.raise_exception(info)
+    if kind is ToolInputGuardrailTripwireTriggered:
+        return kind(ToolInputGuardrail[Any](lambda _: stop, name), stop)
+    return kind(ToolOutputGuardrail[Any](lambda _: stop, name), stop)

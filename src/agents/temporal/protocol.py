@@ -14,9 +14,10 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
-from agents import CallResult, UnresolvedCall, Usage, UserError
+from agents.exceptions import UnresolvedCall, UserError
 from agents.stores import PendingApproval
-from agents.tool_output import to_plain
+from agents.tool_output import CallResult, to_plain
+from agents.usage import Usage
 
 WORKFLOW = "agents.conversation.v1"
 ACTIVITY = "agents.perform.v1"
