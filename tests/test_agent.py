@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import pytest
 
 import agents
-from agents import Agent, RunConfig, UserError, handoff
+from agents import Agent, RunConfig, Runner, UserError, handoff
+from agents.testing import ScriptedModel
 
 
 def test_a_clone_has_lists_of_its_own(bank):
@@ -21,7 +22,8 @@ def test_a_subclass_may_add_fields():
     class Templated(Agent):
         prompt: str = ""
 
-    assert Templated("a", prompt="mine").clone().prompt == "mine"
+    agent = Templated("a", prompt="mine", model=ScriptedModel(["ok"])).clone()
+    assert (agent.prompt, Runner.run_sync(agent, "hi").final_output) == ("mine", "ok")
 
 
 @pytest.mark.parametrize(
@@ -53,6 +55,7 @@ def test_a_mistaken_field_is_explained(fields, complaint):
         "from agents.sandbox.session import Sandbox",
         "from agents.extensions.memory import RedisSession",
         "from agents import ComputerTool",
+        "from agents.tool import ShellTool",
         "from agents import OpenAIConversationsSession",
         "RunConfig(sandbox=None)",
         "RunConfig(nest_handoff_history=True)",

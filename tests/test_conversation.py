@@ -21,6 +21,7 @@ from agents import (
     UserError,
     function_tool,
 )
+from agents.models.interface import ModelReply
 from agents.stores import MemoryStore, Summary
 from agents.testing import FunctionModel
 from agents.tool_context import ToolContext
@@ -346,3 +347,35 @@ async def test_an_unreadable_log_is_explained_and_left_alone(chat, store, record
     with pytest.raises(StoreError, match=complaint):
         await chat(scripted("a")).send("hi")
     assert await store.read("c") == [record]
+
+
+async def test_a_value_that_could_not_be_read_back_is_never_committed(chat, bank):
+    agent = payer(bank)
+    await chat(agent).send("pay x")
+    with pytest.raises(UserError, match="strings"):
+        await chat(agent).approve("p", by=42)
+    odd = scripted("a", ModelReply([], response_id=42))
+    with pytest.raises(UserError, match="wrong type"):
+        await chat(odd).send("hi")
+    assert (await chat(agent).resume()).final_output == "ok"
+
+
+async def test_a_new_message_cannot_retry(chat):
+    later = await (team := CutOff()).crash(chat)
+    with pytest.raises(UserError, match="resume"):
+        await later.send("hello?", resolve="retry")
+    assert (len(team.keys), len(await later.unresolved())) == (1, 1)
+
+
+async def test_a_cancelled_tool_whose_clean_up_fails_is_in_doubt():
+    @function_tool
+    async def send() -> None:
+        try:
+            task.cancel()
+            await asyncio.Future()
+        finally:
+            raise OSError
+
+    chat = Conversation(scripted("a", call("send"), tools=[send]))
+    await asyncio.wait([task := asyncio.create_task(chat.send("go"))])
+    assert len(await chat.unresolved()) == 1

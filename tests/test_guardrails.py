@@ -201,3 +201,46 @@ async def test_a_tool_tripwire_neither_leaks_the_result_nor_repeats_the_call(
     await Runner.run(agent, tripped.value.run_data.to_state())
     assert bank.paid == paid
     assert "paid" not in results_seen(agent)[0]
+
+
+async def test_a_blocked_output_that_is_a_tools_result_is_not_saved(bank):
+    agent = scripted("a", call("pay", {"to": "x"}), tools=[bank.tool(terminal=True)])
+    agent.output_guardrails, session = [OutputGuardrail(trips_on("paid"))], SQLiteSession("s")
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        await Runner.run(agent, "hi", session=session)
+    assert (await session.get_items())[-1]["output"] == "The tool ran, but its result was withheld."
+
+
+@pytest.mark.parametrize("handlers", [{}, {"invalid_final_output": lambda given: 1}])
+async def test_held_words_that_were_not_the_output_are_never_shown(handlers):
+    agent, config = (
+        scripted("a", "s3cret", "1", output_type=int),
+        RunConfig(hold_streamed_text=True),
+    )
+    result = Runner.run_streamed(agent, "hi", run_config=config, error_handlers=handlers)
+    events = await events_of(result)
+    assert "s3cret" not in repr(events)
+    assert events[-1].item.raw_item.content[0].text == "1"
+
+
+async def test_a_targets_check_that_crashed_is_made_before_it_sees_anything():
+    def flaky(context, agent, input):
+        if len(input) == 3:
+            raise TimeoutError
+        return trips_on("bad")(context, agent, input)
+
+    b = scripted("b", input_guardrails=[InputGuardrail(flaky)])
+    config = RunConfig(run_handoff_input_guardrails=True)
+    chat = Conversation(scripted("a", call("transfer_to_b"), handoffs=[b]), run_config=config)
+    with pytest.raises(TimeoutError):
+        await chat.send("bad")
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await chat.send("hello?")
+    assert b.model.requests == []
+
+
+async def test_tokens_spent_beside_a_blocked_input_still_count():
+    chat = Conversation(scripted("a", "ok", input_guardrails=[InputGuardrail(slow("bad"))]))
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await chat.send("bad")
+    assert (await chat.usage()).requests == 1

@@ -108,7 +108,7 @@ HISTORY = [
     {"role": "user", "content": "two"},
 ]
 THIS_RUN = ["call: pay", "result: paid x", "call: transfer_to_b", 'result: {"assistant": "b"}']
-BRIEF = "user: Brief from the agent who passed this conversation on:\nThey want x."
+BRIEF = "user: [Automatic note] Brief from the agent who passed this conversation on:\nThey want x."
 
 
 @pytest.mark.parametrize(
@@ -298,3 +298,46 @@ async def test_selection_rates(choices, skew):
     assert rates.counts == {name: choices.count(name) for name in "bc"}
     assert rates.skew == pytest.approx(skew, abs=1e-4)
     assert f"skew {skew:.2f}" in str(rates)
+
+
+@pytest.mark.parametrize("restart", [False, True])
+async def test_a_new_message_withdraws_what_was_queued_for_the_last(bank, restart):
+    b = scripted("b", call("pay", {"to": "x"}), "Stopped.", tools=[bank.tool(needs_approval=True)])
+    asked = [call("transfer_to_b"), call("transfer_to_c")]
+    a = scripted("a", asked, "Stopped.", handoffs=[b, scripted("c")], queue_handoffs=True)
+    chat = Conversation(a, restart=restart)
+    await chat.send("both")
+    result = await chat.send("neither")
+    assert result.final_output == "Stopped."
+    assert "withdrawn" in seen(result.last_agent)[-2]
+
+
+async def test_a_typed_specialists_guardrails_check_the_result_that_it_returns():
+    guard = OutputGuardrail(lambda context, agent, output: trips_on("bad")(None, None, output.why))
+    script = ["Why?", call("return_to_a", {"why": "bad"})]
+    b = scripted("b", *script, output_type=Reason, output_guardrails=[guard])
+    chat = Conversation(scripted("a", call("transfer_to_b"), handoffs=[handoff(b, returns=True)]))
+    await chat.send("hi")
+    with pytest.raises(OutputGuardrailTripwireTriggered):
+        await chat.send("because")
+    assert "bad" not in str(await chat.history())
+
+
+async def test_on_a_restart_the_entry_agent_sees_what_a_filter_hid_from_others():
+    route = handoff(scripted("b", "ok"), input_type=Reason, input_filter=payload_only)
+    a = scripted("a", call("transfer_to_b", {"why": "x"}), "ok", handoffs=[route])
+    chat = Conversation(a, restart=True)
+    await chat.send("one")
+    await chat.send("two")
+    assert (seen(a)[0], *seen(a)[-2:]) == ("user: one", "assistant: ok", "user: two")
+
+
+async def test_a_reminder_is_not_one_of_the_users_turns():
+    b = scripted("b", "ok")
+    route = handoff(b, input_filter=last_turns(2))
+    chat = Conversation(
+        scripted("a", "Hm.", "1", call("transfer_to_b"), output_type=int, handoffs=[route])
+    )
+    await chat.send("one")
+    await chat.send("two")
+    assert seen(b)[0] == "user: one"

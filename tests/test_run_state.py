@@ -3,9 +3,14 @@ import json
 import sqlite3
 import subprocess
 import sys
+from collections import Counter, defaultdict, deque
 from contextlib import closing
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import UTC, date, datetime, timedelta
+from decimal import Decimal
+from enum import Enum
+from pathlib import Path
+from uuid import UUID
 
 import pytest
 from pydantic import BaseModel, Field, SecretStr
@@ -164,10 +169,32 @@ async def paused_with(bank, context):
     return (await Runner.run(payer(bank), "hi", context=context)).to_state()
 
 
-@pytest.mark.parametrize("context", [None, 5, {"a": [1]}, CUSTOMER, Desk(CUSTOMER, (1, 2))])
+class Member(Customer):
+    level: int = Field(0, serialization_alias="Level")
+    _seen: int = 0
+
+
+class Size(Enum):
+    BIG = (1, 2)
+
+
+MEMBER = Member(Since=date(2026, 1, 2)).model_copy(update={"level": 9.5})
+MEMBER._seen = 3
+EXOTIC = {
+    "refunded": {7: True, (1, "a"): None, "$": 1},
+    "numbers": [Decimal("1.10"), float("inf"), Size.BIG, b"\xff", UUID(int=1), Path("a")],
+    "times": (datetime(2026, 1, 2, tzinfo=UTC), timedelta(seconds=1.5)),
+    "boxes": [Counter("aab"), defaultdict(list, a=[1]), deque([1], 3), frozenset({1})],
+    "$": CUSTOMER,
+}
+
+
+@pytest.mark.parametrize(
+    "context", [None, 5, [1], {1: 2}, EXOTIC, CUSTOMER, Desk(CUSTOMER, (1, 2)), Desk(MEMBER)]
+)
 async def test_a_context_comes_back_as_its_type(bank, context, caplog):
     state = await reloaded(payer(bank), await paused_with(bank, context), strict_context=True)
-    assert (state.context, caplog.text) == (context, "")
+    assert (state.context, repr(state.context), caplog.text) == (context, repr(context), "")
 
 
 @dataclass
@@ -206,9 +233,10 @@ async def test_a_context_can_be_stored_in_the_programs_own_way(bank):
 
 async def test_a_stored_type_name_imports_and_calls_nothing(bank):
     data = (await paused_with(bank, {"args": "x"})).to_json()
-    for name in ("this:s", "subprocess:Popen", "os:system"):
-        data["records"][-1]["type"] = name
-        assert (await RunState.from_json(payer(bank), data)).context == {"args": "x"}
+    for name in ("this:s", "argparse:Namespace", "builtins:print"):
+        data["records"][-1]["data"] = {"it": {"$": name, "value": {"args": "x"}}}
+        with pytest.raises(UserError, match="cannot be restored"):
+            await RunState.from_json(payer(bank), data)
     assert "this" not in sys.modules
 
 
@@ -267,3 +295,28 @@ async def test_resuming_in_another_process_needs_no_key_from_the_state(wire, ban
     assert "s3cret" not in text
     printed = subprocess.check_output([sys.executable, "-c", RESUME], input=text, text=True)
     assert printed == "paying x\nok\n"
+
+
+async def test_a_standing_rejection_holds_whatever_the_predicate_says_and_can_be_revised(bank):
+    big, small = (call("pay", {"to": "x", "amount": amount}) for amount in (200, 100))
+    agent = payer(bank, big, small, "ok", needs_approval=lambda c, given, id: given["amount"] > 100)
+    state = (await Runner.run(agent, "hi")).to_state()
+    state.approve(waiting := state.get_interruptions()[0], always_approve=True)
+    state.reject(waiting, always_reject=True)
+    assert ((await Runner.run(agent, state)).final_output, bank.paid) == ("ok", [])
+
+
+async def test_a_predicate_gets_decimals_as_numbers():
+    @function_tool(needs_approval=lambda context, given, id: given["amounts"][0] > 100)
+    def pay(amounts: list[Decimal]) -> None: ...
+
+    agent = scripted("a", call("pay", {"amounts": ["100.5"]}), tools=[pay])
+    assert (await Runner.run(agent, "hi")).interruptions
+
+
+async def test_an_output_given_beside_a_rejected_call_is_not_taken(bank):
+    hopeful, honest = (call("final_output", {"response": paid}) for paid in (True, False))
+    agent = payer(bank, [call("pay", {"to": "x"}), hopeful], honest).clone(output_type=bool)
+    state = (await Runner.run(agent, "hi")).to_state()
+    state.reject(state.get_interruptions()[0])
+    assert (await Runner.run(agent, state)).final_output is False

@@ -62,12 +62,12 @@ async def test_a_paused_turn_is_saved_once_over_the_pause(bank):
     tool = bank.tool(needs_approval=lambda context, given, id: given["to"] == "x")
     agent = scripted("a", [call("pay", {"to": to}) for to in "xy"], "ok", tools=[tool])
     paused = await Runner.run(agent, "hi", session=(session := ListSession()))
-    assert session.outline() == ["user", "pay", "pay", "paid y"]
+    assert session.outline() == ["user", "pay", "paid y"]
     state = await RunState.from_json(agent, paused.to_state().to_json())
     await Runner.run(agent, state, session=session)
     state.approve(paused.interruptions[0])
     await Runner.run(agent, state, session=session)
-    assert session.outline() == ["user", "pay", "pay", "paid y", "paid x", "assistant"]
+    assert session.outline() == ["user", "pay", "paid y", "pay", "paid x", "assistant"]
 
 
 async def test_a_filter_keeps_the_handoff_out_of_the_session_but_not_earlier_turns(bank):

@@ -335,3 +335,17 @@ async def test_repeated_and_empty_call_ids_each_run_once_with_keys_of_their_own(
     for _ in range(2):
         await Runner.run(scripted("a", [same, same], same, "ok", tools=[note]), "hi")
     assert len(set(keys)) == 6
+
+
+async def test_many_sync_calls_do_not_queue():
+    together = threading.Barrier(50, timeout=30)
+    tool = function_tool(lambda: together.wait() * 0, name_override="meet")
+    agent = scripted("a", [call("meet")] * 50, "ok", tools=[tool])
+    await Runner.run(agent, "hi")
+    assert results_seen(agent) == ["0"] * 50
+
+
+async def test_invoking_a_tool_directly_gives_what_the_model_would_be_told(bank):
+    context = ToolContext(None, tool_name="pay", tool_call_id="c", tool_arguments="")
+    assert await bank.tool().on_invoke_tool(context, '{"to": "x"}') == "paid x"
+    assert "to: Field required" in await bank.tool().on_invoke_tool(context, "{}")

@@ -353,4 +353,10 @@ __all__ = [
 
 _absent.explain_modules()
 if not TYPE_CHECKING:
-    __getattr__ = _absent.explain_name
+
+    def __getattr__(name):
+        if name != "AsyncOpenAI":  # The OpenAI Agents SDK's docs import it from here.
+            _absent.explain_name(name)
+        from openai import AsyncOpenAI
+
+        return AsyncOpenAI

@@ -10,7 +10,7 @@ from typing import NoReturn
 _MODULES = re.compile(
     r"agents\.(voice|realtime|sandbox|computer|editor|prompts|repl|apply_diff"
     r"|responses_websocket_session|memory\.openai_\w+"
-    r"|extensions\.(experimental|memory|models|sandbox|visualization|tool_output_trimmer))"
+    r"|extensions\.(experimental|memory|models\.any_llm_\w+|sandbox|visualization|tool_output_trimmer))"
 )
 _NAMES = re.compile(
     r"voice|realtime|sandbox|Button|Environment|Prompt|CompactionItem|ToolCaller|tool_namespace"
@@ -36,10 +36,10 @@ def refuse_keywords(owner: str, given: Iterable[str], known_absent: frozenset[st
 
 
 def explain_name(name: str) -> NoReturn:
-    """The package's `__getattr__`. `from agents import x` would hide an AttributeError's text."""
+    """A module's `__getattr__`. `from agents import x` would hide an AttributeError's text."""
     if _NAMES.fullmatch(name):
         raise ImportError(absent(name), name="agents")
-    raise AttributeError(f"module 'agents' has no attribute {name!r}")
+    raise AttributeError(f"handoff-agents has no {name!r} there")
 
 
 class _AbsentModules:

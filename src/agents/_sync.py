@@ -1,4 +1,4 @@
-"""Runs a coroutine from synchronous code."""
+"""Bridges between synchronous and asynchronous code."""
 
 from __future__ import annotations
 
@@ -9,11 +9,31 @@ import threading
 import weakref
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
+from functools import cache
 from typing import Any, TypeVar
 
 T = TypeVar("T")
 
+_MAX_TOOL_THREADS = 256
 _local = threading.local()
+
+
+async def in_thread(function: Callable[[], T]) -> T:
+    """As `asyncio.to_thread`, whose pool is so small that tools would queue, and time out."""
+    run = contextvars.copy_context().run
+    return await asyncio.wrap_future(_tool_threads(os.getpid()).submit(run, _call, function))
+
+
+@cache
+def _tool_threads(pid: int) -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_MAX_TOOL_THREADS, "agents-tool")
+
+
+def _call(function: Callable[[], T]) -> T:
+    try:
+        return function()
+    except StopIteration as error:  # A future cannot carry this, and its waiter would hang.
+        raise RuntimeError("The function raised StopIteration.") from error
 
 
 class _ThreadLoop:

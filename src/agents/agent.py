@@ -138,10 +138,19 @@ class Agent(Generic[TContext]):
     _keeps_own_model: ClassVar[bool] = False
     """For a remote agent, whose "model" acts on requests and cannot be swapped for another."""
 
+    _is_program: ClassVar[bool] = False
+    """For a pattern, whose "model" is fixed code. A run's settings are for the agents inside it."""
+
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
-        own = cls.__dataclass_fields__.keys()
-        refuse_keywords("Agent", keywords.keys() - own, _ABSENT)
+        if cls is Agent:
+            refuse_keywords("Agent", keywords, _ABSENT)
         return super().__new__(cls)
+
+    def __init_subclass__(cls, **keywords: Any) -> None:
+        super().__init_subclass__(**keywords)
+        # Agents are told apart by identity, and `@dataclass` would make a subclass unhashable.
+        for method in {"__eq__", "__hash__"} - vars(cls).keys():
+            setattr(cls, method, getattr(object, method))
 
     def __post_init__(self) -> None:
         if isinstance(self.model_settings, Mapping):

@@ -13,7 +13,7 @@ from agents.messages import arguments_value, assistant_text
 
 if TYPE_CHECKING:
     from agents.agent import Agent
-    from agents.engine.state import Handover
+    from agents.engine.progress import Handover
 
 __all__ = ["HandoffRecord", "SelectionRates", "selection_rates"]
 

@@ -18,7 +18,14 @@ from agents.audit import HandoffRecord, handoff_records
 from agents.engine import decisions, stored_context
 from agents.engine.driver import Opening, drive, take_up
 from agents.engine.log import VERSION, Log, stored_form
-from agents.engine.records import ApprovalDecided, ContextSaved, Input, Record
+from agents.engine.records import (
+    ApprovalDecided,
+    ContextSaved,
+    Input,
+    Record,
+    RetryAllowed,
+    innermost,
+)
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.state import State
@@ -256,7 +263,12 @@ class Conversation(Generic[TContext]):
             if (resolve := options.get("resolve")) is not None:
                 if callable(resolve):
                     resolve = await decisions.looked_up(log.state, resolve)
-                await run.write(decisions.resolutions(log.state, resolve))
+                answers = decisions.resolutions(log.state, resolve)
+                if opening and any(isinstance(innermost(a), RetryAllowed) for a in answers):
+                    raise UserError(
+                        'A new message would withdraw a retry. Call resume(resolve="retry") first.'
+                    )
+                await run.write(answers)
             if opening:
                 opening = self._addressed(opening, log.state)
             else:
@@ -267,7 +279,9 @@ class Conversation(Generic[TContext]):
         # A returning handoff is owed its return, so it holds even against `restart`.
         stays = not self._restart or any(frame.returns for frame in state.frames)
         agent = state.agent if stays and state.agent else opening.agent
-        return replace(opening, agent=agent, preamble=decisions.withdrawal(state))
+        return replace(
+            opening, agent=agent, restarts=not stays, preamble=decisions.withdrawal(state)
+        )
 
     @asynccontextmanager
     async def _writing(self, run: Run, options: TurnOptions[TContext]) -> AsyncIterator[Log]:

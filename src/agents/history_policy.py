@@ -10,12 +10,13 @@ from typing import TYPE_CHECKING, TypeAlias
 from agents.exceptions import UserError
 from agents.history import Exchange, History
 from agents.messages import (
-    ENGINE,
     Item,
     Message,
     ToolCall,
     ToolResult,
     is_from_user,
+    is_note,
+    note,
     text_of,
 )
 
@@ -94,15 +95,15 @@ class RollingSummary(Window):
 
     async def shorten(self, history: History, summarise: Summariser) -> Sequence[Item] | None:
         dropped, kept = self._split(history.exchanges)
-        if all(isinstance(item, Message) and item.origin == ENGINE for item in dropped):
+        if all(map(is_note, dropped)):
             return None  # There is nothing to summarise but the last summary.
         words = max(self.max_tokens // 10, 20)
         summary = await summarise(
             f"{self.instructions} Use at most {words} words.", dropped, self.model
         )
-        note = Message("user", f"Summary of the conversation so far:\n{summary}", origin=ENGINE)
+        so_far = note(f"Summary of the conversation so far:\n{summary}")
         standing = [item for item in kept if _is_standing(item)]
-        return [*standing, note, *(item for item in kept if not _is_standing(item))]
+        return [*standing, so_far, *(item for item in kept if not _is_standing(item))]
 
 
 def _is_standing(item: Item) -> bool:

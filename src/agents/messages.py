@@ -22,6 +22,7 @@ Content: TypeAlias = str | list[Json]
 ENGINE = "engine"
 """The origin of a message that the engine wrote, such as a reminder or a summary."""
 
+_NOTE = "[Automatic note] "
 _ROLES = ("user", "assistant", "system", "developer")
 
 
@@ -102,8 +103,18 @@ def assistant_text(items: Iterable[Item]) -> str:
     return said[-1].text if said else ""
 
 
+def note(text: str) -> Message:
+    """The engine's word to the model. Many models refuse a system message in mid-conversation."""
+    return Message("user", f"{_NOTE}{text}", origin=ENGINE)
+
+
+def is_note(item: Item) -> bool:
+    # By its text, which is all of it that survives a session or a filter.
+    return isinstance(item, Message) and item.role == "user" and item.text.startswith(_NOTE)
+
+
 def is_from_user(item: Item) -> bool:
-    return isinstance(item, Message) and item.role == "user" and item.origin != ENGINE
+    return isinstance(item, Message) and item.role == "user" and not is_note(item)
 
 
 def in_responses_format(origin: str) -> bool:
@@ -158,6 +169,8 @@ def from_dict(source: Any, origin: str = "") -> Item:
     """Read an item in the Responses format: a dict, or an `openai.types` object."""
     if hasattr(source, "model_dump"):
         source = source.model_dump(mode="json", exclude_unset=True, warnings=False)
+    if isinstance(source, Mapping) and source.keys() == {"id"}:
+        source = {"type": "item_reference", **source}
     if not isinstance(source, Mapping) or not ("type" in source or "role" in source):
         raise UserError(
             f'An input item is a dict such as {{"role": "user", "content": "Hi"}}, '

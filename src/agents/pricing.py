@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 
 __all__ = ["Price", "set_price"]
 
+_PREFIXES = {"google": "gemini", "x-ai": "xai"}
+"""Providers whose id in genai-prices is not their prefix in a model's name."""
+
 _SNAPSHOT_DATE = re.compile(r"-\d{4}-?\d\d-?\d\d$")
 
 
@@ -54,10 +57,9 @@ def cost_of(request: RequestUsage) -> float | None:
         return None
     read = request.input_tokens_details.cached_tokens
     written = request.input_tokens_details.cache_write_tokens
-    # Providers report a subdivision, such as azure.ai.openai, and a dated snapshot of the model.
-    provider = request.provider and request.provider.partition(".")[0]
+    provider = request.provider
     names = (request.model, _SNAPSHOT_DATE.sub("", request.model))
-    keys = (*(f"{provider}/{name}" for name in names), *names)
+    keys = (*(f"{_PREFIXES.get(provider or '', provider)}/{name}" for name in names), *names)
     if price := next(filter(None, map(_overrides.get, keys)), None):
         return (
             max(request.input_tokens - read - written, 0) * price.input

@@ -175,7 +175,7 @@ class RunResultStreaming(RunResultBase):
     @property
     def is_complete(self) -> bool:
         """Whether the run has ended, paused, failed or been cancelled."""
-        return self.run_loop_task.done()
+        return self.run_loop_task.done() or bool(self.run_loop_task.cancelling())
 
     @property
     def current_agent(self) -> Agent[Any]:

@@ -14,6 +14,7 @@ from agents.memory.session_settings import SessionSettings
 from agents.model_settings import ModelSettings
 from agents.models.provider import default_provider
 from agents.run_context import RunContextWrapper, TContext
+from agents.tool_output import MAX_RESULT_CHARS
 from agents.tracing import TracingConfig, set_tracing_export_api_key
 
 if TYPE_CHECKING:
@@ -133,7 +134,7 @@ class RunConfig:
     tool_not_found_behavior: Literal["return_error_to_model", "raise_error"] = (
         "return_error_to_model"
     )
-    max_tool_result_chars: int | None = 200_000
+    max_tool_result_chars: int | None = MAX_RESULT_CHARS
     """A longer result is cut to this length, and says so."""
 
     budgets: Sequence[Budget] = ()

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import fields, replace
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
@@ -101,7 +101,7 @@ class RunState(Generic[TContext, TAgent]):
             strict_context: Raise, and not just warn, if any of the context would be left out.
         """
         if context_serializer:
-            context = ContextSaved("builtins:dict", to_plain(context_serializer(self.context)))
+            context = stored_context.saved(to_plain(context_serializer(self.context)))
         else:
             context = stored_context.saved(self.context)
             _warn_of_loss(context, strict_context)
@@ -148,7 +148,9 @@ class RunState(Generic[TContext, TAgent]):
             is_wrapped = isinstance(context_override, RunContextWrapper)
             context = context_override.context if is_wrapped else context_override
         elif context_deserializer:
-            context = context_deserializer(stored.data)
+            context = context_deserializer(
+                stored_context.restored(replace(stored, type="builtins:dict"))
+            )
         else:
             _warn_of_loss(stored, strict_context)
             context = stored_context.restored(stored)
@@ -172,7 +174,7 @@ class RunState(Generic[TContext, TAgent]):
         state: RunState[Any] = RunState(
             Log(records), run.roster, run.context.context, run.max_turns
         )
-        state._verdicts = replace(run.verdicts, input=list(run.verdicts.input))
+        state._verdicts = Verdicts(*(list(getattr(run.verdicts, f.name)) for f in fields(Verdicts)))
         return state
 
     def _decide(self, decision: ApprovalDecided) -> None:

@@ -46,7 +46,7 @@ class Schema:
         """The value that `text` stands for. Null for a field that has a default means that."""
         try:
             if "null" in text:
-                text = json.dumps(_without_nulls(json.loads(text), self._plain, self._plain))
+                text = json.dumps(without_nulls(json.loads(text), self._plain, self._plain))
             return self.adapter.validate_json(text)
         except ValidationError as error:
             raise InvalidValue(explained(error)) from error
@@ -133,20 +133,20 @@ def _with_root_inlined(schema: Json) -> Json:
     return {**_target(schema, schema), "$defs": schema["$defs"]} if "$ref" in schema else schema
 
 
-def _without_nulls(value: Any, node: Any, root: Json) -> Any:
+def without_nulls(value: Any, node: Any, root: Json) -> Any:
     """`value` without the nulls that stand for a field left out."""
     if not isinstance(value, dict | list) or not isinstance(node, dict):
         return value
     node = _target(node, root)
     if options := node.get("anyOf") or node.get("oneOf"):
         fitting = (option for option in options if _may_be(value, _target(option, root)))
-        return _without_nulls(value, next(fitting, None), root)
+        return without_nulls(value, next(fitting, None), root)
     if isinstance(value, list):
-        return [_without_nulls(element, node.get("items"), root) for element in value]
+        return [without_nulls(element, node.get("items"), root) for element in value]
     fields = node.get("properties", {})
     defaulted = fields.keys() - set(node.get("required", ()))
     return {
-        name: _without_nulls(entry, fields.get(name, node.get("additionalProperties")), root)
+        name: without_nulls(entry, fields.get(name, node.get("additionalProperties")), root)
         for name, entry in value.items()
         if entry is not None or name not in defaulted or _allows_null(fields[name])
     }

@@ -36,20 +36,24 @@ class LogWriter:
     def __init__(self, copy: _Copy, claim: Claim) -> None:
         self.log = copy.log
         self._copy, self._claim = copy, claim
+        self._unwritten: list[str] = []
         self._lock = asyncio.Lock()
 
     async def write(self, records: Sequence[Record]) -> None:
+        texts = [json.dumps(stored_form(record)) for record in records]
         self.log.add(records)
+        self._unwritten += texts
         await uninterrupted(self.flush())
 
     async def flush(self) -> None:
         """Append all that is unwritten, so that calls which finish together share one commit."""
         copy = self._copy
         async with self._lock:
-            if texts := [json.dumps(stored_form(r)) for r in self.log.records[copy.stored :]]:
+            if texts := list(self._unwritten):
                 summary = summary_of(self._claim.conversation_id, self.log.state)
                 await self._claim.append(copy.stored, texts, summary)
                 copy.stored, copy.last_text = copy.stored + len(texts), texts[-1]
+                del self._unwritten[: len(texts)]
 
 
 class StoredLog:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import asyncio
 import inspect
 import sys
 from collections.abc import Awaitable, Callable, Sequence
@@ -12,6 +11,8 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 
 from typing_extensions import TypedDict
 
+from agents._absent import explain_name
+from agents._sync import in_thread
 from agents._util import Json, MaybeAwaitable, resolved
 from agents.exceptions import ToolError, UserError
 from agents.function_schema import DocstringStyle, annotated_callable, function_schema
@@ -149,6 +150,10 @@ class DecoratedTool(FunctionTool):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
+    @property
+    def __wrapped__(self) -> Callable[..., Any]:
+        return self.function
+
     def __set_name__(self, owner: type, name: str) -> None:
         if _is_method(self.function):
             self._attribute = name
@@ -232,12 +237,22 @@ def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) 
     is_async = inspect.iscoroutinefunction(annotated_callable(function))
 
     async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        try:
+            return await call(context, arguments)
+        except Exception as error:
+            # In a run the engine words a failure. A test that invokes the tool expects the words.
+            explain = options.get("failure_error_function", default_tool_error_function)
+            if not explain or getattr(context, "_nest", None):
+                raise
+            return await resolved(explain(context, error))
+
+    async def call(context: ToolContext[Any], arguments: str) -> Any:
         if unbound:
             raise UserError(f"Tool {name} is a method: take it from an instance, not the class.")
         positional, keywords = signature.bind(context, arguments or "{}")
         if is_async:
             return await function(*positional, **keywords)
-        return await resolved(await asyncio.to_thread(_call, function, positional, keywords))
+        return await resolved(await in_thread(partial(function, *positional, **keywords)))
 
     return DecoratedTool(
         name=name,
@@ -253,14 +268,11 @@ def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) 
     )
 
 
-def _call(function: Callable[..., Any], positional: list[Any], keywords: Json) -> Any:
-    try:
-        return function(*positional, **keywords)
-    except StopIteration as error:  # A future cannot carry this, and its waiter would hang.
-        raise RuntimeError("The tool raised StopIteration.") from error
-
-
 def _is_method(function: Callable[..., Any]) -> bool:
     if not inspect.isfunction(function):
         return False
     return next(iter(inspect.signature(function).parameters), None) == "self"
+
+
+if not TYPE_CHECKING:
+    __getattr__ = explain_name

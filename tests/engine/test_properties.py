@@ -168,6 +168,7 @@ async def test_pausing_and_serialising_changes_nothing(plan):
     assert len(ran) == len(set(ran)) == len(straight.ran)
     if all(route.view == "everything" for member in plan.members for route in member.routes):
         saved = [sorted(lines(from_input(await session.get_items()))) for session in sessions]
+        saved = [[line for line in each if line != "reasoning"] for each in saved]
         assert saved[0] == saved[1]
 
 

@@ -5,10 +5,13 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable
+from decimal import Decimal
 from typing import Any
 
+from pydantic import BaseModel
+
 from agents._util import evaluated
-from agents.engine.decisions import repeated
+from agents.engine.decisions import CUT_OFF, already_done, repeated
 from agents.engine.records import ApprovalRequested, CallFinished, Record
 from agents.engine.run import Run
 from agents.engine.turn import Call
@@ -28,6 +31,8 @@ async def refuse_unknown(run: Run, call: Call) -> None:
     if run.config.tool_not_found_behavior == "raise_error":
         raise ModelBehaviorError(f"Agent {run.agent.name}: {problem}")
     default = f"{problem} The tools are: {', '.join(names) or 'none'}."
+    if call.started:
+        default = f"{CUT_OFF}{already_done(call)} {default}"
     await run.record(
         CallFinished(call.id, "invalid", await run.worded("tool_not_found", call, default))
     )
@@ -46,16 +51,17 @@ def parsed(call: Call, validate: Callable[[str], object] | None) -> Any:
 async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, arguments: Any) -> bool:
     """If not, the call is now either waiting for a decision or finished as rejected."""
     if not call.approval:
-        # The predicate sees the values that the tool would, with defaults filled in.
-        if not needs_approval or not await evaluated(
-            needs_approval, run.context, to_plain(arguments), call.id
+        standing = run.state.standing.get((run.state.agent, call.name))
+        is_banned = standing and not standing.approved
+        if not needs_approval or not (
+            is_banned or await evaluated(needs_approval, run.context, _as_data(arguments), call.id)
         ):
             return True
         timeout = run.config.approval_timeout
         records: list[Record] = [
             ApprovalRequested(call.id, None if timeout is None else time.time() + timeout)
         ]
-        if standing := run.state.standing.get((run.state.agent, call.name)):
+        if standing:
             records.append(repeated(standing, call))
         await run.record(*records)
     decision = call.decision
@@ -63,3 +69,14 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
         message = decision.message or await run.worded("approval_rejected", call, REJECTED)
         await run.record(CallFinished(call.id, "rejected", message))
     return bool(decision and decision.approved)
+
+
+def _as_data(value: Any) -> Any:
+    """Validated arguments for a predicate: plain data, with defaults, and numbers as numbers."""
+    if isinstance(value, BaseModel):
+        value = value.model_dump(by_alias=True)
+    if isinstance(value, dict):
+        return {key: _as_data(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_as_data(each) for each in value]
+    return value if isinstance(value, Decimal) else to_plain(value)

@@ -13,7 +13,7 @@ from agents.engine.guardrails import check_tool_input, check_tool_output
 from agents.engine.nest import Nest, Suspended
 from agents.engine.records import CallFinished, CallStarted, CallSuspended, RetryAllowed
 from agents.engine.run import Run
-from agents.engine.turn import Call
+from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
     AgentsException,
     ToolError,
@@ -21,17 +21,18 @@ from agents.exceptions import (
     UserError,
 )
 from agents.items import CallStatus
+from agents.models.ban import FailedTest
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
-from agents.tool_output import to_content
 from agents.tracing import SpanError, function_span, get_current_span
-
-_WITHHELD = "The tool ran, but its result was withheld."
 
 
 async def run_calls(run: Run, calls: list[Call]) -> None:
-    await run.offer()
+    offer = await run.offer()
+    if run.config.tool_not_found_behavior == "raise_error":
+        for unknown in (call for call in calls if call.name not in offer.functions):
+            await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
     outcomes = await asyncio.gather(*(_run_call(run, c) for c in calls), return_exceptions=True)
     for outcome in outcomes:
@@ -90,7 +91,7 @@ async def _execute(
             finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
         finished = await check_tool_output(run, tool, context, finished)
     except BaseException:
-        await run.record(CallFinished(call.id, "blocked", _WITHHELD))
+        await run.record(CallFinished(call.id, "blocked", WITHHELD))
         raise
     await run.record(finished)
     for hooks in filter(None, (run.hooks, agent.hooks)):
@@ -114,7 +115,12 @@ async def _outcome(
     value, error = None, None
     try:
         value = await _invoke(tool, context)
+    except FailedTest as raised:
+        nest.interruption = raised
     except Exception as raised:
+        if _is_being_cancelled():  # Its clean-up failed, which says nothing of its effect.
+            await nest.close(may_finish=False)
+            raise asyncio.CancelledError from raised
         error = raised
         if span := get_current_span():
             span.record_exception(raised)
@@ -135,9 +141,14 @@ async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
             raise ToolTimeoutError(tool.name, tool.timeout_seconds) from error
         raise
     except asyncio.CancelledError as error:
-        if (task := asyncio.current_task()) and task.cancelling():
+        if _is_being_cancelled():
             raise
         raise RuntimeError("Something that the tool was waiting for was cancelled.") from error
+
+
+def _is_being_cancelled() -> bool:
+    task = asyncio.current_task()
+    return bool(task and task.cancelling())
 
 
 async def _failure(
@@ -187,8 +198,8 @@ def _explain_timeout(context: Any, error: Exception) -> str:
 
 
 def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinished:
-    output = to_content(value, run.config.max_tool_result_chars)
-    return CallFinished(call.id, status, output, not isinstance(value, str), value)
+    limit = None if run.agent._is_program else run.config.max_tool_result_chars
+    return CallFinished.of(call.id, status, value, limit)
 
 
 def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:

@@ -13,7 +13,7 @@ from agents.exceptions import UserError
 from agents.messages import ToolCall
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tool_context import ToolContext
-from agents.tool_output import CallResult, to_content
+from agents.tool_output import CallResult
 
 T = TypeVar("T")
 
@@ -44,10 +44,8 @@ async def on_calls(run: Run, reply: ModelReply) -> tuple[ModelReply, list[CallFi
         for each in run.capabilities:
             given = await each.on_call(_turn(run), call)
             if isinstance(given, CallResult):
-                value = given.value
-                output = to_content(value, run.config.max_tool_result_chars)
-                is_json = not isinstance(value, str)
-                answered.append(CallFinished(call.call_id, "answered", output, is_json, value))
+                limit = run.config.max_tool_result_chars
+                answered.append(CallFinished.of(call.call_id, "answered", given.value, limit))
                 break
             items[index] = call = replace(_checked(each, given, ToolCall), call_id=call.call_id)
     return replace(reply, items=items), answered

@@ -11,9 +11,10 @@ from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
 from agents._util import MaybeAwaitable, resolved
+from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, Record, RetryAllowed
 from agents.engine.roster import Roster
-from agents.engine.state import OpenCall, State
+from agents.engine.state import State
 from agents.engine.turn import Call
 from agents.exceptions import (
     ApprovalNotPendingError,
@@ -24,10 +25,10 @@ from agents.exceptions import (
 from agents.handoffs import handoffs_of
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
-from agents.tool_output import CallResult, to_content, to_plain
+from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
 
 _EXPIRED = "Not run: nobody approved this call in time."
-_CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
+CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
 
 
 Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
@@ -48,6 +49,8 @@ def decide(
     state: State, roster: Roster, decision: ApprovalDecided, *, may_revise: bool = False
 ) -> list[Record]:
     """`may_revise` lets a decision replace an earlier one that has not been acted on."""
+    if not isinstance(decision.by, str | None) or not isinstance(decision.message, str | None):
+        raise UserError("Who decided, and the message of a rejection, are strings.")
     found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
     call = found.call if found else None
     if not (found and call and call.approval) or call.started or (call.decision and not may_revise):
@@ -149,7 +152,7 @@ def _why_dropped(call: Call, because: str) -> str:
     if call.nested:
         return f"The agent was stopped because {because}.{already_done(call)}"
     if call.started:
-        return _CUT_OFF
+        return CUT_OFF
     if call.decision and not call.decision.approved:
         return call.decision.message or "Not run: this call was rejected."
     return f"Not run: {because} {'before it was approved' if call.awaits_approval else 'first'}."
@@ -157,12 +160,11 @@ def _why_dropped(call: Call, because: str) -> str:
 
 def _resolution(call_id: str, answer: Resolution) -> Record:
     if isinstance(answer, CallResult):
-        value = answer.value
-        return CallFinished(call_id, "ok", to_content(value), not isinstance(value, str), value)
+        return CallFinished.of(call_id, "ok", answer.value, MAX_RESULT_CHARS)
     if answer == "retry":
         return RetryAllowed(call_id)
     if answer == "skip":
-        return CallFinished(call_id, "skipped", _CUT_OFF)
+        return CallFinished(call_id, "skipped", CUT_OFF)
     raise UserError(
         f'A call is resolved with "retry", "skip" or CallResult(its result), not {answer!r:.100}.'
     )

@@ -34,6 +34,7 @@ class Opening:
     agent: str
     server: ServerHistory | None = None
     message_id: str | None = None
+    restarts: bool = False
     preamble: Sequence[Record] = ()
     """Records that wind up the run before, and are written along with the input."""
 
@@ -110,7 +111,13 @@ async def _begin(run: Run, opening: Opening) -> None:
     history = await run.session.history_with(opening.input) if run.session else None
     run_id = os.urandom(16).hex()
     record = Input(
-        run_id, opening.agent, opening.input, history, opening.server, opening.message_id
+        run_id,
+        opening.agent,
+        opening.input,
+        history,
+        opening.server,
+        opening.message_id,
+        opening.restarts,
     )
     await run.write([*opening.preamble, record])
     take_up(run)

@@ -45,6 +45,11 @@ class Events:
     def announce(self, agent: Agent[Any]) -> None:
         self._put(AgentUpdatedStreamEvent(agent))
 
+    def drop_held(self) -> None:
+        """Words that turn out not to be the output will never be checked."""
+        if self._held:
+            self._held.clear()
+
     def relay(self, part: Any) -> None:
         """Pass on a piece of the model's stream."""
         if isinstance(part, Restart):
@@ -54,6 +59,8 @@ class Events:
 
     def publish(self, records: Sequence[r.Record], turn: Turn | None) -> None:
         for record in records:
+            if isinstance(record, r.Answered) and record.replaces_reply:
+                self.drop_held()
             for entry in self._entries(record, turn):
                 item = as_run_item(entry, self._run.roster)
                 if name := _NAMES.get(item.type):

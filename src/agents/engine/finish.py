@@ -24,6 +24,10 @@ from agents.schema import unfenced
 from agents.tool import FunctionToolResult
 from agents.tool_output import to_plain
 
+_PREMATURE = (
+    "Not taken: another call in this reply did not succeed. See its result, and answer again."
+)
+
 
 async def take_output(run: Run, call: Call | None) -> None:
     assert run.state.turn
@@ -31,6 +35,9 @@ async def take_output(run: Run, call: Call | None) -> None:
     text = call.arguments if call else assistant_text(run.state.turn.reply.items)
     if offer.output is None:
         return await (admission.refuse_unknown(run, call) if call else _answer(run, Answered(text)))
+    done = (each.finished for each in run.state.turn.calls.values() if each.role != "output")
+    if call and any(each and each.status not in ("ok", "answered") for each in done):
+        return await run.record(CallFinished(call.id, "ignored", _PREMATURE))
     text = unfenced(text)
     try:
         value = offer.output.validate_json(text)
@@ -136,5 +143,7 @@ async def _answer(run: Run, answer: Answered) -> None:
             await run.hooks.on_agent_end(run.hook_context(), agent, output)
         if agent.hooks:
             await agent.hooks.on_end(run.hook_context(), agent, output)
-    await check_output(run, output)
+    # An agent that owes a typed result has guardrails written for that, not for its messages.
+    is_aside = output_schema_of(agent.output_type) is not None and answer.form == "text"
+    await check_output(run, output, own=not is_aside, shared=True)
     await run.record(answer)

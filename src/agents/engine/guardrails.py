@@ -69,11 +69,14 @@ async def check_input(
         raise InputGuardrailTripwireTriggered(tripped)
 
 
-async def check_output(run: Run, output: Any) -> None:
+async def check_output(run: Run, output: Any, *, own: bool, shared: bool) -> None:
+    """Apply the agent's own guardrails, the run's, or both."""
     agent = run.agent
+    guardrails = [*(agent.output_guardrails if own else ())]
+    guardrails += (run.config.output_guardrails or ()) if shared else ()
     checks = [
         _traced(run, guardrail.get_name(), guardrail.run, run.context, agent, output)
-        for guardrail in (*agent.output_guardrails, *(run.config.output_guardrails or ()))
+        for guardrail in guardrails
     ]
     if tripped := await _first_to_trip(checks, run.verdicts.output):
         await run.record(Blocked("output", tripped.guardrail.get_name()))

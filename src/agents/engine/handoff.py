@@ -9,7 +9,9 @@ from typing import Any, Literal
 
 from agents._util import resolved
 from agents.agent import Agent
+from agents.agent_output import output_schema_of
 from agents.engine import admission
+from agents.engine.guardrails import check_output
 from agents.engine.model_call import summarise
 from agents.engine.records import CallFinished, Dequeued, Entry, Filtered, HandedOff
 from agents.engine.run import Run
@@ -20,6 +22,7 @@ from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter
 from agents.history import with_unique_id
 from agents.items import as_input_items
 from agents.messages import Message, ToolCall, from_input
+from agents.models.ban import FailedTest
 from agents.schema import InvalidValue
 from agents.tool import default_tool_error_function
 from agents.tool_output import to_plain
@@ -43,6 +46,9 @@ async def hand_off(run: Run, call: Call) -> None:
     is_return = call.name == offer.way_back
     if not is_return and (cycle := _cycle(run, route)):
         return await _refuse_bounce(run, call, cycle)
+    if is_return:
+        is_typed = output_schema_of(run.agent.output_type) is not None
+        await check_output(run, payload if is_typed else _plain(payload), own=True, shared=False)
     if await admission.is_approved(run, call, route.needs_approval, payload):
         with handoff_span(from_agent=run.agent.name, to_agent=route.agent_name):
             if target := await _target(run, call, route):
@@ -82,7 +88,7 @@ async def _target(run: Run, call: Call, route: Handoff[Any, Any]) -> Agent[Any] 
     try:
         target = await resolved(route.on_invoke_handoff(run.context, call.arguments))
     except Exception as error:
-        if not route.failure_error_function:
+        if not route.failure_error_function or isinstance(error, FailedTest):
             raise
         problem = await resolved(route.failure_error_function(run.context, error))
         await run.record(CallFinished(call.id, "failed", str(problem)))

@@ -7,10 +7,12 @@ from functools import cache
 from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
+from pydantic_core import PydanticSerializationError
 
 from agents._util import Json
 from agents.engine.records import Input, Record
 from agents.engine.state import State
+from agents.exceptions import UserError
 from agents.schema import explained
 
 VERSION = 1
@@ -52,7 +54,14 @@ class Log:
 
 
 def stored_form(record: Record) -> Json:
-    return {"v": VERSION, **_adapter().dump_python(record, mode="json", fallback=str)}
+    """Raises, rather than give something that could not be read back."""
+    try:
+        data = _adapter().dump_python(record, mode="json", fallback=str, warnings="error")
+    except PydanticSerializationError as error:
+        raise UserError(
+            f"A {record.kind} record holds a value of the wrong type: {error}"
+        ) from error
+    return {"v": VERSION, **data}
 
 
 @cache

@@ -42,9 +42,12 @@ if TYPE_CHECKING:
     from agents.engine.offer import Offer
 
 
-def model_of(run: Run, named: str | Model | None = None) -> NativeModel:
+def model_of(run: Run) -> NativeModel:
     agent = run.agent
-    chosen = named or (None if agent._keeps_own_model else run.config.model) or agent.model
+    return _native(run, agent.model if agent._keeps_own_model else run.config.model or agent.model)
+
+
+def _native(run: Run, chosen: str | Model | None) -> NativeModel:
     model = (
         run.config.model_provider.get_model(chosen) if isinstance(chosen, str | None) else chosen
     )
@@ -60,7 +63,7 @@ async def make_request(run: Run) -> ModelRequest:
     _describe_agent(offer)
     as_history = History.continuing if server else History.of
     history = unedited = as_history(state.unsent) if server else state.view.history()
-    if edit := run.config.call_model_input_filter:
+    if (edit := run.config.call_model_input_filter) and not agent._is_program:
         data = ModelInputData(as_input_items(history), instructions)
         edited = await resolved(edit(CallModelData(data, agent, run.context.context)))
         if not isinstance(edited, ModelInputData):
@@ -78,7 +81,11 @@ async def make_request(run: Run) -> ModelRequest:
         idempotency_key=state.idempotency_key(f"turn {len(state.run.replies)}"),
     )
     request = await capabilities.on_request(run, request)
-    if run.keeps_details and (made := _as_record(request, unedited)) != state.request:
+    if (
+        run.keeps_details
+        and not agent._is_program
+        and (made := _as_record(request, unedited)) != state.request
+    ):
         run.note(made)
     return request
 
@@ -113,6 +120,8 @@ async def call_model(
     may_show: asyncio.Event | None = None,
 ) -> ModelReply:
     """The reply, streamed to `events` if there are any, though not before `may_show` is set."""
+    if run.agent._is_program and model is run.agent.model:
+        return await (_stream(model, request, events, may_show) if events else model.reply(request))
     name, began = model.name, time.perf_counter()
     with generation_span(model=name) as span:
         if span.captures_content:
@@ -152,7 +161,7 @@ async def _stream(
 
 async def shorten_history(run: Run, input_passed: asyncio.Event | None) -> None:
     policy, state = run.config.history_policy, run.state
-    if not policy or state.run.input.server:
+    if not policy or state.run.input.server or (run.agent._is_program and not state.is_fresh):
         return
     shorter = await policy.shorten(state.view.history(), partial(summarise, run))
     if shorter is not None:
@@ -170,7 +179,8 @@ async def summarise(
         history=History.of([Message("user", transcript)]), instructions=instructions
     )
     check_before_model_call(run)
-    reply = await call_model(run, model_of(run, model), request)
+    own = None if run.agent._keeps_own_model else run.agent.model
+    reply = await call_model(run, _native(run, model or run.config.model or own), request)
     await run.record(ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider))
     if not (text := assistant_text(reply.items).strip()):
         raise ModelBehaviorError("The model was asked for a summary, and gave no text.")

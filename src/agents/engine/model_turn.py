@@ -13,7 +13,12 @@ from agents.engine.guardrails import Guard, check_input, input_guards
 from agents.engine.model_call import call_model, make_request, model_of, shorten_history
 from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record
 from agents.engine.run import Run
-from agents.exceptions import IncompleteReplyError, MaxTurnsExceeded, ModelRefusalError
+from agents.exceptions import (
+    AgentsException,
+    IncompleteReplyError,
+    MaxTurnsExceeded,
+    ModelRefusalError,
+)
 from agents.history import with_unique_id
 from agents.hosted_tools import HostedTool
 from agents.items import as_input_items
@@ -26,23 +31,28 @@ _CUT = "Not run: your reply hit the token limit in the middle of this call. Try 
 
 async def ask_model(run: Run) -> None:
     progress = run.state.run
-    if run.max_turns is not None and len(progress.replies) >= run.max_turns:
-        if not progress.accepted:
+    try:
+        _check_limits(run)
+    except AgentsException as error:
+        if not progress.accepted:  # So that the message is kept, and a handler sees it checked.
             await _accept(run, input_guards(run))
-        error = MaxTurnsExceeded(
+        if not (isinstance(error, MaxTurnsExceeded) and await handled(run, "max_turns", error)):
+            raise
+    else:
+        await _take(run, await (_ask(run) if progress.accepted else _ask_while_checking(run)))
+
+
+def _check_limits(run: Run) -> None:
+    if run.max_turns is not None and len(run.state.run.replies) >= run.max_turns:
+        raise MaxTurnsExceeded(
             f"Max turns ({run.max_turns}) exceeded. Pass a larger max_turns, or None for no limit."
         )
-        if not await handled(run, "max_turns", error):
-            raise error
-    else:
-        check_before_model_call(run)
-        reply = await (_ask(run) if progress.accepted else _ask_while_checking(run))
-        await _take(run, reply)
+    check_before_model_call(run)
 
 
 async def _ask_while_checking(run: Run) -> ModelReply:
     guards = input_guards(run)
-    may_overlap = bool(guards) and not _asking_has_effects(run)
+    may_overlap = bool(guards) and not _asking_has_effects(run) and not _checks_target(run)
     overlapping = [guard for guard in guards if may_overlap and guard[1].run_in_parallel]
     first = [guard for guard in guards if not (may_overlap and guard[1].run_in_parallel)]
     if not overlapping:
@@ -57,6 +67,16 @@ async def _ask_while_checking(run: Run) -> ModelReply:
         return await asking
     finally:
         await cancel_and_wait(asking)
+        if not passed.is_set() and not asking.cancelled() and not asking.exception():
+            await run.record(_cost(run, asking.result()))
+
+
+def _cost(run: Run, reply: ModelReply) -> ModelUsed:
+    return ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider)
+
+
+def _checks_target(run: Run) -> bool:
+    return run.config.run_handoff_input_guardrails and run.state.is_handed_to
 
 
 def _asking_has_effects(run: Run) -> bool:
@@ -86,22 +106,24 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
             await agent.hooks.on_start(run.hook_context(), agent)
     await shorten_history(run, input_passed)
     request = await make_request(run)
-    if run.config.run_handoff_input_guardrails and state.is_fresh and state.run.replies:
+    if _checks_target(run):
         guards = [(agent, guardrail) for guardrail in agent.input_guardrails]
         seen = state.view.history() if state.run.input.server else request.history
         await check_input(run, guards, as_input_items(seen))
-    for hooks in filter(None, (run.hooks, agent.hooks)):
+    for hooks in run.llm_hooks:
         await hooks.on_llm_start(
             run.context, agent, request.instructions, as_input_items(request.history)
         )
+    if run.events:
+        run.events.drop_held()
     events = None if capabilities.rewrites_replies(run) else run.events
     return await call_model(run, model_of(run), request, events, input_passed)
 
 
 async def _take(run: Run, reply: ModelReply) -> None:
     """Record the reply, or if it is of no use, what it cost."""
-    agent, cost = run.agent, ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider)
-    records: list[Record] = [cost]
+    agent = run.agent
+    records: list[Record] = [_cost(run, reply)]
     try:
         reply = await capabilities.on_reply(run, reply)
         if not (error := _fault_in(reply)):
@@ -112,7 +134,7 @@ async def _take(run: Run, reply: ModelReply) -> None:
                 run.events.relay(part)
     finally:
         await run.record(*records)
-    for hooks in filter(None, (agent.hooks, run.hooks)):
+    for hooks in reversed(run.llm_hooks):
         await hooks.on_llm_end(run.context, agent, reply.to_response())
     if isinstance(error, ModelRefusalError) and await handled(run, "model_refusal", error):
         return

@@ -12,10 +12,13 @@ from agents._util import cancel_and_wait
 from agents.engine import budgets
 from agents.engine.records import Nested, Record
 from agents.exceptions import NestingTooDeepError, StoreError, UnresolvedToolCallError, UserError
+from agents.models.ban import FailedTest
 
 if TYPE_CHECKING:
     from agents.engine.run import Run, Writer
     from agents.engine.turn import Call
+
+_FATAL = (StoreError, UnresolvedToolCallError, NestingTooDeepError, FailedTest)
 
 
 class Suspended(BaseException):
@@ -54,8 +57,7 @@ class Nest:
         try:
             yield
         except Exception as error:
-            is_fatal = isinstance(error, StoreError | UnresolvedToolCallError | NestingTooDeepError)
-            if is_fatal or budgets.stops(self.run, error):
+            if isinstance(error, _FATAL) or budgets.stops(self.run, error):
                 self.interruption = self.interruption or error
             raise
         finally:

@@ -17,6 +17,7 @@ from pydantic import Field
 from agents._util import Json
 from agents.items import CallStatus
 from agents.messages import Content, Item, ToolCall
+from agents.tool_output import to_content
 from agents.usage import Usage
 
 AnyItem: TypeAlias = Annotated[Item, Field(discriminator="kind")]
@@ -61,6 +62,9 @@ class Input(_Record):
 
     server: ServerHistory | None = None
     message_id: str | None = None
+    restarts: bool = False
+    """The entry agent takes the conversation back, and sees what filters hid from others."""
+
     kind: Literal["input"] = "input"
 
 
@@ -165,6 +169,10 @@ class CallFinished(_Record):
     value: Live = field(default=None, compare=False)
     kind: Literal["call_finished"] = "call_finished"
 
+    @classmethod
+    def of(cls, call_id: str, status: CallStatus, value: Any, limit: int | None) -> CallFinished:
+        return cls(call_id, status, to_content(value, limit), not isinstance(value, str), value)
+
     @property
     def returned(self) -> Any:
         """What the tool returned, or once read back from storage, the nearest JSON value."""
@@ -253,9 +261,10 @@ class ContextSaved(_Record):
     """The program's context, as far as it can be stored."""
 
     type: str
-    data: Any
+    data: Json
+    """By field. An empty name stands for the whole of a context that has no fields."""
+
     omitted: tuple[str, ...] = ()
-    """The fields that could not be. An empty name stands for the whole object."""
 
     kind: Literal["context_saved"] = "context_saved"
 

@@ -7,7 +7,7 @@ from itertools import count
 from typing import Any
 
 from agents.agent import Agent
-from agents.engine.state import OpenCall
+from agents.engine.progress import OpenCall
 from agents.exceptions import UserError
 from agents.handoffs import Handoff
 from agents.names import did_you_mean

@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from agents.engine.state import State
     from agents.engine.turn import Call
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
-    from agents.lifecycle import RunHooks
+    from agents.lifecycle import AgentHooks, RunHooks
     from agents.run_error_handlers import RunErrorHandlers
     from agents.tool_guardrails import ToolInputGuardrailResult, ToolOutputGuardrailResult
 
@@ -76,7 +76,13 @@ class Run:
 
     @property
     def capabilities(self) -> list[Capability[Any]]:
-        return [*self.config.capabilities, *self.agent.capabilities]
+        agent = self.agent
+        return [*(() if agent._is_program else self.config.capabilities), *agent.capabilities]
+
+    @property
+    def llm_hooks(self) -> list[RunHooks[Any] | AgentHooks[Any]]:
+        agent = self.agent
+        return [] if agent._is_program else [h for h in (self.hooks, agent.hooks) if h]
 
     def note(self, detail: Record) -> None:
         """Keep a record that nothing depends on, along with the next one that is written."""

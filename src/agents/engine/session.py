@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Sequence
+from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -12,7 +13,7 @@ from agents.engine.records import SessionSaved
 from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.memory.window import whole_exchanges
-from agents.messages import Item, Message, from_input
+from agents.messages import Item, Message, Reasoning, from_input
 
 if TYPE_CHECKING:
     from agents.engine.run import Run
@@ -77,6 +78,9 @@ class SessionKeeper:
                     saved_before.remove(item)
                 else:
                     fresh.append(item)
+            if self._ahead or open_turn:
+                # The reply goes in pieces, and OpenAI refuses ids that are parted from reasoning.
+                fresh = [replace(i, id=None) for i in fresh if not isinstance(i, Reasoning)]
             if fresh:
                 await self._session.add_items(as_input_items(fresh))
             self._count += len(closed)

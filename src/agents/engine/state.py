@@ -4,78 +4,17 @@ from __future__ import annotations
 
 import hashlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from typing import TypeAlias
+from dataclasses import replace
 
 from agents.engine import records as r
+from agents.engine.progress import Frame, Handover, Mark, OpenCall, Path, Progress
 from agents.engine.records import Entry, Record, innermost
 from agents.engine.turn import Call, Turn
 from agents.engine.view import View
-from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult
+from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, note
 from agents.usage import Usage
 
-Path: TypeAlias = tuple[tuple[str, str], ...]
-"""The call id and step of each run that something is nested in, outermost first."""
-
-
-@dataclass(frozen=True, slots=True)
-class Mark:
-    """A moment to come back to: who was active, what they saw, and the transcript's length."""
-
-    agent: str
-    view: View
-    view_length: int
-    transcript_length: int
-
-
-@dataclass(frozen=True, slots=True)
-class Frame:
-    """An agent that handed off and is owed the conversation back."""
-
-    caller: Mark
-    returns: bool
-    """Whether it waits for a result. If not, it waits only for an answer, to serve `queued`."""
-
-    queued: tuple[ToolCall, ...]
-
-
-@dataclass(frozen=True, slots=True)
-class Handover:
-    """A handoff that took place, and what led to it."""
-
-    record: r.HandedOff
-    call: Call
-    reply: r.ModelReplied
-    request: str
-
-
-@dataclass(slots=True, eq=False)
-class Progress:
-    """What belongs to one run, where a conversation has many."""
-
-    input: r.Input
-    before: Mark
-    frames_before: tuple[Frame, ...]
-    handoffs_before: int
-    accepted: bool = False
-    replies: list[r.ModelReplied] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
-    tool_calls: int = 0
-    calls: list[tuple[str, Call]] = field(default_factory=list)
-    """Each finished tool call, and its agent."""
-
-    answers: list[r.Answered] = field(default_factory=list)
-    outcome: r.Answered | r.Blocked | None = None
-    tool_users: set[str] = field(default_factory=set)
-    idle_handoffs: list[tuple[str, str]] = field(default_factory=list)
-    """Source and target of each handoff since anything was last done about the request."""
-
-    bounces: int = 0
-
-    @property
-    def input_items(self) -> Sequence[Item]:
-        given = self.input.input
-        return [Message("user", given)] if isinstance(given, str) else given
+_UNQUEUED = "The handoffs that were queued have been withdrawn, as the user has spoken again."
 
 
 class State:
@@ -88,12 +27,18 @@ class State:
         self.is_fresh = True
         """The active agent has not been asked anything since it took over."""
 
+        self.is_handed_to = False
+        """It took over by a handoff, and has not been asked anything since, in any run."""
+
         self.progress: Progress | None = None
         self.turn: Turn | None = None
         """The latest turn, while it is open."""
 
         self.latest_turn: Turn | None = None
         self.view = View()
+        self._unfiltered: Mark | None = None
+        """The moment before a filter first narrowed the view."""
+
         self.transcript: list[Entry] = []
         """Every accepted input and closed turn, whatever a filter or window hides."""
 
@@ -148,7 +93,7 @@ class State:
                 self._open(record)
                 self._spend(record.usage)
                 self.run.replies.append(record)
-                self.is_fresh = False
+                self.is_fresh = self.is_handed_to = False
                 # A reply with no id, such as local triage's, never passed through the provider.
                 self.unsent = [] if record.response_id else [*self.unsent, *record.items]
             case r.ModelUsed():
@@ -173,16 +118,14 @@ class State:
                 self._hand_off(record)
             case r.HistoryShortened(items):
                 self.view = View(items, lineage=self.view.lineage)
-            case r.Continued(note):
+            case r.Continued(text):
                 self._close(self.turn.entries() if self.turn else [])
-                self._say("user", note)
+                if text:
+                    self._say(note(text))
             case r.Answered():
                 self._answer(record)
-            case r.Blocked(stage):
-                self._abandon_turn()
-                self.run.outcome = record
-                if stage == "input":
-                    self._withdraw_input()
+            case r.Blocked():
+                self._block(record)
             case r.ContextSaved():
                 self.context = record
             case r.SessionSaved():
@@ -216,13 +159,39 @@ class State:
         self._abandon_turn()
         if self.progress and not self.run.accepted and not self.run.outcome:
             self._withdraw_input()
-        self.queue = []
+        if self.progress and self.run.accepted and not isinstance(self.run.outcome, r.Answered):
+            self._drop_queues()
+        if record.restarts:
+            self._restart()
         self._activate(record.agent)
-        self.progress = Progress(record, self._mark(), tuple(self.frames), len(self.handoffs))
+        self.progress = Progress(
+            record, self._mark(), tuple(self.frames), len(self.handoffs), self.is_handed_to
+        )
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)
         self.unsent = list(items)
         self.call_ids.update(item.call_id for item in items if isinstance(item, ToolCall))
+
+    def _drop_queues(self) -> None:
+        """What was queued for a message that has been overtaken may no longer be wanted."""
+        if self.queue or any(frame.queued for frame in self.frames):
+            self._say(note(_UNQUEUED))
+        self.queue = []
+        self.frames = [replace(frame, queued=()) for frame in self.frames if frame.returns]
+
+    def _restart(self) -> None:
+        self._drop_queues()
+        if self._unfiltered and self._unfiltered.view.lineage is not self.view.lineage:
+            self.view = self._view_since(self._unfiltered)
+        self._unfiltered, self.is_handed_to = None, False
+
+    def _block(self, record: r.Blocked) -> None:
+        if record.stage == "output" and self.turn and not self.turn.unfinished():
+            self.turn.withhold_results()
+        self._abandon_turn()
+        self.run.outcome = record
+        if record.stage == "input":
+            self._withdraw_input()
 
     def _withdraw_input(self) -> None:
         """Make it as if the input had not been sent, but remember whatever came of it."""
@@ -231,7 +200,10 @@ class State:
             start = run.before.transcript_length
             del self.transcript[start : start + len(run.input_items)]
         run.accepted = False
-        self.frames = list(run.frames_before)
+        self.frames, self.queue = list(run.frames_before), []
+        self.is_handed_to = run.was_handed_to
+        if self._unfiltered and self._unfiltered.transcript_length > run.before.transcript_length:
+            self._unfiltered = None
         self.agent, self.view = run.before.agent, self._view_since(run.before)
 
     def _open(self, reply: r.ModelReplied) -> None:
@@ -242,6 +214,8 @@ class State:
 
     def _decide(self, decision: r.ApprovalDecided) -> None:
         decided = self.call(decision.call_id)
+        if decided.decision and decided.decision.always:
+            self.standing.pop((self.agent, decided.name), None)
         decided.decision = decision
         if decision.always:
             self.standing[self.agent, decided.name] = decision
@@ -276,14 +250,17 @@ class State:
             self._activate(record.target)
         if record.mode == "return":
             self._note_progress()
+        self.is_handed_to = True
         if record.filtered:
+            self._unfiltered = self._unfiltered or self._mark()
             self.view = View(record.filtered.input, record.filtered.shown)
 
     def _answer(self, record: r.Answered) -> None:
         if self.turn and not record.replaces_reply:
             self._close(self.turn.entries())
         self._abandon_turn()
-        self._say("assistant", record.message)
+        if record.message is not None:
+            self._say(Message("assistant", record.message, origin=ENGINE))
         self.run.answers.append(record)
         if self.next_in_queue and not record.replaces_reply:
             self._go_back(len(self.frames) - 1)
@@ -329,24 +306,6 @@ class State:
         self.transcript += entries if kept is None else kept
         self.unsent += [entry.item for entry in entries if isinstance(entry.item, ToolResult)]
 
-    def _say(self, role: str, text: str | None) -> None:
-        if text is not None:
-            message = Message(role, text, origin=ENGINE)
-            self._close([Entry(self.agent, message)])
-            self.unsent.append(message)
-
-
-@dataclass(frozen=True, slots=True)
-class OpenCall:
-    """A call without a result, and where it is."""
-
-    path: Path
-    agent: str
-    call: Call
-    idempotency_key: str
-
-    def addressed(self, record: Record) -> Record:
-        """A record about this call, as it goes in the outermost log."""
-        for call_id, step in reversed(self.path):
-            record = r.Nested(call_id, record, step)
-        return record
+    def _say(self, message: Message) -> None:
+        self._close([Entry(self.agent, message)])
+        self.unsent.append(message)

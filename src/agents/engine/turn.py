@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -19,6 +19,8 @@ from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult
 
 if TYPE_CHECKING:
     from agents.engine.state import State
+
+WITHHELD = "The tool ran, but its result was withheld."
 
 
 @dataclass(slots=True, eq=False)
@@ -83,15 +85,28 @@ class Turn:
         return turn
 
     def entries(self, handoff: HandedOff | None = None) -> list[Entry]:
-        """The reply and then the results so far, in call order, with the handoff's last."""
-        entries = [self.entry(item) for item in self._said(handoff)]
+        """The reply and then the results so far, in call order, with the handoff's last.
+
+        A `final_output` call is left out unless it was refused. An output enters the history as a
+        message, which any later agent can follow.
+        """
+        said = self._said(lambda call: call.role != "output" or bool(call.finished))
+        entries = [self.entry(self._as_made(item, handoff)) for item in said]
         entries += [self.result(call) for call in self.calls.values() if call.finished]
         return [*entries, self.handoff_result(handoff)] if handoff else entries
 
     def entries_without_answer(self) -> list[Entry]:
-        """What may be kept if the reply's answer, if it has one, has not passed the guardrails."""
-        entries = self.entries()
-        return entries if any(isinstance(entry.item, ToolCall) for entry in entries) else []
+        """What must be kept of a turn that may never close: the calls that have got somewhere."""
+        said = list(self._said(lambda call: bool(call.started or call.finished)))
+        results = [self.result(call) for call in self.calls.values() if call.finished]
+        has_calls = any(isinstance(item, ToolCall) for item in said)
+        return [*map(self.entry, said), *results] if has_calls else []
+
+    def withhold_results(self) -> None:
+        """An output made from these results was blocked, so they are no more fit to keep."""
+        for call in self.calls.values():
+            if call.finished and call.finished.status == "ok":
+                call.finished = CallFinished(call.id, "blocked", WITHHELD)
 
     def entry(self, item: Item) -> Entry:
         is_handoff = isinstance(item, ToolCall) and self.calls[item.call_id].role == "handoff"
@@ -108,21 +123,21 @@ class Turn:
         result = ToolResult(handoff.call_id, handoff.output)
         return Entry(self.reply.agent, result, is_handoff=True, target=handoff.target)
 
-    def _said(self, handoff: HandedOff | None) -> Iterator[Item]:
-        """The reply, less any `final_output` call that has not been refused.
+    def _as_made(self, item: Item, handoff: HandedOff | None) -> Item:
+        """The target of a handoff is to see the payload that was approved."""
+        if handoff and isinstance(item, ToolCall) and item.call_id == handoff.call_id:
+            return replace(item, arguments=self.calls[item.call_id].arguments)
+        return item
 
-        An output enters the history as a message, which any later agent can follow.
-        """
+    def _said(self, keeps: Callable[[Call], bool]) -> Iterator[Item]:
+        """The reply, less the calls that are not kept and the reasoning that led to them."""
         thoughts: list[Item] = []
         for item in self.reply.items:
             if isinstance(item, Reasoning):
                 thoughts.append(item)
                 continue
-            call = self.calls[item.call_id] if isinstance(item, ToolCall) else None
-            if not call or call.role != "output" or call.finished:
-                yield from thoughts
-                made = call and handoff and call.id == handoff.call_id
-                yield replace(call.asked, arguments=call.arguments) if call and made else item
+            if not isinstance(item, ToolCall) or keeps(self.calls[item.call_id]):
+                yield from (*thoughts, item)
             thoughts = []
         yield from thoughts
 

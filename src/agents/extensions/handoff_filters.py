@@ -13,7 +13,7 @@ from agents.items import (
     RunItem,
     as_input_items,
 )
-from agents.messages import Item, Message, ToolCall, from_input, is_from_user
+from agents.messages import Item, Message, ToolCall, from_input, is_from_user, note
 
 if TYPE_CHECKING:
     from agents.models.interface import Model
@@ -73,8 +73,8 @@ def brief(model: str | Model | None = None, instructions: str = _BRIEFING) -> Ha
         this_turn = data.new_items if data.input_items is None else data.input_items
         done = [item._item() for item in (*data.pre_handoff_items, *this_turn)]
         text = await data._summarise(instructions, [*said, *done], model)
-        note = Message("user", f"Brief from the agent who passed this conversation on:\n{text}")
-        return _in_place_of_all(data, [note, *list(filter(is_from_user, said))[-1:]])
+        briefing = note(f"Brief from the agent who passed this conversation on:\n{text}")
+        return _in_place_of_all(data, [briefing, *list(filter(is_from_user, said))[-1:]])
 
     return write_brief
 

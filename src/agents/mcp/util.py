@@ -29,7 +29,7 @@ from agents.mcp.policies import (
     create_static_tool_filter,
 )
 from agents.run_context import RunContextWrapper
-from agents.schema import InvalidValue, _without_nulls
+from agents.schema import InvalidValue, without_nulls
 from agents.tool import (
     FunctionTool,
     NeedsApproval,
@@ -126,7 +126,7 @@ class MCPUtil:
         def parse(text: str) -> Json:
             # A strict schema has the model write null for what it would have left out.
             arguments = _arguments(text)
-            return _without_nulls(arguments, schema, schema) if is_strict else arguments
+            return without_nulls(arguments, schema, schema) if is_strict else arguments
 
         async def invoke(context: RunContextWrapper[Any], text: str) -> Any:
             return await _call(server, tool, context, parse(text), None)

@@ -9,6 +9,7 @@ from typing import Any, TypeVar, get_origin
 
 from agents._util import Json
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of
+from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.extensions import handoff_filters
 from agents.guardrail import InputGuardrail, OutputGuardrail
@@ -46,7 +47,7 @@ class Parts:
 
     def instance(self, reference: Any, kind: type[T]) -> T:
         found = self._registry.resolve(reference)
-        if isinstance(found, type) and issubclass(found, AgentHooks | RunHooks):
+        if isinstance(found, type) and issubclass(found, AgentHooks | RunHooks | Capability):
             found = self._registry.resolve(factory(found))
         if isinstance(found, type) or not isinstance(found, kind):
             raise _wrong_kind(found, f"an instance of {kind.__name__}")

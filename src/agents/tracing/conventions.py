@@ -29,6 +29,13 @@ _USAGE = {
     "cache_write_tokens": "gen_ai.usage.cache_write.input_tokens",
     "reasoning_tokens": "gen_ai.usage.reasoning.output_tokens",
 }
+_PROVIDERS = {
+    "azure": "azure.ai.openai",
+    "google": "gcp.gemini",
+    "x-ai": "x_ai",
+    "mistral": "mistral_ai",
+    "aws": "aws.bedrock",
+}
 # Only these settings are copied: others, such as extra headers, may hold secrets.
 _SETTINGS = (
     "max_tokens",
@@ -38,6 +45,11 @@ _SETTINGS = (
     "presence_penalty",
     "stream",
 )
+
+
+def provider_name(provider: str | None) -> str | None:
+    """Models report a provider by its id in genai-prices."""
+    return _PROVIDERS.get(provider or "", provider)
 
 
 def describe(operation: Operation) -> tuple[str, Attributes]:
@@ -97,7 +109,7 @@ def _describe_span(data: SpanData) -> tuple[str, Attributes]:
             settings, usage = data.model_config or {}, data.usage or {}
             return f"chat {data.model}" if data.model else "chat", {
                 "gen_ai.operation.name": "chat",
-                "gen_ai.provider.name": data.provider,
+                "gen_ai.provider.name": provider_name(data.provider),
                 "gen_ai.request.model": data.model,
                 "gen_ai.response.id": data.response_id,
                 "gen_ai.response.model": data.response_model,

@@ -6,6 +6,8 @@ import sys
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from agents.tracing.conventions import provider_name
+
 if TYPE_CHECKING:
     from opentelemetry.metrics import Counter, Histogram, MeterProvider
 
@@ -29,7 +31,7 @@ def record_model_call(usage: Usage, requested_model: str, seconds: float) -> Non
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": requested_model,
             "gen_ai.response.model": request.model or requested_model,
-            "gen_ai.provider.name": request.provider or "_OTHER",
+            "gen_ai.provider.name": provider_name(request.provider) or "_OTHER",
             "gen_ai.agent.name": request.agent or "",
         }
         duration.record(seconds, attributes)
