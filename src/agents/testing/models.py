@@ -14,6 +14,7 @@ from pydantic import BaseModel
 from agents._util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.messages import Item, Message, ToolCall, arguments_text, from_dict
+from agents.models.ban import FailedTest
 from agents.models.events import replayed
 from agents.models.interface import ModelReply, ModelRequest, NativeModel, StreamPart
 from agents.tool_output import to_plain
@@ -27,13 +28,15 @@ Step: TypeAlias = Said | Sequence[Said] | ModelReply | BaseException
 
 _ORIGIN = "testing"
 
+words = re.compile(r"\S+\s*|\s+").findall
 
-class UnexpectedModelCall(AssertionError):
+
+class UnexpectedModelCall(FailedTest):
     """A `ScriptedModel` was called after its last reply."""
 
 
 class UnconsumedModelSteps(AssertionError):
-    """A `ScriptedModel` has replies that nobody asked for."""
+    """A `ScriptedModel` or `ReplayModel` has replies that nobody asked for."""
 
 
 def assistant_message(text: str) -> Message:
@@ -79,7 +82,7 @@ class FunctionModel(NativeModel):
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         """The reply, a word at a time."""
         reply = await self.reply(request)
-        for event in replayed(reply, re.compile(r"\S+\s*|\s+").findall):
+        for event in replayed(reply, words):
             yield event
         yield reply
 

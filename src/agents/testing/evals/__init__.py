@@ -1,0 +1,1 @@
+"""Runs cases through an agent, scores them and reports."""

@@ -1,0 +1,137 @@
+"""What to ask an agent, and what should come of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import TYPE_CHECKING, Any, TypeAlias
+
+from agents._util import Json, MaybeAwaitable
+from agents.exceptions import UserError
+from agents.messages import Message, from_input
+from agents.testing.evals.report import Score
+from agents.tool_output import to_plain
+
+if TYPE_CHECKING:
+    from agents.items import TResponseInputItem
+    from agents.result import RunResultBase
+
+Scorer: TypeAlias = "Callable[[Case, RunResultBase], MaybeAwaitable[bool | Score]]"
+"""Says whether a run did what it should. It may be async."""
+
+TEXTS = ("name", "matches", "rubric", "agent", "raises")
+PHRASE_LISTS = ("contains", "excludes")
+NAME_LISTS = ("path", "tools", "tool_order", "forbidden_tools", "approve")
+EXPECTATIONS = (
+    *("raises", "expected", "contains", "excludes", "matches", "rubric"),
+    *("agent", "path", "tools", "tool_order", "arguments", "forbidden_tools"),
+)
+
+
+@dataclass(frozen=True)
+class Case:
+    """An input and its expectations. Each one that is set is checked, and all must hold."""
+
+    input: str | list[TResponseInputItem]
+    _: KW_ONLY
+    name: str = ""
+    """What the case is known by in reports and comparisons. By default, the user's last words."""
+
+    expected: Any = None
+    """The final output. Text ignores case and spacing, and a dict may leave fields out."""
+
+    contains: Sequence[str] = ()
+    """Phrases that must all be in the output, in any case."""
+
+    excludes: Sequence[str] = ()
+    matches: str = ""
+    """A regular expression to find in the output."""
+
+    rubric: str = ""
+    """What a model, as judge, is to make sure of."""
+
+    agent: str = ""
+    """The agent that has the conversation at the end."""
+
+    path: Sequence[str] = ()
+    """Every agent that has the conversation, in order, the first included."""
+
+    tools: Sequence[str] = ()
+    """Tools that must be called, in any order. Name one twice for two calls."""
+
+    tool_order: Sequence[str] = ()
+    """Tools that must be called in this order, with any others between."""
+
+    arguments: Mapping[str, Any] = field(default_factory=dict)
+    """For a tool's name, arguments that some call must have, or a list of such."""
+
+    forbidden_tools: Sequence[str] = ()
+    """Tools that must not even be tried. "*" is all that the case does not name elsewhere."""
+
+    raises: str = ""
+    """The name of the error that must end the run, such as a guardrail's."""
+
+    approve: Sequence[str] = ()
+    """Tools whose calls are approved. A run that waits for any other is scored as it stands."""
+
+    context: Any = None
+    scorers: Sequence[Scorer] = ()
+    metadata: Mapping[str, Any] = field(default_factory=dict)
+    """For your own scorers. From a file, the other columns."""
+
+    def __post_init__(self) -> None:
+        said = [item.text for item in from_input(self.input) if isinstance(item, Message)]
+        if not self.input or (isinstance(self.input, str) and not self.input.strip()):
+            raise UserError("input is blank.")
+        for name in TEXTS:
+            if not isinstance(value := getattr(self, name), str):
+                raise UserError(f"{name} must be text, not {value!r:.100}.")
+        for name in (*PHRASE_LISTS, *NAME_LISTS):
+            object.__setattr__(self, name, _texts(name, getattr(self, name)))
+        object.__setattr__(self, "scorers", checked_scorers(self.scorers))
+        object.__setattr__(
+            self, "name", self.name or " ".join("".join(said[-1:]).split()) or "case"
+        )
+        try:
+            re.compile(self.matches)
+        except re.error as error:
+            raise UserError(f"matches is not a regular expression: {error}.") from None
+        if not isinstance(self.arguments, Mapping) or not all(
+            wanted and all(isinstance(each, Mapping) for each in wanted)
+            for wanted in map(as_list, self.arguments.values())
+        ):
+            raise UserError(
+                'arguments gives a tool\'s name and its arguments, as in {"refund": {"order": 7}}, '
+                f"not {self.arguments!r:.100}."
+            )
+
+    def __str__(self) -> str:
+        return self.name
+
+
+def expectations(case: Case) -> Json:
+    """The expectations that are set, as plain data. An output may be expected to be 0 or empty."""
+    values = {name: getattr(case, name) for name in EXPECTATIONS}
+    return {
+        name: to_plain(value)
+        for name, value in values.items()
+        if (value is not None if name == "expected" else value)
+    }
+
+
+def as_list(value: Any) -> list[Any]:
+    return list(value) if isinstance(value, list | tuple) else [value]
+
+
+def checked_scorers(scorers: Any) -> tuple[Scorer, ...]:
+    if not all(map(callable, given := as_list(scorers))):
+        raise UserError(f"scorers are functions of a case and a result, not {scorers!r:.100}.")
+    return tuple(given)
+
+
+def _texts(name: str, value: Any) -> tuple[str, ...]:
+    texts = () if value == "" else tuple(as_list(value))
+    if not all(isinstance(text, str) and text.strip() for text in texts):
+        raise UserError(f"{name} must be a list of texts, none blank, not {value!r:.100}.")
+    return texts

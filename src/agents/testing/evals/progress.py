@@ -1,0 +1,35 @@
+"""The progress bar."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+
+
+@contextmanager
+def progress_bar(name: str, total: int) -> Iterator[Callable[[bool], None]]:
+    """Gives a function to call as each case ends. Only a terminal is drawn on."""
+    from rich import progress
+    from rich.console import Console
+
+    console = Console(stderr=True, force_jupyter=False)
+    bar = progress.Progress(
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TextColumn("{task.fields[failed]} failed"),
+        progress.TimeElapsedColumn(),
+        console=console,
+        transient=True,
+        redirect_stdout=False,  # Or what tools print would go to standard error.
+        disable=not console.is_terminal,
+    )
+    task, failed = bar.add_task(name, total=total, failed=0), 0
+
+    def advance(passed: bool) -> None:
+        nonlocal failed
+        failed += not passed
+        bar.update(task, advance=1, failed=failed)
+
+    with bar:
+        yield advance

@@ -1,0 +1,188 @@
+"""What came of each case, the totals, and their stored form."""
+
+from __future__ import annotations
+
+import json
+import math
+import os
+from collections.abc import Iterable
+from dataclasses import KW_ONLY, asdict, dataclass, field
+from datetime import datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from agents._rows import read_text
+from agents._util import Json
+from agents.exceptions import UserError
+from agents.testing.evals.printing import dollars, duration, joined, named, share, table
+from agents.testing.files import Format, encoded, write_whole
+
+if TYPE_CHECKING:
+    from agents.usage import Usage
+
+_REPORT = Format("agents-eval-report", 1, "Give a file that EvalReport.save wrote.")
+
+
+@dataclass(frozen=True, slots=True)
+class Score:
+    """One scorer's verdict on one run."""
+
+    passed: bool
+    reason: str = ""
+    _: KW_ONLY
+    cost_usd: float | None = 0.0
+    """What the scoring itself cost, or None if that is unknown."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.passed, bool) or not isinstance(self.reason, str):
+            raise TypeError(f"A score is True or False, and a reason as text, not {self!r:.200}.")
+
+    def __bool__(self) -> bool:
+        return self.passed
+
+
+@dataclass(frozen=True, slots=True)
+class CallMade:
+    """A tool call, without its result."""
+
+    agent: str
+    name: str
+    arguments: Any
+    status: str
+    """As in `result.calls`, or "waiting" for an approval."""
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class CaseResult:
+    """One case's run and scores, as plain data."""
+
+    name: str
+    input: Any
+    expectations: Json
+    output: Any
+    path: list[str]
+    calls: list[CallMade]
+    scores: dict[str, Score]
+    error: str | None
+    """The message of the error that ended the run, unless the case expected it."""
+
+    error_type: str | None
+    seconds: float
+    """How long the run took, without the scoring."""
+
+    requests: int
+    input_tokens: int
+    output_tokens: int
+    cost_usd: float | None
+    """At the prices of the day, without the scoring. None if any reply has no price."""
+
+    @property
+    def passed(self) -> bool:
+        return not self.faults
+
+    @property
+    def faults(self) -> list[str]:
+        """Each reason why the case failed."""
+        failed = [f"{n}: {s.reason or 'failed'}" for n, s in self.scores.items() if not s.passed]
+        return failed if self.error is None else [f"{self.error_type}: {self.error}", *failed]
+
+
+@dataclass(frozen=True, slots=True)
+class EvalReport:
+    """How an agent did on a suite of cases. Print it to read it."""
+
+    name: str
+    at: datetime
+    results: list[CaseResult] = field(repr=False)
+    """In the order of the cases."""
+
+    @property
+    def failures(self) -> list[CaseResult]:
+        return [result for result in self.results if not result.passed]
+
+    @property
+    def pass_rate(self) -> float:
+        return sum(result.passed for result in self.results) / len(self.results)
+
+    @property
+    def cost_usd(self) -> float | None:
+        """Dollars for the agent's runs, or None if any reply has no price."""
+        return _total(result.cost_usd for result in self.results)
+
+    @property
+    def scoring_cost_usd(self) -> float | None:
+        """Dollars for the judges."""
+        return _total(s.cost_usd for result in self.results for s in result.scores.values())
+
+    def latency(self, quantile: float = 0.5) -> float:
+        """The seconds within which this share of the runs ended."""
+        if not 0 <= quantile <= 1:
+            raise ValueError(f"A quantile is from 0 to 1, such as 0.95, not {quantile!r}.")
+        rank = max(math.ceil(quantile * len(self.results)), 1)
+        return sorted(result.seconds for result in self.results)[rank - 1]
+
+    def assert_passed(self, at_least: float = 1.0) -> None:
+        """Fail with the printed report, unless this share of the cases passed."""
+        __tracebackhide__ = True
+        if not 0 < at_least <= 1:
+            raise ValueError(f"at_least is above 0 and up to 1, such as 0.9, not {at_least!r}.")
+        if self.pass_rate < at_least:
+            raise AssertionError(f"{self.pass_rate:.1%} passed, and {at_least:.1%} must.\n\n{self}")
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the report as JSON, in place of any file there."""
+        data = _REPORT.header | asdict(self) | {"at": self.at.isoformat()}
+        write_whole(Path(path), encoded(data, indent=1))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> EvalReport:
+        """A report that this or an earlier release saved."""
+        try:
+            data = json.loads(read_text(Path(path)))
+        except (ValueError, RecursionError) as error:
+            raise UserError(f"{path}: this is not JSON ({error}). {_REPORT.remedy}") from None
+        _REPORT.check(data, path)
+        report = _REPORT.parsed(cls, data, path)
+        if not 0 < len(report.results) == len({result.name for result in report.results}):
+            raise UserError(f"{path} has no cases, or has one twice. {_REPORT.remedy}")
+        return report
+
+    def __str__(self) -> str:
+        failed = named("Failed", self.failures, with_faults=True)
+        return joined(table(self._summary()), table(self._by_scorer()), failed)
+
+    def _summary(self) -> list[tuple[str, str]]:
+        results = self.results
+        rows = {"Report": self.name, "Passed": share(sum(r.passed for r in results), len(results))}
+        if errors := sum(result.error is not None for result in results):
+            rows["Errors"] = f"{errors:,}, counted as failures"
+        rows["Latency"] = (
+            f"median {duration(self.latency())}, 95th percentile {duration(self.latency(0.95))}"
+        )
+        rows["Usage"] = (
+            f"{sum(r.requests for r in results):,} model calls, "
+            f"{sum(r.input_tokens for r in results):,} tokens in, "
+            f"{sum(r.output_tokens for r in results):,} out"
+        )
+        rows["Cost"] = dollars(self.cost_usd)
+        if self.scoring_cost_usd != 0:
+            rows["Judging"] = dollars(self.scoring_cost_usd)
+        return list(rows.items())
+
+    def _by_scorer(self) -> list[tuple[str, str]]:
+        verdicts: dict[str, list[bool]] = {}
+        for result in self.results:
+            for name, score in result.scores.items():
+                verdicts.setdefault(name, []).append(score.passed)
+        rows = [(name, share(sum(each), len(each))) for name, each in verdicts.items()]
+        return [("Check", "Passed"), *rows] if rows else []
+
+
+def cost_of(usage: Usage) -> float | None:
+    """A part of the cost would pass for the whole, in a comparison."""
+    return None if usage.unpriced_models else usage.cost_usd
+
+
+def _total(costs: Iterable[float | None]) -> float | None:
+    each = list(costs)
+    return None if None in each else math.fsum(filter(None, each))

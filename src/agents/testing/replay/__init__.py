@@ -1,0 +1,1 @@
+"""Records what real models say, and says it again."""

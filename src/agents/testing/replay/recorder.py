@@ -1,0 +1,106 @@
+"""Writes a model's requests and replies to a file."""
+
+from __future__ import annotations
+
+import asyncio
+import json
+import os
+from collections.abc import AsyncGenerator, Callable, Iterator
+from contextlib import aclosing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Self
+
+from agents.exceptions import UserError
+from agents.models.adapter import as_native
+from agents.models.interface import (
+    Model,
+    ModelReply,
+    ModelRequest,
+    ModelTracing,
+    NativeModel,
+    StreamPart,
+)
+from agents.models.provider import default_provider
+from agents.testing.replay.format import Answer, Recorded, asked_in, with_texts
+from agents.testing.replay.tape import tape_for
+from agents.testing.replay.varying import Patterns, compiled, keys_in_environment, redactor
+
+if TYPE_CHECKING:
+    from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
+
+
+class RecordingModel(NativeModel):
+    """Passes each request to `model`, and records it with its reply for a `ReplayModel`.
+
+    It refuses to touch an older recording, except as a context manager: then it replaces the file
+    when the block ends, unless the block or a model call failed. Text that matches a regular
+    expression in `redact` is kept out of the file.
+    """
+
+    def __init__(
+        self, model: str | Model, path: str | os.PathLike[str], *, redact: Patterns = ()
+    ) -> None:
+        if not isinstance(model, str | Model) or model == "":
+            raise UserError(f"RecordingModel wraps a Model or a model's name, not {model!r:.200}.")
+        self._model = model
+        self._redact = compiled(redact, "redact")
+        self._tape = tape_for(Path(path).resolve())
+
+    @property
+    def name(self) -> str:
+        return self._inner.name
+
+    @property
+    def _inner(self) -> NativeModel:
+        model = self._model
+        found = default_provider.get_model(model) if isinstance(model, str) else model
+        return as_native(found, ModelTracing.DISABLED)
+
+    def __repr__(self) -> str:
+        return f"RecordingModel({self._model!r}, {str(self._tape.path)!r})"
+
+    def __enter__(self) -> Self:
+        self._tape.enter()
+        return self
+
+    def __exit__(self, kind: object, error: BaseException | None, traceback: object) -> None:
+        self._tape.leave(error)
+
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        with self._recording(request) as keep:
+            reply = await self._inner.reply(request)
+        keep(reply)
+        return reply
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+        with self._recording(request) as keep:
+            async with aclosing(self._inner.stream(request)) as parts:
+                async for part in parts:
+                    if isinstance(part, ModelReply):
+                        keep(part)
+                    yield part
+
+    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
+        return self._inner.get_retry_advice(request)
+
+    async def close(self) -> None:
+        if isinstance(self._model, Model):
+            await self._model.close()
+
+    @contextmanager
+    def _recording(self, request: ModelRequest) -> Iterator[Callable[[ModelReply], None]]:
+        self._tape.before_call()
+        hide = redactor([*self._redact, *keys_in_environment()])
+        found = asked_in(request)
+        with_texts(found, hide)  # A first pass, as a secret may stand bare before it is matched.
+        asked = with_texts(found, hide)
+        key = json.dumps(asked)
+
+        def keep(reply: ModelReply) -> None:
+            self._tape.add(key, Recorded(self.name, asked, Answer.of(reply).rewritten(hide)).line())
+
+        try:
+            yield keep
+        except (Exception, asyncio.CancelledError) as error:
+            self._tape.note_failure(key, error)
+            raise
