@@ -20,7 +20,7 @@ from agents.testing.files import Format, encoded, write_whole
 if TYPE_CHECKING:
     from agents.usage import Usage
 
-_REPORT = Format("agents-eval-report", 1, "Give a file that EvalReport.save wrote.")
+REPORT = Format("agents-eval-report", 1, "Give a file that EvalReport.save wrote.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -131,7 +131,7 @@ class EvalReport:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the report as JSON, in place of any file there."""
-        data = _REPORT.header | asdict(self) | {"at": self.at.isoformat()}
+        data = REPORT.header | asdict(self) | {"at": self.at.isoformat()}
         write_whole(Path(path), encoded(data, indent=1))
 
     @classmethod
@@ -140,11 +140,11 @@ class EvalReport:
         try:
             data = json.loads(read_text(Path(path)))
         except (ValueError, RecursionError) as error:
-            raise UserError(f"{path}: this is not JSON ({error}). {_REPORT.remedy}") from None
-        _REPORT.check(data, path)
-        report = _REPORT.parsed(cls, data, path)
+            raise UserError(f"{path}: this is not JSON ({error}). {REPORT.remedy}") from None
+        REPORT.check(data, path)
+        report = REPORT.parsed(cls, data, path)
         if not 0 < len(report.results) == len({result.name for result in report.results}):
-            raise UserError(f"{path} has no cases, or has one twice. {_REPORT.remedy}")
+            raise UserError(f"{path} has no cases, or has one twice. {REPORT.remedy}")
         return report
 
     def __str__(self) -> str:
