@@ -1,0 +1,336 @@
+"""What happened in a stored conversation, step by step. It needs the store, and no agent code."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime
+from functools import partial
+from typing import Literal
+
+from agents._util import Json
+from agents.engine import records as r
+from agents.engine.log import Log
+from agents.engine.records import Record
+from agents.exceptions import UserError
+from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.stored_log import StoredLog, status_of
+from agents.stores import Store
+from agents.usage import Usage
+
+__all__ = ["SentRequest", "Step", "Turn", "timeline"]
+
+_OPEN = ("running", "paused")
+
+
+@dataclass(frozen=True, slots=True)
+class SentRequest:
+    """What a model was sent, before it was put in its provider's format."""
+
+    instructions: str | None
+    tools: tuple[Json, ...]
+    """The name, description and parameters of each tool and handoff."""
+
+    history: list[Item]
+    hidden: list[Item]
+    """What had been said and done by then that a filter or a history policy left out or changed."""
+
+
+@dataclass(slots=True, eq=False)
+class Step:
+    """A model call, tool call, guardrail, handoff, approval, or run inside a tool."""
+
+    kind: Literal["model", "tool", "guardrail", "handoff", "approval", "run"]
+    name: str
+    """Of the model, tool or guardrail, of a handoff's target, or of a run's first agent."""
+
+    agent: str
+    start: datetime
+    status: str
+    """`ok`, `running` (or cut off), `paused`, `stopped`, `blocked`, `approved`, `rejected`,
+    `withdrawn`, or any other status of a finished call."""
+
+    duration: float | None = None
+    """Seconds, or None if it has not ended."""
+
+    details: Json = field(default_factory=dict)
+    """Plain data that depends on the kind, such as `arguments` and `result`."""
+
+    usage: Usage = field(default_factory=Usage)
+    """Tokens and cost, with those of the steps inside it."""
+
+    steps: list[Step] = field(default_factory=list)
+    _request: Callable[[], SentRequest] | None = field(default=None, repr=False)
+
+    @property
+    def has_request(self) -> bool:
+        """True of a model call, unless it wrote a summary or its reply was thrown away."""
+        return self._request is not None
+
+    def request(self) -> SentRequest:
+        """What the model was sent, worked out from the log when you ask."""
+        if self._request is None:
+            raise UserError(f"The log holds no request for this {self.kind} step. See has_request.")
+        return self._request()
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class Turn:
+    """A user's message, and all that came of it."""
+
+    message: str
+    answer: str | None
+    agent: str
+    """The agent who had the conversation last."""
+
+    start: datetime
+    status: str
+    """`ok`, `blocked`, `paused`, `running` (or cut off), or `stopped` by the next message."""
+
+    duration: float | None
+    """Seconds, with any wait for an approval. None if it has not reached an end."""
+
+    usage: Usage
+    steps: list[Step]
+
+    def walk(self) -> Iterator[tuple[int, Step]]:
+        """Each step and its depth, with those inside a step straight after it."""
+        return _walk(self.steps, 0)
+
+
+async def timeline(store: Store, conversation_id: str) -> list[Turn]:
+    """The conversation's turns, the oldest first. An unknown conversation has none."""
+    return turns_of(await StoredLog(store, conversation_id).read())
+
+
+def turns_of(log: Log) -> list[Turn]:
+    runs: list[Step] = []
+    fold = _Fold(runs, ())
+    for record in log.records:
+        fold.add(record)
+    if runs and runs[-1].status in _OPEN:
+        runs[-1].status = status_of(log.state)
+    return [
+        Turn(
+            run.details["input"],
+            run.details.get("answer"),
+            run.agent,
+            run.start,
+            run.status,
+            run.duration,
+            run.usage,
+            run.steps,
+        )
+        for run in runs
+    ]
+
+
+class _Fold:
+    """Turns the records of one level of nesting into `run` steps."""
+
+    def __init__(self, runs: list[Step], around: tuple[Step, ...]) -> None:
+        self._runs, self._around = runs, around
+        self._records: list[Record] = []
+        self._run: Step
+        self._timed: r.Timed | None = None
+        self._asked: dict[str, tuple[ToolCall, str | None]] = {}
+        self._queued_by: dict[str, str] = {}
+        self._calls: dict[str, Step] = {}
+        self._approvals: dict[str, Step] = {}
+        self._inner: dict[tuple[str, str], _Fold] = {}
+
+    def add(self, record: Record) -> None:  # noqa: C901 - one short case for each record
+        match record:
+            case r.Nested():
+                return self._nest(record)
+            case r.Input():
+                self._begin(record)
+            case r.Timed("model"):
+                self._timed = record
+            case r.Timed(_, name, seconds, triggered):
+                status = "blocked" if triggered else "ok"
+                self._step("guardrail", name, record.at - seconds, status).duration = seconds
+            case r.ModelReplied() | r.ModelUsed():
+                self._model(record)
+            case r.Dequeued(call):
+                self._asked[call.call_id] = call, "handoff"
+                self._run.agent = self._queued_by[call.name]
+                self._run.status, self._run.duration = "running", None
+            case r.ApprovalRequested(call_id):
+                self._approvals[call_id] = self._about(call_id, "approval", record.at, "paused")
+            case r.ApprovalDecided():
+                self._decide(record)
+            case r.CallStarted(call_id):
+                self._call(call_id, record.at).status = "running"
+            case r.RetryAllowed(call_id):
+                self._call(call_id, record.at).details["retried"] = True
+            case r.CallSuspended(call_id):
+                _mark([self._call(call_id, record.at)], "paused")
+            case r.CallFinished():
+                self._finish(record)
+            case r.HandedOff():
+                self._hand_off(record)
+            case r.Answered(text):
+                self._run.details["answer"] = text
+                _end(self._run, "ok", record.at)
+            case r.Blocked():
+                self._run.details.pop("answer", None)
+                _end(self._run, "blocked", record.at)
+        return self._records.append(record)
+
+    def _begin(self, record: r.Input) -> None:
+        if self._records:
+            _mark([self._run], "stopped")
+        given = [Message("user", record.input)] if isinstance(record.input, str) else record.input
+        said = [item.text for item in given if isinstance(item, Message) and is_from_user(item)]
+        self._run = Step("run", record.agent, record.agent, _time(record.at), "running")
+        self._run.details["input"] = said[-1] if said else ""
+        self._runs.append(self._run)
+        self._calls, self._approvals, self._inner = {}, {}, {}
+
+    def _step(
+        self,
+        kind: Literal["model", "tool", "guardrail", "handoff", "approval"],
+        name: str,
+        at: float,
+        status: str,
+    ) -> Step:
+        self._run.steps.append(step := Step(kind, name, self._run.agent, _time(at), status))
+        return step
+
+    def _about(
+        self, call_id: str, kind: Literal["tool", "handoff", "approval"], at: float, status: str
+    ) -> Step:
+        call, _ = self._asked[call_id]
+        step = self._step(kind, call.name, at, status)
+        step.details = {"call_id": call_id, "arguments": call.arguments}
+        return step
+
+    def _call(self, call_id: str, at: float) -> Step:
+        if call_id not in self._calls:
+            is_handoff = self._asked[call_id][1] == "handoff"
+            self._calls[call_id] = self._about(
+                call_id, "handoff" if is_handoff else "tool", at, "running"
+            )
+        return self._calls[call_id]
+
+    def _model(self, record: r.ModelReplied | r.ModelUsed) -> None:
+        for outer in (*self._around, self._run):
+            outer.usage.add(record.usage)
+        items = record.items if isinstance(record, r.ModelReplied) else ()
+        calls = [item for item in items if isinstance(item, ToolCall)]
+        if isinstance(record, r.ModelReplied):
+            self._run.agent = record.agent
+            self._asked = {call.call_id: (call, record.roles.get(call.call_id)) for call in calls}
+        timed, self._timed = self._timed, None
+        if timed is None:  # A pattern's fixed code stood in for a model.
+            return
+        step = self._step("model", record.model or timed.name, timed.at - timed.seconds, "ok")
+        step.duration, step.usage = timed.seconds, record.usage
+        step.details = {
+            "provider": record.provider,
+            "text": "\n\n".join(item.text for item in items if isinstance(item, Message)),
+            "calls": [{"name": call.name, "arguments": call.arguments} for call in calls],
+        }
+        if isinstance(record, r.ModelReplied):
+            step._request = partial(_request_after, self._records, len(self._records))
+
+    def _decide(self, record: r.ApprovalDecided) -> None:
+        step = self._approvals[record.call_id]
+        _end(step, "approved" if record.approved else "rejected", record.at)
+        step.details |= {"by": record.by, "message": record.message, "edited": record.arguments}
+        if record.arguments:
+            call, role = self._asked[record.call_id]
+            self._asked[record.call_id] = replace(call, arguments=record.arguments), role
+
+    def _finish(self, record: r.CallFinished) -> None:
+        approval = self._approvals.get(record.call_id)
+        if approval and approval.status == "paused":
+            _end(approval, "withdrawn", record.at)
+        step = self._call(record.call_id, record.at)
+        step.details["result"] = text_of(record.output)
+        if record.status == "queued":
+            self._queued_by[step.name] = step.agent
+        _mark(step.steps, "stopped")
+        _end(step, record.status, record.at)
+
+    def _hand_off(self, record: r.HandedOff) -> None:
+        step = self._call(record.call_id, record.at)
+        step.name = self._run.agent = record.target
+        step.details |= {"mode": record.mode, "filtered": record.filtered is not None}
+        _end(step, "ok", record.at)
+
+    def _nest(self, record: r.Nested) -> None:
+        if record.step.startswith("note:"):  # A pattern's memo to itself, and no run.
+            return
+        call, key = self._call(record.call_id, record.at), (record.call_id, record.step)
+        if key not in self._inner:
+            self._inner[key] = _Fold(call.steps, (*self._around, self._run, call))
+        inner = self._inner[key]
+        inner.add(record.record)
+        for step in (call, inner._run):
+            if step.status == "paused":
+                step.status = "running"
+
+
+def _time(at: float) -> datetime:
+    return datetime.fromtimestamp(at, UTC)
+
+
+def _end(step: Step, status: str, at: float) -> None:
+    step.status, step.duration = status, max(0.0, (_time(at) - step.start).total_seconds())
+
+
+def _mark(steps: Iterable[Step], status: str) -> None:
+    """Give the status to each of these that has not ended, and to those inside it."""
+    for step in steps:
+        if step.status in _OPEN:
+            is_withdrawn = step.kind == "approval" and status == "stopped"
+            step.status = "withdrawn" if is_withdrawn else status
+            _mark(step.steps, status)
+
+
+def _walk(steps: Iterable[Step], depth: int) -> Iterator[tuple[int, Step]]:
+    for step in steps:
+        yield depth, step
+        yield from _walk(step.steps, depth + 1)
+
+
+def _request_after(records: Sequence[Record], count: int) -> SentRequest:
+    before = records[:count]
+    state = Log(before).state
+    made = state.request or r.RequestMade(None, ())
+    in_view = list(state.unsent if state.run.input.server else state.view.history())
+    history = in_view if made.history is None else list(made.history)
+    # A filter can also drop its own turn from the transcript, so fold again without any.
+    unfiltered = (replace(e, filtered=None) if isinstance(e, r.HandedOff) else e for e in before)
+    everything = [entry.item for entry in Log(unfiltered).state.transcript]
+    hidden = _missing(in_view if state.run.input.server else everything, history)
+    return SentRequest(made.instructions, made.tools, history, hidden)
+
+
+def _missing(everything: list[Item], shown: list[Item]) -> list[Item]:
+    """Of items that read the same, the latest are taken to be the ones shown."""
+    unmatched = Counter(map(_gist, shown))
+    missing = []
+    for item in reversed(everything):
+        if unmatched[gist := _gist(item)]:
+            unmatched[gist] -= 1
+        else:
+            missing.append(item)
+    return missing[::-1]
+
+
+def _gist(item: Item) -> tuple[object, ...]:
+    """What survives a filter that leaves an item alone: it gets and gives another format."""
+    match item:
+        case Message(role, content):
+            parts = [] if isinstance(content, str) else [p for p in content if "text" not in p]
+            return role, item.text, json.dumps(parts)
+        case ToolCall(call_id, name, arguments):
+            return item.kind, call_id, name, arguments
+        case ToolResult(call_id, output):
+            return item.kind, call_id, json.dumps(output)
+    return item.kind, item.id
