@@ -160,3 +160,21 @@ def test_durable_conversation(run, wire):
     lines = run(call("transfer_to_tutor"), say("Un espresso."), say("Due."))
     assert lines[1:] == ["Tutor: Un espresso.", "You, to Tutor: And two of them?", "Tutor: Due."]
     assert "Un espresso." in sent(wire, 2)
+
+
+def test_record_and_replay(run, wire, monkeypatch):
+    first, second = (f"{digit * 8}-0000-0000-0000-000000000000" for digit in "12")
+    monkeypatch.setattr("uuid.uuid4", lambda: first if len(wire.requests()) < 2 else second)
+    lines = run(call("book_table", {"guests": 2}), say(f"Booked as {first}."))
+    assert lines[:2] == [f"Recorded: Booked as {first}.", f"Replayed: Booked as {second}."]
+    assert "+ instructions: Book tables." in lines
+
+
+def test_eval_suite(run):
+    lines = run(say("At 9."), say("At 9."), say("No idea."), say("No idea."))
+    assert "Passed   1 of 2 (50.0%)" in lines
+    assert lines[-3:] == [
+        "Regressed (1)",
+        "  When do you open?",
+        "    contains: '9' is not in 'No idea.'",
+    ]

@@ -68,6 +68,7 @@ def test_a_history_a_context_and_an_output_that_is_false(read):
         ("a.csv", "input,matches\n,x\nhi,(", "(?s)line 2: input is blank.*line 3: matches is not"),
         ("a.csv", "input,arguments\nhi,order=7", "arguments is not JSON"),
         ("a.csv", "input,contains\nhi,['a']", "straight double quotes"),
+        ("a.csv", "input,forbidden_tools\nhi,pay delete", "has 'pay delete', but a tool's name"),
         ("a.csv", "input,expected\n", "has no cases"),
         ("a.csv", "hi,there", "no header"),
         ("a.jsonl", '{"expected": "x"}', 'line 1: there is no "input"'),

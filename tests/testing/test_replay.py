@@ -163,6 +163,18 @@ async def test_a_change_deep_in_a_long_result_is_shown(path):
     assert "x B y" in new
 
 
+async def test_a_nested_agent_shows_its_own_mismatch(path):
+    def team(model, instructions):
+        return [Agent("inner", instructions=instructions, model=model).as_tool("ask", "Ask.")]
+
+    recorder = RecordingModel(ScriptedModel([function_call("ask", {"input": "q"}), "a", "b"]), path)
+    await output(recorder, tools=team(recorder, "Old."))
+    model = ReplayModel(path)
+    assert await output(model, tools=team(model, "Old.")) == "b"
+    changed = await changes(model, tools=team(model, "New."))
+    assert changed == ["- instructions: Old.", "+ instructions: New."]
+
+
 def tickets(new_id):
     opened, closed = [], []
 

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from agents._util import Json, MaybeAwaitable
 from agents.exceptions import UserError
 from agents.messages import Message, from_input
+from agents.names import legal_name
 from agents.testing.evals.report import Score
 from agents.tool_output import to_plain
 
@@ -22,7 +23,8 @@ Scorer: TypeAlias = "Callable[[Case, RunResultBase], MaybeAwaitable[bool | Score
 
 TEXTS = ("name", "matches", "rubric", "agent", "raises")
 PHRASE_LISTS = ("contains", "excludes")
-NAME_LISTS = ("path", "tools", "tool_order", "forbidden_tools", "approve")
+_TOOL_LISTS = ("tools", "tool_order", "forbidden_tools", "approve")
+NAME_LISTS = ("path", *_TOOL_LISTS)
 EXPECTATIONS = (
     *("raises", "expected", "contains", "excludes", "matches", "rubric"),
     *("agent", "path", "tools", "tool_order", "arguments", "forbidden_tools"),
@@ -134,4 +136,10 @@ def _texts(name: str, value: Any) -> tuple[str, ...]:
     texts = () if value == "" else tuple(as_list(value))
     if not all(isinstance(text, str) and text.strip() for text in texts):
         raise UserError(f"{name} must be a list of texts, none blank, not {value!r:.100}.")
+    for text in texts if name in _TOOL_LISTS else ():
+        # A forbidden tool that cannot exist would never fail a case.
+        if text != legal_name(text) and (name, text) != ("forbidden_tools", "*"):
+            raise UserError(
+                f"{name} has {text!r:.100}, but a tool's name is letters, digits, _ and -."
+            )
     return texts

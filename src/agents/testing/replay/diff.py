@@ -18,13 +18,13 @@ _MOST_LINES = 60
 def nearest(recorded: Sequence[Asked], new: Asked) -> int:
     """The index of the one with the fewest parts changed, and then the fewest words."""
     parts = _parts(new)
-
-    def distance(index: int) -> tuple[int, int]:
-        pairs = zip_longest(_parts(recorded[index]), parts, fillvalue="")
-        changed = [(Counter(a.split()), Counter(b.split())) for a, b in pairs if a != b]
-        return len(changed), sum((a - b).total() + (b - a).total() for a, b in changed)
-
-    return min(range(len(recorded)), key=distance)
+    changes = [
+        [(old, now) for old, now in zip_longest(_parts(each), parts) if old != now]
+        for each in recorded
+    ]
+    fewest = min(map(len, changes))
+    close = (index for index, changed in enumerate(changes) if len(changed) == fewest)
+    return min(close, key=lambda index: sum(_words_changed(*pair) for pair in changes[index]))
 
 
 def diff(recorded: Asked, new: Asked) -> str:
@@ -45,9 +45,13 @@ def diff(recorded: Asked, new: Asked) -> str:
     return "\n".join(shown)
 
 
-def _parts(asked: Asked) -> list[str]:
-    parts = [asked["instructions"], asked["tools"], asked["settings"], *asked["history"]]
-    return list(map(_json, parts))
+def _parts(asked: Asked) -> list[object]:
+    return [asked["instructions"], asked["tools"], asked["settings"], *asked["history"]]
+
+
+def _words_changed(old: object, new: object) -> int:
+    before, after = (Counter(_json(part).split()) for part in (old, new))
+    return (before - after).total() + (after - before).total()
 
 
 def _lines(asked: Asked) -> list[str]:
