@@ -60,7 +60,10 @@ class _Adapter(NativeModel):
         return replace(
             base,
             items=[item if isinstance(item, Item) else from_dict(item) for item in response.output],
-            usage=response.usage,
+            # Such models often leave the count out, and a request that nobody counted looks free.
+            usage=response.usage
+            if isinstance(response, NativeResponse) or response.usage.requests
+            else replace(response.usage, requests=1),
             model=base.model or self.name,
             response_id=response.response_id,
             request_id=response.request_id,
