@@ -1,0 +1,159 @@
+"""A pattern is an agent whose model calls one idempotent tool, and says what that returned."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self
+
+from agents.agent import Agent
+from agents.agent_output import output_schema_of
+from agents.exceptions import ModelBehaviorError, UserError
+from agents.messages import Message, ToolCall, ToolResult, text_of
+from agents.models.interface import ModelReply, ModelRequest, NativeModel
+from agents.names import snake_name
+from agents.patterns.errors import PatternError, raise_again
+from agents.patterns.steps import Step, Steps, check_step, name_of
+from agents.patterns.values import as_json, as_output, typed
+from agents.run_context import TContext
+from agents.schema import InvalidValue
+from agents.tool import FunctionTool
+from agents.tool_context import ToolContext
+
+
+@dataclass(eq=False, repr=False)
+class Pattern(Agent[TContext]):
+    _keeps_own_model: ClassVar[bool] = True
+    _is_program: ClassVar[bool] = True
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        unused = {
+            "instructions": self.instructions,
+            "model": self.model and not isinstance(self.model, _Conductor),
+            "tools": [tool for tool in self.tools if not isinstance(tool, _Performance)],
+            "mcp_servers": self.mcp_servers,
+            "handoffs": self.handoffs,
+            "capabilities": self.capabilities,
+            "tool_use_behavior": self.tool_use_behavior != "run_llm_again",
+        }
+        for name in (name for name, value in unused.items() if value):
+            raise UserError(f"{self._title} has no model. Set {name} on the agents inside it.")
+        self._verify()
+        self.output_type = self.output_type or self._own_output_type()
+        tool = _Performance(
+            snake_name(f"run_{self.name}"),
+            "",
+            {},
+            self._invoke,
+            idempotent=True,
+            failure_error_function=raise_again,
+        )
+        self.tools, self.model, self.output_mode = [tool], _Conductor(tool.name), "native"
+
+    def clone(self, **changes: Any) -> Self:
+        """A copy with some fields changed. Its output type follows its new steps."""
+        if self.output_type == self._own_output_type():
+            changes.setdefault("output_type", None)
+        return super().clone(**changes)
+
+    def _verify(self) -> None:
+        """Raise `UserError` unless the pattern's own fields can work."""
+        raise NotImplementedError
+
+    def _members(self) -> Sequence[Step]:
+        raise NotImplementedError
+
+    def _gives(self) -> Any:
+        """The type of what `_perform` returns."""
+        raise NotImplementedError
+
+    async def _perform(self, steps: Steps) -> Any:
+        """Entered again from the top after a pause or a crash, so it acts only through `steps`."""
+        raise NotImplementedError
+
+    @property
+    def _title(self) -> str:
+        return f"{type(self).__name__} {self.name}"
+
+    def _own_output_type(self) -> Any:
+        return None if (kind := self._gives()) in (Any, str) else kind
+
+    async def _invoke(self, call: ToolContext[Any], arguments: str) -> dict[str, Any]:
+        self._verify()  # An agent's fields may be changed at any time.
+        steps = Steps(call, self.name)
+        try:
+            value = await self._perform(steps)
+        except Exception as error:
+            steps.journal.forget_pause()
+            if isinstance(error, InvalidValue):  # It would be taken for this call's own arguments.
+                raise ModelBehaviorError(str(error)) from error
+            raise
+        typed(value, self.output_type, f"The output of {self._title}")
+        text = as_output(value, self.output_type)
+        return {"output": json.loads(text) if output_schema_of(self.output_type) else text}
+
+    def _check_steps(self, field: str, steps: object, *, at_least: int = 1) -> None:
+        if not isinstance(steps, list | tuple) or len(steps) < at_least:
+            raise UserError(f"{self._title}: {field} is a list of at least {at_least}.")
+        for step in steps:
+            check_step(step, self._title)
+
+    def _check_agents(self, field: str, *agents: object) -> None:
+        for other in (agent for agent in agents if not isinstance(agent, Agent)):
+            raise UserError(f"{self._title}: {field} needs an Agent, not {other!r:.100}.")
+
+    def _check_counts(self, *fields: str) -> None:
+        for field in fields:
+            if type(count := getattr(self, field)) is not int or count < 1:
+                raise UserError(f"{self._title}: {field} is a number from 1 up, not {count!r}.")
+
+    def _check_choice(self, field: str, *choices: str) -> None:
+        if (given := getattr(self, field)) not in choices:
+            allowed = " or ".join(map(repr, choices))
+            raise UserError(f"{self._title}: {field} is {allowed}, not {given!r}.")
+
+
+def check_names_differ(owner: str, steps: Iterable[Step]) -> None:
+    for name in (name for name, uses in Counter(map(name_of, steps)).items() if uses > 1):
+        raise UserError(f"{owner} has two members named {name!r}. Give each a name of its own.")
+
+
+def giving(agent: Agent[Any], output_type: Any) -> Agent[Any]:
+    """The agent, made to answer in a form that the pattern can act on."""
+    return agent if agent.output_type is output_type else agent.clone(output_type=output_type)
+
+
+class _Performance(FunctionTool):
+    """A pattern's own tool."""
+
+
+class _Conductor(NativeModel):
+    def __init__(self, tool_name: str) -> None:
+        self._tool_name = tool_name
+
+    async def reply(self, request: ModelRequest) -> ModelReply:
+        last = [item for exchange in request.history.exchanges[-1:] for item in exchange.items]
+        # A pattern has no handoffs of its own, so any is the way back to an agent that waits.
+        way_back = request.handoffs[0].tool_name if request.handoffs else None
+        match last:
+            case [*_, ToolCall(name=name), ToolResult(output=result)] if name == self._tool_name:
+                output = _output_in(text_of(result))
+            case [*_, ToolCall(name=name), ToolResult(output=result)] if name == way_back:
+                raise PatternError(f"The output could not be handed back. {text_of(result)}")
+            case _:
+                return ModelReply([ToolCall("", self._tool_name, "{}")])
+        is_text = isinstance(output, str)
+        if way_back:
+            arguments = as_json({"result": output} if is_text else output)
+            return ModelReply([ToolCall("", way_back, arguments)])
+        return ModelReply([Message("assistant", output if is_text else as_json(output))])
+
+
+def _output_in(result: str) -> Any:
+    try:
+        return json.loads(result)["output"]
+    except (ValueError, LookupError, TypeError):
+        raise PatternError(f"The pattern gave no output. {result:.200}") from None

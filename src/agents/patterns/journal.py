@@ -1,0 +1,54 @@
+"""What patterns need of the log that `ToolContext.run` does not give."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from agents.engine.records import Answered, Input, InputAccepted
+from agents.engine.run_items import finished_calls
+from agents.exceptions import UserError
+from agents.items import FinishedCall
+from agents.messages import arguments_value
+from agents.tool_context import ToolContext
+
+
+class Journal:
+    def __init__(self, call: ToolContext[Any]) -> None:
+        if call._nest is None:
+            raise UserError("Run a pattern with Runner or a Conversation, like any agent.")
+        self._nest = nest = call._nest
+        self.hooks, self.max_turns = nest.run.hooks, nest.run.max_turns
+
+    @property
+    def is_interrupted(self) -> bool:
+        """A budget, the store or a call in doubt has stopped the whole run, which may go on."""
+        return self._nest.interruption is not None
+
+    def forget_pause(self) -> None:
+        """Let one branch's error be raised now, though another waits for an approval."""
+        self._nest.is_suspended = False
+
+    def recall(self, key: str) -> str | None:
+        """What was noted under this key on an earlier entry."""
+        state = self._nest.call.nested.get(f"note:{key}")
+        outcome = state.run.outcome if state and state.progress else None
+        return outcome.text if isinstance(outcome, Answered) else None
+
+    async def note(self, key: str, decision: str) -> None:
+        """Keep a decision that a later entry must not make differently."""
+        opening = Input("", self._nest.run.state.agent, key)
+        await self._nest.writer(f"note:{key}")([opening, InputAccepted(), Answered(decision)])
+
+    def calls_begun(self, key: str) -> list[tuple[FinishedCall, bool]]:
+        """Each call that began in the run of this key, and whether it ran agents of its own."""
+        state = self._nest.call.nested.get(f"{key}/1")
+        if not state or not state.progress:
+            return []
+        ended = [(agent, call) for agent, call in state.run.calls if call.started]
+        begun = list(zip(finished_calls(ended), (bool(c.nested) for _, c in ended), strict=True))
+        for found in state.open_calls():
+            if (call := found.call).started:
+                arguments = arguments_value(call.arguments)
+                failed = FinishedCall(found.agent, call.id, call.name, arguments, "failed", None)
+                begun.append((failed, bool(call.nested)))
+        return begun

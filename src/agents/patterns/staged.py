@@ -1,0 +1,184 @@
+"""Actions that are collected and reviewed before any of them runs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from agents.agent import Agent
+from agents.exceptions import UserError
+from agents.items import CallStatus
+from agents.messages import arguments_value
+from agents.patterns.base import Pattern, check_names_differ, giving
+from agents.patterns.errors import PatternError
+from agents.patterns.inventory import is_named, tools_behind
+from agents.patterns.steps import Step, Steps
+from agents.patterns.values import as_json, as_text, labelled, typed
+from agents.run_context import TContext
+from agents.schema import InvalidValue
+from agents.tool import FunctionTool
+from agents.tool_context import ToolContext
+
+_STAGED = "Staged. It has not run, and will only if a reviewer approves it once you have finished."
+
+
+@dataclass(frozen=True)
+class StagedAction:
+    """An action, and what came of it."""
+
+    tool: str
+    arguments: Any
+    status: CallStatus
+    """As for any call. "skipped" if one before it did not go through."""
+
+    output: Any
+
+
+@dataclass(frozen=True)
+class StagedResult:
+    """What the agent said, as text, before any action ran, and then what came of each."""
+
+    reply: str
+    actions: list[StagedAction]
+
+
+class Proposal(BaseModel):
+    tool: str
+    arguments: dict[str, Any]
+
+
+class Proposals(BaseModel):
+    actions: list[Proposal]
+
+
+class Review(BaseModel):
+    reason: str
+    approved: list[int] = Field(description="The numbers of the actions that may run.")
+
+
+class StandIn(FunctionTool):
+    """Looks like an action to the model, and only checks its arguments."""
+
+
+@dataclass(eq=False, repr=False)
+class Staged(Pattern[TContext]):
+    """Lets `agent` ask for actions, has the list reviewed, and runs those approved, in order."""
+
+    _: KW_ONLY
+    agent: Agent[Any]
+    actions: Sequence[FunctionTool]
+    """Offered to the agent beside its own tools, which run as usual."""
+
+    reviewer: Agent[Any] | None = None
+    """With none, the run pauses for a person to approve a call named `review_actions`."""
+
+    def _verify(self) -> None:
+        self._check_agents("agent", self.agent)
+        self._check_agents("reviewer", *filter(None, [self.reviewer]))
+        actions = self.actions if isinstance(self.actions, list | tuple) else ()
+        if not actions or not all(isinstance(action, FunctionTool) for action in actions):
+            raise UserError(f"{self._title}: actions is a list of at least 1 function tool.")
+        if self.agent._keeps_own_model:
+            raise UserError(f"{self._title}: {self.agent.name} has no model to offer actions to.")
+        check_names_differ(self._title, actions)
+        names = {action.name for action in actions}
+        for agent in filter(None, [self.agent, self.reviewer]):
+            for holder, tool in (each for each in tools_behind(agent) if each[1].name in names):
+                raise UserError(
+                    f"{self._title}: {holder.name} could run {tool.name} unreviewed. Take it out "
+                    "of that agent's tools, and give it only in actions."
+                )
+
+    def _members(self) -> Sequence[Step]:
+        return [self._proposer(), *self.actions, *filter(None, [self.reviewer])]
+
+    def _gives(self) -> Any:
+        return StagedResult
+
+    def _proposer(self) -> Agent[Any]:
+        return self.agent.clone(tools=[*self.agent.tools, *map(_stand_in, self.actions)])
+
+    async def _perform(self, steps: Steps) -> StagedResult:
+        tools = {action.name: action for action in self.actions}
+        result = await steps.run("proposal", self._proposer(), steps.history)
+        proposed = [
+            Proposal(tool=call.name, arguments=call.arguments)
+            for call in result.calls
+            if call.name in tools and call.status == "ok" and is_named(call.agent, self.agent.name)
+        ]
+        review = self._by_model if self.reviewer else self._by_person
+        actions, is_stopped = [], False
+        for number, (each, refusal) in enumerate(await review(steps, proposed) if proposed else ()):
+            status: CallStatus
+            if refusal is not None:
+                status, output = "rejected", refusal
+            elif is_stopped:
+                status, output = "skipped", "Not run: an earlier action did not go through."
+            else:
+                made = await steps.call(
+                    f"action {number}", tools[each.tool], as_json(each.arguments)
+                )
+                status, output, is_stopped = made.status, made.output, made.status != "ok"
+            actions.append(StagedAction(each.tool, each.arguments, status, output))
+        return StagedResult(as_text(result.final_output), actions)
+
+    async def _by_model(
+        self, steps: Steps, proposed: list[Proposal]
+    ) -> list[tuple[Proposal, str | None]]:
+        """Each action, with the reason if it is refused."""
+        assert self.reviewer
+        listed = labelled({str(number): each for number, each in enumerate(proposed, 1)})
+        message = f"These actions are proposed for the request. Say which may run.\n{listed}"
+        given = await steps.ask("review", giving(self.reviewer, Review), message)
+        review: Review = typed(given, Review, "The reviewer's output")
+        if not set(review.approved) <= set(range(1, len(proposed) + 1)):
+            # It may have counted from 0, and so have meant other actions.
+            raise PatternError(f"The reviewer approved {review.approved} of 1 to {len(proposed)}.")
+        return [
+            (p, None if n in review.approved else review.reason) for n, p in enumerate(proposed, 1)
+        ]
+
+    async def _by_person(
+        self, steps: Steps, proposed: list[Proposal]
+    ) -> list[tuple[Proposal, str | None]]:
+        gate = FunctionTool(
+            "review_actions", "", {}, _nothing, needs_approval=True, idempotent=True
+        )
+        made = await steps.call("review", gate, as_json(Proposals(actions=proposed)))
+        if made.status != "ok":
+            return [(each, str(made.output)) for each in proposed]
+        approved = typed(made.arguments, Proposals, "What the reviewer approved").actions
+        known = [action.name for action in self.actions]
+        for name in (each.tool for each in approved if each.tool not in known):
+            raise PatternError(f"The reviewer approved {name!r}, which is not one of {known}.")
+        dropped = list(proposed)
+        for each in approved:
+            if each in dropped:
+                dropped.remove(each)
+        return [(p, None) for p in approved] + [(p, "The reviewer took it out.") for p in dropped]
+
+
+async def _nothing(context: ToolContext[Any], arguments: str) -> str:
+    return "Approved."
+
+
+def _stand_in(action: FunctionTool) -> StandIn:
+    async def stage(context: ToolContext[Any], arguments: str) -> str:
+        if action._validate:
+            action._validate(arguments)
+        if not isinstance(arguments_value(arguments), dict):
+            raise InvalidValue("They must be a JSON object")
+        return _STAGED
+
+    return StandIn(
+        action.name,
+        action.description,
+        action.params_json_schema,
+        stage,
+        action.strict_json_schema,
+        action.is_enabled,
+        idempotent=True,
+    )

@@ -1,0 +1,167 @@
+"""Runs a pattern's steps, each as a run nested in the pattern's one tool call."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Sequence
+from copy import deepcopy
+from dataclasses import replace
+from functools import partial
+from typing import Any, TypeAlias
+
+from pydantic_core import to_jsonable_python
+
+from agents._sync import in_thread
+from agents._util import resolved
+from agents.agent import Agent
+from agents.capability import Capability
+from agents.exceptions import UserError
+from agents.function_schema import annotated_callable
+from agents.items import FinishedCall, TResponseInputItem, as_input_items
+from agents.messages import Item, Message, ToolCall, ToolResult, from_input
+from agents.patterns.errors import PatternError, StepRejected, raise_again
+from agents.patterns.journal import Journal
+from agents.patterns.one_call import CallsOnly, OneCall, Program
+from agents.patterns.values import as_json, as_text, return_type, typed
+from agents.result import RunResultBase
+from agents.run_config import as_run_config
+from agents.schema import InvalidValue
+from agents.tool import DecoratedTool, FunctionTool
+from agents.tool_context import ToolContext
+
+Step: TypeAlias = Agent[Any] | FunctionTool | Callable[[Any], Any]
+"""An agent, a function of one value, or a tool with one parameter."""
+
+
+def name_of(step: Step) -> str:
+    if isinstance(step, Agent | FunctionTool):
+        return step.name
+    named = step.func if isinstance(step, partial) else step
+    return str(getattr(named, "__name__", type(named).__name__)).strip("<>")
+
+
+def output_type_of(step: Step) -> Any:
+    """`Any` for a function that does not say."""
+    if isinstance(step, Agent):
+        return step.output_type or str
+    if isinstance(step, DecoratedTool):
+        return return_type(step.function)
+    return Any if isinstance(step, FunctionTool) else return_type(step)
+
+
+def check_step(step: object, owner: str) -> None:
+    if isinstance(step, FunctionTool):
+        if len(step.params_json_schema.get("properties", ())) != 1:
+            raise UserError(f"{owner}: tool {step.name} is given one value. Give it one parameter.")
+    elif not isinstance(step, Agent) and not callable(step):
+        raise UserError(f"{owner}: a step is an agent, a function or a tool, not {step!r:.100}.")
+
+
+class Steps:
+    def __init__(self, call: ToolContext[Any], owner: str) -> None:
+        self.journal = Journal(call)
+        self._call, self._owner = call, owner
+        # The run's guardrails are for its own input and output, and not for each step's.
+        config = as_run_config(call.run_config)
+        self._config = replace(config, input_guardrails=None, output_guardrails=None)
+        items = _without_calls_to(call.tool_name, from_input(call.history))
+        self.history = as_input_items(items)
+        """The conversation so far."""
+
+        said = (
+            item.text for item in items[::-1] if isinstance(item, Message) and item.role == "user"
+        )
+        self.task = next(said, "")
+        """The user's latest message."""
+
+    async def start(self, key: str, step: Step) -> Any:
+        """The step's output for the pattern's own input."""
+        if isinstance(step, Agent):
+            return (await self.run(key, step, self.history)).final_output
+        return await self.output(key, step, self.task)
+
+    async def ask(self, key: str, agent: Agent[Any], message: str) -> Any:
+        """The agent's output for the conversation and one more message."""
+        return (await self.run(key, agent, [*self.history, user(message)])).final_output
+
+    async def output(self, key: str, step: Step, value: Any) -> Any:
+        """The step's output for this value alone."""
+        if isinstance(step, Agent):
+            return (await self.run(key, step, as_text(value))).final_output
+        returned = await self.apply(key, name_of(step), step, value)
+        return typed(returned, output_type_of(step), f"What {name_of(step)} returned")
+
+    async def run(
+        self,
+        key: str,
+        agent: Agent[Any],
+        input: str | list[TResponseInputItem],
+        capabilities: Sequence[Capability[Any]] = (),
+    ) -> RunResultBase:
+        config = replace(self._config, capabilities=[*self._config.capabilities, *capabilities])
+        hooks, max_turns = self.journal.hooks, self.journal.max_turns
+        return await self._call.run(
+            agent, input, key=key, run_config=config, hooks=hooks, max_turns=max_turns
+        )
+
+    async def apply(
+        self, key: str, name: str, step: FunctionTool | Callable[[Any], Any], value: Any
+    ) -> Any:
+        """What a function or tool returns for the value, now or on an earlier entry."""
+        if isinstance(step, FunctionTool):
+            tool, arguments = step, dict.fromkeys(step.params_json_schema["properties"], value)
+            capabilities = [CallsOnly(each) for each in self._config.capabilities]
+        else:
+            tool, arguments, capabilities = _as_tool(name, step, value), {}, []
+        tool = replace(tool, failure_error_function=raise_again, timeout_behavior="raise_exception")
+        try:
+            made = await self.call(key, tool, as_json(arguments), capabilities=capabilities)
+        except InvalidValue as error:
+            raise PatternError(f"Step {name} cannot take the value given. {error}") from error
+        if made.status in ("ok", "answered"):
+            return made.output
+        if made.status == "rejected":
+            raise StepRejected(f"Step {name} was rejected. {made.output}")
+        if made.status == "failed":
+            raise PatternError(f"Step {name} failed, and is not run again: it is not idempotent.")
+        raise PatternError(f"Step {name} gave no result. {made.output}")
+
+    async def call(
+        self,
+        key: str,
+        tool: FunctionTool,
+        arguments: str,
+        call_id: str = "",
+        capabilities: Sequence[Capability[Any]] = (),
+    ) -> FinishedCall:
+        """Make one call, as a model would."""
+        model = OneCall(ToolCall(call_id, tool.name, arguments))
+        caller = Program(self._owner, tools=[tool], model=model, capabilities=[*capabilities])
+        return (await self.run(key, caller, tool.name)).calls[-1]
+
+
+def user(text: str) -> TResponseInputItem:
+    return {"role": "user", "content": text}
+
+
+async def called(function: Callable[..., Any], *arguments: Any) -> Any:
+    """As for any tool, a sync function runs in a thread."""
+    if inspect.iscoroutinefunction(annotated_callable(function)):
+        return await function(*arguments)
+    return await resolved(await in_thread(partial(function, *arguments)))
+
+
+def _without_calls_to(name: str, items: Sequence[Item]) -> list[Item]:
+    own = {item.call_id for item in items if isinstance(item, ToolCall) and item.name == name}
+    return [i for i in items if not (isinstance(i, ToolCall | ToolResult) and i.call_id in own)]
+
+
+def _as_tool(name: str, function: Callable[[Any], Any], value: Any) -> FunctionTool:
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        returned = await called(function, deepcopy(value))  # The original may be in the log.
+        try:
+            return to_jsonable_python(returned)
+        except ValueError as error:
+            raise UserError(f"Step {name} must return what JSON can hold. {error}") from error
+
+    return FunctionTool(name, "", {}, invoke)

@@ -1,0 +1,132 @@
+"""All of an agent's actions, or as nearly as can be, none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass
+from typing import Any
+
+from agents._util import logger
+from agents.agent import Agent
+from agents.capability import Capability, TurnContext
+from agents.exceptions import UserError
+from agents.items import FinishedCall
+from agents.models.interface import ModelRequest
+from agents.patterns.base import Pattern
+from agents.patterns.errors import PatternError, TransactionFailed
+from agents.patterns.inventory import is_named, tools_behind
+from agents.patterns.staged import StandIn
+from agents.patterns.steps import Step, Steps, called, output_type_of
+from agents.patterns.values import as_json
+from agents.run_context import TContext
+from agents.tool import FunctionTool, Undo
+from agents.tool_context import ToolContext
+from agents.tool_output import to_plain
+
+_WORK = "work"
+
+
+def did_not_go_through(call: FinishedCall) -> bool:
+    """Invalid arguments are left out, since nothing ran and the model can correct them."""
+    return call.status in ("failed", "rejected", "blocked", "skipped")
+
+
+@dataclass(eq=False, repr=False)
+class Transaction(Pattern[TContext]):
+    """Runs `agent`. If it fails, undoes its calls, latest first, and raises `TransactionFailed`."""
+
+    _: KW_ONLY
+    agent: Agent[Any]
+    fails_on: Callable[[FinishedCall], bool] = did_not_go_through
+    """Which calls fail the transaction. An error that ends the agent's run always does."""
+
+    def _verify(self) -> None:
+        self._check_agents("agent", self.agent)
+        if not callable(self.fails_on):
+            raise UserError(f"{self._title}: fails_on is a function of a finished call.")
+        undos: dict[tuple[str, str], Undo | None] = {}
+        for holder, tool in tools_behind(self.agent):
+            if undos.setdefault((holder.name, tool.name), tool.undo) != tool.undo:
+                raise UserError(
+                    f"{self._title} could not tell which undo is for {holder.name}'s {tool.name}: "
+                    "two have those names. Rename an agent or a tool."
+                )
+
+    def _members(self) -> Sequence[Step]:
+        return [self.agent]
+
+    def _gives(self) -> Any:
+        return output_type_of(self.agent)
+
+    async def _perform(self, steps: Steps) -> Any:
+        # Once anything may have been undone, the agent must never be let go on.
+        if cause := steps.journal.recall("failure"):
+            raise await self._roll_back(steps, cause)
+        watch = _Watch(self.fails_on)
+        try:
+            result = await steps.run(_WORK, self.agent, steps.history, [watch])
+            watch.check(result.calls)
+        except Exception as error:
+            is_setup_fault = isinstance(error, UserError) and not steps.journal.calls_begun(_WORK)
+            if steps.journal.is_interrupted or is_setup_fault:
+                raise
+            # A model may be told this, and other errors' text may hold secrets.
+            why = error if isinstance(error, PatternError) else f"It raised {type(error).__name__}."
+            await steps.journal.note("failure", cause := f"{self._title} failed. {why}")
+            raise await self._roll_back(steps, cause) from error
+        return result.final_output
+
+    async def _roll_back(self, steps: Steps, cause: str) -> TransactionFailed:
+        begun, held = steps.journal.calls_begun(_WORK), list(tools_behind(self.agent))
+        by_id = {call.call_id: call for call, _ in begun}
+        undo_ids = set(map(_undo_id, by_id.values()))  # A transaction inside may have made some.
+        undone, undo_failed, without_undo, uncertain = [], [], [], []
+        for call, ran_agents in reversed(begun):
+            tools = (t for by, t in held if t.name == call.name and is_named(call.agent, by.name))
+            tool = next(tools, None)
+            undo = tool.undo if tool else None
+            if call.call_id in undo_ids or isinstance(tool, StandIn) or (ran_agents and not undo):
+                continue
+            if call.status != "ok":
+                uncertain.append(call)
+            elif not undo:
+                without_undo.append(call)
+            elif (
+                made := by_id.get(_undo_id(call)) or await _undo(steps, call, undo)
+            ).status == "ok":
+                undone.append(call)
+            else:
+                undo_failed.append((call, str(made.output)))
+        return TransactionFailed(cause, undone, undo_failed, without_undo, uncertain)
+
+
+class _Watch(Capability[Any]):
+    """Stops an agent at a failed call, before its model can carry on without it."""
+
+    def __init__(self, fails_on: Callable[[FinishedCall], bool]) -> None:
+        self._fails_on = fails_on
+
+    async def on_request(self, turn: TurnContext[Any], request: ModelRequest) -> ModelRequest:
+        self.check(turn.calls)
+        return request
+
+    def check(self, calls: Iterable[FinishedCall]) -> None:
+        for call in filter(self._fails_on, calls):
+            raise PatternError(f"The call to {call.name} gave: {str(call.output)[:500]}")
+
+
+def _undo_id(call: FinishedCall) -> str:
+    return f"undo_{call.call_id}"
+
+
+async def _undo(steps: Steps, call: FinishedCall, undo: Undo) -> FinishedCall:
+    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
+        return await called(undo, context, to_plain(call.output))  # As in another process.
+
+    tool = FunctionTool(f"undo_{call.name}", "", {}, invoke, failure_error_function=_described)
+    return await steps.call(_undo_id(call), tool, as_json(call.arguments), _undo_id(call))
+
+
+def _described(context: object, error: Exception) -> str:
+    logger.error("An undo failed.", exc_info=error)
+    return f"{type(error).__name__}: {error}"

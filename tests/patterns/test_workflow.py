@@ -1,0 +1,164 @@
+from dataclasses import dataclass
+
+import pytest
+from pydantic import BaseModel
+from typing_extensions import TypedDict
+
+from agents import Agent, Runner, UserError, function_tool
+from agents.patterns import END, AgentNode, PatternError, Pipeline, Workflow, WorkflowResult
+from tests.patterns.cast import Ticket, approve_all, echo, intake
+from tests.support.scripted import seen
+
+
+@dataclass
+class Case:
+    text: str
+    ticket: Ticket | None = None
+    count: int = 0
+
+
+class Model(BaseModel):
+    count: int
+
+
+class Dict(TypedDict):
+    count: int
+
+
+def bump(case):
+    case.count += 1
+    return case
+
+
+def is_enough(case):
+    return case.count >= 3
+
+
+@function_tool(needs_approval=True)
+def gate(case: Case) -> Case:
+    return case
+
+
+def flow(nodes, edges, **fields):
+    return Workflow("w", nodes=nodes, edges=edges, **{"state": Case, "input": "text"} | fields)
+
+
+def looping(**fields):
+    return flow({"bump": bump}, {"bump": {END: is_enough, "bump": True}}, **fields)
+
+
+async def test_agents_functions_and_a_loop_across_a_pause(reopen):
+    agent = intake()
+    workflow = flow(
+        {
+            "read": AgentNode(agent, into="ticket", prompt=lambda case: f"Read {case.text}"),
+            "bump": bump,
+            "gate": gate,
+            "name": lambda case: {"text": case.ticket.title},
+        },
+        {"read": "bump", "bump": {"gate": is_enough, "bump": True}, "gate": "name", "name": END},
+    )
+    assert (await reopen(workflow).send("hi")).interruptions[0].name == "gate"
+    expected = WorkflowResult(
+        Case("Fire", Ticket(title="Fire", priority=3), 3),
+        ["read", "bump", "bump", "bump", "gate", "name"],
+    )
+    assert (await approve_all(reopen(workflow))).final_output == expected
+    assert (await reopen(workflow).resume()).final_output == expected
+    assert seen(agent) == ["user: Read hi"]
+
+
+@pytest.mark.parametrize("state", [Model, Dict])
+async def test_the_state_can_come_from_the_step_before(state):
+    workflow = flow({"a": lambda _: {}}, {"a": END}, state=state, input=None)
+    pipeline = Pipeline("p", steps=[lambda text: {"count": len(text)}, workflow])
+    assert (await Runner.run(pipeline, "hi")).final_output.state == state(count=2)
+    with pytest.raises(PatternError, match="name the field for it with input="):
+        await Runner.run(workflow, "hi")
+
+
+async def test_each_message_starts_afresh(reopen):
+    await reopen(looping()).send("one")
+    assert (await reopen(looping()).send("two")).final_output.state == Case("two", count=3)
+
+
+async def test_the_step_limit_can_be_raised_and_the_run_resumed(reopen):
+    with pytest.raises(PatternError, match="max_steps=2, the last being bump -> bump"):
+        await reopen(looping(max_steps=2)).send("hi")
+    result = await reopen(looping(max_steps=3)).resume()
+    assert [call.name for call in result.calls] == ["bump"] * 3 + ["run_w"]
+
+
+async def test_a_condition_that_changes_its_mind_does_not_change_the_path(reopen):
+    answers = [False, True]
+    nodes = {"bump": bump, "gate": gate}
+    workflow = flow(nodes, {"bump": {"gate": lambda _: answers.pop(), END: True}, "gate": END})
+    await reopen(workflow).send("hi")
+    assert (await approve_all(reopen(workflow))).final_output.path == ["bump", "gate"]
+
+
+async def test_an_approver_can_change_the_state_or_refuse(reopen):
+    nodes = {"gate": gate, "sorry": AgentNode(echo("sorry"), into="text", prompt=lambda c: c.text)}
+    workflow = flow(nodes, {"gate": END, "sorry": END}, on_rejected={"gate": "sorry"})
+    chat = reopen(workflow)
+    (waiting,) = (await chat.send("hi")).interruptions
+    await chat.approve(waiting.call_id, arguments={"case": {"text": "edited"}})
+    assert (await chat.resume()).final_output == WorkflowResult(Case("edited"), ["gate"])
+    await chat.reject((await chat.send("hi")).interruptions[0].call_id, message="No.")
+    with pytest.raises(PatternError, match=r"gate was rejected\. No"):
+        await reopen(flow({"gate": gate}, {"gate": END})).resume()
+    assert (await chat.resume()).final_output == WorkflowResult(Case("sorry(hi)"), [*nodes])
+
+
+@pytest.mark.parametrize(
+    ("node", "edge", "problem"),
+    [
+        (lambda _: None, END, "Return the state, or a dict"),
+        (lambda _: {"cuont": 1}, END, "Did you mean 'count'"),
+        (lambda _: {"count": "many"}, END, "state after 'a' is not a valid Case. count"),
+        (bump, {END: is_enough}, "No condition on the edge from 'a' holds"),
+    ],
+)
+async def test_faults_that_show_only_in_a_run(node, edge, problem):
+    with pytest.raises((PatternError, UserError), match=problem):
+        await Runner.run(flow({"a": node}, {"a": edge}), "hi")
+
+
+@pytest.mark.parametrize(
+    ("changes", "problem"),
+    [
+        ({"edges": {"bump": "bmup"}}, "'bmup', which is no node. Did you mean 'bump'"),
+        ({"edges": {}}, "No edge leaves 'bump'"),
+        ({"edges": {"bump": "bump"}}, "No path leads from 'bump' to END"),
+        ({"edges": {"bump": is_enough}}, "a dict from names to functions"),
+        ({"edges": {"bump": {END: True, "bump": is_enough}}}, "the last may be True"),
+        ({"edges": [("bump", END)]}, "edges is a dict"),
+        ({"nodes": {"bump": bump, "b": bump}, "edges": {"bump": END, "b": END}}, "leads to 'b'"),
+        ({"nodes": {}}, "needs nodes"),
+        ({"nodes": {"bump": Agent("a")}}, r"AgentNode\(agent, into"),
+        ({"nodes": {"bump": AgentNode(Agent("a"), into="tiket")}}, "Did you mean 'ticket'"),
+        ({"on_rejected": {"bump": "gone"}}, "'gone', which is no node"),
+        ({"input": "message"}, "no field 'message'"),
+        ({"state": dict}, "state is a dataclass"),
+    ],
+)
+def test_the_graph_is_checked_before_it_runs(changes, problem):
+    with pytest.raises(UserError, match=problem):
+        looping().clone(**changes)
+
+
+def test_the_picture_escapes_names_and_marks_the_path():
+    odd = 'a"] --> b'
+    workflow = flow({"bump": bump, odd: bump}, {"bump": {END: is_enough, odd: True}, odd: END})
+    assert [line.strip() for line in workflow.to_mermaid(["bump"]).splitlines()] == [
+        "flowchart TD",
+        'start(("start"))',
+        'n0["bump"]',
+        'n1["a#34;#93; #45;#45;#62; b"]',
+        'n2(("end"))',
+        "start ==> n0",
+        'n0 ==>|"is_enough"| n2',
+        'n0 -->|"otherwise"| n1',
+        "n1 --> n2",
+    ]
+    assert "==>" not in workflow.to_mermaid()
