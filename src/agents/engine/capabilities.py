@@ -37,8 +37,10 @@ async def on_reply(run: Run, reply: ModelReply) -> ModelReply:
 
 async def on_calls(run: Run, reply: ModelReply) -> tuple[ModelReply, list[CallFinished]]:
     """The reply with its calls as they are to be made, and the results of those that are not."""
+    if not run.capabilities:
+        return reply, []
     offer, items, answered = await run.offer(), list(reply.items), []
-    for index, call in enumerate(items if run.capabilities else ()):
+    for index, call in enumerate(items):
         if not isinstance(call, ToolCall) or call.name not in offer.functions:
             continue
         for each in run.capabilities:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from dataclasses import replace
+from operator import is_
 
 from agents._util import cancel_and_wait
 from agents.engine import capabilities
@@ -165,7 +166,7 @@ def _with_usable_ids(run: Run, reply: ModelReply) -> ModelReply:
     """Approvals and idempotency keys go by call id, so none may be empty or used before."""
     taken = run.state.call_ids
     items = [with_unique_id(i, taken) if isinstance(i, ToolCall) else i for i in reply.items]
-    return replace(reply, items=items)
+    return reply if all(map(is_, items, reply.items)) else replace(reply, items=items)
 
 
 async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) -> list[Record]:
