@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from agents.models.check import check_model
@@ -29,18 +26,3 @@ async def test_each_check_can_fail(wire):
 async def test_a_refused_key_is_reported_once(wire):
     wire.script({"status": 401})
     assert list(await problems("m")) == ["text"]
-
-
-@pytest.mark.parametrize(
-    ("arguments", "status", "says"),
-    [
-        (["m"], 0, "ok   typed output"),
-        (["grok/m"], 1, "unknown prefix"),
-        (["m", "--timeout=0"], 2, "positive"),
-    ],
-)
-def test_the_command(wire, arguments, status, says):
-    command = [sys.executable, "-W", "error", "-m", "agents.models.check", *arguments]
-    done = subprocess.run(command, capture_output=True, text=True, timeout=300)
-    assert done.returncode == status and says in done.stdout + done.stderr
-    assert "Traceback" not in done.stderr

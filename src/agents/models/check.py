@@ -1,10 +1,7 @@
-"""Tries a model on what agents need of it: `python -m agents.models.check MODEL`."""
+"""Tries a model on what agents need of it."""
 
 from __future__ import annotations
 
-import argparse
-import asyncio
-import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass
 from time import perf_counter
@@ -125,32 +122,3 @@ _CHECKS: dict[str, Callable[[RunConfig], Awaitable[str | None]]] = {
     "handoff": _handoff,
     "typed output": _typed_output,
 }
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(
-        prog="python -m agents.models.check",
-        description="Try a model on text, streaming, a tool call, a handoff and typed output. "
-        "This makes about seven short requests, which its provider may charge for.",
-    )
-    parser.add_argument("model", help="a name such as anthropic/claude-haiku-5-5 or ollama/qwen3")
-    parser.add_argument("--timeout", type=float, default=60, help="seconds for each request")
-    arguments = parser.parse_args()
-
-    async def report() -> int:
-        failed = False
-        async for check in check_model(arguments.model, timeout=arguments.timeout):
-            print(check, flush=True)
-            failed = failed or bool(check.problem)
-        return int(failed)
-
-    try:
-        return asyncio.run(report())
-    except UserError as error:
-        parser.error(str(error))
-    except KeyboardInterrupt:
-        return 130
-
-
-if __name__ == "__main__":
-    sys.exit(main())

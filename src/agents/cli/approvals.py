@@ -1,0 +1,154 @@
+"""`agents approvals`: decide from any process, with or without the team's code."""
+
+from __future__ import annotations
+
+import asyncio
+import getpass
+import shlex
+from collections.abc import Awaitable, Callable
+from typing import Annotated, Any
+
+import typer
+
+from agents.cli import options, terminal
+from agents.cli.live import fields_of
+from agents.cli.storage import open_store, require, store_words, without_team
+from agents.cli.target import Setup, json_object, load
+from agents.cli.turns import approval_json, open_desk, see_through
+from agents.conversation import Conversation
+from agents.exceptions import UserError
+from agents.run_config import DEFAULT_MAX_TURNS
+
+CallId = Annotated[str, typer.Argument(metavar="CALL", help="The call's id.")]
+By = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Who decided, for the record. By default, your login."),
+]
+Always = Annotated[
+    bool, typer.Option("--always", help="The same for its later calls in this conversation.")
+]
+Resume = Annotated[
+    str | None, typer.Option(metavar="TARGET", help="Then carry on, with this team.")
+]
+
+
+def user_name() -> str | None:
+    try:
+        return getpass.getuser()
+    except (KeyError, OSError):  # A container's user may have no name.
+        return None
+
+
+def list_approvals(
+    as_json: options.AsJson = False, store: options.StoreLocation = options.DEFAULT_STORE
+) -> None:
+    """List the calls that wait, the oldest first, with all their arguments."""
+
+    async def show() -> None:
+        async with open_store(store, must_exist=True) as opened:
+            waiting = await opened.approvals()
+        if as_json:
+            terminal.result_json([approval_json(call) for call in waiting])
+            return
+        for call in waiting:
+            when = f"  asked {terminal.local_time(call.requested_at)}"
+            when += f", expires {terminal.local_time(call.expires_at)}" if call.expires_at else ""
+            lines: list[list[terminal.Part]] = [
+                [(shlex.join([call.conversation_id, call.call_id]), "bold"), (when, "dim")],
+                [f"  {call.agent} calls ", (call.tool_name, "cyan")],
+            ]
+            for name, value in fields_of(call.arguments):
+                lines.append([(f"    {name}: ", "dim"), value])
+            for line in lines:
+                terminal.out.print(terminal.styled(*line))
+        advice = "To decide: agents approvals approve ID CALL, or reject."
+        terminal.note((advice if waiting else "No call is waiting.", "dim"))
+
+    asyncio.run(show())
+
+
+def approve(
+    id: options.ConversationId,
+    call: CallId,
+    arguments: Annotated[
+        str | None, typer.Option(metavar="JSON", help="Run it with these, not the model's.")
+    ] = None,
+    by: By = None,
+    always: Always = False,
+    resume: Resume = None,
+    as_json: options.AsJson = False,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
+) -> None:
+    """Let a call run when its conversation is next resumed."""
+    edited = None if arguments is None else json_object(arguments, "--arguments")
+
+    async def decide(chat: Conversation[Any]) -> str:
+        await chat.approve(call, by=by or user_name(), arguments=edited, always=always)
+        return f"Approved {call}."
+
+    setup = _team(resume, model, context, config, max_turns)
+    asyncio.run(_apply(decide, id, store, setup, as_json))
+
+
+def reject(
+    id: options.ConversationId,
+    call: CallId,
+    message: Annotated[
+        str | None, typer.Option(metavar="TEXT", help="What the model is told.")
+    ] = None,
+    by: By = None,
+    always: Always = False,
+    resume: Resume = None,
+    as_json: options.AsJson = False,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
+) -> None:
+    """Refuse a call."""
+
+    async def decide(chat: Conversation[Any]) -> str:
+        await chat.reject(call, by=by or user_name(), message=message, always=always)
+        return f"Rejected {call}."
+
+    setup = _team(resume, model, context, config, max_turns)
+    asyncio.run(_apply(decide, id, store, setup, as_json))
+
+
+def _team(
+    target: str | None, model: str | None, context: str | None, config: str | None, max_turns: int
+) -> Setup | None:
+    if target is None and (model or context or config or max_turns != DEFAULT_MAX_TURNS):
+        raise UserError("Options for the team go with --resume TARGET.")
+    return None if target is None else load(target, model, context, config, max_turns)
+
+
+async def _apply(
+    decide: Callable[[Conversation[Any]], Awaitable[str]],
+    id: str,
+    location: str,
+    setup: Setup | None,
+    as_json: bool,
+) -> None:
+    if setup:
+        async with open_desk(setup, location, must_exist=True) as desk:
+            await require(desk.store, id)
+            chat = await desk.conversation(id)
+            await chat.active_agent()  # The wrong team fails here, before anything is decided.
+            terminal.note(await decide(chat))
+            await see_through(desk, chat, chat.resume_streamed(), as_json, is_quiet=False)
+        return
+    async with open_store(location, must_exist=True) as store:
+        chat = await without_team(store, id)
+        done = await decide(chat)
+        if as_json:
+            waiting = [approval_json(call) for call in await chat.pending()]
+            status = await chat.status()
+            terminal.result_json({"conversation_id": id, "status": status, "approvals": waiting})
+    resuming = shlex.join(["agents", "run", "TARGET", *store_words(location), "-c", id, "--resume"])
+    terminal.note(done, (" It takes effect when the conversation is resumed:\n  ", "dim"), resuming)

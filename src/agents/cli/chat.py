@@ -1,0 +1,209 @@
+"""`agents chat`: a conversation at the keyboard."""
+
+from __future__ import annotations
+
+import asyncio
+import re
+import sys
+from contextlib import AsyncExitStack
+
+import typer
+
+from agents.cli import options, terminal
+from agents.cli.approvals import user_name
+from agents.cli.failures import FAILED, INTERRUPTED, report
+from agents.cli.live import LiveView, show_call, show_doubt
+from agents.cli.prompts import ask, choose, enable_line_editing
+from agents.cli.target import json_object, load
+from agents.cli.terminal import brief
+from agents.cli.trace import show_trace
+from agents.cli.turns import Desk, open_desk
+from agents.engine.decisions import Resolution
+from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
+from agents.messages import Message, is_from_user
+from agents.run_config import DEFAULT_MAX_TURNS
+from agents.stored_log import StoredLog
+from agents.stores import PendingApproval
+from agents.tool_output import CallResult
+
+_RECAP_MESSAGES = 6
+_HELP = """\
+/resume  Carry on after Ctrl-C, an error, or an approval left for later
+/trace   Show the last turn's steps, with their time and cost
+/new     Start another conversation
+/quit    Leave, as Ctrl-D does"""
+
+
+def chat(
+    target: options.Target,
+    conversation: options.Continued = None,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
+) -> None:
+    """Talk to a team, and decide its approvals at the prompt."""
+    setup, held = load(target, model, context, config, max_turns), AsyncExitStack()
+    enable_line_editing()
+    # The loop runs only between prompts, so that Ctrl-C reaches whichever has the terminal.
+    with asyncio.Runner() as runner:
+        try:
+            desk = runner.run(held.enter_async_context(open_desk(setup, store)))
+            _Chat(runner, desk, conversation).until_it_ends()
+        finally:
+            runner.run(held.aclose())
+
+
+class _Chat:
+    def __init__(self, runner: asyncio.Runner, desk: Desk, id: str | None) -> None:
+        self._run, self._desk = runner.run, desk
+        self._chat = self._run(desk.conversation(id))
+        self._has_failed = False
+
+    def until_it_ends(self) -> None:
+        try:
+            self._greet()
+            while (line := ask("You:")) not in ("/quit", "/exit"):
+                if line:
+                    self._obey(line)
+                    terminal.note()
+        except EOFError:
+            terminal.note()
+        except KeyboardInterrupt:
+            terminal.note()
+            raise typer.Exit(INTERRUPTED) from None
+        finally:
+            self._say_how_to_return()
+        if self._has_failed and not sys.stdin.isatty():  # A script has no other way to know.
+            raise typer.Exit(FAILED)
+
+    def _greet(self) -> None:
+        state = self._run(StoredLog(self._desk.store, self._chat.id).read()).state
+        agent = state.agent or self._desk.setup.agent.name
+        about = f", conversation {self._chat.id}. /help lists commands, and Ctrl-D leaves.\n"
+        terminal.note((agent, "bold"), (about, "dim"))
+        said = [
+            (entry.agent if item.role == "assistant" else "You", item.text)
+            for entry in state.transcript
+            if isinstance(item := entry.item, Message)
+            and (item.role == "assistant" or is_from_user(item))
+        ]
+        for who, text in said[-_RECAP_MESSAGES:]:
+            terminal.note((f"{who}: ", "bold dim"), (brief(text, 400), "dim"))
+        status = self._run(self._chat.status())
+        if status == "paused":
+            self._obey("/resume")
+        elif status == "running":
+            terminal.note(("The last turn did not finish. /resume carries it on.", "yellow"))
+        if said:
+            terminal.note()
+
+    def _say_how_to_return(self) -> None:
+        if self._run(self._desk.store.read(self._chat.id)):
+            self._desk.advise("To come back to it:", self._desk.command("chat", self._chat.id))
+
+    def _obey(self, line: str) -> None:
+        try:
+            if not re.fullmatch(r"/[a-z?]*", line):
+                self._converse(line)
+            elif line == "/resume":
+                self._converse(None)
+            elif line == "/trace":
+                self._run(show_trace(self._desk.store, self._chat.id, last=1))
+            elif line == "/new":
+                self._say_how_to_return()
+                self._chat = self._run(self._desk.conversation(None))
+                terminal.note((f"This is now conversation {self._chat.id}.", "dim"))
+            else:
+                terminal.note(_HELP)
+        except KeyboardInterrupt:
+            terminal.note(("\nStopped. /resume carries on, or send another message.", "yellow"))
+        except (EOFError, BrokenPipeError):
+            raise
+        except Exception as error:
+            self._has_failed = True
+            report(error)
+            if self._run(self._chat.status()) == "running":
+                terminal.note(("/resume tries again from here.", "dim"))
+
+    def _converse(self, message: str | None) -> None:
+        if message is not None:
+            for call in self._run(self._chat.pending()):
+                terminal.note((f"This withdraws the call to {call.tool_name}.", "yellow"))
+            self._turn(message)
+        elif self._run(self._chat.status()) == "idle":
+            terminal.note(("There is nothing to resume.", "dim"))
+        elif not self._run(self._chat.pending()):
+            self._turn(None)
+        while self._run(self._chat.pending()):
+            if not self._decide_all():
+                terminal.note(("It waits. /resume asks again.", "dim"))
+                return
+            self._turn(None)
+
+    def _turn(self, message: str | None) -> None:
+        try:
+            self._run(self._stream(message, None))
+        except UnresolvedToolCallError as doubt:
+            answers = _resolutions(doubt)
+            if message is not None and "retry" in answers.values():
+                self._run(self._stream(None, answers))
+                answers = {}
+            self._run(self._stream(message, answers))
+
+    async def _stream(self, message: str | None, resolve: dict[str, Resolution] | None) -> None:
+        if message is None:
+            await LiveView().follow(self._chat.resume_streamed(resolve=resolve))
+        else:
+            await LiveView().follow(self._chat.send_streamed(message, resolve=resolve))
+
+    def _decide_all(self) -> bool:
+        """False if a call is left for later. One decision can settle several, so ask anew."""
+        while waiting := self._run(self._chat.pending()):
+            call = waiting[0]
+            show_call(f"{call.agent} needs approval for {call.tool_name}", call.arguments)
+            try:
+                if not self._decide(call):
+                    return False
+            except ApprovalNotPendingError as error:
+                terminal.note((str(error), "yellow"))
+        return True
+
+    def _decide(self, call: PendingApproval) -> bool:
+        chat, by = self._chat, user_name()
+        while True:
+            choice = choose("Approve?", "yes", "no", "edit", "always", "later")
+            if choice == "no":
+                reason = ask("Why not? The model is told (optional):")
+                self._run(chat.reject(call.call_id, by=by, message=reason or None))
+            elif choice == "edit":
+                if not self._approve_edited(call):
+                    continue
+            elif choice != "later":
+                self._run(chat.approve(call.call_id, by=by, always=choice == "always"))
+            return choice != "later"
+
+    def _approve_edited(self, call: PendingApproval) -> bool:
+        typed = ask("Arguments:", editing=terminal.safe(call.arguments).replace("\n", " "))
+        try:
+            arguments = json_object(typed, "The tool")
+            self._run(self._chat.approve(call.call_id, by=user_name(), arguments=arguments))
+        except ApprovalNotPendingError:
+            raise
+        except UserError as error:
+            terminal.note((str(error), "yellow"))
+            return False
+        return True
+
+
+def _resolutions(doubt: UnresolvedToolCallError) -> dict[str, Resolution]:
+    answers: dict[str, Resolution] = {}
+    for call in doubt.calls:
+        show_doubt(call)
+        choice = choose("What now?", "retry", "skip", "it happened")
+        if choice == "it happened":
+            answers[call.call_id] = CallResult(ask("What did it return?"))
+        else:
+            answers[call.call_id] = "retry" if choice == "retry" else "skip"
+    return answers

@@ -1,0 +1,232 @@
+"""`agents eval`: suites, routing and comparisons, with an exit code for CI."""
+
+from __future__ import annotations
+
+import asyncio
+import math
+import os
+from collections import Counter
+from collections.abc import Mapping
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from agents.cli import options, references, terminal
+from agents.cli.failures import FAILED
+from agents.cli.target import load
+from agents.exceptions import UserError
+from agents.run_config import DEFAULT_MAX_TURNS
+
+if TYPE_CHECKING:
+    from agents.testing import Case, EvalReport
+    from agents.triage import RoutingReport
+
+_VERDICT = "The verdict"
+
+AtLeast = Annotated[
+    str | None,
+    typer.Option(
+        metavar="SHARE",
+        help="Fail if fewer pass, as 0.9 or 90%. Without this or a baseline, all must.",
+        rich_help_panel=_VERDICT,
+    ),
+]
+Baseline = Annotated[
+    Path | None,
+    typer.Option(
+        metavar="REPORT",
+        help="Compare with this saved report, and fail if a case regressed.",
+        rich_help_panel=_VERDICT,
+    ),
+]
+Save = Annotated[
+    Path | None,
+    typer.Option(metavar="REPORT", help="Save the report as JSON.", rich_help_panel=_VERDICT),
+]
+Concurrency = Annotated[int, typer.Option(min=1, metavar="N", help="How many run at once.")]
+
+
+def suite(
+    target: options.Target,
+    cases: Annotated[Path, typer.Argument(metavar="CASES", help="A CSV or JSON Lines file.")],
+    judge: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model that reads each rubric.")
+    ] = None,
+    scorer: Annotated[
+        list[str] | None, typer.Option(metavar="REF", help="A scorer for every case. Repeatable.")
+    ] = None,
+    concurrency: Concurrency = 8,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each case.")] = 300,
+    at_least: AtLeast = None,
+    baseline: Baseline = None,
+    save: Save = None,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
+) -> None:
+    """Run the team on each case, with its real tools, and score the runs."""
+    from agents.testing import evaluate
+
+    gate = _Gate(at_least, baseline, save, cases)
+    setup = load(target, model, context, config, max_turns)
+    scorers = [references.find(each, setup.home) for each in scorer or ()]
+
+    def context_for(case: Case) -> Any:
+        assert setup.make_context
+        if not isinstance(case.context, Mapping | None):
+            raise UserError("With --context, a case's own context is an object of its arguments.")
+        return setup.make_context(**case.context or {})
+
+    async def run() -> EvalReport:
+        async with setup.connected():
+            return await evaluate(
+                setup.agent,
+                cases,
+                scorers=scorers,
+                judge=judge,
+                name=model,
+                concurrency=concurrency,
+                timeout=timeout,
+                make_context=context_for if setup.make_context else None,
+                max_turns=max_turns,
+                run_config=setup.config,
+            )
+
+    report = asyncio.run(run())
+    gate.judge(report, str(report))
+
+
+def routing(
+    target: options.Target,
+    requests: Annotated[
+        Path, typer.Argument(metavar="REQUESTS", help="CSV or JSON Lines, with text and agent.")
+    ],
+    no_agent: Annotated[
+        str, typer.Option(metavar="LABEL", help="The label of requests that nobody should get.")
+    ] = "none",
+    concurrency: Concurrency = 8,
+    at_least: AtLeast = None,
+    baseline: Baseline = None,
+    save: Save = None,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+) -> None:
+    """See where the entry agent would send each request. No tool runs."""
+    from agents.triage import evaluate_routing
+
+    gate = _Gate(at_least, baseline, save, requests)
+    setup, began = load(target, model, context, config), datetime.now(UTC)
+
+    async def run() -> RoutingReport:
+        async with setup.connected():
+            return await evaluate_routing(
+                setup.agent,
+                requests,
+                concurrency=concurrency,
+                no_agent=no_agent,
+                context=await setup.context(),
+                run_config=setup.config,
+            )
+
+    with terminal.err.status("Routing", spinner_style="dim"):
+        report = asyncio.run(run())
+    gate.judge(_as_cases(report, model or setup.agent.name, began), str(report))
+
+
+def compare(
+    before: Annotated[Path, typer.Argument(metavar="BEFORE", help="A saved report.")],
+    after: Annotated[Path, typer.Argument(metavar="AFTER", help="A later one.")],
+) -> None:
+    """Set two saved reports side by side, and fail if a case regressed."""
+    from agents import testing
+
+    comparison = testing.compare(before, after)
+    terminal.result(str(comparison))
+    if comparison.regressed:
+        raise typer.Exit(FAILED)
+
+
+class _Gate:
+    """What a report must meet. Mistakes in that are found before any model is paid for."""
+
+    def __init__(
+        self, at_least: str | None, baseline: Path | None, save: Path | None, cases: Path
+    ) -> None:
+        from agents.testing import EvalReport
+
+        self._baseline = EvalReport.load(baseline) if baseline else None
+        self._at_least = _share(at_least) if at_least is not None else 0 if baseline else 1
+        self._save = save
+        if save and save.resolve() in (path.resolve() for path in (baseline, cases) if path):
+            raise UserError(f"--save would overwrite {save}, which this run reads. Name another.")
+        if save and (save.is_dir() or not os.access(_nearest_folder(save), os.W_OK)):
+            raise UserError(f"The report cannot be saved as {save}. Name another file.")
+
+    def judge(self, report: EvalReport, printed: str) -> None:
+        from agents import testing
+
+        if self._save:
+            report.save(self._save)
+        terminal.result(printed)
+        faults = []
+        if report.pass_rate < self._at_least:
+            faults.append(f"{report.pass_rate:.1%} passed, and {self._at_least:.1%} must.")
+        if self._baseline:
+            comparison = testing.compare(self._baseline, report)
+            terminal.result(f"\n{comparison}")
+            if comparison.regressed:
+                faults.append(f"{len(comparison.regressed):,} of the cases regressed.")
+        if faults:
+            terminal.note(("\nFailed: ", "bold red"), " ".join(faults))
+            raise typer.Exit(FAILED)
+
+
+def _nearest_folder(path: Path) -> Path:
+    return next(folder for folder in path.resolve().parents if folder.exists())
+
+
+def _share(text: str) -> float:
+    try:
+        # Dividing by 100 would put 70% a hair off 7 of 10.
+        share = float(f"{text[:-1].strip()}e-2" if text.endswith("%") else text)
+    except ValueError:
+        share = math.nan
+    if not 0 <= share <= 1:
+        raise UserError(f"--at-least is a share such as 0.9 or 90%, not {text!r}.")
+    return share
+
+
+def _as_cases(report: RoutingReport, name: str, began: datetime) -> EvalReport:
+    """Each request as a case, so that routing is saved and compared as suites are."""
+    from agents.testing import CaseResult, EvalReport, Score
+    from agents.testing.evals.report import cost_of
+
+    results: dict[str, CaseResult] = {}
+    repeats = Counter[str]()
+    for routed in report.results:
+        label = routed.text
+        while label in results:
+            repeats[routed.text] += 1
+            label = f"{routed.text} ({repeats[routed.text] + 1})"
+        miss = f"expected {routed.expected or 'no agent'}, got {routed.chosen or 'no agent'}"
+        results[label] = CaseResult(
+            name=label,
+            input=routed.text,
+            expectations={"agent": routed.expected},
+            output=routed.chosen,
+            path=[routed.chosen] if routed.chosen else [],
+            calls=[],
+            scores={"agent": Score(routed.correct, "" if routed.correct else miss)},
+            error=None if routed.error is None else str(routed.error),
+            error_type=None if routed.error is None else type(routed.error).__name__,
+            seconds=routed.seconds,
+            requests=routed.usage.requests,
+            input_tokens=routed.usage.input_tokens,
+            output_tokens=routed.usage.output_tokens,
+            cost_usd=cost_of(routed.usage),
+        )
+    return EvalReport(name, began, list(results.values()))

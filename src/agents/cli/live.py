@@ -1,0 +1,171 @@
+"""Shows a run as it happens."""
+
+from __future__ import annotations
+
+import json
+from contextlib import aclosing
+
+from agents.cli import terminal
+from agents.cli.terminal import Part, brief, symbol
+from agents.exceptions import UnresolvedCall
+from agents.items import (
+    HandoffOutputItem,
+    ItemHelpers,
+    MessageOutputItem,
+    RunItem,
+    ToolCallItem,
+    ToolCallOutputItem,
+)
+from agents.messages import ProviderItem, ToolCall, ToolResult, arguments_value, text_of
+from agents.result import RunResultStreaming
+from agents.stream_events import StreamEvent
+from agents.tool_output import to_plain
+
+
+class LiveView:
+    """Steps go to standard error, and the answer to standard output.
+
+    Words cannot be known for the answer until the run ends, so only a terminal gets them as they
+    come. A pipe gets the answer alone, and nothing that was retried or said on the way.
+    """
+
+    def __init__(self, *, prints_answer: bool = True, prints_steps: bool = True) -> None:
+        self._prints_answer, self._prints_steps = prints_answer, prints_steps
+        self._streams = prints_answer and terminal.out.is_terminal
+        self._spinner = terminal.err.status("", spinner_style="dim")
+        self._agent, self._is_typed = "", False
+        self._tool_names: dict[str, str] = {}
+        self._streamed: list[str] = []
+        """The message that is being streamed, or was the last thing shown."""
+
+        self._is_mid_message = False
+        self._unshown: list[tuple[str, str]] = []
+        """Who said what, in messages that were not streamed and may yet be the answer."""
+
+    async def follow(self, result: RunResultStreaming) -> None:
+        try:
+            self._spin()
+            async with aclosing(result.stream_events()) as events:
+                async for event in events:
+                    self._show(event, result)
+        finally:
+            self._spinner.stop()
+            self._end_message()
+        if result.interruptions:
+            self._show_unshown()
+        elif self._prints_answer:
+            self._show_answer(result)
+
+    def _show(self, event: StreamEvent, result: RunResultStreaming) -> None:
+        if event.type == "raw_response_event":
+            if event.data.type == "response.output_text.delta":
+                self._stream(event.data.delta)
+            return
+        if event.type == "agent_updated_stream_event":
+            self._agent = event.new_agent.name
+            self._is_typed = event.new_agent.output_type not in (None, str)
+        elif event.type == "reply_restarted_stream_event":
+            self._step(("The reply broke off, and starts again.", "yellow"))
+        else:
+            self._show_item(event.item, result)
+        self._spin()
+
+    def _show_item(self, item: RunItem, result: RunResultStreaming) -> None:
+        match item, item._item():
+            case MessageOutputItem() as message, _:
+                self._end_message()
+                if not self._streams or self._is_typed:
+                    said = ItemHelpers.text_message_output(message)
+                    self._unshown.append((item.agent.name, said))
+            case HandoffOutputItem(source_agent=source, target_agent=target), _:
+                self._step((f"{source.name} {symbol('→')} {target.name}", "magenta"))
+            case ToolCallItem(), ToolCall(call_id, name, arguments):
+                self._tool_names[call_id] = name
+                self._step((f"{symbol('•')} {name} ", "cyan"), (inline(arguments), "dim"))
+            case ToolCallItem(), ProviderItem(kind):
+                self._step((f"{symbol('•')} {kind}", "cyan"))
+            case ToolCallOutputItem(), ToolResult(call_id, output):
+                call = next((c for c in reversed(result.calls) if c.call_id == call_id), None)
+                name = call.name if call else self._tool_names.get(call_id, "")
+                went_well = call is None or call.status in ("ok", "answered")
+                mark, colour = ("✓", "green") if went_well else ("✗", "red")
+                self._step((f"{symbol(mark)} {name} ", colour), (brief(text_of(output)), "dim"))
+
+    def _stream(self, delta: str) -> None:
+        if not self._streams or self._is_typed:
+            return
+        if not self._is_mid_message:
+            if not (delta := delta.lstrip()):
+                return
+            self._spinner.stop()
+            self._show_unshown()
+            self._name_speaker(self._agent)
+            self._streamed, self._is_mid_message = [], True
+        self._streamed.append(delta)
+        terminal.write(delta)
+
+    def _end_message(self) -> None:
+        if self._is_mid_message:
+            self._is_mid_message = False
+            terminal.write("" if self._streamed[-1].endswith("\n") else "\n")
+
+    def _show_answer(self, result: RunResultStreaming) -> None:
+        answer, streamed = answer_text(result.final_output), "".join(self._streamed).strip()
+        if not (streamed and answer.strip().endswith(streamed)):
+            if self._streams:
+                self._name_speaker(result.last_agent.name)
+            terminal.result(answer)
+
+    def _name_speaker(self, name: str) -> None:
+        if self._prints_steps:
+            terminal.note((f"{brief(name)}:", "bold green"), end=" ")
+
+    def _step(self, *parts: Part) -> None:
+        self._end_message()
+        self._show_unshown()
+        self._streamed = []
+        if self._prints_steps:
+            terminal.row(terminal.err, "  ", *parts)
+
+    def _show_unshown(self) -> None:
+        for agent, said in self._unshown:
+            if self._prints_steps and said.strip():
+                terminal.note((f"{brief(agent)}: ", "bold green"), said.strip())
+        self._unshown.clear()
+
+    def _spin(self) -> None:
+        if self._prints_steps and terminal.err.is_interactive and not self._is_mid_message:
+            self._spinner.update(terminal.styled((brief(self._agent, 40), "dim")))
+            self._spinner.start()
+
+
+def answer_text(output: object) -> str:
+    if isinstance(output, str):
+        return output
+    return json.dumps(to_plain(output), ensure_ascii=False, indent=2, default=str)
+
+
+def fields_of(arguments: str) -> list[tuple[str, str]]:
+    """Each argument's name, and its value as JSON, which shows where it ends."""
+    value = arguments_value(arguments)
+    pairs = value.items() if isinstance(value, dict) else [("arguments", value)]
+    return [
+        (name if name.isidentifier() else repr(name), json.dumps(each, ensure_ascii=False))
+        for name, each in pairs
+    ]
+
+
+def inline(arguments: str) -> str:
+    return brief(" ".join(f"{name}={value}" for name, value in fields_of(arguments)))
+
+
+def show_call(heading: str, arguments: str) -> None:
+    """A call that someone must judge, so none of it is left out."""
+    terminal.note((brief(heading, 1000), "bold yellow"))
+    for name, value in fields_of(arguments):
+        terminal.note((f"  {name}: ", "dim"), value)
+
+
+def show_doubt(call: UnresolvedCall) -> None:
+    show_call(f"{call.name} was cut off, and may or may not have taken effect", call.arguments)
+    terminal.note((f"It is call {call.call_id}, idempotency key {call.idempotency_key}.", "dim"))

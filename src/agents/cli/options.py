@@ -1,0 +1,64 @@
+"""The arguments and options that several commands share."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import typer
+
+DEFAULT_STORE = "agents.db"
+STORE_VARIABLE = "AGENTS_STORE"
+_TEAM = "The team"
+
+Target = Annotated[
+    str, typer.Argument(metavar="TARGET", help="file.py:agent, module:agent or a team file.")
+]
+ConversationId = Annotated[str, typer.Argument(metavar="ID", help="The conversation's id.")]
+Continued = Annotated[
+    str | None,
+    typer.Option(
+        "--conversation",
+        "-c",
+        metavar="ID",
+        help="Continue this conversation, or start one with this id.",
+    ),
+]
+StoreLocation = Annotated[
+    str,
+    typer.Option(
+        "--store",
+        envvar=STORE_VARIABLE,
+        metavar="WHERE",
+        help="A SQLite file, a postgresql:// URL, or :memory: to keep nothing.",
+    ),
+]
+AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Model = Annotated[
+    str | None,
+    typer.Option(
+        "--model",
+        "-m",
+        metavar="NAME",
+        help="Use this in place of every agent's model.",
+        rich_help_panel=_TEAM,
+    ),
+]
+Context = Annotated[
+    str | None,
+    typer.Option(
+        "--context",
+        metavar="REF",
+        help="A function or class that makes the context, or a JSON object.",
+        rich_help_panel=_TEAM,
+    ),
+]
+Config = Annotated[
+    str | None,
+    typer.Option("--config", metavar="REF", help="A RunConfig.", rich_help_panel=_TEAM),
+]
+MaxTurns = Annotated[
+    int,
+    typer.Option(
+        min=1, metavar="N", help="Model calls allowed for each message.", rich_help_panel=_TEAM
+    ),
+]

@@ -1,0 +1,276 @@
+"""`agents serve`, `agents studio` and `agents worker`, which run until they are stopped."""
+
+from __future__ import annotations
+
+import asyncio
+import signal
+from collections.abc import Coroutine
+from contextlib import redirect_stdout
+from typing import TYPE_CHECKING, Annotated, Any, Literal
+
+import typer
+
+from agents._util import cancel_and_wait, needs_extra
+from agents.cli import options, references, terminal
+from agents.cli.storage import IN_MEMORY, open_store
+from agents.cli.target import Setup, load
+from agents.conversation import Conversation
+from agents.exceptions import UserError
+from agents.run_config import DEFAULT_MAX_TURNS
+
+if TYPE_CHECKING:
+    from agents.mcp import MCPService
+    from agents.serving import GuardOptions
+
+_TOKEN_VARIABLE = "AGENTS_TOKEN"
+_ACCESS, _MCP = "Who may call", "With --mcp"
+
+Host = Annotated[
+    str,
+    typer.Option(
+        metavar="ADDRESS", help="Any but loopback needs a token.", rich_help_panel=_ACCESS
+    ),
+]
+Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")]
+Token = Annotated[
+    str | None,
+    typer.Option(
+        envvar=_TOKEN_VARIABLE,
+        metavar="SECRET",
+        help="Callers must give this. Prefer the variable: others can list your command line.",
+        rich_help_panel=_ACCESS,
+    ),
+]
+
+
+def serve(
+    target: options.Target,
+    mcp: Annotated[
+        Literal["stdio", "http"] | None, typer.Option(help="Serve as an MCP server.")
+    ] = None,
+    a2a: Annotated[bool, typer.Option("--a2a", help="Serve as an A2A agent.")] = False,
+    port: Port = 8000,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    host: Host = "127.0.0.1",
+    token: Token = None,
+    allow_host: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="A host name to answer to.", rich_help_panel=_ACCESS),
+    ] = None,
+    allow_origin: Annotated[
+        list[str] | None,
+        typer.Option(metavar="URL", help="A site whose pages may call.", rich_help_panel=_ACCESS),
+    ] = None,
+    expose: Annotated[
+        Literal["agent", "tools"],
+        typer.Option(help="The agent as one tool, or each of its tools.", rich_help_panel=_MCP),
+    ] = "agent",
+    ask_caller: Annotated[
+        bool,
+        typer.Option("--ask-caller", help="Let the client's user approve.", rich_help_panel=_MCP),
+    ] = False,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
+) -> None:
+    """Serve a team over HTTP, MCP or A2A."""
+    if mcp and a2a:
+        raise UserError("Choose one of --mcp and --a2a. For both, start two servers.")
+    if not mcp and (ask_caller or expose != "agent"):
+        raise UserError("--expose and --ask-caller go with --mcp.")
+    setup = load(target, model, context, config, max_turns)
+    guard: GuardOptions = {
+        "token": token,
+        "allowed_hosts": allow_host or (),
+        "allowed_origins": allow_origin or (),
+    }
+
+    async def over_mcp() -> None:
+        service = await _mcp_service(setup, expose, ask_caller)
+        async with setup.connected():
+            if mcp == "stdio":
+                with redirect_stdout(terminal.out.file):
+                    await service.serve_stdio()
+                return
+            from agents import serving
+
+            _check_address(host, token)
+            terminal.note((f"{setup.agent.name} is an MCP server, at the path /mcp.", "dim"))
+            await serving.serve(service.http_app(**guard), host, port)
+
+    async def with_conversations() -> None:
+        if a2a:
+            from agents.a2a import create_app
+
+            about = "an A2A agent. Its card is at /.well-known/agent-card.json."
+        else:
+            from agents.server import create_app  # type: ignore[assignment]
+
+            about = "an HTTP service. /openapi.json describes it, and /v1 suits OpenAI clients."
+        from agents import serving
+
+        _check_address(host, token)
+        async with open_store(store) as opened, setup.connected():
+            await opened.conversations(limit=0)  # A bad store fails now, not at the first request.
+            app = create_app(
+                setup.agent,
+                store=opened,
+                context=lambda request: setup.context(),
+                run_config=setup.config,
+                max_turns=setup.max_turns,
+                **guard,
+            )
+            terminal.note((f"{setup.agent.name} is {about}", "dim"))
+            await serving.serve(app, host, port)
+
+    if mcp == "stdio":
+        # A thread is blocked on standard input, so there is no winding up while that is open.
+        before = signal.signal(signal.SIGINT, signal.SIG_DFL)
+        asyncio.run(over_mcp())
+        signal.signal(signal.SIGINT, before)
+    else:
+        asyncio.run(_until_stopped(over_mcp() if mcp else with_conversations()))
+
+
+async def _mcp_service(
+    setup: Setup, expose: Literal["agent", "tools"], asks_caller: bool
+) -> MCPService:
+    from agents.mcp import MCPService
+
+    return MCPService(
+        setup.agent,
+        expose=expose,
+        approvals="ask_caller" if asks_caller else "refuse",
+        context=await setup.context(),
+        max_turns=setup.max_turns,
+        run_config=setup.config,
+    )
+
+
+def studio(
+    target: options.Target,
+    port: Port = 8080,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    host: Host = "127.0.0.1",
+    token: Token = None,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+) -> None:
+    """Chat, trace and approve in a browser."""
+    with needs_extra("studio"):
+        from agents.studio import serve_studio
+
+    _check_address(host, token)
+    setup = load(target, model, context, config)
+
+    async def show() -> None:
+        async with open_store(store) as opened, setup.connected():
+            await opened.conversations(limit=0)
+            await serve_studio(
+                setup.agent,
+                store=opened,
+                host=host,
+                port=port,
+                token=token,
+                run_config=setup.config,
+                context=await setup.context(),
+            )
+
+    asyncio.run(_until_stopped(show()))
+
+
+def worker(
+    target: options.Target,
+    address: Annotated[
+        str,
+        typer.Option(envvar="TEMPORAL_ADDRESS", metavar="HOST:PORT", help="Temporal's server."),
+    ] = "localhost:7233",
+    namespace: Annotated[
+        str, typer.Option(envvar="TEMPORAL_NAMESPACE", metavar="NAME", help="Its namespace.")
+    ] = "default",
+    task_queue: Annotated[str, typer.Option(metavar="NAME", help="The queue to serve.")] = "agents",
+    resolver: Annotated[
+        str | None,
+        typer.Option(metavar="REF", help="A function that finds out about a call in doubt."),
+    ] = None,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    model: options.Model = None,
+    context: options.Context = None,
+    config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
+) -> None:
+    """Run a Temporal worker for a team's conversations."""
+    with needs_extra("temporal"):
+        from temporalio.client import Client
+        from temporalio.envconfig import ClientConfig
+
+    from agents.temporal import conversation_worker
+
+    if store == IN_MEMORY:
+        raise UserError("A worker's store must outlive it. Give --store a postgresql:// URL.")
+    setup = load(target, model, context, config, max_turns)
+    resolve = references.find(resolver, setup.home) if resolver else None
+
+    async def connect() -> Client:
+        # Temporal's own variables and profile supply any API key and certificates.
+        settings = ClientConfig.load_client_connect_config()
+        settings.update({"target_host": address, "namespace": namespace})
+        try:
+            return await Client.connect(**settings)
+        except RuntimeError as error:
+            raise UserError(
+                f"Cannot connect to Temporal at {address}. Start it, or give --address."
+            ) from error
+
+    async def work() -> None:
+        async with open_store(store) as opened, setup.connected():
+
+            async def open(id: str) -> Conversation[Any]:
+                return Conversation(
+                    setup.agent,
+                    id,
+                    store=opened,
+                    context=await setup.context(),
+                    run_config=setup.config,
+                    max_turns=setup.max_turns,
+                )
+
+            client = await connect()
+            await opened.conversations(limit=0)
+            if "://" not in store:
+                terminal.note((f"Workers on other machines cannot share {store}.", "yellow"))
+            async with conversation_worker(client, open, task_queue=task_queue, resolve=resolve):
+                terminal.note(f"Working on task queue {task_queue} at {address}")
+                await asyncio.Event().wait()
+
+    asyncio.run(_until_stopped(work()))
+
+
+def _check_address(host: str, token: str | None) -> None:
+    from agents.serving.rules import is_loopback
+
+    if not (token or is_loopback(host)):
+        raise UserError(f"Other machines can reach {host!r}, so set {_TOKEN_VARIABLE} or --token.")
+
+
+async def _until_stopped(work: Coroutine[Any, Any, None]) -> None:
+    """Ctrl-C or SIGTERM lets the work wind up, and is no failure. A second one does not wait."""
+    loop, task = asyncio.get_running_loop(), asyncio.create_task(work)
+
+    def stop(*_: object) -> None:
+        for number in before:
+            signal.signal(number, signal.SIG_DFL)
+        # A server that takes the signal itself passes it on once it has stopped.
+        loop.call_soon_threadsafe(task.cancel)
+
+    before = {number: signal.signal(number, stop) for number in (signal.SIGINT, signal.SIGTERM)}
+    try:
+        await asyncio.wait([task])
+    finally:
+        await cancel_and_wait(task)
+        for number, handler in before.items():
+            signal.signal(number, handler)
+    if not task.cancelled():
+        task.result()

@@ -1,0 +1,50 @@
+"""`agents new` and `agents demo`."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from importlib.metadata import version
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from agents.cli import terminal
+from agents.exceptions import UserError
+
+_TEMPLATE = Path(__file__).with_name("template")
+
+
+def new(
+    folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="It is made if need be.")],
+) -> None:
+    """Make a small project: a team, its tests and its evaluations."""
+    name = re.sub(r"[^a-z0-9]+", "-", folder.resolve().name.lower()).strip("-") or "team"
+    files = {
+        folder / source.stem.replace("dot_", "."): source.read_text(encoding="utf-8")
+        for source in sorted(_TEMPLATE.glob("*.template"))
+    }
+    if taken := [path.name for path in files if path.exists() or path.is_symlink()]:
+        raise UserError(f"{folder} already has {', '.join(taken)}. Name another folder.")
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+        for path, text in files.items():
+            filled = text.replace("$NAME", name).replace("$VERSION", version("handoff-agents"))
+            path.write_text(filled, encoding="utf-8")
+            terminal.result(str(path))
+    except OSError as error:
+        raise UserError(f"Cannot write in {folder}: {error.strerror}.") from None
+    terminal.note(
+        ("\nNext:", "dim"),
+        f"\n  cd {shlex.quote(str(folder))}",
+        "\n  pytest",
+        ("                 # needs no key", "dim"),
+        "\n  cp .env.example .env",
+        ("   # and choose a model in it", "dim"),
+        "\n  agents chat team.py",
+    )
+
+
+def demo(context: typer.Context) -> None:
+    """Try the support desk. It needs no key."""
