@@ -178,3 +178,90 @@ def test_eval_suite(run):
         "  When do you open?",
         "    contains: '9' is not in 'No idea.'",
     ]
+
+
+def test_pipeline(run, wire):
+    assert run(final(serves=4, grams={"rice": 300}), say("Rice.")) == ["Buy: Rice."]
+    assert "900" in sent(wire, 1)
+
+
+def test_swarm(run):
+    votes = (final(response=vote) for vote in ("scam", "genuine", "scam"))
+    assert run(*votes) == ["Verdict: scam, by 2 of 3"]
+
+
+def test_supervisor(run):
+    lines = run(call("namer", {"input": "A kettle"}), say("Flatpot"), say("It is Flatpot."))
+    assert lines == ["namer: Flatpot", "Director: It is Flatpot."]
+
+
+def test_debate(run, wire):
+    points = ["Old.", "Costly.", "Slow.", "Risky."]
+    assert run(*map(say, points), say("Keep it.")) == ["Judge: Keep it."]
+    assert all(point in sent(wire, 4) for point in points)
+
+
+def test_planner(run, wire):
+    cost = {"id": "cost", "worker": "Bursar", "task": "Price it.", "needs": ["menu"]}
+    menu = {"id": "menu", "worker": "Chef", "task": "Pick food.", "needs": []}
+    lines = run(final(subtasks=[cost, menu]), say("Pies."), say("$40."), say("Pies, $40."))
+    assert lines == ["Lead: Pies, $40.", "Took part: Lead, Chef, Bursar"]
+    assert "Pies." in sent(wire, 2)
+
+
+def test_refine(run, wire):
+    assert run(say("x" * 31), say("Sunday opening")) == ["Headline: Sunday opening"]
+    assert "31 characters" in sent(wire, 1)
+    assert "passed in 3 tries" in run(*[say("x" * 31)] * 3)[0]
+
+
+def test_workflow(run):
+    lines = run(final(response=150))
+    assert lines[:2] == ["Approved: sign_off", "read -> sign off -> pay: paid $150.00"]
+    assert run(final(response=20))[:2] == ["read -> pay: paid $20.00", "flowchart TD"]
+
+
+def test_transaction(run):
+    lines = run(call("book_train", {"city": "Ghent"}), call("book_hotel", {"city": "Ghent"}))
+    assert lines == ["Undone: train to Ghent", "Bookings left: 0"]
+
+
+def test_staged_actions(run):
+    ads, alerts = "ads@shop.example", "alerts@bank.example"
+    blocks = together(*(call("block", {"sender": sender}) for sender in (ads, alerts)))
+    lines = run(blocks, say("Asked."), final(reason="Alerts matter.", approved=[1]))
+    assert lines == [f"{ads}: ok", f"{alerts}: rejected", f"Still allowed: {alerts}"]
+
+
+def test_capability(run, wire):
+    assert run(call("last_payment"), say("4242."))[0].endswith("with card ending 4242")
+    assert "42424242" not in sent(wire, 1)
+
+
+def test_plan_and_review(run, wire):
+    reads = together(*(call("read_log", {"service": name}) for name in ("web", "db")))
+    review = call("review_progress", {"done": "Read.", "remaining": "", "next_step": "Say."})
+    lines = run(call("make_plan", {"steps": ["Read."]}), reads, review, say("The disk."))
+    assert lines[0] == "Calls: make_plan, read_log, read_log, review_progress"
+    forced = [request["tool_choice"]["name"] for request in wire.requests()[::2]]
+    assert forced == ["make_plan", "review_progress"]
+
+
+def test_goals(run, wire):
+    assert run(say("Cake."), say("Soup.")) == ["Allergy False: Cake.", "Allergy True: Soup."]
+    assert ["1. Never" in request["instructions"] for request in wire.requests()] == [False, True]
+
+
+def test_terminal_tool(run):
+    assert run(call("quote", {"square_metres": 12})) == ["We will tile 12 square metres for $540."]
+
+
+def test_injected_parameters(run):
+    lines = run(call("my_loans", {"card": "card-2"}), say("Only yours."))
+    assert lines[0] == "The tool gave: ['Middlemarch']"
+
+
+def test_sub_agent_history(run, wire):
+    asking = [call("find_train", {"input": "A train"}), call("departures", {"station": "York"})]
+    assert run(*asking, say("11:40."), say("Take it.")) == ["Concierge: Take it."]
+    assert "early starts" in sent(wire, 1) and "17:05" in sent(wire, 3)

@@ -5,14 +5,16 @@ import asyncio
 import pytest
 
 from agents import Agent, Budget, BudgetExceededError, RunConfig, Runner, UserError, function_tool
+from agents.agent_output import AgentOutputSchema
 from agents.patterns import Debate, PatternError, Planner, Refine, Supervisor, Swarm, Verdict
 from agents.testing import FunctionModel
 from tests.patterns.cast import Ticket, approve_all, echo, final, intake, payer
 from tests.support.scripted import call, results_seen, scripted, seen
 
 
-async def test_a_swarm_gives_typed_outputs_by_name(reopen):
-    swarm = Swarm("s", members=[intake(), echo("a"), len])
+@pytest.mark.parametrize("kind", [Ticket, AgentOutputSchema(Ticket, strict_json_schema=False)])
+async def test_a_swarm_gives_typed_outputs_by_name(reopen, kind):
+    swarm = Swarm("s", members=[intake().clone(output_type=kind), echo("a"), len])
     expected = {"intake": Ticket(title="Fire", priority=3), "a": "a(hi)", "len": 2}
     assert (await reopen(swarm).send("hi")).final_output == expected
     assert (await reopen(swarm).resume()).final_output == expected

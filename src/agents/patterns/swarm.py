@@ -11,7 +11,7 @@ from typing_extensions import TypedDict
 
 from agents._util import logger
 from agents.agent import Agent
-from agents.agent_output import AgentOutputSchemaBase
+from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
 from agents.patterns.base import Pattern, check_names_differ
 from agents.patterns.errors import PatternError
 from agents.patterns.steps import Step, Steps, name_of, output_type_of
@@ -48,7 +48,7 @@ class Swarm(Pattern[TContext]):
     def _gives(self) -> Any:
         if self.aggregator is not None:
             return output_type_of(self.aggregator)
-        return _outputs_type(tuple((name_of(each), output_type_of(each)) for each in self.members))
+        return _outputs_type(tuple((name_of(each), _bare_type(each)) for each in self.members))
 
     async def _perform(self, steps: Steps) -> Any:
         members = {name_of(member): member for member in self.members}
@@ -83,9 +83,15 @@ class Swarm(Pattern[TContext]):
         return await steps.ask("aggregator", self.aggregator, message + missing)
 
 
+def _bare_type(member: Step) -> Any:
+    kind = output_type_of(member)
+    if isinstance(kind, AgentOutputSchema):
+        return kind.output_type
+    return Any if isinstance(kind, AgentOutputSchemaBase) else kind
+
+
 @lru_cache(maxsize=256)
 def _outputs_type(kinds: tuple[tuple[str, Any], ...]) -> Any:
     """Cached, so that the same members give an equal type."""
-    fields = {name: Any if isinstance(k, AgentOutputSchemaBase) else k for name, k in kinds}
     typed_dict: Any = TypedDict
-    return typed_dict("Outputs", fields, total=False)
+    return typed_dict("Outputs", dict(kinds), total=False)
