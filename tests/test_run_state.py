@@ -320,3 +320,10 @@ async def test_an_output_given_beside_a_rejected_call_is_not_taken(bank):
     state = (await Runner.run(agent, "hi")).to_state()
     state.reject(state.get_interruptions()[0])
     assert (await Runner.run(agent, state)).final_output is False
+
+
+async def test_a_typed_output_from_a_terminal_tool_comes_back_typed():
+    tool = function_tool(lambda: CUSTOMER, name_override="get", terminal=True)
+    agent = scripted("a", call("get"), tools=[tool], output_type=Customer)
+    state = await reloaded(agent, (await Runner.run(agent, "hi")).to_state())
+    assert (await Runner.run(agent, state)).final_output == CUSTOMER

@@ -16,6 +16,31 @@ if TYPE_CHECKING:
         ToolOutputGuardrail,
     )
 
+__all__ = [
+    "AgentsException",
+    "ApprovalNotPendingError",
+    "BudgetExceededError",
+    "ClaimLostError",
+    "ConversationBusyError",
+    "HandoffLoopError",
+    "IncompleteReplyError",
+    "InputGuardrailTripwireTriggered",
+    "MaxTurnsExceeded",
+    "ModelBehaviorError",
+    "ModelRefusalError",
+    "ModelTimeoutError",
+    "NestingTooDeepError",
+    "OutputGuardrailTripwireTriggered",
+    "StoreError",
+    "ToolError",
+    "ToolInputGuardrailTripwireTriggered",
+    "ToolOutputGuardrailTripwireTriggered",
+    "ToolTimeoutError",
+    "UnresolvedCall",
+    "UnresolvedToolCallError",
+    "UserError",
+]
+
 
 class AgentsException(Exception):
     """The base of the SDK's errors."""

@@ -214,7 +214,7 @@ def _read(data: Any) -> Log:
         raise UserError(f"This is not the data of RunState.to_json(): {data!r:.80}")
     log = Log()
     try:
-        if not isinstance(data["version"], int) or data["version"] > VERSION:
+        if data["version"] > VERSION:
             raise ValueError("it was written by a newer release. Upgrade handoff-agents")
         log.add_stored(data["records"])
         is_whole = log.state.progress and isinstance(log.records[-1], ContextSaved)

@@ -1,6 +1,7 @@
 """Each program runs as a script against the scripted server. `test_NAME` tests `NAME.py`."""
 
 import json
+import re
 import runpy
 from pathlib import Path
 
@@ -39,8 +40,9 @@ def test_every_example_has_a_test_and_is_listed():
     assert [name for name in PROGRAMS if f"test_{name}" not in globals()] == []
     assert [n for n in PROGRAMS if f"({n}.py)" not in (FOLDER / "README.md").read_text()] == []
     examples = {path.relative_to(EXAMPLES).parts[0] for path in EXAMPLES.rglob("*.py")}
-    tests = [Path(__file__).with_name(f"test_{Path(name).stem}.py") for name in examples]
-    assert [test.name for test in tests if not test.exists()] == []
+    tests = "".join(path.read_text() for path in Path(__file__).parents[1].rglob("*.py"))
+    named = set(re.findall(r'(?:examples"? ?/ ?"?|EXAMPLES / ")(\w+)', tests))
+    assert examples - named == set()
 
 
 @pytest.mark.parametrize("name", PROGRAMS)

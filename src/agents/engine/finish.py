@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from agents._util import resolved
 from agents.agent import ToolsToFinalOutputResult
-from agents.agent_output import output_schema_of
+from agents.agent_output import AgentOutputSchemaBase, output_schema_of
 from agents.engine import admission
 from agents.engine.decisions import withdrawal
 from agents.engine.guardrails import check_output
@@ -83,8 +83,16 @@ async def review_results(run: Run) -> None:
     elif offer.output is None:
         await _answer(run, Answered(str(verdict.final_output)))
     else:
-        value = verdict.final_output
-        await _answer(run, Answered(_json(value), "json", value=value))
+        await _answer(run, _from_tool(offer.output, verdict.final_output))
+
+
+def _from_tool(schema: AgentOutputSchemaBase, value: Any) -> Answered:
+    """A result that fits the output type is given as that type, live or after a pause."""
+    text = _json(value)
+    try:
+        return Answered(text, "typed", value=schema.validate_json(text))
+    except (ModelBehaviorError, ValueError):
+        return Answered(text, "json", value=value)
 
 
 async def handled(

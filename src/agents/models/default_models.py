@@ -7,6 +7,14 @@ import re
 
 from agents.model_settings import ModelSettings
 
+
+__all__ = [
+    "get_default_model",
+    "get_default_model_settings",
+    "gpt_5_reasoning_settings_required",
+    "is_gpt_5_default",
+]
+
 _REASONING_MODEL = re.compile(r"gpt-([5-9]|[12]\d)(\.\d+)?(?!-chat-latest)(-.*)?")  # gpt-35 is 3.5.
 _RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
 # The least effort that each model accepts with all its tools.

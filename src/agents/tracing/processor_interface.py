@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from agents.tracing.traces import Trace
 
 
+__all__ = ["TracingExporter", "TracingProcessor"]
+
+
 class TracingProcessor:
     """Is told when traces and spans start and end. Override the methods you need.
 
