@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from agents.cli import approvals, checks, conversations, evals, servers, starting, terminal
+from agents.cli import approvals, checks, conversations, evals, options, servers, starting, terminal
 from agents.cli.chat import chat
 from agents.cli.environment import load_env_file
 from agents.cli.failures import explaining
@@ -38,11 +38,11 @@ def _prepare(
         Path | None, typer.Option(metavar="FILE", help="Read variables from here, not from .env.")
     ] = None,
     traceback: Annotated[
-        bool, typer.Option("--traceback", help="Show the whole traceback of an error.")
+        bool, options.flag("--traceback", help="Show the whole traceback of an error.")
     ] = False,
     _version: Annotated[
         bool,
-        typer.Option("--version", callback=_show_version, is_eager=True, help="Show the version."),
+        options.flag("--version", callback=_show_version, is_eager=True, help="Show the version."),
     ] = False,
 ) -> None:
     terminal.shows_tracebacks = traceback

@@ -25,7 +25,7 @@ By = Annotated[
     typer.Option(metavar="NAME", help="Who decided, for the record. By default, your login."),
 ]
 Always = Annotated[
-    bool, typer.Option("--always", help="The same for its later calls in this conversation.")
+    bool, options.flag("--always", help="The same for its later calls in this conversation.")
 ]
 Resume = Annotated[
     str | None, typer.Option(metavar="TARGET", help="Then carry on, with this team.")

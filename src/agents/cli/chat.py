@@ -90,7 +90,7 @@ class _Chat:
             and (item.role == "assistant" or is_from_user(item))
         ]
         for who, text in said[-_RECAP_MESSAGES:]:
-            terminal.note((f"{who}: ", "bold dim"), (brief(text, 400), "dim"))
+            terminal.row(terminal.err, (f"{brief(who)}: ", "bold dim"), (brief(text), "dim"))
         status = self._run(self._chat.status())
         if status == "paused":
             self._obey("/resume")

@@ -22,17 +22,17 @@ from agents.models.default_models import get_default_model
 
 def check(
     target: options.Target,
-    strict: Annotated[bool, typer.Option("--strict", help="Fail on warnings too.")] = False,
+    strict: Annotated[bool, options.flag("--strict", help="Fail on warnings too.")] = False,
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="CODE", help="Leave this check out. Repeatable.")
     ] = None,
     in_conversation: Annotated[
         bool,
-        typer.Option("--in-conversation", help="Later messages go to the agent who spoke last."),
+        options.flag("--in-conversation", help="Later messages go to the agent who spoke last."),
     ] = False,
     embeddings: Annotated[
         bool,
-        typer.Option("--embeddings", help="Compare examples by meaning. Downloads a small model."),
+        options.flag("--embeddings", help="Compare examples by meaning. Downloads a small model."),
     ] = False,
     as_json: options.AsJson = False,
     config: options.Config = None,
@@ -70,7 +70,7 @@ def graph(
         Literal["tree", "mermaid", "dot"],
         typer.Option("--format", "-f", help="For the terminal, for Markdown, or for Graphviz."),
     ] = "tree",
-    tools: Annotated[bool, typer.Option("--tools", help="Draw the tools too.")] = False,
+    tools: Annotated[bool, options.flag("--tools", help="Draw the tools too.")] = False,
 ) -> None:
     """Draw who hands off to whom."""
     setup = load(target)

@@ -62,7 +62,7 @@ def show(
     last: Annotated[
         int | None, typer.Option(min=1, metavar="N", help="Only the last N turns.")
     ] = None,
-    full: Annotated[bool, typer.Option("--full", help="Cut no text short.")] = False,
+    full: Annotated[bool, options.flag("--full", help="Cut no text short.")] = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
 ) -> None:
     """Show a conversation as a tree of model calls, tools, guardrails and handoffs."""
@@ -89,7 +89,7 @@ def export(
 
 def delete(
     ids: Annotated[list[str], typer.Argument(metavar="ID", help="One or more.")],
-    yes: Annotated[bool, typer.Option("--yes", "-y", help="Do not ask first.")] = False,
+    yes: Annotated[bool, options.flag("--yes", "-y", help="Do not ask first.")] = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
 ) -> None:
     """Remove conversations for good."""

@@ -163,7 +163,7 @@ class _Gate:
         self._save = save
         if save and save.resolve() in (path.resolve() for path in (baseline, cases) if path):
             raise UserError(f"--save would overwrite {save}, which this run reads. Name another.")
-        if save and (save.is_dir() or not os.access(_nearest_folder(save), os.W_OK)):
+        if save and (save.is_dir() or not _can_write_beside(save)):
             raise UserError(f"The report cannot be saved as {save}. Name another file.")
 
     def judge(self, report: EvalReport, printed: str) -> None:
@@ -185,8 +185,9 @@ class _Gate:
             raise typer.Exit(FAILED)
 
 
-def _nearest_folder(path: Path) -> Path:
-    return next(folder for folder in path.resolve().parents if folder.exists())
+def _can_write_beside(path: Path) -> bool:
+    nearest = next(folder for folder in path.resolve().parents if folder.exists())
+    return nearest.is_dir() and os.access(nearest, os.W_OK)
 
 
 def _share(text: str) -> float:

@@ -5,8 +5,11 @@ from __future__ import annotations
 import json
 from contextlib import aclosing
 
+from rich.cells import cell_len
+
 from agents.cli import terminal
 from agents.cli.terminal import Part, brief, symbol
+from agents.cli.wrapping import Wrapper
 from agents.exceptions import UnresolvedCall
 from agents.items import (
     HandoffOutputItem,
@@ -38,7 +41,9 @@ class LiveView:
         self._streamed: list[str] = []
         """The message that is being streamed, or was the last thing shown."""
 
-        self._is_mid_message = False
+        self._wrapper: Wrapper | None = None
+        """Set while a message is being streamed."""
+
         self._unshown: list[tuple[str, str]] = []
         """Who said what, in messages that were not streamed and may yet be the answer."""
 
@@ -89,25 +94,25 @@ class LiveView:
                 name = call.name if call else self._tool_names.get(call_id, "")
                 went_well = call is None or call.status in ("ok", "answered")
                 mark, colour = ("✓", "green") if went_well else ("✗", "red")
-                self._step((f"{symbol(mark)} {name} ", colour), (brief(text_of(output)), "dim"))
+                self._step((f"{symbol(mark)} {name}: ", colour), (brief(text_of(output)), "dim"))
 
     def _stream(self, delta: str) -> None:
         if not self._streams or self._is_typed:
             return
-        if not self._is_mid_message:
+        if not self._wrapper:
             if not (delta := delta.lstrip()):
                 return
             self._spinner.stop()
             self._show_unshown()
-            self._name_speaker(self._agent)
-            self._streamed, self._is_mid_message = [], True
+            self._streamed = []
+            self._wrapper = Wrapper(terminal.out.width, self._name_speaker(self._agent))
         self._streamed.append(delta)
-        terminal.write(delta)
+        terminal.write(self._wrapper.feed(terminal.safe(delta)))
 
     def _end_message(self) -> None:
-        if self._is_mid_message:
-            self._is_mid_message = False
-            terminal.write("" if self._streamed[-1].endswith("\n") else "\n")
+        if wrapper := self._wrapper:
+            self._wrapper = None
+            terminal.write(wrapper.end())
 
     def _show_answer(self, result: RunResultStreaming) -> None:
         answer, streamed = answer_text(result.final_output), "".join(self._streamed).strip()
@@ -116,9 +121,11 @@ class LiveView:
                 self._name_speaker(result.last_agent.name)
             terminal.result(answer)
 
-    def _name_speaker(self, name: str) -> None:
-        if self._prints_steps:
-            terminal.note((f"{brief(name)}:", "bold green"), end=" ")
+    def _name_speaker(self, name: str) -> int:
+        """Gives the width of the name."""
+        label = f"{brief(name)}: " if self._prints_steps else ""
+        terminal.note((label, "bold green"), end="")
+        return cell_len(label)
 
     def _step(self, *parts: Part) -> None:
         self._end_message()
@@ -134,7 +141,7 @@ class LiveView:
         self._unshown.clear()
 
     def _spin(self) -> None:
-        if self._prints_steps and terminal.err.is_interactive and not self._is_mid_message:
+        if self._prints_steps and terminal.err.is_interactive and not self._wrapper:
             self._spinner.update(terminal.styled((brief(self._agent, 40), "dim")))
             self._spinner.start()
 

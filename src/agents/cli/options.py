@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -9,6 +10,9 @@ import typer
 DEFAULT_STORE = "agents.db"
 STORE_VARIABLE = "AGENTS_STORE"
 _TEAM = "The team"
+
+# Otherwise the help shows <bool>, as if it took a value.
+flag = partial(typer.Option, metavar="")
 
 Target = Annotated[
     str, typer.Argument(metavar="TARGET", help="file.py:agent, module:agent or a team file.")
@@ -32,7 +36,7 @@ StoreLocation = Annotated[
         help="A SQLite file, a postgresql:// URL, or :memory: to keep nothing.",
     ),
 ]
-AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.")]
 Model = Annotated[
     str | None,
     typer.Option(

@@ -10,6 +10,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from agents.cli.failures import sentence
 from agents.exceptions import UserError
 from agents.names import did_you_mean
 
@@ -18,7 +19,7 @@ FORMS = "file.py:name or module:name"
 
 def split(reference: str) -> tuple[str, str]:
     """The file or module, and the name in it if there is one. A drive's colon is not a split."""
-    match = re.fullmatch(r"(.*):([\w.]*)", reference, re.DOTALL)
+    match = re.fullmatch(r"(.*):([^:/\\]*)", reference, re.DOTALL)
     return (match[1], match[2]) if match else (reference, "")
 
 
@@ -49,6 +50,10 @@ def module(where: str) -> ModuleType:
         raise UserError(
             f'{where} exited as it was imported. Put its script under if __name__ == "__main__".'
         ) from error
+    except (UserError, BrokenPipeError):
+        raise
+    except Exception as error:
+        raise UserError(f"{where} cannot be imported. {sentence(error)}") from error
 
 
 def missing_file(path: Path) -> UserError:

@@ -31,7 +31,7 @@ def run(
     ] = None,
     conversation: options.Continued = None,
     resume: Annotated[
-        bool, typer.Option("--resume", help="Send nothing, and carry on where it stopped.")
+        bool, options.flag("--resume", help="Send nothing, and carry on where it stopped.")
     ] = False,
     resolve: Annotated[
         list[str] | None,
@@ -41,7 +41,7 @@ def run(
         ),
     ] = None,
     as_json: options.AsJson = False,
-    quiet: Annotated[bool, typer.Option("--quiet", "-q", help="Show no progress.")] = False,
+    quiet: Annotated[bool, options.flag("--quiet", "-q", help="Show no progress.")] = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
     model: options.Model = None,
     context: options.Context = None,

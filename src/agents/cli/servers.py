@@ -31,6 +31,10 @@ Host = Annotated[
         metavar="ADDRESS", help="Any but loopback needs a token.", rich_help_panel=_ACCESS
     ),
 ]
+AllowedHosts = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAME", help="A host name to answer to.", rich_help_panel=_ACCESS),
+]
 Port = Annotated[int, typer.Option(min=0, max=65535, metavar="N", help="0 picks a free one.")]
 Token = Annotated[
     str | None,
@@ -48,15 +52,12 @@ def serve(
     mcp: Annotated[
         Literal["stdio", "http"] | None, typer.Option(help="Serve as an MCP server.")
     ] = None,
-    a2a: Annotated[bool, typer.Option("--a2a", help="Serve as an A2A agent.")] = False,
+    a2a: Annotated[bool, options.flag("--a2a", help="Serve as an A2A agent.")] = False,
     port: Port = 8000,
     store: options.StoreLocation = options.DEFAULT_STORE,
     host: Host = "127.0.0.1",
     token: Token = None,
-    allow_host: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME", help="A host name to answer to.", rich_help_panel=_ACCESS),
-    ] = None,
+    allow_host: AllowedHosts = None,
     allow_origin: Annotated[
         list[str] | None,
         typer.Option(metavar="URL", help="A site whose pages may call.", rich_help_panel=_ACCESS),
@@ -67,7 +68,7 @@ def serve(
     ] = "agent",
     ask_caller: Annotated[
         bool,
-        typer.Option("--ask-caller", help="Let the client's user approve.", rich_help_panel=_MCP),
+        options.flag("--ask-caller", help="Let the client's user approve.", rich_help_panel=_MCP),
     ] = False,
     model: options.Model = None,
     context: options.Context = None,
@@ -150,20 +151,22 @@ async def _mcp_service(
 
 def studio(
     target: options.Target,
-    port: Port = 8080,
+    port: Port = 8300,
     store: options.StoreLocation = options.DEFAULT_STORE,
     host: Host = "127.0.0.1",
     token: Token = None,
+    allow_host: AllowedHosts = None,
     model: options.Model = None,
     context: options.Context = None,
     config: options.Config = None,
+    max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
     """Chat, trace and approve in a browser."""
     with needs_extra("studio"):
         from agents.studio import serve_studio
 
     _check_address(host, token)
-    setup = load(target, model, context, config)
+    setup = load(target, model, context, config, max_turns)
 
     async def show() -> None:
         async with open_store(store) as opened, setup.connected():
@@ -174,8 +177,10 @@ def studio(
                 host=host,
                 port=port,
                 token=token,
+                allowed_hosts=allow_host or (),
                 run_config=setup.config,
-                context=await setup.context(),
+                context=setup.make_context,
+                max_turns=setup.max_turns,
             )
 
     asyncio.run(_until_stopped(show()))

@@ -1,0 +1,56 @@
+import pytest
+
+from agents.testing import EvalReport
+
+
+@pytest.fixture(autouse=True)
+def files(write):
+    write("cases.csv", "input,agent\nhello,triage\nmoney,billing\nhello you,billing\n")
+    write("routes.csv", "text,agent\nhello,none\nmoney,billing\nmoney,billing\nhello you,billing\n")
+    write(
+        "worse.py", "from desk import *\nagent = triage.clone(model=FunctionModel(lambda _: 'Hi'))"
+    )
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "share"), [("suite", "cases.csv", "66.7%"), ("routing", "routes.csv", "75.0%")]
+)
+def test_the_verdict(agents, kind, file, share):
+    words = ["eval", kind, "desk.py", file]
+    failed = agents(*words, "--save", "reports/before.json", code=1)
+    assert share in failed.stdout and f"{share} passed, and 100.0% must" in failed.stderr
+    agents(*words, "--at-least", "0.6")
+    agents(*words, "--at-least", "80%", code=1)
+
+    baseline = ["--baseline", "reports/before.json"]
+    assert "No case regressed" in agents(*words, *baseline).stdout
+    worse = agents("eval", kind, "worse.py", file, *baseline, "--save", "after.json", code=1)
+    assert "Regressed" in worse.stdout and "regressed" in worse.stderr
+    assert "money" in agents("eval", "compare", "reports/before.json", "after.json", code=1).stdout
+    assert "Fixed" in agents("eval", "compare", "after.json", "reports/before.json").stdout
+
+
+def test_contexts_and_scorers(agents, write):
+    write("c.jsonl", '{"input": "visit", "context": {"name": "Q"}}\n{"input": "visit"}\n')
+    write("marks.py", "def first(case, result):\n    return 'Visit 1 ' in result.final_output")
+    words = ["--context", "Customer", "--scorer", "marks.py:first", "--save", "r.json"]
+    result = agents("eval", "suite", "desk.py", "c.jsonl", *words)
+    assert "own print" not in result.stdout
+    outputs = [case.output for case in EvalReport.load("r.json").results]
+    assert outputs == ["Done: Visit 1 of Q.", "Done: Visit 1 of nobody."]
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["--at-least", "90"], "0.9 or 90%"),
+        (["--at-least", "nan"], "0.9 or 90%"),
+        (["--baseline", "absent.json"], "absent.json"),
+        (["--save", "./cases.csv"], "overwrite"),
+        (["--save", "."], "cannot be saved"),
+        (["--save", "desk.py/r.json"], "cannot be saved"),
+    ],
+)
+def test_mistakes_are_found_before_any_model_call(agents, wire, words, says):
+    result = agents("eval", "suite", "desk.py", "cases.csv", "-m", "m", *words, code=2)
+    assert says in result.stderr and wire.requests() == []

@@ -1,0 +1,143 @@
+import os
+import signal
+import socket
+import sys
+import uuid
+
+import httpx2
+import pytest
+from mcp import Client, StdioServerParameters
+
+from agents import Runner
+from agents.a2a import RemoteAgent
+from tests.cli.helpers import parsed
+
+
+def url_of(process):
+    said = []
+    for line in process.stderr:
+        if "http://" in line:
+            return next(word for word in line.split() if word.startswith("http://"))
+        said.append(line)
+    pytest.fail("".join(said))
+
+
+def assert_stops_cleanly(process, number):
+    process.send_signal(number)
+    output, progress = process.communicate(timeout=120)
+    assert (process.returncode, output) == (0, "") and "Traceback" not in progress, progress
+
+
+def test_http(agents, start, write):
+    write(".env", "AGENTS_TOKEN=test-token")
+    server = start("serve", "desk.py", "--port", "0", "--context", "Customer")
+    with httpx2.Client(base_url=url_of(server), timeout=120, trust_env=False) as http:
+        assert http.get("/conversations").status_code == 401
+        http.headers["authorization"] = "Bearer test-token"
+        for id in "12":
+            reply = http.post(f"/conversations/{id}/messages", json={"message": "visit"})
+            assert reply.json()["output"] == "Done: Visit 1 of nobody."
+    assert_stops_cleanly(server, signal.SIGTERM)
+    assert len(parsed(agents("conversations", "list", "--json"))) == 2
+
+
+async def test_a2a(start):
+    server = start("serve", "desk.py", "--a2a", "--port", "0")
+    result = await Runner.run(RemoteAgent(name="far", url=url_of(server)), "hello")
+    assert result.final_output == "Hello."
+    assert_stops_cleanly(server, signal.SIGINT)
+
+
+async def test_mcp_over_http(start):
+    server = start("serve", "desk.py", "--mcp", "http", "--port", "0")
+    async with Client(url_of(server) + "/mcp") as client:
+        assert (await client.call_tool("triage", {"input": "hello"})).content[0].text == "Hello."
+    assert_stops_cleanly(server, signal.SIGINT)
+
+
+async def test_mcp_over_stdio_despite_prints(write, project):
+    write("noisy.py", "print('on import', end='')\nfrom desk import *")
+    words = "-m agents serve noisy.py:billing --mcp stdio --expose tools --context Customer"
+    server = StdioServerParameters(command=sys.executable, args=words.split(), cwd=project)
+    async with Client(server) as client:
+        assert (await client.call_tool("visit", {})).content[0].text == "Visit 1 of nobody."
+
+
+def test_a_teams_mcp_servers_are_connected_for_it(start, write):
+    write(
+        "user.py",
+        """
+        import sys
+        from agents import Agent
+        from agents.mcp import MCPServerStdio
+        from agents.testing import ScriptedModel, function_call
+
+        words = "-m agents serve desk.py --mcp stdio".split()
+        far = MCPServerStdio(
+            {"command": sys.executable, "args": words}, client_session_timeout_seconds=120
+        )
+        script = ScriptedModel([function_call("triage", {"input": "hello"}), "Asked."])
+        agent = Agent("user", model=script, mcp_servers=[far])
+        """,
+    )
+    process = start("chat", "user.py")
+    answer, progress = process.communicate("go\n", timeout=300)
+    assert (process.returncode, answer) == (0, "Asked.\n"), progress
+    assert "✓ triage: Hello." in progress and "Traceback" not in progress
+
+
+def test_the_studio(start):
+    server = start("studio", "desk.py", "--port", "0")
+    page = httpx2.get(url_of(server), timeout=120, follow_redirects=True, trust_env=False)
+    assert page.status_code == 200 and "triage" in page.text
+    assert_stops_cleanly(server, signal.SIGINT)
+
+
+@pytest.mark.parametrize(
+    ("words", "says"),
+    [
+        (["serve", "--a2a", "--mcp", "http"], "Choose one"),
+        (["serve", "--ask-caller"], "go with --mcp"),
+        (["worker", "--store", ":memory:"], "must outlive"),
+    ],
+)
+def test_mistakes(agents, words, says):
+    assert says in agents(*words, "desk.py", code=2).stderr
+
+
+def test_a_port_in_use_and_an_open_address(agents):
+    with socket.create_server(("127.0.0.1", 0)) as taken:
+        words = ["desk.py", "--port", str(taken.getsockname()[1])]
+        assert "Cannot listen" in agents("serve", *words, code=2).stderr
+        for command in ("serve", "studio"):
+            assert "AGENTS_TOKEN" in agents(command, *words, "--host", "0.0.0.0", code=2).stderr
+
+
+def test_a_missing_extra_is_named(agents, monkeypatch):
+    monkeypatch.setitem(sys.modules, "temporalio.client", None)
+    result = agents("worker", "desk.py", "--address", "unused", code=2)
+    assert "pip install 'handoff-agents[temporal]'" in result.stderr
+
+
+def test_a_worker_with_no_temporal(agents):
+    with socket.socket() as unheard:
+        unheard.bind(("127.0.0.1", 0))
+        address = f"127.0.0.1:{unheard.getsockname()[1]}"
+        result = agents("worker", "desk.py", "--address", address, code=2)
+    assert f"Cannot connect to Temporal at {address}" in result.stderr
+
+
+@pytest.mark.postgres
+@pytest.mark.temporal
+async def test_a_worker(start, postgres_url):
+    from temporalio.client import Client as Temporal
+
+    from agents.temporal import TemporalConversation
+
+    address, queue = os.environ["TEST_TEMPORAL_ADDRESS"], uuid.uuid4().hex
+    words = ["--address", address, "--task-queue", queue, "--store", postgres_url]
+    worker = start("worker", "desk.py", *words)
+    assert any("Working on" in line for line in worker.stderr)
+    chat = TemporalConversation(await Temporal.connect(address), "7", task_queue=queue)
+    assert (await chat.send("hello")).final_output == "Hello."
+    assert_stops_cleanly(worker, signal.SIGTERM)
