@@ -222,3 +222,49 @@ def test_parts_of_the_wrong_kind(fields, message):
     [problem] = raised.value.problems
     assert message in problem.message
     assert "hunter2" not in problem.message
+
+
+def test_a_list_fills_a_variadic_parameter():
+    @factory
+    def lookup(prefix: str = "#", *shelves: int, suffix: str):
+        return function_tool(
+            lambda: "", name_override="find", description_override=f"{prefix}{shelves}{suffix}"
+        )
+
+    tool = {"use": "lookup", "settings": {"shelves": ["1", 2], "suffix": "!"}}
+    model = {"use": "agents.wrappers:FallbackModel", "settings": {"models": ["a", "groq/b"]}}
+    agent = load_team(one(model=model, tools=[tool]), registry={"lookup": lookup}).entry
+    assert (agent.model.models, agent.tools[0].description) == (("a", "groq/b"), "#(1, 2)!")
+
+    model["settings"]["models"] = "ab"
+    with pytest.raises(TeamError, match="Setting 'models' is a list"):
+        load_team(one(model=model))
+
+
+def test_a_target_can_be_made_from_settings_and_is_made_once():
+    team = parse_team(
+        """
+        x-tax: &tax {use: agents.a2a:RemoteAgent, settings: {name: tax, url: "https://tax.example"}}
+        agents:
+          - {name: a, handoffs: [*tax, b]}
+          - {name: b, handoffs: [{to: *tax, returns: true}], tools: [{agent: *tax}]}
+        """,
+        "yaml",
+    )
+    tax, other = team.entry.handoffs
+    assert (tax.url, other.tools[0].name) == ("https://tax.example", "tax")
+    assert other.handoffs[0].agent is tax
+    with pytest.raises(TeamError, match="not imported with imports=False"):
+        load_team(one(handoffs=[{"use": "agents:Agent", "settings": {"name": "b"}}]), imports=False)
+
+
+@pytest.mark.parametrize(
+    ("model", "problem"),
+    [
+        ("local_triage", r"Write \{local_triage: \{\}\}"),
+        ({"local_triage": {"matcher": "keywords", "fallback": "olama/qwen3"}}, "olama"),
+    ],
+)
+def test_a_slip_in_local_triage_is_found_while_loading(model, problem):
+    with pytest.raises(TeamError, match=problem):
+        load_team(one(model=model))

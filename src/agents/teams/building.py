@@ -29,6 +29,7 @@ class Builder:
         self._registry, self._report = registry, report
         self._parts = parts = Parts(registry)
         self._agents: dict[str, Agent[Any]] = {}
+        self._made_agents: list[tuple[spec.Use, Agent[Any]]] = []
         # By key, what turns a value in the team into the keyword's. Other values go as they are.
         self._converters: dict[str, Callable[[Any], Any]] = {
             "instructions": lambda value: (
@@ -152,7 +153,12 @@ class Builder:
                 return self._agents[name]
             if ":" not in name and name not in self._registry.names:
                 raise UserError(self._no_agent(name))
-        return self._parts.instance(name, Agent)
+        if not isinstance(name, spec.Use):
+            return self._parts.instance(name, Agent)
+        # Made once, or those who share a target would lead to several agents of one name.
+        if not any(use == name for use, _ in self._made_agents):
+            self._made_agents.append((name, self._parts.instance(name, Agent)))
+        return next(agent for use, agent in self._made_agents if use == name)
 
     def _no_agent(self, name: str) -> str:
         return f"The team has no agent named {name!r:.100}.{suggestion(name, self._agents)}"

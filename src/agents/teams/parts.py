@@ -82,6 +82,8 @@ class Parts:
     def model(self, value: Any) -> str | Model:
         if isinstance(value, spec.Triage):
             return self._triage(value.local_triage)
+        if value == "local_triage":
+            raise UserError("That would be sent as a model's name. Write {local_triage: {}}.")
         return value if isinstance(value, str) else self.instance(value, Model)  # type: ignore[type-abstract]
 
     def model_settings(self, given: spec.Settings) -> ModelSettings:

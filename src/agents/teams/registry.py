@@ -131,10 +131,22 @@ def _is_offered(module: ModuleType, name: str, value: Any) -> bool:
 
 def _made(make: Callable[..., Any], settings: Json, name: object) -> Any:
     try:
-        return make(**_keywords(make, settings))
+        return _called(make, _keywords(make, settings))
     except Exception as error:
         why = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         raise UserError(f"{name!r:.100} could not be made. {why}") from error
+
+
+def _called(make: Callable[..., Any], keywords: Json) -> Any:
+    """A setting that is named after `*args` supplies them."""
+    signature = inspect.signature(make)
+    for name, parameter in signature.parameters.items():
+        if parameter.kind is parameter.VAR_POSITIONAL and name in keywords:
+            bound = signature.bind(**{k: v for k, v in keywords.items() if k != name})
+            bound.apply_defaults()
+            bound.arguments[name] = keywords[name]
+            return make(*bound.args, **bound.kwargs)
+    return make(**keywords)
 
 
 def _keywords(make: Callable[..., Any], settings: Json) -> Json:
@@ -149,9 +161,14 @@ def _keywords(make: Callable[..., Any], settings: Json) -> Json:
         if key not in parameters:
             if not takes_any:
                 raise UserError(f"It has no setting {key!r:.100}.{suggestion(key, parameters)}")
-        elif (hint := parameters[key].annotation) is not signature.empty:
+            continue
+        takes_several = parameters[key].kind is inspect.Parameter.VAR_POSITIONAL
+        if takes_several and not isinstance(value, list):
+            raise UserError(f"Setting {key!r} is a list.")
+        if (hint := parameters[key].annotation) is not signature.empty:
             try:
-                keywords[key] = TypeAdapter(hint).validate_python(value)
+                check = TypeAdapter(hint).validate_python
+                keywords[key] = list(map(check, value)) if takes_several else check(value)
             except ValidationError as error:
                 raise UserError(f"Setting {key!r}: {error.errors()[0]['msg']}.") from None
             except PydanticUserError:

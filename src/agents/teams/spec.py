@@ -216,7 +216,7 @@ class TaggedTools(Spec):
 class AgentTool(Offered):
     """An agent as a tool. The options are those of Agent.as_tool."""
 
-    agent: Pointer
+    agent: Reference
     parameters: Reference | None = None
     input_builder: Reference | None = None
     include_input_schema: Flag | None = None
@@ -262,7 +262,7 @@ Sees: Any = _either(
 class Route(Offered):
     """A handoff with options."""
 
-    to: Pointer
+    to: Reference
     returns: Flag = False
     """The target gives the conversation back when it is done."""
 
@@ -278,7 +278,9 @@ class StopAt(Spec):
     stop_at_tool_names: list[Name]
 
 
-AnyHandoff: Any = _either(lambda value: _key_of(value, "to") or "name", name=Pointer, to=Route)
+AnyHandoff: Any = _either(
+    lambda value: _key_of(value, "use", "to") or "name", name=Pointer, use=Use, to=Route
+)
 Behavior: Any = _either(
     lambda value: _text_or(value, "stop_at_tool_names"),
     text=Literal["run_llm_again", "stop_on_first_tool"],
