@@ -248,3 +248,8 @@ async def test_mistakes_in_setting_up():
         await LocalTriage(matcher=Fixed()).decide("1", [billing(), shipping()])
     with pytest.raises(UserError, match=r"triage\.handoffs"):
         await desk().model.decide("refund", desk())
+
+
+def test_a_mistyped_fallback_is_found_before_any_message():
+    with pytest.raises(UserError, match="olama"):
+        LocalTriage("olama/qwen3", matcher=KeywordMatcher())

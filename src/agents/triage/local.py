@@ -72,6 +72,8 @@ class LocalTriage(NativeModel):
         self.matcher = EmbeddingMatcher() if matcher is None else matcher
         self.threshold = threshold
         self.no_match_reply = no_match_reply
+        if fallback is not None:
+            self._fallback()  # A mistyped name must not wait for an unsure message to be found.
 
     @property
     def name(self) -> str:

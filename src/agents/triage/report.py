@@ -122,8 +122,8 @@ class RoutingReport:
             f"95th percentile {self.latency(0.95) * 1000:,.1f} ms"
         )
         rows["Usage"] = (
-            f"{usage.requests:,} model calls, {usage.input_tokens:,} tokens in, "
-            f"{usage.output_tokens:,} out"
+            f"{usage.requests:,} model call{'' if usage.requests == 1 else 's'}, "
+            f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
         )
         rows["Cost"] = self._dollars()
         return [f"{heading:<11}{text}" for heading, text in rows.items()]
