@@ -2,7 +2,7 @@ import openai
 import pytest
 
 from agents import InputGuardrail
-from tests.support.scripted import call, scripted, seen, trips_on
+from tests.support.scripted import Bank, call, scripted, seen, trips_on
 
 
 @pytest.fixture
@@ -110,3 +110,14 @@ async def test_an_error_in_mid_stream_raises(chat_with):
     chat, _ = await chat_with(scripted("Desk", ["Wait.", call("absent")], RuntimeError("hunter2")))
     with pytest.raises(openai.APIError, match="Something failed"):
         await chat("Hi", stream=True)
+
+
+async def test_a_run_that_fails_can_be_resumed_by_the_id_on_its_error(chat_with):
+    bank = Bank()
+    replies = call("pay", {"to": "x"}), ConnectionError("Down."), "Paid."
+    chat, http = await chat_with(scripted("Desk", *replies, tools=[bank.tool()]))
+    with pytest.raises(openai.InternalServerError) as raised:
+        await chat("Pay x")
+    id = raised.value.response.headers["x-conversation-id"]
+    resumed = await http.post(f"/conversations/{id}/resume")
+    assert (resumed.json()["output"], bank.paid) == ("Paid.", ["x"])

@@ -18,11 +18,13 @@ from agents.server.endpoint import Endpoint
 from agents.server.shapes import InlineImage
 from agents.server.sse import frame, streamed
 from agents.serving.detached import detach
-from agents.serving.refusal import Refusal
+from agents.serving.refusal import Refusal, refusal_for
 from agents.serving.service import Service, json_response, new_id
 from agents.serving.words import answer_text, words_of
 
 _CONVERSATION = "x-conversation-id"
+# OpenAI's clients repeat a request that fails, and that would run the tools again.
+_ONCE = {"x-should-retry": "false"}
 
 
 class ChatText(BaseModel):
@@ -90,11 +92,9 @@ class ChatEndpoints:
         self._started = int(time.time())
 
     def all(self) -> list[Endpoint]:
-        # OpenAI's clients repeat a request that fails, and that would run the tools again.
-        once = {"x-should-retry": "false"}
         return [
             Endpoint("GET", "/v1/models", self.models, None, ChatModels),
-            Endpoint("POST", "/v1/chat/completions", self.chat, ChatRequest, ChatCompletion, once),
+            Endpoint("POST", "/v1/chat/completions", self.chat, ChatRequest, ChatCompletion, _ONCE),
         ]
 
     async def models(self, request: Request) -> ChatModels:
@@ -131,9 +131,14 @@ class ChatEndpoints:
                 yield frame(chunks.head | {"choices": [], "usage": _usage(result)})
             yield b"data: [DONE]\n\n"
 
-        if body.stream:
-            return await streamed(request, frames(), None, headers)
-        result = await asyncio.shield(detach(request.scope, whole()))
+        try:
+            if body.stream:
+                return await streamed(request, frames(), None, headers)
+            result = await asyncio.shield(detach(request.scope, whole()))
+        except Exception as error:
+            # Tools may have run. With the id, the caller can resume and need not start again.
+            refusal = refusal_for(error)
+            return json_response(refusal.body, refusal.status, headers | _ONCE)
         said = {"role": "assistant", "content": _text(result)}
         choice = {"index": 0, "message": said, "finish_reason": "stop"}
         reply = {"object": "chat.completion", "choices": [choice], "usage": _usage(result)}
