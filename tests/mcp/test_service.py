@@ -13,8 +13,11 @@ from starlette.routing import Mount
 
 from agents import (
     Agent,
+    Budget,
     InputGuardrail,
+    ModelRefusalError,
     OutputGuardrail,
+    RunConfig,
     RunContextWrapper,
     RunHooks,
     ToolGuardrailFunctionOutput,
@@ -188,6 +191,16 @@ async def test_an_agents_guardrails_and_limits_hold(bank):
         "error: A guardrail blocked the answer.",
         "error: The agent reached its limit of turns without an answer.",
     ]
+
+
+async def test_a_spent_budget_and_a_refusal_are_not_failures_of_the_server(caplog):
+    spent = MCPService(scripted("A"), run_config=RunConfig(budgets=[Budget(tokens=0)]))
+    refusing = MCPService(scripted("A", ModelRefusalError("secret")))
+    assert [said(await ask(each, "a", {"input": "hi"})) for each in (spent, refusing)] == [
+        "error: The agent spent its budget without an answer.",
+        "error: The model declined to answer.",
+    ]
+    assert "failed" not in caplog.text
 
 
 @both_protocols

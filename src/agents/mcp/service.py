@@ -18,8 +18,10 @@ from agents._util import cancel_and_wait, logger
 from agents.agent import Agent
 from agents.exceptions import (
     ApprovalNotPendingError,
+    BudgetExceededError,
     InputGuardrailTripwireTriggered,
     MaxTurnsExceeded,
+    ModelRefusalError,
     OutputGuardrailTripwireTriggered,
     ToolInputGuardrailTripwireTriggered,
     ToolOutputGuardrailTripwireTriggered,
@@ -46,6 +48,8 @@ _TOLD: dict[type[Exception], str] = {
     ToolInputGuardrailTripwireTriggered: "A guardrail blocked a tool call.",
     ToolOutputGuardrailTripwireTriggered: "A tool ran, but a guardrail blocked its result.",
     MaxTurnsExceeded: "The agent reached its limit of turns without an answer.",
+    BudgetExceededError: "The agent spent its budget without an answer.",
+    ModelRefusalError: "The model declined to answer.",
     ApprovalNotPendingError: _EXPIRED,
 }
 _INPUT = {
