@@ -23,7 +23,6 @@ markdown_extensions:
       slugify: !!python/object/apply:pymdownx.slugs.slugify {kwds: {case: lower}} # As on GitHub.
 
 plugins:
-  - offline
   - search
   - mkdocstrings:
       handlers:
@@ -31,6 +30,7 @@ plugins:
           paths: [../src]
           options:
             docstring_options: {warn_missing_types: false}
+            extensions: [unpack_typeddict]
             filters: ["!^_"]
             heading_level: 2
             members_order: source

@@ -94,7 +94,7 @@ def reference():
         if names:
             entries = "".join(f"\n::: {name}\n" for name in names)
             (PAGES / "reference" / f"{module}.md").write_text(f"# `{module}`\n{entries}")
-            yield {module: f"reference/{module}.md"}
+            yield {module.removeprefix("agents."): f"reference/{module}.md"}
 
 
 if __name__ == "__main__":

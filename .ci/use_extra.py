@@ -61,7 +61,7 @@ async def base():
     assert refund.params_json_schema["properties"]["order"]["description"] == "Its number."
     await hands_off(team())
     await remembers(SQLiteStore("desk.db"))
-    Path("team.yaml").write_text("agents:\n  triage: {handoffs: [billing]}\n  billing: {}\n")
+    Path("team.yaml").write_text("agents: [{name: triage, handoffs: [billing]}, {name: billing}]")
     await hands_off(load_team("team.yaml").entry)
 
 

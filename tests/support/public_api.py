@@ -16,6 +16,11 @@ ROOT = Path(__file__).parents[2]
 BASELINE = ROOT / "tests" / "fixtures" / "public-api.json"
 ALIAS = "same as "
 KIND = griffe.ParameterKind
+# Members that Python or Pydantic calls, and programs do not.
+MACHINERY = re.compile(
+    r"model_config|__(slots|repr|new|del|post_init|init_subclass|match_args|[gs]etattr|reduce"
+    r"|\w*pydantic\w*)__"
+)
 
 
 def public_modules():
@@ -75,18 +80,13 @@ def describe(name, thing, public):
     api = {name: f"class ({', '.join(sorted(bases))})"}
     members = {key: member for cls in reversed(family) for key, member in cls.members.items()}
     for key, member in sorted(members.items()):
-        if re.fullmatch(r"[^_].*|__\w+__", key) and not is_machinery(key):
+        if re.fullmatch(r"[^_].*|__\w+__", key) and not MACHINERY.fullmatch(key):
             api |= describe(f"{name}.{key}", member, public)
     return api
 
 
 def is_builtin(base):
     return str(base) in dir(sys.modules["builtins"])
-
-
-def is_machinery(name):
-    hooks = "slots|repr|new|del|post_init|init_subclass|match_args|getattr|setattr|reduce|pydantic_config"
-    return name == "model_config" or re.fullmatch(f"__({hooks}|get_pydantic_\\w+)__", name)
 
 
 def parameters(function):
