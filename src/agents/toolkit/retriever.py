@@ -1,0 +1,229 @@
+"""Searches texts, files and web pages, by their words and by their meaning."""
+
+from __future__ import annotations
+
+import asyncio
+import hashlib
+import math
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+
+from agents._rows import listed
+from agents._util import json_bytes
+from agents.exceptions import ModelBehaviorError, UserError
+from agents.tool import FunctionTool, function_tool
+from agents.toolkit.chunking import passages_of
+from agents.toolkit.files import KINDS, MAX_CHARS, files_in, read_file
+from agents.toolkit.index import Index, Passage, Vector
+from agents.toolkit.limits import positive
+from agents.toolkit.sqlite_index import SQLiteIndex
+from agents.toolkit.web_reader import WebReader
+from agents.triage.matching import Embedder
+
+__all__ = ["Retriever"]
+
+# An embedder is known by its vector for this text, so it needs no name. Indexes hold the result:
+# the text can never change.
+_PROBE = "A lamp, 3 parcels and one question."
+_SAME_EMBEDDER = 0.99  # Processors and hosted models round a little differently.
+_MAX_QUERY_CHARS = 2000
+_CANDIDATES = 50
+_RANK_DAMPING = 60  # The usual constant of reciprocal rank fusion.
+_FROM_FILE = "file:"
+
+
+class Retriever:
+    """Cuts sources into passages and finds those that answer a query.
+
+    `index` is a file's path or an `Index`, and by default is in memory. With no `embedder`, search
+    is by keywords alone. `chunk_size` and `chunk_overlap` are in characters. A passage that shares
+    no word with the query is found only if its cosine similarity is at least `min_similarity`.
+    """
+
+    def __init__(
+        self,
+        index: Index | str | os.PathLike[str] = ":memory:",
+        embedder: Embedder | None = None,
+        *,
+        chunk_size: int = 1000,
+        chunk_overlap: int = 150,
+        min_similarity: float = 0.2,
+    ) -> None:
+        if not 0 <= chunk_overlap < chunk_size // 2:
+            raise UserError(
+                f"chunk_overlap is from 0 to less than half of chunk_size, so {chunk_overlap} "
+                f"does not go with {chunk_size}."
+            )
+        if embedder is not None and not hasattr(embedder, "embed"):
+            raise UserError(f"An embedder is an object such as OnnxEmbedder(), not {embedder!r}.")
+        self.index: Index = SQLiteIndex(index) if isinstance(index, str | os.PathLike) else index
+        self._embedder = embedder
+        self._chunking = chunk_size, chunk_overlap
+        self._min_similarity = min_similarity
+        self._fingerprint: Vector | None = None
+
+    async def add_text(self, text: str, *, source: str, title: str = "") -> bool:
+        """Add a source, or replace the one of that name. False if nothing had changed."""
+        return await self._add(source, title, text, (await self.index.versions()).get(source))
+
+    async def add_url(self, url: str, *, reader: WebReader | None = None) -> bool:
+        """As `add_text`, for a web page, whose source is `url`."""
+        page = await (reader or WebReader()).fetch(url)
+        return await self.add_text(page.text, source=url, title=page.title)
+
+    async def add_files(
+        self, path: str | os.PathLike[str], *, source: str | None = None
+    ) -> list[str]:
+        """Add a file, or make the index match a folder. Gives the sources that changed or went.
+
+        `source` stands for `path` in the sources' names, which are otherwise absolute paths. If
+        some files cannot be read, the rest are added before the error that lists them.
+        """
+        root = Path(path).expanduser().resolve()
+        name = _storable(source or root.as_posix()).rstrip("/")
+        files = await asyncio.to_thread(_named_files, root, name)
+        versions = await self.index.versions()
+        changed = [
+            old
+            for old, version in versions.items()
+            if old.startswith(f"{name}/") and version.startswith(_FROM_FILE) and old not in files
+        ]
+        if not files and not changed:
+            raise UserError(f"There is no file in {root} that ends in {', '.join(KINDS)}.")
+        for gone in changed:
+            await self.index.remove(gone)
+        problems = []
+        for each, file in files.items():
+            try:
+                title, text = await asyncio.to_thread(read_file, file)
+                _check_source(each, text)
+            except UserError as error:
+                problems.append(str(error))
+                continue
+            if await self._add(each, title, text, versions.get(each), _FROM_FILE):
+                changed.append(each)
+        if problems:
+            rest = ["The others were added."] if len(problems) < len(files) else []
+            raise UserError("\n".join([*listed(problems), *rest]))
+        return changed
+
+    async def remove(self, source: str) -> None:
+        """Forget a source, if it is there."""
+        await self.index.remove(source)
+
+    async def sources(self) -> list[str]:
+        """The names of all that has been added, in alphabetical order."""
+        return sorted(await self.index.versions())
+
+    async def search(self, query: str, *, limit: int = 5) -> list[Passage]:
+        """The passages that best suit the query's first 2,000 characters, best first."""
+        positive(limit=limit)
+        if not (query := _storable(query.strip()[:_MAX_QUERY_CHARS])):
+            return []
+        candidates = max(limit, _CANDIDATES)
+        rankings = [await self.index.matching(query, candidates)]
+        if self._embedder:
+            await self._check_embedder(to_add=False)
+            (vector,) = await self._embed([query])
+            nearest = await self.index.nearest(vector, candidates)
+            # First, so that it settles ties.
+            rankings.insert(0, [one for one, cosine in nearest if cosine >= self._min_similarity])
+        return _fused(rankings)[:limit]
+
+    def as_tool(
+        self, name: str = "search_documents", description: str | None = None, *, limit: int = 5
+    ) -> FunctionTool:
+        """A tool that gives `limit` passages for a query. Say in `description` what they cover."""
+        positive(limit=limit)
+
+        async def search_documents(query: str) -> list[Passage] | str:
+            """Search the documents. Each passage comes with its source, for you to cite.
+
+            Args:
+                query: A question or some keywords, complete without the conversation.
+            """
+            return await self.search(query, limit=limit) or "Nothing was found. Try other words."
+
+        return function_tool(
+            search_documents, name_override=name, description_override=description, idempotent=True
+        )
+
+    async def _add(
+        self, source: str, title: str, text: str, known: str | None, origin: str = ""
+    ) -> bool:
+        _check_source(source, text)
+        await self._check_embedder(to_add=True)
+        version = origin + hashlib.sha256(json_bytes([title, text, self._chunking])).hexdigest()
+        if version == known:
+            return False
+        passages = await asyncio.to_thread(
+            passages_of, _storable(text), source, _storable(title[:200]), *self._chunking
+        )
+        vectors = await self._embed([f"{one.heading}\n{one.text}".strip() for one in passages])
+        await self.index.put(source, version, passages, vectors)
+        return True
+
+    async def _check_embedder(self, *, to_add: bool) -> None:
+        """Vectors from two embedders cannot be compared, and mixing them would raise no error."""
+        if self._fingerprint is None:
+            self._fingerprint = (await self._embed([_PROBE]))[0] if self._embedder else []
+        ours, kept = self._fingerprint, await self.index.fingerprint()
+        if kept is None and to_add:
+            kept = await self.index.fingerprint(ours)
+        if kept is None or (not kept and not ours):
+            return
+        if len(kept) != len(ours) or _cosine(kept, ours) < _SAME_EMBEDDER:
+            made_with = "no" if not kept else "another" if ours else "an"
+            raise UserError(
+                f"This index was made with {made_with} embedder. Open it as it was made, or add "
+                "the sources to a new index."
+            )
+
+    async def _embed(self, texts: list[str]) -> list[Vector]:
+        if not self._embedder or not texts:
+            return []
+        vectors = await self._embedder.embed(texts)
+        sizes = {len(vector) for vector in [*vectors, *filter(None, [self._fingerprint])]}
+        if len(vectors) != len(texts) or len(sizes) != 1 or 0 in sizes:
+            raise ModelBehaviorError("An embedder must give one vector a text, all of one size.")
+        return await asyncio.to_thread(lambda: [_unit(vector) for vector in vectors])
+
+
+def _named_files(root: Path, name: str) -> dict[str, Path]:
+    if not root.is_dir():
+        return {name: root}
+    return {_storable(f"{name}/{f.relative_to(root).as_posix()}"): f for f in files_in(root)}
+
+
+def _check_source(source: str, text: str) -> None:
+    if not isinstance(source, str) or not source.strip() or not isinstance(text, str):
+        raise UserError("A source is a str of text, with a name that is not blank.")
+    if len(text) > MAX_CHARS:
+        raise UserError(f"{source} has over {MAX_CHARS:,} characters. Split it up.")
+
+
+def _storable(text: str) -> str:
+    """Without lone surrogates, which UTF-8 cannot hold."""
+    return text.encode(errors="replace").decode()
+
+
+def _unit(vector: Vector) -> Vector:
+    if not math.isfinite(length := math.hypot(*vector)):
+        raise ModelBehaviorError("The embedder gave a vector with NaN or infinity in it.")
+    return [float(number) / (length or 1) for number in vector]
+
+
+def _cosine(one: Vector, other: Vector) -> float:
+    """Of unit vectors. By way of their distance, so that two zero vectors are alike too."""
+    return 1 - math.dist(one, other) ** 2 / 2
+
+
+def _fused(rankings: Sequence[Sequence[Passage]]) -> list[Passage]:
+    """Reciprocal rank fusion, which needs no common scale for the rankings' scores."""
+    scores: defaultdict[Passage, float] = defaultdict(float)
+    for ranking in rankings:
+        for rank, passage in enumerate(dict.fromkeys(ranking), 1):
+            scores[passage] += 1 / (_RANK_DAMPING + rank)
+    return sorted(scores, key=lambda passage: -scores[passage])

@@ -1,0 +1,70 @@
+import pytest
+
+from agents import UserError
+from agents.toolkit import Passage, Retriever
+from tests.toolkit.samples import ARTICLE, pdf
+
+
+def write(folder, files):
+    for name, content in files.items():
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_bytes(content if isinstance(content, bytes) else content.encode())
+
+
+async def test_the_index_follows_a_folder(tmp_path):
+    write(tmp_path, {"a.MD": "Apples", "in/b.html": ARTICLE, "c.pdf": pdf("Intro", "Cherries")})
+    write(tmp_path, {".git/x.md": "Hidden", "._a.md": b"\0", "logo.png": b"\x89", "empty.txt": ""})
+    retriever = Retriever()
+    await retriever.add_text("Mine", source="help/note")
+    await retriever.add_files(tmp_path / "in", source="helpers")
+    added = await retriever.add_files(tmp_path, source="help")
+    assert added == ["help/a.MD", "help/c.pdf", "help/empty.txt", "help/in/b.html"]
+    assert await retriever.search("cherries") == [Passage("help/c.pdf", "Page 2", "Cherries")]
+    assert await retriever.add_files(tmp_path, source="help") == []
+
+    (tmp_path / "c.pdf").unlink()
+    write(tmp_path, {"a.MD": "Apricots"})
+    assert await retriever.add_files(tmp_path, source="help") == ["help/c.pdf", "help/a.MD"]
+    assert await retriever.search("apples cherries") == []
+    assert {"help/note", "helpers/b.html"} < set(await retriever.sources())
+
+
+async def test_a_file_is_one_source_however_it_is_reached(tmp_path, monkeypatch):
+    write(tmp_path, {"docs/a.md": "Apples"})
+    monkeypatch.chdir(tmp_path)
+    retriever = Retriever()
+    for path in ("docs", "docs/../docs/a.md", tmp_path):
+        await retriever.add_files(path)
+    assert await retriever.sources() == [(tmp_path / "docs/a.md").resolve().as_posix()]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r", "  \n"])
+async def test_files_as_people_save_them(tmp_path, encoding, newline):
+    text = "# Café\n\nOne\n\n\n\nTwo\n\n".replace("\n", newline)
+    write(tmp_path, {"a.md": text.encode(encoding)})
+    await (retriever := Retriever()).add_files(tmp_path / "a.md", source="a")
+    assert await retriever.search("one") == [Passage("a", "Café", "One\n\nTwo")]
+
+
+async def test_bad_files_are_listed_and_keep_what_they_had(tmp_path):
+    write(tmp_path, {"a.txt": "Apples"})
+    await (retriever := Retriever()).add_files(tmp_path, source="d")
+    write(tmp_path, {"a.txt": "x\ncafé".encode("cp1252"), "b.pdf": "No", "c.pdf": pdf("")})
+    write(tmp_path, {"d.txt": "Dates".encode("utf-16-le"), "z.md": "Zucchini"})
+    with pytest.raises(UserError) as raised:
+        await retriever.add_files(tmp_path, source="d")
+    complaints = ["a.txt, line 2", "PDF cannot be read", "OCR", "not UTF-8", "others were added"]
+    for complaint, line in zip(complaints, str(raised.value).splitlines(), strict=True):
+        assert complaint in line
+    assert {one.text for one in await retriever.search("apples zucchini")} == {"Apples", "Zucchini"}
+
+
+@pytest.mark.parametrize(
+    ("path", "complaint"),
+    [("absent", "No such file"), ("a.docx", "Pass its text to add_text"), (".", "no file in")],
+)
+async def test_a_path_with_nothing_to_read(tmp_path, path, complaint):
+    write(tmp_path, {"a.docx": "PK"})
+    with pytest.raises(UserError, match=complaint):
+        await Retriever().add_files(tmp_path / path)
