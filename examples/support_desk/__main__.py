@@ -25,9 +25,11 @@ from agents import (
 )
 from agents.models.default_models import get_default_model
 from agents.stores import PendingApproval, SQLiteStore
-from agents.triage import EmbeddingMatcher, KeywordMatcher, LocalTriage, Matcher, OnnxEmbedder
+from agents.toolkit import Retriever
+from agents.triage import Embedder, EmbeddingMatcher, KeywordMatcher, LocalTriage, OnnxEmbedder
 
 DATA = Path(__file__).with_name("data")
+HELP = Path(__file__).with_name("help")
 QUESTION = "Was I charged twice for order A100?"
 DECLINED = "A supervisor declined this refund, so nothing was refunded."
 
@@ -44,7 +46,7 @@ def parse_options() -> argparse.Namespace:
     option = parser.add_argument
     option("-c", "--conversation", metavar="ID", help="the one to continue (default: a new one)")
     option("--data", metavar="DIR", type=Path, default=DATA, help="where to keep the databases")
-    option("--keywords", action="store_true", help="route by keywords, with no download")
+    option("--keywords", action="store_true", help="route and search by keywords, with no download")
     options = parser.parse_args()
     options.carries_on = options.resume or (options.approve, options.reject) != (None, None)
     if options.carries_on and not options.conversation:
@@ -54,19 +56,30 @@ def parse_options() -> argparse.Namespace:
     return options
 
 
-async def choose_matcher(keywords: bool) -> Matcher:
-    if keywords:
-        return KeywordMatcher()
+async def load_embedder() -> Embedder | None:
     try:
         embedder = OnnxEmbedder()
         await embedder.embed(["Hello"])  # Downloads the model, the first time.
-        return EmbeddingMatcher(embedder)
+        return embedder
     except (ModuleNotFoundError, UserError):
         print("The embedding model needs a network and the triage extra, so routing by keywords.")
-        return KeywordMatcher()
+        return None
 
 
-def choose_models(matcher: Matcher) -> None:
+async def open_help_centre(data: Path, embedder: Embedder | None) -> None:
+    # An index belongs to one embedder, or to none.
+    index = data / ("help.db" if embedder else "help-keywords.db")
+    help_centre = Retriever(index, embedder, min_similarity=0.3)
+    await help_centre.add_files(HELP, source="help")  # Only what has changed is indexed again.
+    search_help = help_centre.as_tool(
+        "search_help", "Search the help centre: policies, delivery, warranty and care.", limit=3
+    )
+    for specialist in specialists:
+        specialist.tools.append(search_help)
+
+
+def choose_models(embedder: Embedder | None) -> None:
+    matcher = EmbeddingMatcher(embedder) if embedder else KeywordMatcher()
     if any(os.environ.get(name, "").strip() for name in ("AGENTS_MODEL", "OPENAI_API_KEY")):
         triage.model = LocalTriage(fallback=get_default_model(), matcher=matcher)
         return
@@ -80,7 +93,9 @@ def choose_models(matcher: Matcher) -> None:
 
 async def talk(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> None:
     chat = Conversation(triage, options.conversation or uuid4().hex[:6], store=store, context=shop)
-    choose_models(await choose_matcher(options.keywords))
+    embedder = None if options.keywords else await load_embedder()
+    choose_models(embedder)
+    await open_help_centre(options.data, embedder)
     if options.approve is not None:
         await chat.approve(options.approve, by="supervisor")
     elif options.reject is not None:

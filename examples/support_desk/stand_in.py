@@ -1,6 +1,7 @@
 """A few rules in place of a language model, so that the desk runs with no key.
 
-It only picks a tool and repeats the result, so every fact that it gives comes from the database.
+It only picks a tool and repeats the result, so every fact that it gives comes from the database or
+the help centre.
 """
 
 import json
@@ -16,7 +17,7 @@ from agents.messages import Item, Message, ToolCall, ToolResult
 from agents.models.interface import ModelReply, ModelRequest, NativeModel
 from agents.triage import LocalTriage
 
-OFFER = "I can help with an order or a refund, a product that is not working, or what we sell."
+OFFER = "I can help with an order, a product that is not working, what we sell, or our policies."
 ABILITY = {
     "Billing": "I can look up an order, or refund it.",
     "Technical": "I can give advice on a product that you ordered.",
@@ -26,6 +27,12 @@ NUMBER = re.compile(r"\b[a-z]\d{3,}\b|(?<=order )\d+|(?<=#)\d+|^\d+$", re.I)
 PRODUCT = re.compile("|".join(rf"\b{name}" for name, *_ in PRODUCTS), re.I)
 FILLER = re.compile(r"\b(it'?s?|is|the|my|order|number|one|and|what|about|please|sorry)\b|\W", re.I)
 REFERS_BACK = re.compile(r"\b(it|its|that|this|them|they)\b", re.I)
+GENERAL = re.compile(
+    r"\b(polic(y|ies)|warranty|guarantee|shipping|abroad|(what|which) (bulb|card|payment)s?"
+    r"|how (long|many days|often)|how (do|can|should) I(?! (fix|buy|order|get))|can I pay"
+    r"|do you (ship|deliver|accept|take|offer a|give))\b",
+    re.I,
+)
 REFUND = re.compile(r"\b(refund|money back|return)\b", re.I)
 NOT_A_DEMAND = re.compile(
     r"^(ha[sv]e?|was|did|is|wh\w+|how)\b|\b(no|not|don.?t)( \w+){0,2} (refund|return)", re.I
@@ -54,11 +61,15 @@ class StandIn(NativeModel):
                 return [call("transfer_to_triage")]
             if subject is None and not self.knows_of_something_in(said[-1]):
                 return say(OFFER)
+        elif last_call == "search_help":
+            return say(best_passage(latest_results(history)))
         elif last_call == "list_orders":
             return say(f"{ABILITY[self.specialist]} {latest_results(history)} Which do you mean?")
         elif not last_call.startswith("transfer_to_"):
             return say(latest_results(history))
 
+        if is_general(said[-1]):
+            return [call("search_help", query=said[-1])]
         if self.specialist == "Sales":
             return [call("list_products")]
         if self.specialist == "Technical":
@@ -74,7 +85,8 @@ class StandIn(NativeModel):
         return None
 
     def knows_of_something_in(self, text: str) -> bool:
-        return bool(PRODUCT.search(text) if self.specialist == "Sales" else orders_in(text))
+        named = PRODUCT.search(text) if self.specialist == "Sales" else orders_in(text)
+        return bool(named) or is_general(text)
 
 
 def latest_call(history: list[Item]) -> str | None:
@@ -86,6 +98,17 @@ def latest_call(history: list[Item]) -> str | None:
 def latest_results(history: list[Item]) -> str:
     since = list(takewhile(lambda item: not isinstance(item, ToolCall), reversed(history)))
     return " ".join(str(item.output) for item in reversed(since) if isinstance(item, ToolResult))
+
+
+def is_general(text: str) -> bool:
+    """A question for the help centre, and not about one order."""
+    return bool(GENERAL.search(text)) and not NUMBER.search(text)
+
+
+def best_passage(result: str) -> str:
+    if not result.startswith("["):
+        return f"The help centre has nothing on that. {OFFER}"
+    return "{text} (From {source}: {heading})".format(**json.loads(result)[0])
 
 
 def orders_in(text: str) -> list[str]:

@@ -6,17 +6,19 @@ from agents import Agent, handoff
 
 MANNER = (
     f"{handoff.RECOMMENDED_PROMPT_PREFIX}You work at a shop's support desk. Be brief, and state "
-    "only what your tools tell you. If the customer turns to another subject, transfer to Triage."
+    "only what your tools tell you. For a general question, search the help centre and name the "
+    "source. If the customer turns to another subject, transfer to Triage."
 )
 
 billing = Agent[Shop](
     name="Billing",
-    handoff_description="Payments, refunds and the status of an order.",
+    handoff_description="Payments, refunds, delivery and the status of an order.",
     instructions=f"{MANNER} You handle payments, refunds and order status. Refund only if asked.",
     tools=[look_up_order, list_orders, refund_order],
     handoff_tags=[
         *("charge", "pay", "paid", "payment", "bill", "invoice", "refund", "money back"),
         *("return", "cancel", "where", "status", "arrive", "deliver", "delivery", "my orders"),
+        *("ship", "shipping", "paypal"),
     ],
     handoff_examples=[
         "I was billed two times for the same thing",
@@ -33,17 +35,21 @@ billing = Agent[Shop](
         "What is the status of order A100?",
         "Show me what I have ordered",
         "I need an invoice",
+        "How many days do I have to send something back?",
+        "What does shipping to another country cost?",
+        "Which ways of paying do you take?",
     ],
 )
 
 technical = Agent[Shop](
     name="Technical",
-    handoff_description="Products that are not working.",
+    handoff_description="Products that are not working, their care and the warranty.",
     instructions=f"{MANNER} You help with products that are not working.",
     tools=[troubleshoot, list_orders],
     handoff_tags=[
         *("broken", "broke", "faulty", "fix", "work", "won't", "wont", "error"),
         *("flicker", "pair", "connect", "sound", "turn on", "set up", "troubleshoot"),
+        *("warranty", "guarantee", "clean", "bulb", "battery"),
     ],
     handoff_examples=[
         "My lamp will not switch on",
@@ -60,6 +66,8 @@ technical = Agent[Shop](
         "How can I reset the device?",
         "I need help fixing a fault",
         "I tried that and it still fails",
+        "Is it still under warranty?",
+        "What is the best way to clean it?",
     ],
 )
 

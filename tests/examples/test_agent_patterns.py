@@ -1,13 +1,16 @@
 """Each program runs as a script against the scripted server. `test_NAME` tests `NAME.py`."""
 
+import asyncio
 import json
 import re
 import runpy
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import pytest
 
 from tests.support.wire import call, say, together
+from tests.toolkit.web_server import Site
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 FOLDER = EXAMPLES / "agent_patterns"
@@ -267,3 +270,39 @@ def test_sub_agent_history(run, wire):
     asking = [call("find_train", {"input": "A train"}), call("departures", {"station": "York"})]
     assert run(*asking, say("11:40."), say("Take it.")) == ["Concierge: Take it."]
     assert "early starts" in sent(wire, 1) and "17:05" in sent(wire, 3)
+
+
+def test_retrieval_retry(run, wire):
+    guess = final(answer="A guess.", next_query="annual leave")
+    assert run(guess, final(answer="28 days.", next_query=""))[1:] == [
+        "Search: annual leave (1 found)",
+        "Answer: 28 days.",
+    ]
+    assert "leave.md" not in sent(wire, 0) and "leave.md" in sent(wire, 1)
+    assert run(*[final(answer=None, next_query="fares")] * 3)[-1] == "The handbook does not say."
+
+
+async def test_web_research(run, monkeypatch):
+    async with AsyncExitStack() as opened:
+        site = await Site().start("127.0.0.1", opened)
+        page = site.serve("<p>The tower is 330 metres tall.</p>", "/tower")
+        links = [{"link": f"{site.url}/gone"}, {"link": page}]
+        site.serve({"text": json.dumps({"organic": links})}, "/search")
+        settings = {"SERPER_API_KEY": "none", "SERPER_BASE_URL": site.url}
+        for name, value in (
+            settings | dict.fromkeys(["WEB_ALLOW", "no_proxy"], "127.0.0.1")
+        ).items():
+            monkeypatch.setenv(name, value)
+        for quote, outcome in [("330 metres", f"Answer: Tall. ({page})"), ("1 mile", "Withheld")]:
+            answer = final(answer="Tall.", source=page, quote=quote)
+            skipped, last = await asyncio.to_thread(run, say("tower height"), answer)
+            assert "404" in skipped and last.startswith(outcome)
+
+
+def test_ready_made_guardrails(run):
+    fine, bad = final(reason="", passes=True), final(reason="A share tip.", passes=False)
+    assert run(say("A loan."), fine, say("Buy ACME."), bad)[1::2] == [
+        "Teller: A loan.",
+        "Blocked: It contains 'PIN', which is blocked.",
+        "Blocked: A share tip.",
+    ]

@@ -1,5 +1,6 @@
 """What the support desk's stand-in makes of the things that a newcomer might type."""
 
+import asyncio
 import json
 import runpy
 import sys
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 import pytest
 
 from agents import Conversation
-from agents.triage import EmbeddingMatcher, KeywordMatcher
+from agents.triage import OnnxEmbedder
 
 DESK = Path(__file__).parents[2] / "examples" / "support_desk"
 OFFER = "I can help with an order"
@@ -18,15 +19,16 @@ WHICH = "Your orders are A100 (lamp), A101 (headphones), A102 (keyboard). Which 
 
 @pytest.fixture(
     scope="module",
-    params=[KeywordMatcher, pytest.param(EmbeddingMatcher, marks=pytest.mark.embeddings)],
+    params=[None, pytest.param(OnnxEmbedder, marks=pytest.mark.embeddings)],
 )
-def desk(request):
+def desk(request, tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.syspath_prepend(DESK)
         for name in ("AGENTS_MODEL", "OPENAI_API_KEY"):
             patch.delenv(name, raising=False)
         desk = SimpleNamespace(**runpy.run_path(str(DESK / "__main__.py")))
-        desk.choose_models(request.param())
+        desk.choose_models(embedder := request.param and request.param())
+        asyncio.run(desk.open_help_centre(tmp_path_factory.mktemp("data"), embedder))
     for path in DESK.glob("[!_]*.py"):
         del sys.modules[path.stem]
     return desk
@@ -50,7 +52,16 @@ def desk(request):
         (["Was I charged for A100?", "Refund it"], "Billing", "refund A100"),
         (["Don't refund A100"], "Billing", "Order A100 (lamp) is delivered"),
         (["Has A100 been refunded?"], "Billing", "Order A100 (lamp) is delivered"),
-        (["What is your refund policy?"], "Billing", WHICH),
+        (["What is your refund policy?"], "Billing", "in its box. (From help/returns.md"),
+        (["How long does delivery take?"], "Billing", "three to five working days"),
+        (["How long until A102 is delivered?"], "Billing", "Order A102 (keyboard) is on its way"),
+        (["Do you ship to Canada?"], "Billing", "Allow two weeks"),
+        (["How do I buy a lamp?"], "Sales", "lamp at $39.00"),
+        (["Can I pay with PayPal?"], "Billing", "We accept Visa"),
+        (["How long is the warranty?"], "Technical", "two-year warranty"),
+        (["How do I clean the keyboard?"], "Technical", "damp cloth"),
+        (["My lamp is broken", "Which bulb does it need?"], "Technical", "E27"),
+        (["My lamp is broken", "How do I yodel?"], "Technical", "The help centre has nothing"),
         (["Was I charged for A100?", "My toaster is broken"], "Technical", WHICH),
         (["Was I charged for A100?", "My headphones won't pair"], "Technical", "power button"),
         (["My lamp is broken", "thanks"], "Technical", OFFER),

@@ -3,6 +3,7 @@
 import os
 import re
 import shlex
+import shutil
 import socket
 import sqlite3
 from concurrent.futures import ThreadPoolExecutor
@@ -86,6 +87,16 @@ def test_a_follow_up_stays_and_a_new_subject_moves(desk, run_python):
     output = output_of(run_python(*follow_up, "What do you sell?"))
     assert "Sales: This is all that we sell" in output
     assert "handoff Technical -> Triage" in spans_of(output)
+
+
+def test_the_help_centre_answers_and_follows_an_edit(run_python, tmp_path):
+    copy = shutil.copytree(DESK, tmp_path / "desk", ignore=shutil.ignore_patterns("data"))
+    output = output_of(run_python(copy, *SETTINGS, "How long is the warranty?"))
+    assert "two-year" in output and "(From help/warranty.md" in output
+    assert "tool search_help" in spans_of(output)
+    (copy / "help" / "warranty.md").write_text("# Warranty\n\nIt lasts for ever.")
+    output = output_of(run_python(copy, *SETTINGS, "How long is the warranty?"))
+    assert "Technical: It lasts for ever." in output
 
 
 def test_a_refund_waits_for_approval_and_happens_once(desk, run_python, refunds):
