@@ -136,6 +136,35 @@ async def test_a_result_returned_in_a_later_turn_is_not_routed(fallback, output)
     assert (await conversation.send("the parcel")).final_output == output
 
 
+async def test_a_triage_that_owes_a_return_gives_the_conversation_back():
+    specialist = billing(model=Says(("return_to_money", '{"result": "Refunded."}')))
+    money = desk(None, [handoff(specialist, returns=True)])
+    money.name, money.handoff_tags = "money", ["money"]
+    top = desk(None, [handoff(money, returns=True), shipping()])
+    conversation = Conversation(top)
+    for message, output in [("money", "nobody"), ("money: a refund", "Refunded.")]:
+        result = await conversation.send(message)
+        assert (result.last_agent, result.final_output) == (top, output)
+    assert (await conversation.send("the parcel")).last_agent.name == "shipping"
+
+    money.output_type = Ticket
+    with pytest.raises(ModelRefusalError):
+        await Runner.run(top, "money")
+
+
+async def test_the_way_back_is_not_scored_as_an_agent():
+    class Noting:
+        async def match(self, text, targets):
+            scored.extend(target.name for target in targets)
+            return Match([1.0] * len(targets), threshold=0)
+
+    scored = []
+    money = Agent("money", model=LocalTriage(matcher=Noting()), handoffs=[billing()])
+    money.handoff_tags = ["money"]
+    await Runner.run(desk(None, [handoff(money, returns=True)]), "money")
+    assert scored == ["billing"]
+
+
 async def test_a_refused_handoff_is_not_tried_again():
     def fail(_):
         attempts.append(True)

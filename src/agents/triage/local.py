@@ -137,7 +137,7 @@ class LocalTriage(NativeModel):
 
     async def _local_reply(self, request: ModelRequest) -> ModelReply | None:
         """None leaves the request to the fallback."""
-        options = _options(request.handoffs)
+        options = _options([each for each in request.handoffs if not _is_way_back(each)])
         with custom_span("triage") as span:
             decision = await self._decide_turn(request, options)
             deferred = decision.agent is None and self.fallback is not None
@@ -146,7 +146,7 @@ class LocalTriage(NativeModel):
             return None
         item: Item
         if decision.agent is not None:
-            item = ToolCall(f"call_{uuid4().hex[:24]}", options[decision.agent].tool_name, "{}")
+            item = _call_to(options[decision.agent], {})
         elif decision.reason in _NEEDS_A_MODEL:
             raise UserError(
                 f"LocalTriage cannot {_NEEDS_A_MODEL[decision.reason]}. Give it a fallback model."
@@ -157,11 +157,11 @@ class LocalTriage(NativeModel):
                     "LocalTriage cannot turn a returned result into the agent's output_type. "
                     "Give it a fallback model."
                 )
-            item = Message("assistant", _returned_result(request) or "")
+            item = _answer(request, _returned_result(request) or "")
         elif _wants_typed_output(request):
             raise ModelRefusalError(self.no_match_reply)
         else:
-            item = Message("assistant", self.no_match_reply)
+            item = _answer(request, self.no_match_reply)
         return ModelReply([item], model=MODEL_NAME)
 
     async def _decide_turn(self, request: ModelRequest, options: Options) -> Decision:
@@ -248,7 +248,27 @@ def _needs_payload(option: Handoff[Any, Any]) -> bool:
     return bool(option.input_json_schema.get("properties"))
 
 
+def _is_way_back(option: Handoff[Any, Any]) -> bool:
+    """Whether it is what the engine offers the target of a returning handoff."""
+    is_named_so = option.tool_name.startswith("return_to_")
+    return is_named_so and option.agent is None and _needs_payload(option)
+
+
+def _call_to(option: Handoff[Any, Any], payload: Json) -> ToolCall:
+    arguments = json.dumps(payload, ensure_ascii=False)
+    return ToolCall(f"call_{uuid4().hex[:24]}", option.tool_name, arguments)
+
+
+def _answer(request: ModelRequest, text: str) -> Item:
+    """To the agent who is owed a return, if one is, or it would never get the conversation back."""
+    way_back = next(filter(_is_way_back, request.handoffs), None)
+    return _call_to(way_back, {"result": text}) if way_back else Message("assistant", text)
+
+
 def _wants_typed_output(request: ModelRequest) -> bool:
+    for way_back in filter(_is_way_back, request.handoffs):
+        fields = way_back.input_json_schema["properties"]
+        return {name: field.get("type") for name, field in fields.items()} != {"result": "string"}
     return request.output_schema is not None or any(t.name == "final_output" for t in request.tools)
 
 
