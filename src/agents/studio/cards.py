@@ -20,11 +20,11 @@ class _Card:
         self, icon: str, title: str, facts: str, arguments: str, conversation_id: str | None
     ) -> None:
         with w.box("card", "article"):
-            with w.box("row"):
+            with w.box("line"):
                 ui.icon(icon)
                 with w.box("grow"):
                     w.text(title, "strong wrap")
-                    w.text(facts, "muted small wrap")
+                    w.text(joined(facts, conversation_id or ""), "muted small wrap")
                 if conversation_id is not None:
                     with w.link(w.chat_url(conversation_id), "button quiet"):
                         w.text("Open")
@@ -36,16 +36,6 @@ class _Card:
     def _new_form(self, *, shows_arguments: bool = True) -> ui.element:
         self._problem.text, self._arguments.visible = "", shows_arguments
         return self._form.clear()
-
-    async def _attempt(self, act: Callable[[], Awaitable[None]]) -> None:
-        if "inert" in self._form.props:  # A double click.
-            return
-        self._form.props("inert")
-        try:
-            await act()
-        except AgentsException as error:
-            self._problem.text = w.sendable(str(error))
-            self._form.props(remove="inert")
 
 
 class ApprovalCard(_Card):
@@ -88,6 +78,16 @@ class ApprovalCard(_Card):
     async def _reject(self, reason: str) -> None:
         await self._attempt(lambda: self._desk.reject(self._call, reason.strip() or None))
 
+    async def _attempt(self, act: Callable[[], Awaitable[None]]) -> None:
+        if "inert" in self._form.props:  # A double click.
+            return
+        self._form.props("inert")
+        try:
+            await act()
+        except AgentsException as error:
+            self._problem.text = w.sendable(str(error))
+            self._form.props(remove="inert")
+
 
 class DoubtCard(_Card):
     def __init__(self, desk: Desk, doubt: Doubt, *, links: bool = False) -> None:
@@ -112,8 +112,6 @@ class DoubtCard(_Card):
                 w.button("Record", lambda: self._resolve(CallResult(result.value)), "primary")
                 w.button("Back", self._choose)
 
-    async def _resolve(self, answer: Resolution) -> None:
-        async def resolve() -> None:
+    def _resolve(self, answer: Resolution) -> None:
+        if self._doubt.conversation_id not in self._desk.speaking:  # A double click.
             self._desk.resolve(self._doubt, answer)
-
-        await self._attempt(resolve)

@@ -56,16 +56,16 @@ class _Chat:
         """The message that was sent last, and how many turns there were before it."""
 
         self._inspector = Inspector()
-        with w.box("workbench", "main"):
+        with w.box("workbench"):
             self._lay_out_chat()
             with w.box("side"):
                 with w.box("panel team", "section"):
-                    with w.box("row panel-top"):
+                    with w.box("line panel-top"):
                         w.text("Team", tag="h2")
                         self._path = w.text("", "muted small clip grow figure path")
                     self._graph = ui.html(sanitize=False).classes("picture")
                 with w.box("panel timeline", "section"):
-                    with w.box("row panel-top"):
+                    with w.box("line panel-top"):
                         w.text("Timeline", "grow", "h2")
                         self._totals = w.text("", "muted small figure")
                     with w.box("scroller"):
@@ -74,7 +74,7 @@ class _Chat:
 
     def _lay_out_chat(self) -> None:
         with w.box("panel chat", "section"):
-            with w.box("row panel-top"):
+            with w.box("line panel-top"):
                 w.text("Chat", tag="h2")
                 w.text(self._id, "muted small mono clip grow")
                 with w.link("/", "button quiet"):
@@ -85,7 +85,7 @@ class _Chat:
                     self._speaker, self._words = w.text("", "speaker"), w.text("", "lines")
                 self._live.visible = False
                 self._asks = w.Keyed()
-            with w.box("row composer"):
+            with w.box("line composer"):
                 self._draft = w.field("Message", lines=True).classes("grow").props("autofocus")
                 self._draft.on("keydown.enter.exact", self._send, js_handler=_ON_ENTER)
                 self._send_button = w.button("Send", self._send, "primary")
@@ -182,7 +182,7 @@ class _Chat:
             if self._id not in self._desk.speaking:
                 self._desk.resume(self._id)
 
-        with w.box("row notice warn"):
+        with w.box("line notice warn"):
             w.text(why, "grow")
             w.button("Resume", resume)
 

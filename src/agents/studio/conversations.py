@@ -25,16 +25,16 @@ class _Listing:
     def __init__(self, search: str, status: str, page: int) -> None:
         frame = Frame("Conversations")
         self._store, self._page = frame.desk.store, page
-        with w.box("page", "main"):
+        with w.box("page"):
             w.text("Conversations", tag="h1")
-            with w.box("row wraps"):
+            with w.box("line wraps"):
                 self._search = w.field("Search by id or first message", search)
                 self._search.props("debounce=200 clearable").classes("grow")
                 choices = {"": "All"} | {each: each.title() for each in get_args(Status)}
                 self._status = ui.toggle(choices, value=status if status in choices else "")
                 self._status.props("unelevated no-caps").classes("choices")
             self._rows = w.Keyed("panel listing")
-            with w.box("row"):
+            with w.box("line"):
                 self._place = w.text("", "muted grow")
                 self._newer = w.button("Newer", lambda: self._turn_to(self._page - 1))
                 self._older = w.button("Older", lambda: self._turn_to(self._page + 1))

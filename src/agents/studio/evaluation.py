@@ -21,7 +21,7 @@ from agents.triage.labelled import read_labelled
 
 MAX_FILE_BYTES = 4_000_000
 _MISSES = 20
-_ABOUT = "A CSV or JSON Lines file with text and agent fields. Label with none what fits no agent."
+_ABOUT = 'From a CSV or JSON Lines file with "text" and "agent" fields. The agent may be "none".'
 
 
 class Evaluation:
@@ -34,7 +34,7 @@ class Evaluation:
                 on_upload=self._read,
                 on_rejected=lambda: self._fail("That file is over 4 MB. Try a sample of it."),
             ).style("display: none")
-            with w.box("row"):
+            with w.box("line"):
                 with w.box("grow"):
                     w.text("Evaluation", tag="h2")
                     w.text(_ABOUT, "muted small")
@@ -58,7 +58,7 @@ class Evaluation:
             except UserError as error:
                 return self._fail(str(error).replace(str(path), name))
         # Each may be a paid call, so nothing is asked until the user has seen how many there are.
-        with self._result.clear(), w.box("row notice busy"):
+        with self._result.clear(), w.box("line notice busy"):
             w.text(f"{name}: the agent's model is asked once for each request.", "grow wrap")
             label = f"Evaluate {counted(len(requests), 'request')}"
             w.button(label, lambda: self._evaluate(name, requests), "primary")

@@ -15,10 +15,10 @@ _SHOWN = 50
 def inbox_page() -> None:
     frame = Frame("Inbox")
     desk = frame.desk
-    running_before, failed_before = set(desk.speaking), dict(desk.errors)
-    with w.box("page narrow", "main"):
+    listed: set[str] = set()
+    with w.box("page narrow"):
         w.text("Inbox", tag="h1")
-        w.text("When a conversation's last call is decided, it carries on here.", "muted")
+        w.text("A conversation carries on once all its calls are decided.", "muted")
         cards = w.Keyed("stack")
 
     def outcome(id: str, message: str, tone: str) -> None:
@@ -27,6 +27,8 @@ def inbox_page() -> None:
 
     async def refresh() -> None:
         doubts, approvals = await desk.doubts(), await desk.store.approvals()
+        listed.update(each.conversation_id for each in doubts)
+        listed.update(each.conversation_id for each in approvals)
         waiting: dict[object, Callable[[], object]] = {
             doubt: partial(DoubtCard, desk, doubt, links=True)
             for doubt in doubts
@@ -39,10 +41,10 @@ def inbox_page() -> None:
         if not waiting:
             about = "Calls that need approval, or that a crash left in doubt, appear here."
             shown["none"] = partial(w.empty, "task_alt", "Nothing is waiting", about)
-        for id in desk.speaking.keys() - running_before:
+        for id in sorted(listed & desk.speaking.keys()):
             shown[id, None] = partial(outcome, id, "carrying on…", "busy")
-        for id, error in desk.errors.items() - failed_before.items():
-            shown[id, error] = partial(outcome, id, error, "bad")
+        for id in sorted(listed & desk.errors.keys()):
+            shown[id, desk.errors[id]] = partial(outcome, id, desk.errors[id], "bad")
         cards.show(shown)
 
     frame.every(0.5, refresh)

@@ -35,7 +35,7 @@ class Inspector:
 
     def show(self, step: Step) -> None:
         with self._sheet.clear():
-            with w.box(f"row sheet-top {step.kind}"):
+            with w.box(f"line sheet-top {step.kind}"):
                 ui.icon(ICONS[step.kind])
                 with w.box("grow"):
                     w.text(f"{step.kind.title()}: {step.name}", "wrap", "h2")

@@ -33,8 +33,8 @@ _REASONS = {
 def routing_page(agent: int = 0) -> None:
     desk = Frame("Routing").desk
     routers = [each for each in reachable(desk.agent) if each.handoffs]
-    with w.box("page", "main"):
-        with w.box("row"):
+    with w.box("page"):
+        with w.box("line"):
             w.text("Routing", "grow", "h1")
             chosen = agent if 0 <= agent < len(routers) else 0
             if len(routers) > 1:
@@ -72,7 +72,7 @@ def _try_a_request(desk: Desk, agent: Agent[Any]) -> None:
 
     with w.box("panel padded stack", "section"):
         w.text("Try a request", tag="h2")
-        with w.box("row"):
+        with w.box("line"):
             request = w.field("A request").classes("grow")
             if isinstance(model, LocalTriage):
                 request.props("debounce=200").on_value_change(route)

@@ -6,6 +6,7 @@ import threading
 from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
+from importlib import import_module
 from typing import Any, Unpack
 
 from fastapi import FastAPI
@@ -28,6 +29,8 @@ from agents.studio.desk import DESK, Desk
 from agents.studio.inbox import inbox_page
 from agents.studio.routing import routing_page
 from agents.studio.sign_in import SignIn
+from agents.studio.wording import dollars
+from agents.usage import Usage, attributed
 
 _SHUTDOWN_SECONDS = 30
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect width="32" height="32"
@@ -98,9 +101,17 @@ def _studio(agent: Agent[Any], options: StudioOptions) -> Iterator[Guarded]:
     if not _in_use.acquire(blocking=False):  # NiceGUI's app is a global.
         raise UserError("This process serves a studio already. Stop it, or use another process.")
     try:
+        _load_ahead()
         yield guarded(_with_policy(app), allowed_hosts=hosts, own_auth=token is not None)
     finally:
         _in_use.release()
+
+
+def _load_ahead() -> None:
+    """Showing a run loads these, which takes seconds that would be timed as part of that run."""
+    import_module("openai.types.responses")
+    one_token = Usage(requests=1, input_tokens=1, total_tokens=1)
+    dollars(attributed(one_token, "", "gpt-4.1", "openai"))
 
 
 @cache

@@ -46,7 +46,7 @@ class SignIn:
         if request.method != "POST" or not _same(given.strip(), self._rules.token or ""):
             page = _FORM.format(style=STYLE, problem=_WRONG if given else "")
             return HTMLResponse(page, 401, {"www-authenticate": "Bearer"})
-        response = RedirectResponse(str(request.url), 303)
+        response = RedirectResponse(f"?{request.url.query}", 303)  # The page that was asked for.
         is_secure = request.url.scheme == "https"
         response.set_cookie(
             _cookie_name(request), self._pass, httponly=True, samesite="strict", secure=is_secure

@@ -49,11 +49,12 @@ def show_steps(number: int, turn: Turn, inspect: Callable[[Step], None]) -> None
             with w.box("track"):
                 left = f"min({start / length:.1%}, 100% - 4px)"
                 w.box("fill").style(f"margin-left: {left}; width: {(end - start) / length:.1%}")
-            for figure in (span(step.duration), tokens(step.usage), dollars(step.usage)):
+            took = "" if step.kind == "handoff" else span(step.duration)
+            for figure in (took, tokens(step.usage), dollars(step.usage)):
                 w.text(figure, "figure muted small")
 
     with w.box("turn", "section"):
-        with w.box("row heading"):
+        with w.box("line heading"):
             w.text(str(number), "number")
             w.text(turn.message[:200], "strong clip grow")
             if turn.status != "ok":

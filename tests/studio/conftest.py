@@ -1,0 +1,51 @@
+import logging
+import os
+from contextlib import asynccontextmanager
+
+import pytest
+from playwright.async_api import async_playwright, expect
+
+from agents.stores import SQLiteStore
+from agents.studio import running_studio
+
+PATIENCE_MS = 30_000
+
+
+@pytest.fixture
+async def store(tmp_path):
+    async with SQLiteStore(tmp_path / "studio.db") as opened:
+        yield opened
+
+
+@pytest.fixture
+def visit(store, caplog):
+    """Serves a studio and opens it. On leaving, the browser must have asked nobody else for
+    anything, and neither it nor NiceGUI may have met an error."""
+
+    @asynccontextmanager
+    async def visit(agent, path="/", **options):
+        asked, complaints = [], []
+
+        def watch(page):
+            page.on("websocket", lambda socket: asked.append(socket.url.replace("ws", "http", 1)))
+            page.on("pageerror", complaints.append)
+            page.on("console", lambda m: "Content Security" in m.text and complaints.append(m.text))
+
+        expect.set_options(timeout=PATIENCE_MS)
+        async with running_studio(agent, store=store, **options) as url, async_playwright() as tool:
+            browser = await tool.chromium.launch(executable_path=os.environ["TEST_BROWSER"])
+            context = await browser.new_context(base_url=url)
+            context.set_default_timeout(PATIENCE_MS)
+            context.on("request", lambda request: asked.append(request.url))
+            context.on("page", watch)
+            page = await context.new_page()
+            await page.goto(path)
+            yield page
+            await browser.close()
+        assert asked
+        assert [each for each in asked if not each.startswith(f"{url}/")] == []
+        assert complaints == []
+        logged = [r for r in caplog.records if r.levelno >= logging.WARNING and r.name != "agents"]
+        assert logged == []
+
+    return visit

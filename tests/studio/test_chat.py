@@ -1,0 +1,184 @@
+import asyncio
+from contextlib import aclosing
+
+import pytest
+from playwright.async_api import expect
+from starlette.responses import Response
+
+from agents import Agent, Conversation, GuardrailFunctionOutput, function_tool, output_guardrail
+from agents.serving import running
+from agents.stores.summary import Summary
+from agents.studio.widgets import chat_url
+from agents.testing import FunctionModel, ScriptedModel, function_call
+from tests.studio.team import Shop, button, say
+
+pytestmark = pytest.mark.browser
+
+
+class Hesitant(FunctionModel):
+    """Streams "First second", and stops after the first word until it is let go on."""
+
+    def __init__(self):
+        super().__init__(lambda request: "First second")
+        self.may_go_on = asyncio.Event()
+
+    async def stream(self, request):
+        async with aclosing(super().stream(request)) as parts:
+            async for part in parts:
+                if isinstance(part, dict) and part.get("delta") == "second":
+                    await self.may_go_on.wait()
+                yield part
+
+
+async def test_a_chat_with_a_handoff_and_an_approval(visit):
+    shop = Shop()
+    async with visit(shop.triage) as page:
+        await expect(page.locator(".node.active text")).to_have_text("Triage")
+        await expect(page.locator(".link.lit")).to_have_count(0)
+        await page.get_by_label("Message", exact=True).fill("Please refund me")
+        await page.keyboard.press("Enter")
+
+        await expect(page.locator(".card")).to_contain_text('"order": "A100"')
+        await expect(page.locator(".node.active text")).to_have_text("Billing")
+        await expect(page.locator(".node.visited text")).to_have_text("Triage")
+        await expect(page.locator(".link.lit")).to_have_count(1)
+        await expect(page.get_by_label("Message", exact=True)).to_have_value("")
+        await expect(page.locator("nav .count")).to_have_text("1")
+        assert shop.refunded == []
+
+        await button(page, "Approve").dblclick()
+        await expect(page.locator(".theirs:not(.live)")).to_contain_text("Outcome: refunded A100")
+        assert shop.refunded == ["A100"]
+
+        await page.reload()
+        names = ["Triage", "Billing", "Billing", "refund", "refund", "Billing"]
+        await expect(page.locator(".step .name")).to_have_text(names)
+        await expect(page.locator(".step.model").last).to_contain_text("1,100 tok$0.0028")
+        await page.locator(".step.model").last.click()
+        await expect(page.locator(".sent")).to_contain_text("You handle refunds.")
+        await expect(page.locator(".sent")).not_to_contain_text("transfer_to_billing")
+        await expect(page.locator(".withheld")).to_contain_text("transfer_to_billing")
+        await button(page, "Close").click()
+        await page.locator(".step.approval").click()
+        await expect(page.locator(".sheet")).to_contain_text("Decided bystudio")
+
+
+async def test_words_stream_and_a_closed_tab_does_not_cut_the_run_off(visit):
+    model = Hesitant()
+    async with visit(Agent("a", model=model), "/?id=one") as page:
+        await say(page, "Hello")
+        await expect(page.locator(".live .lines")).to_have_text("First")
+        await expect(button(page, "Send")).to_be_disabled()
+        await page.close()
+
+        again = await page.context.new_page()
+        await again.goto("/?id=one")
+        await expect(again.locator(".live .lines")).to_have_text("First")
+        model.may_go_on.set()
+        await expect(again.locator(".theirs:not(.live) .lines")).to_have_text("First second")
+        await expect(again.locator(".live")).to_be_hidden()
+    assert len(model.requests) == 1
+
+
+async def test_it_follows_a_conversation_of_another_program_and_team(visit, store):
+    stranger = Agent("Stranger", model=FunctionModel(lambda request: "From afar"))
+    chat = Conversation(stranger, "a/b?c=d #é", store=store)
+    async with visit(Shop().triage, chat_url(chat.id)) as page:
+        await expect(page.get_by_text("No steps yet")).to_be_visible()
+        for number in range(12):
+            await chat.send(f"Message {number}")
+        await expect(page.locator(".mine")).to_have_text([f"Message {n}" for n in range(2, 12)])
+        await expect(page.locator(".node.active text")).to_have_text("Stranger")
+        await button(page.locator(".chat"), "Show earlier turns (2)").click()
+        await expect(page.locator(".mine")).to_have_text([f"Message {n}" for n in range(12)])
+
+
+async def test_a_failed_turn_says_why_and_can_be_resumed(visit):
+    model = ScriptedModel([ConnectionError("the line is down"), "Back again"])
+    async with visit(Agent("a", model=model)) as page:
+        await say(page, "Hello")
+        await expect(page.locator(".chat .notice.bad")).to_contain_text("the line is down")
+        await button(page, "Resume").click()
+        await expect(page.locator(".theirs:not(.live)")).to_contain_text("Back again")
+        await expect(page.locator(".chat .notice")).to_have_count(0)
+
+
+async def test_a_message_that_was_never_logged_is_given_back(visit):
+    def no_context():
+        raise OSError("no database")
+
+    async with visit(Shop().triage, context=no_context) as page:
+        await say(page, "A long message")
+        await expect(page.locator(".chat .notice")).to_contain_text("no database")
+        await expect(page.get_by_label("Message", exact=True)).to_have_value("A long message")
+
+
+async def test_a_blocked_answer_is_in_the_timeline_and_not_the_chat(visit):
+    never = output_guardrail(name="never")(lambda *_: GuardrailFunctionOutput(None, True))
+    agent = Agent("a", model=ScriptedModel(["The secret"]), output_guardrails=[never])
+    async with visit(agent) as page:
+        await say(page, "Tell me")
+        await expect(page.get_by_text("A guardrail blocked this turn.")).to_be_visible()
+        await expect(page.locator(".chat")).not_to_contain_text("The secret")
+        await page.locator(".step.model").click()
+        await expect(page.locator(".sheet")).to_contain_text("The secret")
+
+
+async def test_a_damaged_log_is_explained(visit, store):
+    chat = await Shop().paused(store, "bad")
+    [info] = await store.conversations()
+    async with store.claim(chat.id) as claim:
+        await claim.append(info.record_count, ['{"kind": "nonsense"}'], Summary("a", "running"))
+    async with visit(Shop().triage, "/?id=bad") as page:
+        await expect(page.locator(".problems")).to_contain_text("'bad' cannot be read")
+
+
+async def test_text_stays_text_and_loads_nothing(visit, store):
+    fetched = []
+
+    async def images(scope, receive, send):
+        if scope["type"] == "http":
+            fetched.append(scope["path"])
+            await Response()(scope, receive, send)
+
+    async with running(images) as elsewhere:
+        markup = (
+            f'</script><img src="{elsewhere}/a" onerror="window.ran=1"> ![b]({elsewhere}/b) '
+            "<script>window.ran=1</script> {{ 7*7 }} ${window.ran=1} `"
+        )
+
+        @function_tool(needs_approval=True, description_override=markup)
+        def echo(words: str) -> str:
+            return f"{markup} \ud800"
+
+        model = ScriptedModel([[markup, function_call("echo", {"words": markup})], markup])
+        agent = Agent(markup, instructions=markup, tools=[echo], model=model)
+        agent.handoffs.append(Agent(f"{markup}2", handoffs=[agent]))
+        picture = {"type": "input_image", "image_url": f"{elsewhere}/c"}
+        content = [{"type": "input_text", "text": markup}, picture]
+        chat = Conversation(agent, markup, store=store)
+        await chat.send([{"role": "user", "content": content}])
+
+        async def shows_as_text(selector):
+            await expect(page.locator(selector).last).to_contain_text("![b](")
+            assert await page.locator("img:not(.logo), image").count() == 0
+            assert await page.evaluate("window.ran") is None
+
+        async with visit(agent, "/inbox") as page:
+            await shows_as_text(".card .code")
+            await page.goto("/routing")
+            await page.locator(".menu").click()
+            await shows_as_text(".q-menu")
+            await shows_as_text(".bars")
+            await page.goto("/conversations")
+            await shows_as_text(".entry")
+            await page.locator(".entry").click()
+            await button(page, "Approve").click()
+            await expect(page.locator(".theirs:not(.live) .lines")).to_have_text([markup] * 2)
+            await expect(page.locator(".mine")).to_have_text(markup)
+            await shows_as_text(".node title")
+            for kind in ("model", "tool"):
+                await page.locator(f".step.{kind}").last.click()
+                await shows_as_text(".sheet")
+                await button(page, "Close").click()
+    assert fetched == []
