@@ -7,7 +7,6 @@ import re
 
 from agents.model_settings import ModelSettings
 
-
 __all__ = [
     "get_default_model",
     "get_default_model_settings",
