@@ -6,6 +6,7 @@ import os
 import shlex
 import sqlite3
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from uuid import uuid4
 
@@ -34,8 +35,10 @@ QUESTION = "Was I charged twice for order A100?"
 DECLINED = "A supervisor declined this refund, so nothing was refunded."
 
 
-def parse_options() -> argparse.Namespace:
-    parser = argparse.ArgumentParser(prog=f"uv run {sys.argv[0]}", description=__doc__)
+def parse_options(
+    arguments: Sequence[str] | None, program: Sequence[str], data: Path
+) -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog=shlex.join(program), description=__doc__)
     action = parser.add_mutually_exclusive_group().add_argument
     action("message", nargs="?", help=f'in quotes (default: "{QUESTION}")')
     action("--approve", metavar="CALL", help="allow a refund that is waiting, and carry on")
@@ -45,9 +48,9 @@ def parse_options() -> argparse.Namespace:
     action("--reset", action="store_true", help="forget all conversations and refunds")
     option = parser.add_argument
     option("-c", "--conversation", metavar="ID", help="the one to continue (default: a new one)")
-    option("--data", metavar="DIR", type=Path, default=DATA, help="where to keep the databases")
+    option("--data", metavar="DIR", type=Path, default=data, help="where to keep the databases")
     option("--keywords", action="store_true", help="route and search by keywords, with no download")
-    options = parser.parse_args()
+    options = parser.parse_args(arguments, argparse.Namespace(program=program, usual_data=data))
     options.carries_on = options.resume or (options.approve, options.reject) != (None, None)
     if options.carries_on and not options.conversation:
         sys.exit("Say which conversation, with --conversation ID; --list shows them.")
@@ -124,8 +127,8 @@ async def talk(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> N
 
 def command(options: argparse.Namespace, conversation_id: str, *more: str) -> str:
     """The command that carries on a conversation with the same settings."""
-    words = ["uv", "run", sys.argv[0]]
-    words += [f"--data={options.data}"] if options.data != DATA else []
+    words = list(options.program)
+    words += [f"--data={options.data}"] if options.data != options.usual_data else []
     words += ["--keywords"] if options.keywords else []
     return shlex.join([*words, f"--conversation={conversation_id}", *more])
 
@@ -166,8 +169,13 @@ async def main(options: argparse.Namespace) -> None:
             await talk(options, store, shop)
 
 
-if __name__ == "__main__":
-    options = parse_options()
+def cli(
+    arguments: Sequence[str] | None = None,
+    program: Sequence[str] = ("uv", "run", sys.argv[0]),
+    data: Path = DATA,
+) -> None:
+    """`agents demo` calls this too, so the commands that it prints start with `program`."""
+    options = parse_options(arguments, program, data)
     try:
         asyncio.run(main(options))
     except ApprovalNotPendingError:
@@ -176,3 +184,7 @@ if __name__ == "__main__":
         sys.exit(str(error))
     except (OSError, sqlite3.Error) as error:
         sys.exit(f"Cannot keep data in {options.data} ({error}): choose another place with --data.")
+
+
+if __name__ == "__main__":
+    cli()
