@@ -85,6 +85,7 @@ def test_one_team_never_gets_another_folders_module(write):
             "Importing desk_bad failed with ModuleNotFoundError: No module named 'gone'",
         ),
         ("desk_exit:x", "failed with SystemExit"),
+        ("desk_exit:x", "desk_exit.py, line 1"),
         ("lookup", "List its module under plugins"),
     ],
 )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib
 import pkgutil
 import sys
+import traceback
 from importlib.machinery import PathFinder
 from importlib.util import find_spec
 from pathlib import Path
@@ -75,13 +76,26 @@ class Importer:
     def _why_not(self, name: str, error: BaseException) -> str:
         missing = error.name if isinstance(error, ModuleNotFoundError) else None
         if not missing or not f"{name}.".startswith(f"{missing}."):
-            return f"Importing {name} failed with {type(error).__name__}: {error}"
+            return (
+                f"Importing {name} failed with {type(error).__name__}: {error}{_where(name, error)}"
+            )
         package, dot, last = missing.rpartition(".")
         beside = [str(self._folder)] if self._folder else []
         paths = getattr(sys.modules.get(package), "__path__", []) if package else beside
         near = did_you_mean(last, [module.name for module in pkgutil.iter_modules(paths)])
         remedy = "" if dot else " Install it, or put it beside the team file."
         return f"There is no module {missing!r}.{near or remedy}"
+
+
+def _where(name: str, error: BaseException) -> str:
+    """The innermost line of the user's own package. A SyntaxError's text has its own."""
+    top = name.partition(".")[0]
+    places = [
+        f" ({frame.f_code.co_filename}, line {line})"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] == top
+    ]
+    return places[-1] if places else ""
 
 
 def _is_dotted(name: str) -> bool:
