@@ -93,6 +93,12 @@ def test_the_latest_commit_runs_a_handoff_from_a_git_url(user):
     user.use("base")
 
 
+def test_the_demo_runs_from_the_wheel_with_no_key(user, wheel):
+    user.install(wheel)
+    user.env["XDG_CONFIG_HOME"] = str(user.folder)
+    assert "handoff" in user.run("agents", "demo", input="")
+
+
 @pytest.mark.parametrize("extra", SINGLE_EXTRAS)
 def test_an_extra_works_alone(extra, user, wheel, request):
     for need in NEEDS.get(extra, []):
