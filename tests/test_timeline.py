@@ -1,12 +1,17 @@
 import json
+from collections import Counter
+from contextlib import suppress
 
 import pytest
+from hypothesis import HealthCheck, given, settings
 
 from agents import (
     Agent,
     Conversation,
     GuardrailFunctionOutput,
+    HandoffLoopError,
     InputGuardrailTripwireTriggered,
+    MaxTurnsExceeded,
     RollingSummary,
     RunConfig,
     Usage,
@@ -18,10 +23,12 @@ from agents import (
 )
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.messages import Message, ToolCall, ToolResult
+from agents.patterns import Pipeline
 from agents.run_config import ModelInputData
 from agents.stores import MemoryStore
 from agents.testing import FunctionModel, ScriptedModel, function_call
 from agents.timeline import timeline
+from tests.support.random_teams import Team, plans
 
 TEN = Usage(input_tokens=7, output_tokens=3, total_tokens=10)
 
@@ -225,3 +232,54 @@ async def test_queued_handoffs_belong_to_one_turn():
     moves = [(s.agent, s.name) for s in turn.steps if (s.kind, s.status) == ("handoff", "ok")]
     assert moves == [("triage", "a"), ("triage", "b")]
     assert (turn.status, turn.agent, turn.answer) == ("ok", "b", "From b")
+
+
+async def test_a_pattern_shows_its_members_and_no_model_of_its_own():
+    members = [Agent("draft", model=script("Rough")), Agent("edit", model=script("Smooth"))]
+    chat = Conversation(Pipeline("writer", steps=members))
+    await chat.send("Write")
+    [turn] = await turns(chat)
+    assert [(kind, agent) for _, kind, agent, _ in outline(turn)] == [
+        ("tool", "writer"),
+        ("run", "draft"),
+        ("model", "draft"),
+        ("run", "edit"),
+        ("model", "edit"),
+    ]
+    assert (turn.answer, turn.usage.total_tokens) == ("Smooth", 20)
+
+
+@settings(
+    max_examples=40,
+    derandomize=True,
+    database=None,
+    deadline=None,
+    suppress_health_check=list(HealthCheck),
+)
+@given(plans)
+async def test_for_any_team_it_has_every_request_handoff_and_token(plan):
+    sent = Counter()
+
+    async def note(request):
+        sent[repr(list(request.history))] += 1
+
+    chat = Conversation(Team(plan, inspect=note).entry, max_turns=6)
+    for message in ("one", "two"):  # The second withdraws whatever the first leaves waiting.
+        with suppress(MaxTurnsExceeded, HandoffLoopError):
+            await chat.send(message)
+    while pending := await chat.pending():
+        waiting = [s for _, s in (await turns(chat))[-1].walk() if s.kind == "approval"]
+        paused = {s.details["call_id"] for s in waiting if s.status == "paused"}
+        assert paused == {call.call_id for call in pending}
+        await chat.approve(pending[0].call_id)
+        with suppress(MaxTurnsExceeded, HandoffLoopError):
+            await chat.resume()
+
+    found = await turns(chat)
+    assert Counter(repr(step.request().history) for step in model_steps(found)) == sent
+    moves = [s for turn in found for s in turn.steps if (s.kind, s.status) == ("handoff", "ok")]
+    assert [(s.agent, s.name) for s in moves] == [
+        (h.source, h.target) for h in await chat.handoffs()
+    ]
+    assert sum(turn.usage.total_tokens for turn in found) == (await chat.usage()).total_tokens
+    assert not {"running", "paused"} & {step.status for _, step in found[0].walk()}

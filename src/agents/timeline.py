@@ -302,13 +302,17 @@ def _request_after(records: Sequence[Record], count: int) -> SentRequest:
     before = records[:count]
     state = Log(before).state
     made = state.request or r.RequestMade(None, ())
-    in_view = list(state.unsent if state.run.input.server else state.view.history())
-    history = in_view if made.history is None else list(made.history)
-    # A filter can also drop its own turn from the transcript, so fold again without any.
-    unfiltered = (replace(e, filtered=None) if isinstance(e, r.HandedOff) else e for e in before)
-    everything = [entry.item for entry in Log(unfiltered).state.transcript]
-    hidden = _missing(in_view if state.run.input.server else everything, history)
-    return SentRequest(made.instructions, made.tools, history, hidden)
+    is_continued = state.run.input.server is not None  # The provider has the rest already.
+    in_view = state.unsent if is_continued else state.view.history()
+    history = list(in_view if made.history is None else made.history)
+    if any(handover.record.filtered for handover in state.handoffs):
+        # A filter can also drop its own turn from the transcript, so fold again without any.
+        state = Log(
+            replace(each, filtered=None) if isinstance(each, r.HandedOff) else each
+            for each in before
+        ).state
+    everything = state.unsent if is_continued else [entry.item for entry in state.transcript]
+    return SentRequest(made.instructions, made.tools, history, _missing(everything, history))
 
 
 def _missing(everything: list[Item], shown: list[Item]) -> list[Item]:
