@@ -1,6 +1,7 @@
 import pytest
 
 from agents.testing import EvalReport
+from tests.cli.helpers import uncoloured
 
 
 @pytest.fixture(autouse=True)
@@ -54,3 +55,12 @@ def test_contexts_and_scorers(agents, write):
 def test_mistakes_are_found_before_any_model_call(agents, wire, words, says):
     result = agents("eval", "suite", "desk.py", "cases.csv", "-m", "m", *words, code=2)
     assert says in result.stderr and wire.requests() == []
+
+
+@pytest.mark.parametrize(
+    ("kind", "file", "end"),
+    [("suite", "cases.csv", "3/3 1 failed"), ("routing", "routes.csv", "4/4 1 failed")],
+)
+def test_a_terminal_shows_progress(in_terminal, kind, file, end):
+    shown = in_terminal("eval", kind, "desk.py", file).until("Latency")
+    assert end in uncoloured(shown)

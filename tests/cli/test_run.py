@@ -70,6 +70,7 @@ def test_standard_input(agents, words, piped, message):
         (["--resume", "-c", "7"], b"", "no store"),
         (["--resume", "-c", "7", "--resolve", "maybe"], b"", "retry, skip or"),
         (["hi", "--store", "mysql://u:secret@db/x"], b"", "not mysql://."),
+        (["hi", "--store", "URL"], b"", "in place of URL"),
         (["hi", "-c", ""], b"", "1 to 512"),
     ],
 )

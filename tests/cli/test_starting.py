@@ -2,7 +2,7 @@ import subprocess
 import sys
 import tomllib
 
-from tests.cli.helpers import parsed
+from tests.cli.helpers import ESCAPES, advised, assert_inert, parsed
 
 
 def test_a_new_project_works(agents, project, monkeypatch, wire):
@@ -23,3 +23,17 @@ def test_new_overwrites_nothing(agents, project, write):
     assert "already has team.py" in agents("new", ".", code=2).stderr
     assert (project / "team.py").read_text() == "mine" and not (project / "README.md").exists()
     assert "Cannot write" in agents("new", "team.py", code=2).stderr
+
+
+def test_the_demo(start, project, monkeypatch, write):
+    for name in ("HOME", "XDG_CONFIG_HOME", "APPDATA"):
+        monkeypatch.setenv(name, str(project / "home"))
+    write("team.py", "raise SystemExit('The demo has a team.py of its own.')")
+    paused, _ = start("demo", "--keywords", f"Refund order A100 {ESCAPES}").communicate()
+    assert_inert(paused)
+    words = next(line for line in paused.splitlines() if "--approve" in line)
+    approved, _ = start(*advised(words, "demo")).communicate()
+    assert "Billing: " in approved and "refund_order" in approved
+    assert len(list(project.glob("home/**/demo/conversations.db"))) == 1
+    again = start(*advised(words, "demo"))
+    assert "not waiting" in again.communicate()[1] and again.returncode == 1

@@ -65,7 +65,7 @@ app.command(
     rich_help_panel="Start",
     add_help_option=False,
     context_settings={"allow_extra_args": True, "ignore_unknown_options": True},
-)(starting.demo)
+)(explaining(starting.demo))
 _add("Start", "new", starting.new)
 _add("Talk", "run", run)
 _add("Talk", "chat", chat)

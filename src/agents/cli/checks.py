@@ -15,7 +15,7 @@ from agents.cli.target import Setup, load
 from agents.cli.terminal import brief, symbol
 from agents.cli.tree import Branch, draw
 from agents.graph.findings import Code
-from agents.graph.pictures import Link, _drawing
+from agents.graph.pictures import Link, drawing
 from agents.graph.structure import Graph
 from agents.models.default_models import get_default_model
 
@@ -84,7 +84,7 @@ def graph(
 
 def _trees(setup: Setup, with_tools: bool) -> list[Branch]:
     """The entry's tree, then one for each agent that it lacks. An agent opens out only once."""
-    nodes, links = _drawing(Graph(setup.agent, setup.members), with_tools)
+    nodes, links = drawing(Graph(setup.agent, setup.members), with_tools)
     names = {node.id: brief(node.name) for node in nodes}
     leaving: dict[str, list[Link]] = {node.id: [] for node in nodes}
     for link in links:

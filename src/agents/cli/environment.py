@@ -28,7 +28,10 @@ def load_env_file(given: Path | None) -> None:
             written = binding.original.string
             blank_lines = written[: len(written) - len(written.lstrip())].count("\n")
             raise UserError(f"{path}, line {binding.original.line + blank_lines}: {fault}")
-    load_dotenv(stream=io.StringIO(text))
+    try:
+        load_dotenv(stream=io.StringIO(text))
+    except UnicodeEncodeError:
+        raise UserError(f"This locale cannot hold the text of {path}. Set PYTHONUTF8=1.") from None
 
 
 def _fault_in(binding: Binding) -> str | None:

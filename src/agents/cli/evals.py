@@ -132,8 +132,7 @@ def routing(
                 run_config=setup.config,
             )
 
-    with terminal.err.status("Routing", spinner_style="dim"):
-        report = asyncio.run(run())
+    report = asyncio.run(run())
     gate.judge(_as_cases(report, model or setup.agent.name, began), str(report))
 
 

@@ -87,7 +87,12 @@ def _from_file(given: Path) -> ModuleType:
     _put_on_path(root)
     if parts and "." not in path.stem and _is_found_in(root, parts[0]):
         return importlib.import_module(".".join(parts))
-    # Its name is taken, as that of agents.py is, or cannot be imported.
+    return script(path)  # Its name is taken, as that of agents.py is, or cannot be imported.
+
+
+def script(path: Path) -> ModuleType:
+    """The file as a module with a name of our choosing. It can import its neighbours."""
+    _put_on_path(path.parent)
     name = re.sub(r"\W", "_", path.stem) + "_file"
     loaded = sys.modules.get(name)
     if loaded is None or loaded.__file__ != str(path):

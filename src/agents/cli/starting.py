@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import re
 import shlex
+from contextlib import redirect_stdout
 from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from agents.cli import terminal
+from agents.cli import references, terminal
+from agents.cli.failures import FAILED
 from agents.exceptions import UserError
 
 _TEMPLATE = Path(__file__).with_name("template")
@@ -48,3 +50,18 @@ def new(
 
 def demo(context: typer.Context) -> None:
     """Try the support desk. It needs no key."""
+    # A wheel has the example here, and an editable install leaves it in the repository.
+    here = Path(__file__).parent
+    folder = here / "support_desk"
+    if not folder.is_dir():
+        folder = here.parents[2] / "examples" / "support_desk"
+    desk = references.script(folder / "__main__.py")
+    data = Path(typer.get_app_dir("handoff-agents")) / "demo"
+    try:
+        with redirect_stdout(terminal.ResultFile()):
+            desk.cli(context.args, ("agents", "demo"), data)
+    except SystemExit as exit:
+        if not isinstance(exit.code, str):
+            raise
+        terminal.note(exit.code)
+        raise typer.Exit(FAILED) from None

@@ -12,6 +12,7 @@ from agents.exceptions import UserError
 from agents.stores import MemoryStore, PostgresStore, SQLiteStore, Store
 
 IN_MEMORY = ":memory:"
+_URL_LEFT_OUT = "URL"
 WAIT_SECONDS = 15
 """For another writer: long enough for a dead one's claim to lapse."""
 
@@ -19,6 +20,8 @@ WAIT_SECONDS = 15
 def open_store(location: str, *, must_exist: bool = False) -> Store:
     if location == IN_MEMORY:
         return MemoryStore()
+    if location == _URL_LEFT_OUT:
+        raise UserError(f"Put the store's own URL in place of {_URL_LEFT_OUT}.")
     scheme, is_url, _ = location.partition("://")
     if is_url:
         if scheme not in ("postgresql", "postgres"):
@@ -37,7 +40,7 @@ def store_words(location: str) -> list[str]:
     """The option that finds this store again. A URL may hold a password, so it is not repeated."""
     if location == (os.environ.get(STORE_VARIABLE) or DEFAULT_STORE):
         return []
-    return ["--store", "URL" if "://" in location else location]
+    return ["--store", _URL_LEFT_OUT if "://" in location else location]
 
 
 async def require(store: Store, id: str) -> None:

@@ -78,6 +78,14 @@ def write(text: str) -> None:
     out.file.flush()
 
 
+class ResultFile(io.StringIO):
+    """For code that prints its results."""
+
+    def write(self, text: str) -> int:
+        write(text)
+        return len(text)
+
+
 def result(text: str) -> None:
     write(text if text.endswith("\n") else text + "\n")
 

@@ -45,7 +45,7 @@ def to_mermaid(
     agent: Agent[Any] | TeamLike, *, agents: Iterable[Agent[Any]] = (), tools: bool = False
 ) -> str:
     """A flowchart of the team that starts at `agent`, or of a loaded team, and of any `agents`."""
-    nodes, links = _drawing(Graph(agent, agents), tools)
+    nodes, links = drawing(Graph(agent, agents), tools)
     lines = [node.id + _MERMAID_NODES[node.kind].format(_for_mermaid(node.name)) for node in nodes]
     for source, target, kind, note in links:
         label = f'|"{note}"|' if note else ""
@@ -57,7 +57,7 @@ def to_graphviz(
     agent: Agent[Any] | TeamLike, *, agents: Iterable[Agent[Any]] = (), tools: bool = False
 ) -> str:
     """The picture that `to_mermaid` draws, in Graphviz's DOT language."""
-    nodes, links = _drawing(Graph(agent, agents), tools)
+    nodes, links = drawing(Graph(agent, agents), tools)
     lines = ["rankdir=LR;", "node [shape=box];"]
     lines += [f'{id} [label="{_for_dot(name)}"{_DOT_NODES[kind]}];' for id, kind, name in nodes]
     for source, target, kind, note in links:
@@ -65,7 +65,7 @@ def to_graphviz(
     return "digraph team {\n" + _indented(lines) + "}\n"
 
 
-def _drawing(graph: Graph, with_tools: bool) -> tuple[list[Node], list[Link]]:
+def drawing(graph: Graph, with_tools: bool) -> tuple[list[Node], list[Link]]:
     nodes: dict[object, Node] = {}
 
     def node(key: object, kind: NodeKind, name: str) -> str:

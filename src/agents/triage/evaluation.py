@@ -4,8 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import time
+from collections.abc import Iterable
+from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
+from agents._progress import progress_bar
 from agents.exceptions import ModelRefusalError, UserError
 from agents.handoffs import handoffs_of
 from agents.messages import ToolCall
@@ -27,6 +30,7 @@ async def evaluate_routing(
     *,
     concurrency: int = 8,
     no_agent: str = "none",
+    progress: bool = True,
     context: Any = None,
     run_config: RunConfig | None = None,
 ) -> RoutingReport:
@@ -36,7 +40,7 @@ async def evaluate_routing(
     `no_agent`, or None, marks a request that nobody should be handed.
 
     The first request goes alone and its error is raised, so a wrong key or model fails at once.
-    Later errors are recorded in the report.
+    Later errors are recorded in the report. `progress` draws a bar, if on a terminal.
     """
     if concurrency < 1:
         raise UserError(f"concurrency must be 1 or more, not {concurrency!r}.")
@@ -66,15 +70,19 @@ async def evaluate_routing(
         )
 
     waiting = enumerate(labelled)
-    results = {0: await route(*next(waiting)[1])}
-    if results[0].error:
-        raise results[0].error
+    results: dict[int, RoutedRequest] = {}
 
-    async def work() -> None:
-        for index, (text, expected) in waiting:
+    async def work(requests: Iterable[tuple[int, tuple[str, str | None]]]) -> None:
+        for index, (text, expected) in requests:
             results[index] = await route(text, expected)
+            if advance:
+                advance(results[index].correct)
 
-    async with asyncio.TaskGroup() as workers:
-        for _ in range(min(concurrency, len(labelled))):
-            workers.create_task(work())
+    with progress_bar(agent.name, len(labelled)) if progress else nullcontext() as advance:
+        await work([next(waiting)])
+        if results[0].error:
+            raise results[0].error
+        async with asyncio.TaskGroup() as workers:
+            for _ in range(min(concurrency, len(labelled))):
+                workers.create_task(work(waiting))
     return RoutingReport(agents, [results[index] for index in range(len(labelled))])

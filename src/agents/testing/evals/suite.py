@@ -11,6 +11,7 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from agents._progress import progress_bar
 from agents._rows import listed
 from agents._util import MaybeAwaitable
 from agents.agent import Agent
@@ -20,7 +21,6 @@ from agents.run import RunOptions, check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.testing.evals.case_files import read_cases
 from agents.testing.evals.cases import EXPECTATIONS, Case, Scorer, checked_scorers, expectations
-from agents.testing.evals.progress import progress_bar
 from agents.testing.evals.report import EvalReport
 from agents.testing.evals.trial import Trial
 
