@@ -75,8 +75,10 @@ async def test_the_example_as_a_process(wire, tmp_path):
     with server_process(script, 0, cwd=tmp_path, OPENAI_BASE_URL=wire.url) as (_, url):
         wire.script({"text": "Which order is it?"})
         async with calling(url, streaming=True) as caller:
-            first, *chunks, last = await caller.events("A refund, please")
+            first, *between, last = await caller.events("A refund, please")
             stored = await caller.get(first.task.id)
+        # A slow start adds heartbeats.
+        chunks = [event for event in between if event.HasField("artifact_update")]
         assert "".join(map(helpers.get_stream_response_text, chunks)) == "Which order is it?"
         assert [chunk.artifact_update.append for chunk in chunks[:2]] == [False, True]
         assert chunks[-1].artifact_update.last_chunk
