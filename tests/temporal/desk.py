@@ -17,13 +17,15 @@ from agents.messages import ToolResult
 from agents.stores import PostgresStore
 from agents.temporal import conversation_worker
 from agents.testing import FunctionModel, function_call
+from agents.tool_context import ToolContext
 
 
-def desk(note, needs_approval=True):
+def desk(note, needs_approval=True, note_key=lambda key: None):
     """Triage hands to Billing, who refunds when asked to. `note` is told of each step."""
 
     @function_tool(needs_approval=needs_approval)
-    async def refund(amount: int) -> str:
+    async def refund(context: ToolContext, amount: int) -> str:
+        note_key(context.idempotency_key)
         note(f"refund {amount}")
         return f"Refunded {amount}."
 
@@ -63,7 +65,8 @@ async def serve(address, task_queue, url, folder):
             await super().approve(*args, **keywords)
             note("approved")
 
-    store, triage = PostgresStore(url, lease=1), desk(note)
+    store = PostgresStore(url, lease=1)
+    triage = desk(note, note_key=lambda key: note(f"key {key}"))
     await conversation_worker(
         await Client.connect(address),
         lambda id: NotedConversation(triage, id, store=store),

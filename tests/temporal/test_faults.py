@@ -8,10 +8,13 @@ import pytest
 
 from agents import (
     Agent,
+    Budget,
+    BudgetExceededError,
     Conversation,
     GuardrailFunctionOutput,
     InputGuardrailTripwireTriggered,
     MaxTurnsExceeded,
+    RunConfig,
     StoreError,
     UnresolvedToolCallError,
     UserError,
@@ -100,6 +103,15 @@ async def test_max_turns_is_final_until_the_client_allows_more(fleet):
         await fleet.chat().send("Hello", max_turns=1)
     assert opener.attempts == 1
     assert (await fleet.chat().resume(max_turns=2)).final_output == "Sorry."
+
+
+async def test_a_spent_budget_comes_back_with_its_figures(fleet, wire):
+    budget = Budget(tokens=10, per="conversation")
+    await fleet.serve(Agent("Clerk", model=wire.model()), run_config=RunConfig(budgets=[budget]))
+    await fleet.chat().send("Hello")
+    with pytest.raises(BudgetExceededError) as raised:
+        await fleet.chat().send("More")
+    assert (raised.value.budget, raised.value.limit, raised.value.spent) == (budget, "tokens", 15)
 
 
 async def test_a_retry_does_not_hide_a_tool_that_ended_the_run(fleet):

@@ -95,6 +95,7 @@ async def test_one_retry_allows_one_more_run_however_often_temporal_tries(fleet,
 
     [doubt] = raised.value.calls
     assert (doubt.call_id, doubt.name, doubt.arguments) == (call.call_id, "refund", call.arguments)
+    assert (doubt.agent, worker.steps.count(f"key {doubt.idempotency_key}")) == ("Billing", 2)
     assert await chat.unresolved() == [doubt]
     result = await chat.resume(resolve={doubt.call_id: CallResult({"receipt": 7})})
     assert result.final_output == 'Done. {"receipt": 7}'

@@ -1,8 +1,10 @@
 """What needs no server: errors on their way to a client, bad input, and stored histories."""
 
 import json
+import math
 import subprocess
 import sys
+from contextlib import AsyncExitStack
 from pathlib import Path
 
 import httpx2
@@ -12,13 +14,16 @@ from temporalio.client import WorkflowHistory
 from temporalio.worker import Replayer
 
 import agents
-from agents import Agent, ToolGuardrailFunctionOutput, UnresolvedCall, UserError
+from agents import Agent, Runner, ToolGuardrailFunctionOutput, UnresolvedCall, UserError, a2a
 from agents.exceptions import ClaimLostError
+from agents.mcp import MCPConnectionError, MCPServerStreamableHttp, MCPService
 from agents.models.errors import NoServerError
+from agents.serving import running
 from agents.temporal import TemporalConversation, WorkerError, conversation_worker
 from agents.temporal.errors import error_from, fault_of
 from agents.temporal.protocol import MAX_PAYLOAD_BYTES
 from agents.temporal.workflow import ConversationWorkflow
+from tests.support.scripted import scripted
 
 REQUEST = httpx2.Request("POST", "http://model.invalid")
 STOP = ToolGuardrailFunctionOutput.raise_exception({"why": "no"})
@@ -37,6 +42,7 @@ def carried(error):
         (agents.HandoffLoopError(["A", "B", "A"]), False),
         (agents.IncompleteReplyError("Cut.", "So far"), False),
         (agents.BudgetExceededError(agents.Budget(tokens=10), "tokens", 12), False),
+        (agents.BudgetExceededError(agents.Budget(usd=math.inf, tokens=1), "tokens", 2), False),
         (agents.ModelRefusalError("No."), False),
         (agents.ToolTimeoutError("pay", 3), False),
         (agents.UnresolvedToolCallError([UnresolvedCall("c1", "pay", "{}", "A", "k")]), False),
@@ -100,6 +106,31 @@ def test_reporting_an_error_does_not_stall_a_worker_by_importing_openai():
 
 def test_a_model_server_that_is_down_may_come_back():
     assert fault_of(NoServerError(message="Cannot connect.", request=REQUEST))["transient"]
+
+
+async def test_a_remote_agent_is_tried_again_only_if_it_cannot_have_acted():
+    async def is_retried(remote):
+        with pytest.raises(a2a.RemoteAgentError) as raised:
+            await Runner.run(remote, "Hello")
+        return fault_of(raised.value)["transient"]
+
+    far = scripted("Far", ConnectionError("Down."))
+    async with running(a2a.create_app(far, token="example-token")) as url:
+        known = await a2a.RemoteAgent.discover(url, token="example-token")
+        assert not await is_retried(known)  # Its task failed.
+        assert not await is_retried(a2a.RemoteAgent("Far", url=url, token="another-token"))
+    assert await is_retried(known)
+    assert await is_retried(a2a.RemoteAgent("Far", url=url))
+
+
+async def test_an_mcp_server_that_is_down_may_come_back():
+    async with AsyncExitStack() as client:
+        async with running(MCPService(Agent("Far")).http_app()) as url:
+            server = MCPServerStreamableHttp({"url": f"{url}/mcp"})
+            await client.enter_async_context(server)
+        with pytest.raises(MCPConnectionError) as raised:
+            await Runner.run(scripted("Near", mcp_servers=[server]), "Hello")
+    assert fault_of(raised.value)["transient"]
 
 
 @pytest.mark.parametrize(

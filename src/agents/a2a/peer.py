@@ -33,6 +33,9 @@ _POLL_FAILURES_BORNE = 3
 class RemoteAgentError(ModelBehaviorError):
     """A remote agent could not be reached, took too long, or failed at its task."""
 
+    _changed_nothing = False
+    """The message is known not to have arrived, so a Temporal worker may send it again."""
+
 
 @dataclass
 class Progress:
@@ -114,7 +117,11 @@ class Peer:
                 ) from None
             except (A2AError, ParseError, ValueError) as error:
                 self._card = None
-                raise RemoteAgentError(self._explained(error)) from error
+                failure = RemoteAgentError(self._explained(error))
+                failure._changed_nothing = not connection or (
+                    _could_not_connect(error) and not connection.has_task
+                )
+                raise failure from error
             finally:
                 if connection:
                     await uninterrupted(connection.close())
@@ -131,7 +138,7 @@ class Peer:
 
     def _explained(self, error: Exception) -> str:
         cause = error.__cause__
-        if isinstance(cause, httpx2.ConnectError | httpx2.ConnectTimeout):
+        if _could_not_connect(error):
             return f"Cannot connect to the agent at {self.url}. Start it, or check url=."
         if isinstance(cause, httpx2.HTTPStatusError):
             status = cause.response.status_code
@@ -154,6 +161,10 @@ class Connection:
         self.card = card
         self._client: Client = ClientFactory(config).create(card)
         self._progress: Progress | None = None
+
+    @property
+    def has_task(self) -> bool:
+        return bool(self._progress and self._progress.task_id)
 
     async def task(self, task_id: str) -> types.Task | None:
         with suppress(TaskNotFoundError):
@@ -209,6 +220,10 @@ class Connection:
                     await self._client.cancel_task(types.CancelTaskRequest(id=progress.task_id))
             except (A2AError, ParseError, TimeoutError):
                 logger.warning("Remote task %r may still be running.", progress.task_id)
+
+
+def _could_not_connect(error: Exception) -> bool:
+    return isinstance(error.__cause__, httpx2.ConnectError | httpx2.ConnectTimeout)
 
 
 @cache

@@ -92,7 +92,11 @@ class MCPUtil:
         reserved_tool_names: Collection[str] | None = None,
     ) -> list[Tool]:
         """The tools of all the servers, each under a name of its own."""
-        found = await _listed(servers, run_context, agent)
+        try:
+            found = await _listed(servers, run_context, agent)
+        except MCPConnectionError as error:
+            error._changed_nothing = True
+            raise
         names = offered_names(
             [(server, tool.name) for server, tool in found],
             reserved_tool_names or (),

@@ -58,8 +58,10 @@ def is_transient(error: Exception) -> bool:
         return True
     # By name: importing openai here would block the loop for long enough to miss heartbeats.
     from_provider = any(cls.__name__ == "APIError" for cls in type(error).__mro__)
-    # What caused it does not matter: a tool's failure is on record, and a retry would hide it.
-    if isinstance(error, AgentsException) and not from_provider:
+    # Set by agents.a2a and agents.mcp, which may not be installed.
+    changed_nothing = getattr(error, "_changed_nothing", False)
+    # Otherwise its cause does not matter: a tool's failure is on record, and a retry would hide it.
+    if isinstance(error, AgentsException) and not (from_provider or changed_nothing):
         return False
     return bool(default_advice(ModelRetryAdviceRequest(error, 1, False), False).suggested)
 
@@ -88,7 +90,10 @@ def error_from(fault: Fault) -> AgentsException:
     if "calls" in fields:
         fields["calls"] = DOUBTS.validate_python(fields["calls"])
     if "budget" in fields:
-        fields["budget"] = Budget(**fields["budget"])
+        limits: Json = {  # JSON has no number for an infinite one.
+            k: float(v) if v == "Infinity" else v for k, v in fields["budget"].items()
+        }
+        fields["budget"] = Budget(**limits)
     if "cycle" in fields:
         fields["cycle"] = tuple(fields["cycle"])
     error = kind.__new__(kind, fault["message"])  # Their constructors would word it a second time.
