@@ -179,3 +179,7 @@ def test_prices_load_only_when_needed_and_metrics_reach_opentelemetry(wire):
         "gen_ai.client.inference.usage.input_tokens 20 a",
         "gen_ai.client.inference.usage.output_tokens 10 a",
     ]
+
+
+async def test_a_tiny_cost_does_not_print_as_nothing():
+    assert "$0.0000020" in str(await Runner.run(scripted("a", priced("ok", tokens=1)), "hi"))

@@ -121,7 +121,7 @@ class Usage:
 
     def __str__(self) -> str:
         cost, unpriced = self.cost_usd, ", ".join(self.unpriced_models)
-        dollars = "cost unknown" if cost is None else f"${cost:.4f}"
+        dollars = "cost unknown" if cost is None else f"${cost:.{7 if 0 < cost < 0.001 else 4}f}"
         if cost is not None and unpriced:
             dollars += f" plus the unknown cost of {unpriced}"
         requests = f"{self.requests} request{'' if self.requests == 1 else 's'}"
