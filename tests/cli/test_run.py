@@ -212,6 +212,29 @@ def test_ctrl_c_in_a_tool_leaves_its_call_in_doubt(agents, start):
     assert agents(*words, "call_stall=result:a=skip").stdout == "Done: a=skip\n"
 
 
+def test_a_second_ctrl_c_ends_a_sync_tool(start, write):
+    write(
+        "slow.py",
+        """
+        import threading
+        from desk import *
+
+        @function_tool
+        def stall():
+            Path("stalled").touch()
+            threading.Event().wait()
+
+        agent = billing.clone(tools=[stall])
+        """,
+    )
+    process = start("run", "slow.py", "stall")
+    wait_until_stalled(process)
+    process.send_signal(signal.SIGINT)
+    assert any("Ctrl-C again" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    assert process.stderr.read() == "" and process.wait() == -signal.SIGINT
+
+
 def test_a_closed_pipe_is_quiet(start):
     process = start("run", "desk.py", "hello", "-q")
     process.stdout.close()

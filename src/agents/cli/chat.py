@@ -59,7 +59,7 @@ class _Chat:
     def __init__(self, runner: asyncio.Runner, desk: Desk, id: str | None) -> None:
         self._run, self._desk = runner.run, desk
         self._chat = self._run(desk.conversation(id))
-        self._has_failed = False
+        self._has_failed = self._was_stopped = False
 
     def until_it_ends(self) -> None:
         try:
@@ -118,6 +118,7 @@ class _Chat:
             else:
                 terminal.note(_HELP)
         except KeyboardInterrupt:
+            self._was_stopped = True
             terminal.note(("\nStopped. /resume carries on, or send another message.", "yellow"))
         except (EOFError, BrokenPipeError):
             raise
@@ -146,6 +147,8 @@ class _Chat:
         try:
             self._run(self._stream(message, None))
         except UnresolvedToolCallError as doubt:
+            if self._was_stopped:
+                terminal.note(("Ctrl-C cannot stop a sync tool, so it may have run on.", "yellow"))
             answers = _resolutions(doubt)
             if message is not None and "retry" in answers.values():
                 self._run(self._stream(None, answers))
