@@ -37,6 +37,7 @@ async def test_the_main_text_without_the_furniture(site):
     [
         ("<p>Short.</p>", "Short."),
         ("Bare words", "Bare words"),
+        ("<!doctype html><title>Name</title><p>No html tag.</p>", "No html tag."),
         (typed("café €".encode("cp1252"), "text/plain; charset=latin-1"), "café €"),
         (typed("café".encode("utf-16"), "text/plain; charset=utf-8"), "café"),
         (typed("café".encode(), "text/plain; charset=nonsense"), "café"),

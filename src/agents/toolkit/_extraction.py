@@ -16,7 +16,7 @@ with needs_extra("web"), warnings.catch_warnings():
 def from_html(html: str, url: str | None, links: bool) -> tuple[str, str]:
     """The title, and the main content as Markdown."""
     # The extractor turns away a fragment, which a browser would show.
-    tree = trafilatura.load_html(html if "<html" in html.lower() else f"<html><body>{html}")
+    tree = trafilatura.load_html(html if "<html" in html.lower() else f"<html>{html}")
     if tree is None:
         return "", ""
     title = " ".join((tree.findtext(".//title") or "").split())

@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from agents.toolkit.index import Passage
 
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.{0,200})")
-_FENCE = re.compile(r" {0,3}(`{3,}(?!.*`)|~{3,})")
+_FENCE = re.compile(r" {0,3}(`{3,}(?=[^`]*$)|~{3,})")
 # Paragraphs, sentences, lines, words.
 _JOINTS = [re.compile(joint) for joint in (r"\n\n", r"[.!?]\s|[\u3002\uff01\uff1f]", r"\n", r"\s")]
 

@@ -54,7 +54,7 @@ def _read(path: Path, kind: str) -> tuple[str, str]:
         return title, text
     text = decoded(path.read_bytes(), html=kind in _HTML)
     if "\0" in text:
-        raise ValueError("this is not UTF-8 text. Save it as UTF-8")
+        raise ValueError("it has NUL characters, so it is not UTF-8 text. Save it as UTF-8")
     if kind in _HTML:
         from agents.toolkit._extraction import from_html
 
