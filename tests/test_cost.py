@@ -16,7 +16,8 @@ from agents import (
     set_price,
 )
 from agents.models.interface import ModelReply
-from agents.testing import assistant_message
+from agents.testing import ScriptedModel, assistant_message
+from agents.toolkit.guardrails import judge
 from agents.usage import InputTokensDetails
 from tests.support.scripted import call, results_seen, scripted
 
@@ -183,3 +184,14 @@ def test_prices_load_only_when_needed_and_metrics_reach_opentelemetry(wire):
 
 async def test_a_tiny_cost_does_not_print_as_nothing():
     assert "$0.0000020" in str(await Runner.run(scripted("a", priced("ok", tokens=1)), "hi"))
+
+
+async def test_a_judges_tokens_are_stored_and_count_against_the_budget():
+    verdict = priced(call("final_output", {"reason": "", "passes": True}))
+    check = judge("Be kind.", model=ScriptedModel([verdict]))
+    agent = scripted("a", priced("ok", tokens=1), output_guardrails=[check.on_output])
+    config = RunConfig(budgets=[Budget(usd=1, per="conversation")])
+    chat = Conversation(agent, run_config=config)
+    assert (await chat.send("hi")).usage.requests == (await chat.usage()).requests == 2
+    with pytest.raises(BudgetExceededError):
+        await chat.send("more")

@@ -6,10 +6,11 @@ import asyncio
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from agents._util import cancel_and_wait
-from agents.engine.records import Blocked, CallFinished, Timed
+from agents.engine.records import Blocked, CallFinished, ModelUsed, Timed
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import (
@@ -35,6 +36,7 @@ from agents.tool_guardrails import (
     ToolOutputGuardrailResult,
 )
 from agents.tracing import GuardrailSpanData, guardrail_span
+from agents.usage import Usage
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -44,6 +46,15 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result", InputGuardrailResult, OutputGuardrailResult)
 Guard: TypeAlias = "tuple[Agent[Any], InputGuardrail[Any]]"
+
+_guarded: ContextVar[Run | None] = ContextVar("guarded_run", default=None)
+
+
+async def charge(usage: Usage) -> None:
+    """From inside a guardrail: put what it spent in the run's log, and so on its budgets."""
+    if run := _guarded.get():
+        run.context.usage.add(usage)
+        await run.record(ModelUsed(run.state.agent, usage))
 
 
 def input_guards(run: Run) -> list[Guard]:
@@ -146,9 +157,12 @@ async def _traced(
 
 @contextmanager
 def _observed(run: Run, name: str) -> Iterator[GuardrailSpanData]:
-    began = time.perf_counter()
-    with guardrail_span(name) as span:
-        yield span.span_data
+    began, restore = time.perf_counter(), _guarded.set(run)
+    try:
+        with guardrail_span(name) as span:
+            yield span.span_data
+    finally:
+        _guarded.reset(restore)
     run.note(Timed("guardrail", name, time.perf_counter() - began, span.span_data.triggered))
 
 

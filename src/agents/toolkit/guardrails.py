@@ -12,6 +12,7 @@ from pydantic import BaseModel, PydanticUserError, StrictBool, TypeAdapter, Vali
 
 from agents._util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
+from agents.engine.guardrails import charge
 from agents.exceptions import UserError
 from agents.models.ban import FailedTest
 from agents.models.interface import Model
@@ -143,17 +144,20 @@ def judge(
         content = _json({"content": list(map(to_plain, values))})
         if len(content) > max_chars:
             return f"It is too long to be judged: over {max_chars:,} characters."
-        shared = RunContextWrapper(context.context, context.usage)
+        own = RunContextWrapper(context.context)
         try:
             async with asyncio.timeout(timeout):
                 result = await Runner.run(
-                    agent, content, context=shared, max_turns=2, run_config=run_config
+                    agent, content, context=own, max_turns=2, run_config=run_config
                 )
         except (UserError, FailedTest):  # The program's own mistake, such as a missing key.
             raise
         except Exception as error:
             logger.warning("Guardrail %s gave no verdict, so it blocks.", name, exc_info=True)
             return f"The judge gave no verdict ({type(error).__name__})."
+        finally:
+            if own.usage.requests:
+                await charge(own.usage)
         verdict: _Verdict = result.final_output
         return None if verdict.passes else verdict.reason or "It breaks the policy."
 
