@@ -30,6 +30,8 @@ async def test_the_inbox_edits_rejects_and_resolves(visit, store):
     shop.refunded.clear()
     async with visit(shop.triage, "/inbox") as page:
         await expect(page.locator("nav .count")).to_have_text("4")
+        # Half of a double click that began on another card decides nothing.
+        await button(card(page, "refused"), "Approve").dispatch_event("click", {"detail": 2})
         await button(card(page, "edited"), "Edit").click()
         await page.get_by_label("Arguments").fill('{"ordr": "B7"}')
         await button(page, "Approve with these").click()

@@ -14,6 +14,9 @@ from agents.studio.desk import Desk, Doubt
 from agents.studio.wording import indented, joined
 from agents.tool_output import CallResult
 
+# The next card moves up under the pointer, and the second half of a double click would decide it.
+_FIRST_CLICK_ONLY = "(e) => e.detail > 1 && e.stopPropagation()"
+
 
 class _Card:
     def __init__(
@@ -30,7 +33,7 @@ class _Card:
                         w.text("Open")
             with w.box("contents") as self._arguments:
                 w.long_text(indented(arguments), "code")
-            self._form = w.box("stack")
+            self._form = w.box("stack").on("click.capture", js_handler=_FIRST_CLICK_ONLY)
             self._problem = w.notice()
 
     def _new_form(self, *, shows_arguments: bool = True) -> ui.element:
@@ -79,7 +82,7 @@ class ApprovalCard(_Card):
         await self._attempt(lambda: self._desk.reject(self._call, reason.strip() or None))
 
     async def _attempt(self, act: Callable[[], Awaitable[None]]) -> None:
-        if "inert" in self._form.props:  # A double click.
+        if "inert" in self._form.props:  # A decision is on its way.
             return
         self._form.props("inert")
         try:
@@ -113,5 +116,5 @@ class DoubtCard(_Card):
                 w.button("Back", self._choose)
 
     def _resolve(self, answer: Resolution) -> None:
-        if self._doubt.conversation_id not in self._desk.speaking:  # A double click.
+        if self._doubt.conversation_id not in self._desk.speaking:
             self._desk.resolve(self._doubt, answer)
