@@ -189,7 +189,7 @@ async def test_a_tiny_cost_does_not_print_as_nothing():
 async def test_a_judges_tokens_are_stored_and_count_against_the_budget():
     verdict = priced(call("final_output", {"reason": "", "passes": True}))
     check = judge("Be kind.", model=ScriptedModel([verdict]))
-    agent = scripted("a", priced("ok", tokens=1), output_guardrails=[check.on_output])
+    agent = scripted("a", priced("ok", tokens=1), output_guardrails=[check.on_output()])
     config = RunConfig(budgets=[Budget(usd=1, per="conversation")])
     chat = Conversation(agent, run_config=config)
     assert (await chat.send("hi")).usage.requests == (await chat.usage()).requests == 2
