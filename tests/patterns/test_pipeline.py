@@ -120,6 +120,22 @@ async def test_a_new_message_withdraws_a_paused_pattern(bank, reopen):
     assert bank.paid == ["a"]
 
 
+async def test_members_are_told_what_a_withdrawn_attempt_had_done(bank, reopen):
+    tools = [bank.tool(), bank.tool(name_override="wire", needs_approval=True)]
+    clerk = scripted("a", call("pay", {"to": "x"}), call("wire", {"to": "y"}), "ok", tools=tools)
+    await reopen(line(clerk)).send("one")
+    await reopen(line(clerk)).send("two")
+    first, told, second = seen(clerk)
+    assert (first, second) == ("user: one", "user: two")
+    assert "was not finished" in told and told.endswith("had called: pay.")
+
+
+async def test_a_correction_from_the_engine_is_not_taken_for_the_task():
+    replies = ["No ticket.", call("transfer_to_line")]
+    triage = scripted("t", *replies, handoffs=[line(str.upper)], output_type=Ticket)
+    assert (await Runner.run(triage, "hi")).final_output == "HI"
+
+
 async def test_as_a_tool_and_as_the_target_of_a_handoff():
     pipeline = line(str.upper, echo("a"))
     caller = scripted("c", call("line", {"input": "x"}), "ok", tools=[pipeline.as_tool()])

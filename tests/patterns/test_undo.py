@@ -8,6 +8,7 @@ from agents import (
     Agent,
     Budget,
     BudgetExceededError,
+    Capability,
     RunConfig,
     Runner,
     ToolGuardrailFunctionOutput,
@@ -17,7 +18,7 @@ from agents import (
     function_tool,
 )
 from agents.patterns import PatternError, Pipeline, Staged, Swarm, Transaction, TransactionFailed
-from tests.patterns.cast import approve_all, final, payer
+from tests.patterns.cast import Ticket, approve_all, final, payer
 from tests.support.scripted import call, results_seen, scripted, seen
 
 
@@ -95,14 +96,41 @@ async def test_a_pause_is_no_failure_but_a_rejection_is(bank, undo, reopen, appr
     assert bank.paid == ["a", "b" if approved else "-a"]
 
 
-async def test_approving_after_a_rollback_runs_nothing(bank, undo, reopen):
+async def test_a_rollback_withdraws_the_approvals_that_wait(bank, undo, reopen):
     members = [payer("a", bank, needs_approval=True), scripted("b", OSError(), "up")]
     transaction = Transaction("t", agent=Swarm("s", members=members))
     with pytest.raises(TransactionFailed):
         await reopen(transaction).send("hi")
+    assert await reopen(transaction).pending() == []
     with pytest.raises(TransactionFailed):
-        await approve_all(reopen(transaction))
+        await reopen(transaction).resume()
     assert bank.paid == []
+
+
+async def test_nobody_is_asked_to_approve_a_call_beside_one_that_failed(bank, undo, reopen):
+    tools = [bank.tool(undo=undo), bank.tool(name_override="wire", needs_approval=True), broken]
+    at_once = [*pay("x"), call("wire", {"to": "y"}), call("broken")]
+    transaction = Transaction("t", agent=scripted("a", at_once, tools=tools))
+    with pytest.raises(TransactionFailed, match=r"Undone: pay\. May have taken effect: broken\.$"):
+        await reopen(transaction).send("hi")
+    assert (bank.paid, await reopen(transaction).pending()) == (["x", "-x"], [])
+
+
+async def test_an_output_that_does_not_fit_rolls_back(bank, undo):
+    transaction = Transaction("t", agent=payer("a", bank, undo=undo), output_type=Ticket)
+    with pytest.raises(TransactionFailed, match="not a valid Ticket"):
+        await Runner.run(transaction, "hi")
+    assert bank.paid == ["a", "-a"]
+
+
+async def test_a_tool_from_one_of_the_runs_capabilities_is_undone(bank, undo):
+    class Paying(Capability):
+        tools = (bank.tool(undo=undo),)
+
+    transaction = Transaction("t", agent=scripted("a", *pay("x"), OSError()))
+    with pytest.raises(TransactionFailed):
+        await Runner.run(transaction, "hi", run_config=RunConfig(capabilities=[Paying()]))
+    assert bank.paid == ["x", "-x"]
 
 
 async def test_a_spent_budget_is_no_failure(bank, undo):

@@ -91,9 +91,12 @@ class Pattern(Agent[TContext]):
             if isinstance(error, InvalidValue):  # It would be taken for this call's own arguments.
                 raise ModelBehaviorError(str(error)) from error
             raise
-        typed(value, self.output_type, f"The output of {self._title}")
+        self._check_output(value)
         text = as_output(value, self.output_type)
         return {"output": json.loads(text) if output_schema_of(self.output_type) else text}
+
+    def _check_output(self, value: Any) -> None:
+        typed(value, self.output_type, f"The output of {self._title}")
 
     def _check_steps(self, field: str, steps: object, *, at_least: int = 1) -> None:
         if not isinstance(steps, list | tuple) or len(steps) < at_least:

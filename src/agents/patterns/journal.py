@@ -4,7 +4,9 @@ from __future__ import annotations
 
 from typing import Any
 
-from agents.engine.records import Answered, Input, InputAccepted
+from agents.engine.decisions import awaiting_approval
+from agents.engine.nest import Suspended as Suspended
+from agents.engine.records import Answered, CallFinished, Input, InputAccepted
 from agents.engine.run_items import finished_calls
 from agents.exceptions import UserError
 from agents.items import FinishedCall
@@ -38,6 +40,19 @@ class Journal:
         """Keep a decision that a later entry must not make differently."""
         opening = Input("", self._nest.run.state.agent, key)
         await self._nest.writer(f"note:{key}")([opening, InputAccepted(), Answered(decision)])
+
+    async def withdraw_approvals(self, key: str, why: str) -> None:
+        """Nobody need decide on a call in the run of this key, which will never go on."""
+        state = self._nest.call.nested.get(f"{key}/1")
+        if waiting := awaiting_approval(state) if state else []:
+            await self._nest.writer(f"{key}/1")(
+                [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
+            )
+
+    def calls_finished(self, key: str) -> list[FinishedCall]:
+        """Each call that has a result in the run of this key."""
+        state = self._nest.call.nested.get(f"{key}/1")
+        return finished_calls(state.run.calls) if state and state.progress else []
 
     def calls_begun(self, key: str) -> list[tuple[FinishedCall, bool]]:
         """Each call that began in the run of this key, and whether it ran agents of its own."""

@@ -18,7 +18,16 @@ from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.function_schema import annotated_callable
 from agents.items import FinishedCall, TResponseInputItem, as_input_items
-from agents.messages import Item, Message, ToolCall, ToolResult, from_input
+from agents.messages import (
+    Item,
+    Message,
+    ToolCall,
+    ToolResult,
+    from_input,
+    is_from_user,
+    note,
+    text_of,
+)
 from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.patterns.journal import Journal
 from agents.patterns.one_call import CallsOnly, OneCall, Program
@@ -68,11 +77,15 @@ class Steps:
         self.history = as_input_items(items)
         """The conversation so far."""
 
-        said = (
-            item.text for item in items[::-1] if isinstance(item, Message) and item.role == "user"
-        )
+        said = (i.text for i in items[::-1] if isinstance(i, Message) and is_from_user(i))
         self.task = next(said, "")
         """The user's latest message."""
+
+    @property
+    def shared_tools(self) -> dict[str, FunctionTool]:
+        """Those that the run's capabilities give to every agent."""
+        brought = (tool for capability in self._config.capabilities for tool in capability.tools)
+        return {tool.name: tool for tool in brought if isinstance(tool, FunctionTool)}
 
     async def start(self, key: str, step: Step) -> Any:
         """The step's output for the pattern's own input."""
@@ -153,7 +166,19 @@ async def called(function: Callable[..., Any], *arguments: Any) -> Any:
 
 def _without_calls_to(name: str, items: Sequence[Item]) -> list[Item]:
     own = {item.call_id for item in items if isinstance(item, ToolCall) and item.name == name}
-    return [i for i in items if not (isinstance(i, ToolCall | ToolResult) and i.call_id in own)]
+    kept: list[Item] = []
+    for item in items:
+        if not (isinstance(item, ToolCall | ToolResult) and item.call_id in own):
+            kept.append(item)
+        elif isinstance(item, ToolResult) and not _is_output(told := text_of(item.output)):
+            # It says what an unfinished attempt did, which members would otherwise do again.
+            kept.append(note(f"The work on that request was not finished. {told}"))
+    return kept
+
+
+def _is_output(result: str) -> bool:
+    """Whether a pattern's call has this result because it finished."""
+    return result.startswith('{"output":')
 
 
 def _as_tool(name: str, function: Callable[[Any], Any], value: Any) -> FunctionTool:

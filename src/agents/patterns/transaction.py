@@ -15,6 +15,7 @@ from agents.models.interface import ModelRequest
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, TransactionFailed
 from agents.patterns.inventory import is_named, tools_behind
+from agents.patterns.journal import Suspended
 from agents.patterns.staged import StandIn
 from agents.patterns.steps import Step, Steps, called, output_type_of
 from agents.patterns.values import as_json
@@ -62,10 +63,8 @@ class Transaction(Pattern[TContext]):
         # Once anything may have been undone, the agent must never be let go on.
         if cause := steps.journal.recall("failure"):
             raise await self._roll_back(steps, cause)
-        watch = _Watch(self.fails_on)
         try:
-            result = await steps.run(_WORK, self.agent, steps.history, [watch])
-            watch.check(result.calls)
+            return await self._work(steps)
         except Exception as error:
             is_setup_fault = isinstance(error, UserError) and not steps.journal.calls_begun(_WORK)
             if steps.journal.is_interrupted or is_setup_fault:
@@ -74,16 +73,28 @@ class Transaction(Pattern[TContext]):
             why = error if isinstance(error, PatternError) else f"It raised {type(error).__name__}."
             await steps.journal.note("failure", cause := f"{self._title} failed. {why}")
             raise await self._roll_back(steps, cause) from error
+
+    async def _work(self, steps: Steps) -> Any:
+        watch = _Watch(self.fails_on)
+        try:
+            result = await steps.run(_WORK, self.agent, steps.history, [watch])
+        except Suspended:
+            # Ask nobody to approve a part of what has failed already.
+            watch.check(steps.journal.calls_finished(_WORK))
+            raise
+        watch.check(result.calls)
+        self._check_output(result.final_output)
         return result.final_output
 
     async def _roll_back(self, steps: Steps, cause: str) -> TransactionFailed:
+        await steps.journal.withdraw_approvals(_WORK, "Not run: the transaction failed.")
         begun, held = steps.journal.calls_begun(_WORK), list(tools_behind(self.agent))
         by_id = {call.call_id: call for call, _ in begun}
         undo_ids = set(map(_undo_id, by_id.values()))  # A transaction inside may have made some.
         undone, undo_failed, without_undo, uncertain = [], [], [], []
         for call, ran_agents in reversed(begun):
             tools = (t for by, t in held if t.name == call.name and is_named(call.agent, by.name))
-            tool = next(tools, None)
+            tool = next(tools, steps.shared_tools.get(call.name))
             undo = tool.undo if tool else None
             if call.call_id in undo_ids or isinstance(tool, StandIn) or (ran_agents and not undo):
                 continue
