@@ -7,6 +7,7 @@ import pytest
 
 from agents import Agent, InputGuardrail, Usage, UserError, function_tool
 from agents.models.interface import ModelReply
+from agents.patterns import Pipeline
 from agents.testing import (
     Case,
     FunctionModel,
@@ -244,3 +245,12 @@ async def test_a_bad_suite_is_refused_before_any_run(cases, options, complaint):
     with pytest.raises(UserError, match=complaint):
         await evaluate(agent := parrot(), cases, **options)
     assert not agent.model.requests
+
+
+@pytest.mark.parametrize(
+    ("allowed", "faults"), [("pay", []), ("", ["forbidden_tools: called pay"])]
+)
+async def test_a_star_forbids_the_members_tools_and_not_a_patterns_own_call(bank, allowed, faults):
+    clerk = scripted("clerk", call("pay", {"to": "x"}), "ok", tools=[bank.tool()])
+    nested = Pipeline("Front desk", steps=[Pipeline("inner", steps=[clerk])])
+    assert (await only(nested, Case("hi", tools=allowed, forbidden_tools="*"))).faults == faults

@@ -280,3 +280,18 @@ def test_bad_arguments(path):
         ReplayModel(path, varying="(")
     with pytest.raises(UserError, match="wraps a Model"):
         RecordingModel(path, "gpt-4.1-mini")
+
+
+async def test_like_requests_keep_their_own_replies_though_the_later_ended_first(path):
+    numbers, second_is_done = count(), asyncio.Event()
+
+    async def slow_at_first(request):
+        if not (number := next(numbers)):
+            await second_is_done.wait()
+        second_is_done.set()
+        return f"draft {number}"
+
+    with RecordingModel(FunctionModel(slow_at_first), path) as model:
+        assert await asyncio.gather(output(model), output(model)) == ["draft 0", "draft 1"]
+    replay = ReplayModel(path)
+    assert await asyncio.gather(output(replay), output(replay)) == ["draft 0", "draft 1"]

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from typing import TYPE_CHECKING, Any
 
 from agents.messages import arguments_value
+from agents.names import snake_name
 from agents.testing.evals.cases import Case, as_list, expectations
 from agents.testing.evals.report import CallMade, Score
 from agents.tool_output import to_plain
@@ -35,6 +36,8 @@ def calls_of(result: RunResultBase) -> list[CallMade]:
 
 def checked(case: Case, result: RunResultBase) -> dict[str, Score]:
     output, path, calls = to_plain(result.final_output), path_of(result), calls_of(result)
+    if "*" in case.forbidden_tools:
+        calls = _without_patterns(result, calls, named={*case.forbidden_tools, *_named(case)})
     scores = {}
     for name in expectations(case):
         if name in _OF_OUTPUT:
@@ -47,6 +50,18 @@ def checked(case: Case, result: RunResultBase) -> dict[str, Score]:
             continue
         scores[name] = Score(not fault, fault or "")
     return scores
+
+
+def _without_patterns(
+    result: RunResultBase, calls: list[CallMade], named: set[str]
+) -> list[CallMade]:
+    """A pattern runs its members in a call of its own, which no model chose to make."""
+    own = {
+        (agent, call.name)
+        for agent, call in result._now.calls
+        if call.nested and call.name == snake_name(f"run_{agent}") and call.name not in named
+    }
+    return [call for call in calls if (call.agent, call.name) not in own]
 
 
 def _no_output(result: RunResultBase) -> str:
@@ -113,9 +128,13 @@ def _arguments(case: Case, calls: list[CallMade]) -> str | None:
     return None
 
 
+def _named(case: Case) -> set[str]:
+    return {*case.tools, *case.tool_order, *case.arguments, *case.approve}
+
+
 def _forbidden_tools(case: Case, calls: list[CallMade]) -> str | None:
     forbidden = set(map(_folded, case.forbidden_tools))
-    named = {*case.tools, *case.tool_order, *case.arguments, *case.approve}
+    named = _named(case)
     tried = [
         call
         for call in calls

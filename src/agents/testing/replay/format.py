@@ -82,17 +82,21 @@ class Recorded:
 
     request: Asked
     reply: Answer
+    number: int | None = None
+    """How many requests came before it, if that is not how many exchanges do."""
 
     def line(self) -> bytes:
         return encoded(asdict(self, dict_factory=_unless_empty))
 
 
 def read_recording(path: Path) -> list[tuple[str, Recorded]]:
-    """Each exchange, with its place in the file."""
+    """Each exchange, with its place in the file, in the order that they were asked."""
     lines = json_lines(path, RECORDING.remedy)
     place, header = next(lines, (path, None))
     RECORDING.check(header, place)
-    return [(place, RECORDING.parsed(Recorded, data, place)) for place, data in lines]
+    found = [(place, RECORDING.parsed(Recorded, data, place)) for place, data in lines]
+    numbers = [i if each.number is None else each.number for i, (_, each) in enumerate(found)]
+    return [found[i] for i in sorted(range(len(found)), key=numbers.__getitem__)]
 
 
 def asked_in(request: ModelRequest) -> Asked:

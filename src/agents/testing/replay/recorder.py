@@ -89,7 +89,7 @@ class RecordingModel(NativeModel):
 
     @contextmanager
     def _recording(self, request: ModelRequest) -> Iterator[Callable[[ModelReply], None]]:
-        self._tape.before_call()
+        number = self._tape.before_call()
         hide = redactor([*self._redact, *keys_in_environment()])
         found = asked_in(request)
         with_texts(found, hide)  # A first pass, as a secret may stand bare before it is matched.
@@ -97,7 +97,9 @@ class RecordingModel(NativeModel):
         key = json.dumps(asked)
 
         def keep(reply: ModelReply) -> None:
-            self._tape.add(key, Recorded(self.name, asked, Answer.of(reply).rewritten(hide)).line())
+            self._tape.add(
+                key, number, Recorded(self.name, asked, Answer.of(reply).rewritten(hide))
+            )
 
         try:
             yield keep

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
 from agents._util import logger
 from agents.exceptions import UserError
 from agents.testing.files import encoded, write_whole
-from agents.testing.replay.format import RECORDING
+from agents.testing.replay.format import RECORDING, Recorded
 
 _tapes: WeakValueDictionary[Path, Tape] = WeakValueDictionary()
 
@@ -37,12 +38,18 @@ class Tape:
         self._size = 0
         """How much has gone straight to the file."""
 
-    def before_call(self) -> None:
-        """Refuses before a reply has been paid for, and not after."""
+        self._asked = self._answered = 0
+
+    def before_call(self) -> int:
+        """Numbers the request. Refuses before a reply has been paid for, and not after."""
         if not self.depth:
             self._check_file_is_ours()
+        self._asked += 1
+        return self._asked - 1
 
-    def add(self, key: str, line: bytes) -> None:
+    def add(self, key: str, number: int, exchange: Recorded) -> None:
+        line = (exchange if number == self._answered else replace(exchange, number=number)).line()
+        self._answered += 1
         self.has_begun = True
         self._failed.pop(key, None)  # It was tried again.
         if self.depth:
@@ -63,6 +70,7 @@ class Tape:
     def enter(self) -> None:
         if not self.depth:
             self._held, self._failed, self._block_failed, self._size = [], {}, False, 0
+            self._asked = self._answered = 0
         self.has_begun = True
         self.depth += 1
 
