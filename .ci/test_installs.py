@@ -96,7 +96,7 @@ def test_the_latest_commit_runs_a_handoff_from_a_git_url(user):
 def test_the_demo_runs_from_the_wheel_with_no_key(user, wheel):
     user.install(wheel)
     user.env["XDG_CONFIG_HOME"] = str(user.folder)
-    assert "handoff" in user.run("agents", "demo", input="")
+    assert "Technical: " in user.run("agents", "demo", "My headphones will not pair")
 
 
 @pytest.mark.parametrize("extra", SINGLE_EXTRAS)

@@ -128,9 +128,9 @@ async def server():
 async def studio():
     from agents.studio import running_studio
 
-    async with running_studio(team()) as url, httpx2.AsyncClient(timeout=60) as http:
+    async with running_studio(Agent("Lamps")) as url, httpx2.AsyncClient(timeout=60) as http:
         reply = await http.get(url)
-    assert reply.status_code == 200 and "billing" in reply.text
+    assert reply.status_code == 200 and "Lamps" in reply.text
 
 
 async def temporal():
