@@ -69,13 +69,12 @@ def manual():
     sections = {}
     table = (ROOT / "README.md").read_text().split("## Manual")[1]
     for title, links in re.findall(r"^\| (\w.*?) \|(.*)", table, re.M):
-        for page in re.findall(r"\((docs/[^)#]+\.md)", links):
-            if page in unlisted:
-                unlisted.remove(page)
-                sections.setdefault(title, []).append(page)
+        pages = re.findall(r"\(([\w/-]+\.md)", links)
+        sections[title] = [str(place_of(ROOT / page).relative_to(PAGES)) for page in pages]
+        unlisted = [page for page in unlisted if page not in pages]
     if unlisted:
         sections.setdefault("More", []).extend(unlisted)
-    return [{title: pages} for title, pages in sections.items()]
+    return [{title: pages} for title, pages in sections.items() if pages]
 
 
 def reference():
