@@ -118,3 +118,13 @@ async def test_nesting_is_bounded():
 async def test_the_tool_can_be_invoked_outside_a_run():
     context = ToolContext(None, tool_name="a", tool_call_id="c", tool_arguments="")
     assert await scripted("a", "ok").as_tool().on_invoke_tool(context, '{"input": "hi"}') == "ok"
+
+
+async def test_a_tool_that_is_gone_at_resume_still_owns_up_to_what_it_did(bank):
+    tool = bank.tool(needs_approval=lambda context, given, id: given["to"] == "y")
+    inner = scripted("inner", [call("pay", {"to": to}) for to in "xy"], tools=[tool])
+    state = (await Runner.run(outer := calling(inner), "hi")).to_state()
+    state.approve(state.get_interruptions()[0])
+    outer.tools[0].is_enabled = False
+    await Runner.run(outer, state)
+    assert ("had called: pay." in results_seen(outer)[0], bank.paid) == (True, ["x"])

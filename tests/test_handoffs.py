@@ -341,3 +341,9 @@ async def test_a_reminder_is_not_one_of_the_users_turns():
     await chat.send("one")
     await chat.send("two")
     assert seen(b)[0] == "user: one"
+
+
+async def test_a_call_with_invalid_arguments_is_no_progress(bank):
+    a = bouncing(bank, *[[call("pay", {}), call("transfer_to_b")]] * 4)
+    with pytest.raises(HandoffLoopError):
+        await Runner.run(a, "hi")

@@ -17,6 +17,7 @@ from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import ModelBehaviorError
 from agents.history import MAX_ARGUMENT_CHARS
+from agents.items import CallStatus
 from agents.names import did_you_mean
 from agents.schema import InvalidValue
 from agents.tool import NeedsApproval
@@ -31,10 +32,11 @@ async def refuse_unknown(run: Run, call: Call) -> None:
     if run.config.tool_not_found_behavior == "raise_error":
         raise ModelBehaviorError(f"Agent {run.agent.name}: {problem}")
     default = f"{problem} The tools are: {', '.join(names) or 'none'}."
+    status: CallStatus = "skipped" if call.started else "invalid"
     if call.started:
         default = f"{CUT_OFF}{already_done(call)} {default}"
     await run.record(
-        CallFinished(call.id, "invalid", await run.worded("tool_not_found", call, default))
+        CallFinished(call.id, status, await run.worded("tool_not_found", call, default))
     )
 
 

@@ -144,7 +144,7 @@ def already_done(call: Call) -> str:
     runs = [inner for inner in call.nested.values() if inner.progress]
     calls = [each for inner in runs for _, each in inner.run.calls]
     calls += [found.call for inner in runs for found in inner.open_calls()]
-    ran = sorted(each.name for each in calls if each.started)  # They finish in no fixed order.
+    ran = sorted(each.name for each in calls if each.has_run)  # They finish in no fixed order.
     return f" Before that, the agent had called: {', '.join(ran)}." if ran else ""
 
 

@@ -150,7 +150,6 @@ class State:
 
     def _start_call(self, record: r.CallStarted) -> None:
         self.call(record.call_id).started = record
-        self._note_progress()
         for state in self._and_outer():
             state.run.tool_calls += 1
             state.total_tool_calls += 1
@@ -225,6 +224,8 @@ class State:
         call = self.call(record.call_id)
         call.finished = record
         self.run.bounces += record.status == "bounced"
+        if call.has_run:
+            self._note_progress()
         for state in self._and_outer() if call.role == "tool" else ():
             state.run.calls.append((self.agent, call))
         if record.status == "queued":

@@ -59,6 +59,11 @@ class Call:
         return self.is_suspended or self.awaits_approval
 
     @property
+    def has_run(self) -> bool:
+        """Its tool was entered with arguments that it took, so it may have had an effect."""
+        return bool(self.started) and not (self.finished and self.finished.status == "invalid")
+
+    @property
     def in_doubt(self) -> bool:
         """Between steps: it was cut off, and to run it again might repeat a side effect."""
         return bool(self.started and not self.started.repeatable and not self.finished)
