@@ -1,0 +1,98 @@
+"""Mistakes in callbacks and contexts, which the engine must explain."""
+
+import threading
+from dataclasses import dataclass
+
+import pytest
+
+from agents import (
+    Agent,
+    CallResult,
+    Conversation,
+    Handoff,
+    ModelBehaviorError,
+    RunConfig,
+    Runner,
+    RunState,
+    ToolContext,
+    UserError,
+    function_tool,
+    handoff,
+)
+from agents.engine import decisions, records, stored_context
+from agents.engine.log import Log
+from agents.extensions.handoff_filters import brief, remove_all_tools
+from agents.messages import ToolCall
+from agents.usage import Usage
+from tests.support.scripted import call, scripted
+
+
+async def nobody(context, arguments):
+    return None
+
+
+@pytest.mark.parametrize(
+    ("route", "options", "complaint"),
+    [
+        (Handoff("transfer_to_b", "", {}, nobody, "b"), {}, "not an Agent"),
+        (handoff(Agent("b"), input_filter=lambda data: None), {}, "data.clone"),
+        (handoff(Agent("b"), input_filter=remove_all_tools), {"conversation_id": "c"}, "session"),
+        (handoff(Agent("b"), input_filter=brief()), {}, "gave no text"),
+        (Agent("b"), {"run_config": RunConfig(call_model_input_filter=print)}, "ModelInputData"),
+    ],
+)
+async def test_a_callback_that_gives_the_wrong_thing(route, options, complaint):
+    with pytest.raises((UserError, ModelBehaviorError), match=complaint):
+        await Runner.run(
+            scripted("a", call("transfer_to_b"), "", handoffs=[route]), "hi", **options
+        )
+
+
+async def test_a_context_that_is_kept_past_its_call_runs_nothing():
+    kept = []
+
+    @function_tool
+    def keep(context: ToolContext) -> None:
+        kept.append(context)
+
+    await Runner.run(scripted("a", call("keep"), "ok", tools=[keep]), "hi")
+    with pytest.raises(UserError, match="call is over"):
+        await kept[0].run(scripted("b"), "hi")
+
+
+def test_one_real_result_cannot_stand_for_several_calls():
+    calls = (ToolCall("x", "pay", "{}"), ToolCall("y", "pay", "{}"))
+    begun = [records.Input("r", "a", "hi"), records.ModelReplied("a", calls, Usage())]
+    log = Log([*begun, *(records.CallStarted(each.call_id) for each in calls)])
+    with pytest.raises(UserError, match="by id: x, y"):
+        decisions.resolutions(log.state, CallResult("paid"))
+
+
+async def test_a_rejection_that_was_never_resumed_still_reaches_the_model(bank):
+    agent = scripted(
+        "a", call("pay", {"to": "x"}, "p"), "ok", tools=[bank.tool(needs_approval=True)]
+    )
+    chat = Conversation(agent)
+    await chat.send("pay")
+    await chat.reject("p", message="Too much.")
+    await chat.send("well?")
+    assert (await chat.history())[2]["output"] == "Too much."
+
+
+def test_a_list_that_cannot_be_stored_is_warned_of(caplog):
+    endless = []
+    endless.append(endless)
+    stored = stored_context.saved({"locks": [threading.Lock()], "endless": endless, "n": 1})
+    assert (stored.data, stored.omitted) == ({"n": 1}, ("locks", "endless"))
+    assert "locks holds something" in caplog.text
+
+
+async def test_a_context_that_cannot_come_back_says_why():
+    @dataclass
+    class Local:
+        n: int
+
+    for context, complaint in ((Local(1), "top of an imported module"), (object(), "not plain")):
+        result = await Runner.run(agent := scripted("a", "ok"), "hi", context=context)
+        with pytest.raises(UserError, match=complaint):
+            await RunState.from_json(agent, result.to_state().to_json(), strict_context=True)
