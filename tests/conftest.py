@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 
@@ -14,6 +15,12 @@ SERVERS = {
     "browser": "TEST_BROWSER",
     "embeddings": "TEST_EMBEDDINGS",
 }
+
+
+def pytest_configure():
+    # A shell's background jobs ignore Ctrl-C, and so would the processes that tests interrupt.
+    if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
+        signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_runtest_setup(item):
