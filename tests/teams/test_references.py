@@ -1,4 +1,6 @@
+import json
 import sys
+import unicodedata
 from dataclasses import dataclass
 
 import pytest
@@ -269,3 +271,24 @@ def test_a_target_can_be_made_from_settings_and_is_made_once():
 def test_a_slip_in_local_triage_is_found_while_loading(model, problem):
     with pytest.raises(TeamError, match=problem):
         load_team(one(model=model))
+
+
+@pytest.mark.parametrize("forms", [("NFC", "NFD"), ("NFD", "NFC")])
+def test_a_name_matches_however_its_accents_are_saved(write, forms):
+    defined, used = (unicodedata.normalize(form, "café") for form in forms)
+    write("desk.py", f"def {defined}_noir(): ...")
+    tagged = function_tool(lambda: 1, name_override="tagged", tags=[defined])
+    outsider = Agent("outsider")
+    registry = {defined: tagged, f"{defined}_agent": outsider}
+    tools = [used, {"tag": used}, {"agent": used}, f"{used}_noir", f"desk:{used}_noir"]
+    first = {"name": "a", "handoffs": [used, {"to": used}, f"{used}_agent"], "tools": tools}
+    data = {"entry": used, "plugins": ["desk"], "agents": [first, {"name": defined}]}
+    team = load_team(write("team.json", json.dumps(data)), registry=registry)
+    # Tool names and stored runs depend on a name, so it stays as it was written.
+    assert team.entry is team.agents[defined] and team.entry.name == defined
+    plain, route, registered = team.agents["a"].handoffs
+    assert (plain, route.agent, registered) == (team.entry, team.entry, outsider)
+    assert len(team.agents["a"].tools) == 4
+
+    with pytest.raises(TeamError, match="An earlier agent is also named"):
+        load_team({"agents": [{"name": defined}, {"name": used}]})

@@ -18,7 +18,7 @@ from agents.run_config import RunConfig
 from agents.teams import spec
 from agents.teams.parts import Parts, given_fields, with_options
 from agents.teams.problems import Place, Report, suggestion
-from agents.teams.registry import Registry
+from agents.teams.registry import Registry, canonical
 from agents.tool import Tool
 
 _LISTS = ("tools", "mcp_servers", "handoffs", "input_guardrails", "output_guardrails")
@@ -59,10 +59,10 @@ class Builder:
         }
 
     def build(self, team: spec.TeamSpec) -> dict[str, Agent[Any]]:
-        """The agents by name. What is wrong is left out of them, and is in the report."""
+        """The agents by canonical name. What is wrong is left out of them, and is in the report."""
         members = [(("agents", index), member) for index, member in enumerate(team.agents)]
         agents = [self._agent(member, place) for place, member in members]
-        if team.entry is not None and team.entry not in self._agents:
+        if team.entry is not None and canonical(team.entry) not in self._agents:
             self._report.add(("entry",), self._no_agent(team.entry))
         for agent, (place, member) in zip(agents, members, strict=True):
             self._link(agent, member, place)
@@ -87,7 +87,7 @@ class Builder:
         if member.mcp_config:
             keywords["mcp_config"] = self._keywords(member.mcp_config, (*place, "mcp_config"))
         agent: Agent[Any] = Agent(**keywords)
-        if self._agents.setdefault(member.name, agent) is not agent:
+        if self._agents.setdefault(canonical(member.name), agent) is not agent:
             message = f"An earlier agent is also named {member.name!r}. Rename one of them."
             self._report.add((*place, "name"), message)
         return agent
@@ -149,7 +149,7 @@ class Builder:
     def _target(self, name: Any) -> Agent[Any]:
         """An agent of the team, or one that is written in Python."""
         if isinstance(name, str):
-            if name in self._agents:
+            if (name := canonical(name)) in self._agents:
                 return self._agents[name]
             if ":" not in name and name not in self._registry.names:
                 raise UserError(self._no_agent(name))

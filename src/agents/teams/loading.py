@@ -15,7 +15,7 @@ from agents.teams.building import Builder
 from agents.teams.document import MAX_SIZE, Format, parsed, within_limits
 from agents.teams.importing import Importer
 from agents.teams.problems import Report
-from agents.teams.registry import Names, Registry
+from agents.teams.registry import Names, Registry, canonical
 from agents.teams.validation import validated
 
 _TOO_LARGE = f"A team may take {MAX_SIZE // 1_000_000} MB. Move long instructions to Python."
@@ -96,4 +96,5 @@ def _team(data: Any, report: Report, names: Names | None, importer: Importer | N
     agents = Builder(registry, report).build(spec)
     if report.problems:
         report.fail()
-    return Team(agents[spec.entry or spec.agents[0].name], agents)
+    entry = agents[canonical(spec.entry or spec.agents[0].name)]
+    return Team(entry, {agent.name: agent for agent in agents.values()})

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import unicodedata
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
@@ -38,20 +39,25 @@ def factory(make: Callable[P, T]) -> Factory[P, T]:
     return Factory(make)
 
 
+def canonical(name: str) -> str:
+    """Names are matched in this form, as é may be saved as one character or as two."""
+    return unicodedata.normalize("NFC", name)
+
+
 class Registry:
     """The caller's names come first, then the plugins'. With no importer, there is nothing else."""
 
     def __init__(self, given: Names | None, importer: Importer | None) -> None:
         if not isinstance(given, Mapping | ModuleType | None):
             raise UserError(f"registry is a dict of names, or a module, not {given!r:.100}.")
-        self._given = _names_in(given) if isinstance(given, ModuleType) else dict(given or {})
+        self._given = _by_name(given or {})
         self._plugins: dict[str, Json] = {}
         self._importer = importer
 
     def add_plugin(self, name: str) -> None:
         if self._importer is None:
             raise UserError("Plugins are not imported with imports=False. Use registered names.")
-        self._plugins[name] = _names_in(self._importer.module(name))
+        self._plugins[name] = _by_name(self._importer.module(name))
 
     @property
     def names(self) -> list[str]:
@@ -62,6 +68,7 @@ class Registry:
         name, settings = reference, None
         if isinstance(reference, Use):
             name, settings = reference.use, reference.settings
+        name = canonical(name) if isinstance(name, str) else name
         found = self._find(name, built_in or {}) if isinstance(name, str) else name
         if isinstance(found, Factory):
             return _made(found.make, settings or {}, name)
@@ -76,7 +83,7 @@ class Registry:
     def tagged(self, tag: str) -> list[FunctionTool]:
         everything = (x for own in (self._given, *self._plugins.values()) for x in own.values())
         tools = {id(tool): tool for tool in everything if isinstance(tool, FunctionTool)}.values()
-        if found := [tool for tool in tools if tag in _tags(tool)]:
+        if found := [tool for tool in tools if canonical(tag) in _tags(tool)]:
             return found
         known = sorted({own for tool in tools for own in _tags(tool)})
         remedy = suggestion(tag, known) or " Tags are looked for in plugins and the registry."
@@ -109,7 +116,12 @@ class Registry:
 
 
 def _tags(tool: FunctionTool) -> list[str]:
-    return [tool.tags] if isinstance(tool.tags, str) else list(tool.tags)
+    return [canonical(tag) for tag in ([tool.tags] if isinstance(tool.tags, str) else tool.tags)]
+
+
+def _by_name(names: Names) -> Json:
+    offered = _names_in(names) if isinstance(names, ModuleType) else names
+    return {canonical(str(name)): value for name, value in offered.items()}
 
 
 def _names_in(module: ModuleType) -> Json:
