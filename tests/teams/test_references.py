@@ -292,3 +292,12 @@ def test_a_name_matches_however_its_accents_are_saved(write, forms):
 
     with pytest.raises(TeamError, match="An earlier agent is also named"):
         load_team({"agents": [{"name": defined}, {"name": used}]})
+
+
+def test_a_capabilitys_tool_can_be_chosen_and_stopped_at():
+    data = one(
+        capabilities=["agents.patterns:PlanFirst"],
+        model_settings={"tool_choice": "make_plan"},
+        tool_use_behavior={"stop_at_tool_names": ["make_plan"]},
+    )
+    assert load_team(data).entry.model_settings.tool_choice == "make_plan"

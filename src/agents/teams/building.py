@@ -174,7 +174,8 @@ class Builder:
         """A misspelt name here would otherwise never match, or be refused by the provider."""
         if agent.mcp_servers:  # Their tools are not known until they are connected.
             return
-        names = [tool.name for tool in agent.tools]
+        brought = (tool for capability in agent.capabilities for tool in capability.tools)
+        names = [tool.name for tool in (*agent.tools, *brought)]
         wanted: dict[Place, tuple[str, list[str]]] = {}
         if isinstance(agent.tool_use_behavior, Mapping):
             for index, name in enumerate(agent.tool_use_behavior["stop_at_tool_names"]):
