@@ -42,6 +42,7 @@ def verdict(passes, reason="Why."):
                 *({"note": ["line\nass"]}, {"ass": 1}),
             ],
         ),
+        (blocklist(["कम", "비밀"]), ["कमी है"], ["पैसे कम।", "비밀을"]),
         (length(min_chars=2, max_chars=5), ["ab", "ééééé", [1, 2]], [" a ", "abcdef", [1, 2, 3]]),
         (
             schema(Refund),

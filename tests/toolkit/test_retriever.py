@@ -94,6 +94,7 @@ async def test_keywords_and_vectors_each_find_what_the_other_misses():
         ("Un café", "cafe"),
         ("Die Straße", "strasse"),
         ("电灯可以退货吗", "怎么退货"),
+        ("我的猫很可爱", "猫"),
         ("환불은 가능합니다", "환불"),
         ("किताब वापस", "किताब"),
         ("It is what it is", "what is it"),

@@ -26,6 +26,10 @@ from agents.triage import KeywordMatcher, Target
         ("café", "cafe\u0301", True),
         ("退款", "我想退款吗", True),
         ("vpn", "我的vpn坏了", True),
+        ("환불", "환불을 원합니다", True),
+        ("कम", "पैसे कम।", True),
+        ("कम", "कमी है", False),
+        ("पैसा", "पैसावाला", False),
         (" ", "a b", False),
     ],
 )

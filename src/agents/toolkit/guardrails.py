@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, StrictBool, TypeAdapter, ValidationError
 
+from agents._scripts import INDIC, UNSPACED
 from agents._util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
 from agents.engine.guardrails import charge
@@ -23,10 +24,10 @@ from agents.schema import explained, unfenced
 from agents.tool_output import to_plain
 from agents.toolkit.check import Check
 from agents.toolkit.limits import positive
-from agents.toolkit.words import UNSPACED
 
 __all__ = ["Check", "blocklist", "judge", "length", "rule", "schema"]
 
+_WORD_OR_SIGN = re.compile(rf"(?:[^\W_{UNSPACED}]|[{INDIC}])+|[^\s_-]")
 _JUDGE = """You check content against a policy.
 
 The policy:
@@ -198,5 +199,4 @@ def _visible(text: str) -> str:
 def _words(text: str) -> str:
     """Each word and sign between spaces, so that one such string is in another only as a whole."""
     plain = _visible(text).casefold().replace("\u2019", "'")
-    apart = UNSPACED.sub(lambda run: f" {' '.join(run[0])} ", plain)
-    return " {} ".format(" ".join(re.findall(r"[^\W_]+|[^\s_-]", apart)))
+    return f" {' '.join(_WORD_OR_SIGN.findall(plain))} "

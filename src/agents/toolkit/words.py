@@ -5,10 +5,9 @@ from __future__ import annotations
 import re
 import unicodedata
 
-# Thai, Lao, Myanmar, Khmer, Japanese and Chinese have no spaces, and Korean joins words up.
-UNSPACED = re.compile(
-    r"[\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7a3]+"
-)
+from agents._scripts import UNSPACED
+
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _MAX_TERMS = 200
 _COMMON = """a about am an and any are as at be been but by can could d did do does for from had has
 have how i if in is it its ll m me my of on or our please re s should so t than that the their them
@@ -19,7 +18,7 @@ _STOP_WORDS = frozenset(_COMMON.split())
 
 def searchable(text: str) -> str:
     """In one case and form, with each pair of neighbours in an unspaced script as a word."""
-    return UNSPACED.sub(_pairs, unicodedata.normalize("NFKC", text).casefold())
+    return _UNSPACED_RUN.sub(_pairs, unicodedata.normalize("NFKC", text).casefold())
 
 
 def any_word_of(query: str) -> str:
@@ -28,7 +27,9 @@ def any_word_of(query: str) -> str:
     letters = (c if unicodedata.category(c)[0] in "LMN" else " " for c in searchable(query))
     words = list(dict.fromkeys("".join(letters).split()))
     telling = [word for word in words if word not in _STOP_WORDS] or words
-    return " OR ".join(f'"{word}"' for word in telling[:_MAX_TERMS])
+    # A character on its own is found as the start of a pair.
+    alone = {run for run in _UNSPACED_RUN.findall(query) if len(run) == 1}
+    return " OR ".join(f'"{w}"*' if w in alone else f'"{w}"' for w in telling[:_MAX_TERMS])
 
 
 def _pairs(run: re.Match[str]) -> str:

@@ -7,15 +7,15 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
+from agents._scripts import INDIC, UNSPACED
 from agents.exceptions import UserError
 from agents.triage.matching import Match, Target
 
 __all__ = ["KeywordMatcher"]
 
-# Thai, Lao, Myanmar, Khmer, Japanese and Chinese are written without spaces between words.
-_UNSPACED = r"\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3040-\u30ff\u3400-\u9fff"
-_LETTER = re.compile(rf"[^\W{_UNSPACED}]")
-_UNSPACED_RUN = re.compile(rf"[{_UNSPACED}]+")
+_IN_WORD = rf"[\w{INDIC}]"
+_SPACED_LETTER = re.compile(rf"(?![{UNSPACED}]){_IN_WORD}")
+_UNSPACED_RUN = re.compile(rf"[{UNSPACED}]+")
 
 
 class KeywordMatcher:
@@ -56,11 +56,11 @@ def _patterns(phrases: tuple[str, ...]) -> list[re.Pattern[str]]:
     patterns = []
     for phrase in {_folded(phrase) for phrase in phrases} - {""}:
         pattern = re.escape(phrase)
-        if _LETTER.match(phrase[0]):
-            pattern = rf"(?<!\w){pattern}"
-        if _LETTER.match(phrase[-1]):
+        if _SPACED_LETTER.match(phrase[0]):
+            pattern = rf"(?<!{_IN_WORD}){pattern}"
+        if _SPACED_LETTER.match(phrase[-1]):
             # Short words become other words: "car" and "cared", "it" and "its".
             endings = "s|es|ed|ing|(?<=e)d" if len(phrase) > 3 else "s" if len(phrase) > 2 else ""
-            pattern += rf"(?:{endings})?(?!\w)"
+            pattern += rf"(?:{endings})?(?!{_IN_WORD})"
         patterns.append(re.compile(pattern))
     return patterns
