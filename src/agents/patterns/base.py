@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, Self
+from typing import Any, Self
 
 from agents.agent import Agent
-from agents.agent_output import output_schema_of
 from agents.exceptions import ModelBehaviorError, UserError
-from agents.messages import Message, ToolCall, ToolResult, text_of
-from agents.models.interface import ModelReply, ModelRequest, NativeModel
 from agents.names import snake_name
-from agents.patterns.errors import PatternError, raise_again
+from agents.patterns.errors import raise_again
+from agents.patterns.programs import Conductor, Program, as_result
 from agents.patterns.steps import Step, Steps, check_step, name_of
-from agents.patterns.values import as_json, as_output, typed
+from agents.patterns.values import typed
 from agents.run_context import TContext
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
@@ -24,16 +21,13 @@ from agents.tool_context import ToolContext
 
 
 @dataclass(eq=False, repr=False)
-class Pattern(Agent[TContext]):
-    _keeps_own_model: ClassVar[bool] = True
-    _is_program: ClassVar[bool] = True
-
+class Pattern(Program[TContext]):
     def __post_init__(self) -> None:
         super().__post_init__()
         unused = {
             "instructions": self.instructions,
-            "model": self.model and not isinstance(self.model, _Conductor),
-            "tools": [tool for tool in self.tools if not isinstance(tool, _Performance)],
+            "model": self.model and not isinstance(self.model, Conductor),
+            "tools": [tool for tool in self.tools if not isinstance(tool, _OwnTool)],
             "mcp_servers": self.mcp_servers,
             "handoffs": self.handoffs,
             "capabilities": self.capabilities,
@@ -43,7 +37,7 @@ class Pattern(Agent[TContext]):
             raise UserError(f"{self._title} has no model. Set {name} on the agents inside it.")
         self._verify()
         self.output_type = self.output_type or self._own_output_type()
-        tool = _Performance(
+        tool = _OwnTool(
             snake_name(f"run_{self.name}"),
             "",
             {},
@@ -51,7 +45,7 @@ class Pattern(Agent[TContext]):
             idempotent=True,
             failure_error_function=raise_again,
         )
-        self.tools, self.model, self.output_mode = [tool], _Conductor(tool.name), "native"
+        self.tools, self.model, self.output_mode = [tool], Conductor(tool.name), "native"
 
     def clone(self, **changes: Any) -> Self:
         """A copy with some fields changed. Its output type follows its new steps."""
@@ -92,8 +86,7 @@ class Pattern(Agent[TContext]):
                 raise ModelBehaviorError(str(error)) from error
             raise
         self._check_output(value)
-        text = as_output(value, self.output_type)
-        return {"output": json.loads(text) if output_schema_of(self.output_type) else text}
+        return as_result(value, self.output_type)
 
     def _check_output(self, value: Any) -> None:
         typed(value, self.output_type, f"The output of {self._title}")
@@ -129,34 +122,5 @@ def giving(agent: Agent[Any], output_type: Any) -> Agent[Any]:
     return agent if agent.output_type is output_type else agent.clone(output_type=output_type)
 
 
-class _Performance(FunctionTool):
-    """A pattern's own tool."""
-
-
-class _Conductor(NativeModel):
-    def __init__(self, tool_name: str) -> None:
-        self._tool_name = tool_name
-
-    async def reply(self, request: ModelRequest) -> ModelReply:
-        last = [item for exchange in request.history.exchanges[-1:] for item in exchange.items]
-        # A pattern has no handoffs of its own, so any is the way back to an agent that waits.
-        way_back = request.handoffs[0].tool_name if request.handoffs else None
-        match last:
-            case [*_, ToolCall(name=name), ToolResult(output=result)] if name == self._tool_name:
-                output = _output_in(text_of(result))
-            case [*_, ToolCall(name=name), ToolResult(output=result)] if name == way_back:
-                raise PatternError(f"The output could not be handed back. {text_of(result)}")
-            case _:
-                return ModelReply([ToolCall("", self._tool_name, "{}")])
-        is_text = isinstance(output, str)
-        if way_back:
-            arguments = as_json({"result": output} if is_text else output)
-            return ModelReply([ToolCall("", way_back, arguments)])
-        return ModelReply([Message("assistant", output if is_text else as_json(output))])
-
-
-def _output_in(result: str) -> Any:
-    try:
-        return json.loads(result)["output"]
-    except (ValueError, LookupError, TypeError):
-        raise PatternError(f"The pattern gave no output. {result:.200}") from None
+class _OwnTool(FunctionTool):
+    """Told apart from a user's tools, since a clone is handed the original's."""

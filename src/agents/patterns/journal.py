@@ -1,4 +1,4 @@
-"""What patterns need of the log that `ToolContext.run` does not give."""
+"""What patterns need that `ToolContext.run` does not give. Only this file reads the engine."""
 
 from __future__ import annotations
 
@@ -8,6 +8,7 @@ from agents.engine.decisions import awaiting_approval
 from agents.engine.nest import Suspended as Suspended
 from agents.engine.records import Answered, CallFinished, Input, InputAccepted
 from agents.engine.run_items import finished_calls
+from agents.engine.state import State
 from agents.exceptions import UserError
 from agents.items import FinishedCall
 from agents.messages import arguments_value
@@ -32,8 +33,8 @@ class Journal:
 
     def recall(self, key: str) -> str | None:
         """What was noted under this key on an earlier entry."""
-        state = self._nest.call.nested.get(f"note:{key}")
-        outcome = state.run.outcome if state and state.progress else None
+        state = self._begun(f"note:{key}")
+        outcome = state.run.outcome if state else None
         return outcome.text if isinstance(outcome, Answered) else None
 
     async def note(self, key: str, decision: str) -> None:
@@ -43,21 +44,20 @@ class Journal:
 
     async def withdraw_approvals(self, key: str, why: str) -> None:
         """Nobody need decide on a call in the run of this key, which will never go on."""
-        state = self._nest.call.nested.get(f"{key}/1")
+        state = self._begun(step := _first_run(key))
         if waiting := awaiting_approval(state) if state else []:
-            await self._nest.writer(f"{key}/1")(
+            await self._nest.writer(step)(
                 [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
             )
 
     def calls_finished(self, key: str) -> list[FinishedCall]:
         """Each call that has a result in the run of this key."""
-        state = self._nest.call.nested.get(f"{key}/1")
-        return finished_calls(state.run.calls) if state and state.progress else []
+        state = self._begun(_first_run(key))
+        return finished_calls(state.run.calls) if state else []
 
     def calls_begun(self, key: str) -> list[tuple[FinishedCall, bool]]:
         """Each call that began in the run of this key, and whether it ran agents of its own."""
-        state = self._nest.call.nested.get(f"{key}/1")
-        if not state or not state.progress:
+        if not (state := self._begun(_first_run(key))):
             return []
         ended = [(agent, call) for agent, call in state.run.calls if call.started]
         begun = list(zip(finished_calls(ended), (bool(c.nested) for _, c in ended), strict=True))
@@ -67,3 +67,12 @@ class Journal:
                 failed = FinishedCall(found.agent, call.id, call.name, arguments, "failed", None)
                 begun.append((failed, bool(call.nested)))
         return begun
+
+    def _begun(self, step: str) -> State | None:
+        state = self._nest.call.nested.get(step)
+        return state if state and state.progress else None
+
+
+def _first_run(key: str) -> str:
+    """As `Nest.step_for` files it."""
+    return f"{key}/1"

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from agents._sync import in_thread
 from agents._util import resolved
 from agents.agent import Agent
-from agents.capability import Capability
+from agents.capability import Capability, TurnContext
 from agents.exceptions import UserError
 from agents.function_schema import annotated_callable
 from agents.items import FinishedCall, TResponseInputItem, as_input_items
@@ -30,13 +30,14 @@ from agents.messages import (
 )
 from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.patterns.journal import Journal
-from agents.patterns.one_call import CallsOnly, OneCall, Program
+from agents.patterns.programs import OneCall, Program, holds_output
 from agents.patterns.values import as_json, as_text, return_type, typed
 from agents.result import RunResultBase
 from agents.run_config import as_run_config
 from agents.schema import InvalidValue
 from agents.tool import DecoratedTool, FunctionTool
 from agents.tool_context import ToolContext
+from agents.tool_output import CallResult
 
 Step: TypeAlias = Agent[Any] | FunctionTool | Callable[[Any], Any]
 """An agent, a function of one value, or a tool with one parameter."""
@@ -123,7 +124,7 @@ class Steps:
         """What a function or tool returns for the value, now or on an earlier entry."""
         if isinstance(step, FunctionTool):
             tool, arguments = step, dict.fromkeys(step.params_json_schema["properties"], value)
-            capabilities = [CallsOnly(each) for each in self._config.capabilities]
+            capabilities = [_CallsOnly(each) for each in self._config.capabilities]
         else:
             tool, arguments, capabilities = _as_tool(name, step, value), {}, []
         tool = replace(tool, failure_error_function=raise_again, timeout_behavior="raise_exception")
@@ -149,8 +150,23 @@ class Steps:
     ) -> FinishedCall:
         """Make one call, as a model would."""
         model = OneCall(ToolCall(call_id, tool.name, arguments))
-        caller = Program(self._owner, tools=[tool], model=model, capabilities=[*capabilities])
+        caller: Agent[Any] = Program(
+            self._owner, tools=[tool], model=model, capabilities=[*capabilities]
+        )
         return (await self.run(key, caller, tool.name)).calls[-1]
+
+
+class _CallsOnly(Capability[Any]):
+    """The part of a capability that applies where there is a tool and no model."""
+
+    def __init__(self, whole: Capability[Any]) -> None:
+        self._whole = whole
+
+    async def on_call(self, turn: TurnContext[Any], call: ToolCall) -> ToolCall | CallResult:
+        return await self._whole.on_call(turn, call)
+
+    async def on_result(self, context: ToolContext[Any], result: Any) -> Any:
+        return await self._whole.on_result(context, result)
 
 
 def user(text: str) -> TResponseInputItem:
@@ -170,15 +186,10 @@ def _without_calls_to(name: str, items: Sequence[Item]) -> list[Item]:
     for item in items:
         if not (isinstance(item, ToolCall | ToolResult) and item.call_id in own):
             kept.append(item)
-        elif isinstance(item, ToolResult) and not _is_output(told := text_of(item.output)):
+        elif isinstance(item, ToolResult) and not holds_output(told := text_of(item.output)):
             # It says what an unfinished attempt did, which members would otherwise do again.
             kept.append(note(f"The work on that request was not finished. {told}"))
     return kept
-
-
-def _is_output(result: str) -> bool:
-    """Whether a pattern's call has this result because it finished."""
-    return result.startswith('{"output":')
 
 
 def _as_tool(name: str, function: Callable[[Any], Any], value: Any) -> FunctionTool:
