@@ -23,6 +23,7 @@ from agents import (
     handoff,
 )
 from agents.graph import CheckError, check, to_graphviz, to_mermaid
+from agents.patterns import Pipeline, Staged, Swarm, Transaction
 from agents.testing import ScriptedModel, function_call
 from agents.triage import KeywordMatcher, LocalTriage, OnnxEmbedder
 
@@ -301,3 +302,26 @@ def test_a_long_ring_of_agents():
         member.handoffs = [ring[n - 1], ring[0]][: 1 if n == 1 else 2]
     assert found(ring[0], agents=ring) == []
     assert to_mermaid(ring[0]).count("-->") == to_graphviz(ring[0]).count("->") == 3999
+
+
+def test_the_agents_inside_patterns_are_checked_at_any_depth():
+    guarded = Agent("guarded", input_guardrails=[InputGuardrail(never)])
+    clerk = Agent("clerk", tools=[tool("pay"), tool("pay")], handoffs=[guarded])
+    twins = agent("twins", tools=[agent("twin").as_tool("a"), agent("twin").as_tool("b")])
+    inner = Swarm("swarm", members=[clerk, twins.as_tool(), len])
+    assert found(Transaction("sale", agent=Pipeline("line", steps=[inner]))) == [
+        ("agent-name-clash", "twin"),
+        ("tool-name-clash", "clerk"),
+        ("no-description", "guarded"),
+        ("input-guardrail-never-runs", "guarded"),
+    ]
+
+
+def test_sound_patterns_have_no_findings_and_are_drawn_as_one_agent():
+    clerk = Agent("clerk", input_guardrails=[InputGuardrail(never)])
+    clerk.handoffs = [agent("helper", handoffs=[clerk])]
+    staged = Staged("office", agent=clerk, actions=[tool("pay")])
+    line = Pipeline("writer", steps=[Agent("writer"), Agent("writer", output_type=int), staged])
+    assert found(line) == []
+    assert found(line, agents=[clerk, staged, agent("idle")]) == [("unreachable-agent", "idle")]
+    assert to_mermaid(line) == to_mermaid(Agent("writer"))

@@ -12,7 +12,7 @@ from agents.graph.clashes import name_clashes
 from agents.graph.examples import overlapping_examples
 from agents.graph.findings import Code, Finding, Findings
 from agents.graph.paths import differing_outputs, idle_guardrails
-from agents.graph.structure import Edge, Graph, Member, TeamLike, listed
+from agents.graph.structure import Edge, Graph, Member, TeamLike, agents_inside, listed
 from agents.handoffs import Handoff
 from agents.names import did_you_mean
 from agents.run_config import RunConfig, as_run_config
@@ -50,7 +50,7 @@ def check(
         raise UserError(f"similarity is a cosine above 0 and up to 1, not {similarity!r}.")
     if embedder is not None and not hasattr(embedder, "embed"):
         raise UserError(f"embedder takes one such as OnnxEmbedder(), not {embedder!r:.100}.")
-    graph = Graph(agent, agents)
+    graph = Graph(agent, agents, inside_patterns=True)
     live = graph.distances([graph.entry], lambda _: True)
     found = [
         *name_clashes(graph),
@@ -79,10 +79,12 @@ def _unreachable(graph: Graph, live: Collection[Member]) -> Iterator[Finding]:
 def _undescribed(graph: Graph) -> Iterator[Finding]:
     bare = {agent: Handoff.default_tool_description(Agent(agent.name)) for agent in graph.agents}
     choosers: defaultdict[Member, dict[str, None]] = defaultdict(dict)
-    for source in graph.agents:
+    entries = {graph.entry, *(inner for agent in graph.agents for inner in agents_inside(agent))}
+    for source in (agent for agent in graph.agents if not agent._is_program):
         for edge in graph.open_edges(source):
-            # A way back to the entry agent is the usual exit, and needs no description.
-            if edge.target is None or (edge.is_handoff and edge.target in (source, graph.entry)):
+            # A way back to an entry agent is the usual exit, and needs no description.
+            is_way_back = edge.is_handoff and (edge.target is source or edge.target in entries)
+            if edge.target is None or is_way_back:
                 continue
             text = (
                 edge.via.tool_description if isinstance(edge.via, Handoff) else edge.via.description

@@ -5,14 +5,15 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from agents.engine.roster import reachable
 from agents.graph.findings import Finding
-from agents.graph.structure import Edge, Graph, Member
+from agents.graph.structure import Edge, Graph, Member, agents_inside
 from agents.handoffs import Handoff
 from agents.tool import FunctionTool
 
 
 def name_clashes(graph: Graph) -> Iterator[Finding]:
-    for name, count in Counter(agent.name for agent in graph.agents).items():
+    for name, count in _namesakes(graph).items():
         if count > 1:
             yield Finding(
                 "error",
@@ -26,6 +27,15 @@ def name_clashes(graph: Graph) -> Iterator[Finding]:
             # Namesakes that callbacks switch on may well take turns.
             if len(claims) > 1 and not all(callable(claim.via.is_enabled) for claim in claims):
                 yield _clash(agent, name, claims)
+
+
+def _namesakes(graph: Graph) -> Counter[str]:
+    """The most agents of each name in one run. A pattern gives each member a run of its own."""
+    most = Counter(agent.name for agent in graph.outermost)
+    for agent in graph.agents:
+        for inner in agents_inside(agent):
+            most |= Counter(each.name for each in reachable(inner))
+    return most
 
 
 def _claims(agent: Member, graph: Graph) -> dict[str, list[Edge]]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, cast, runtime_checkable
 
 from agents.agent import Agent
 from agents.engine.roster import reachable
@@ -42,7 +42,11 @@ class Edge(NamedTuple):
 
 
 class Graph:
-    def __init__(self, start: Member | TeamLike, others: Iterable[Member] = ()) -> None:
+    """With `inside_patterns`, a pattern's tool is an edge to each agent that it runs."""
+
+    def __init__(
+        self, start: Member | TeamLike, others: Iterable[Member] = (), inside_patterns: bool = False
+    ) -> None:
         if not isinstance(others, Iterable):
             raise UserError(f"agents is a list of Agents, not {others!r:.100}.")
         given = [start.entry, *start.agents.values()] if isinstance(start, TeamLike) else [start]
@@ -50,7 +54,9 @@ class Graph:
         for stranger in (agent for agent in given if not isinstance(agent, Agent)):
             raise UserError(f"Expected an Agent or a loaded team, not {stranger!r:.100}.")
         self.entry = given[0]
-        self.agents = reachable(*given)
+        self.outermost = reachable(*given)
+        self.agents = everyone_behind(*given) if inside_patterns else self.outermost
+        self._inside_patterns = inside_patterns
         self._named = {agent.name: agent for agent in reversed(self.agents)}
         self._plain_edge = cache(lambda target: Edge(handoff(target), target))
         self.edges = {agent: self._edges_of(agent) for agent in self.agents}
@@ -78,8 +84,27 @@ class Graph:
             else self._plain_edge(way)
             for way in agent.handoffs
         ]
-        tools = (tool for tool in agent.tools if isinstance(tool, FunctionTool))
+        tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
+        if self._inside_patterns:
+            edges += [Edge(tools[0], inner) for inner in agents_inside(agent)]
         return edges + [Edge(tool, tool._agent) for tool in tools if tool._agent]
+
+
+def agents_inside(agent: Member) -> list[Member]:
+    """Those that a pattern runs. It cannot be imported here, and is the only kind of program."""
+    steps = cast(Any, agent)._members() if agent._is_program else ()
+    inside = (step._agent if isinstance(step, FunctionTool) else step for step in steps)
+    return [each for each in inside if isinstance(each, Agent)]
+
+
+def everyone_behind(*entries: Member) -> list[Member]:
+    """As `reachable`, and through patterns too."""
+    found = reachable(*entries)
+    for agent in found:
+        if inside := agents_inside(agent):
+            seen = set(found)
+            found += [each for each in reachable(*inside) if each not in seen]
+    return found
 
 
 def listed(names: Iterable[str]) -> str:

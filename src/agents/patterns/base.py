@@ -58,7 +58,12 @@ class Pattern(Program[TContext]):
         raise NotImplementedError
 
     def _members(self) -> Sequence[Step]:
+        """Every step that it may run, as it was given. `agents.graph` reads these too."""
         raise NotImplementedError
+
+    def _tools_inside(self) -> list[tuple[Agent[Any], FunctionTool]]:
+        """The tools that no agent inside declares, each with the agent who calls it."""
+        return [(self, step) for step in self._members() if isinstance(step, FunctionTool)]
 
     def _gives(self) -> Any:
         """The type of what `_perform` returns."""

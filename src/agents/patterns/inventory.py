@@ -6,23 +6,18 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents.agent import Agent
-from agents.engine.roster import reachable
+from agents.graph.structure import everyone_behind
 from agents.patterns.base import Pattern
 from agents.tool import FunctionTool
 
 
 def tools_behind(entry: Agent[Any]) -> Iterator[tuple[Agent[Any], FunctionTool]]:
     """Each tool and its holder, through handoffs, agents used as tools, and patterns."""
-    agents = reachable(entry)
-    for agent in agents:
-        members = agent._members() if isinstance(agent, Pattern) else ()
+    for agent in everyone_behind(entry):
         brought = (tool for capability in agent.capabilities for tool in capability.tools)
-        for tool in (*agent.tools, *brought, *members):
-            if isinstance(tool, FunctionTool):
-                yield agent, tool
-        inner = (m._agent if isinstance(m, FunctionTool) else m for m in members)
-        behind = reachable(*(member for member in inner if isinstance(member, Agent)))
-        agents += [other for other in behind if other not in agents]
+        yield from ((agent, t) for t in (*agent.tools, *brought) if isinstance(t, FunctionTool))
+        if isinstance(agent, Pattern):
+            yield from agent._tools_inside()
 
 
 def is_named(key: str, name: str) -> bool:

@@ -93,17 +93,18 @@ class Staged(Pattern[TContext]):
                 )
 
     def _members(self) -> Sequence[Step]:
-        return [self._proposer(), *self.actions, *filter(None, [self.reviewer])]
+        return [self.agent, *self.actions, *filter(None, [self.reviewer])]
+
+    def _tools_inside(self) -> list[tuple[Agent[Any], FunctionTool]]:
+        return [*super()._tools_inside(), *((self.agent, _stand_in(a)) for a in self.actions)]
 
     def _gives(self) -> Any:
         return StagedResult
 
-    def _proposer(self) -> Agent[Any]:
-        return self.agent.clone(tools=[*self.agent.tools, *map(_stand_in, self.actions)])
-
     async def _perform(self, steps: Steps) -> StagedResult:
         tools = {action.name: action for action in self.actions}
-        result = await steps.run("proposal", self._proposer(), steps.history)
+        proposer = self.agent.clone(tools=[*self.agent.tools, *map(_stand_in, self.actions)])
+        result = await steps.run("proposal", proposer, steps.history)
         proposed = [
             Proposal(tool=call.name, arguments=call.arguments)
             for call in result.calls
