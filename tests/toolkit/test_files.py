@@ -51,7 +51,7 @@ async def test_bad_files_are_listed_and_keep_what_they_had(tmp_path):
     write(tmp_path, {"a.txt": "Apples"})
     await (retriever := Retriever()).add_files(tmp_path, source="d")
     write(tmp_path, {"a.txt": "x\ncafé".encode("cp1252"), "b.pdf": "No", "c.pdf": pdf("")})
-    write(tmp_path, {"d.txt": "Dates".encode("utf-16-le"), "z.md": "Zucchini"})
+    write(tmp_path, {"d.txt": b"Dates\0\0", "z.md": "Zucchini"})
     with pytest.raises(UserError) as raised:
         await retriever.add_files(tmp_path, source="d")
     complaints = ["a.txt, line 2", "PDF cannot be read", "OCR", "not UTF-8", "others were added"]
@@ -68,3 +68,16 @@ async def test_a_path_with_nothing_to_read(tmp_path, path, complaint):
     write(tmp_path, {"a.docx": "PK"})
     with pytest.raises(UserError, match=complaint):
         await Retriever().add_files(tmp_path / path)
+
+
+async def test_html_is_decoded_as_a_browser_would(tmp_path):
+    write(tmp_path, {"a.html": "<meta charset=gb2312><p>朱镕基</p>".encode("gbk")})
+    await (retriever := Retriever()).add_files(tmp_path, source="d")
+    assert await retriever.search("朱镕基") == [Passage("d/a.html", "", "朱镕基")]
+
+
+async def test_a_linked_file_is_of_the_kind_that_the_link_says(tmp_path):
+    write(tmp_path, {"blob": "Apples"})
+    (tmp_path / "a.md").symlink_to("blob")
+    await (retriever := Retriever()).add_files(tmp_path / "a.md", source="a")
+    assert await retriever.search("apples") == [Passage("a", "", "Apples")]

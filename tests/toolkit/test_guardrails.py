@@ -76,6 +76,10 @@ async def test_reasons_say_what_is_wrong():
         lambda: schema({"type": "object"}),
         lambda: schema(asyncio.Lock),
         lambda: judge(" "),
+        lambda: judge(None),
+        lambda: blocklist([1234]),
+        lambda: blocklist([re.compile(b"word")]),
+        lambda: rule("The reason.", str.isupper),
     ],
 )
 def test_a_check_that_could_not_work_is_refused(mistake):

@@ -214,7 +214,32 @@ async def test_someone_elses_file_is_left_alone(tmp_path):
         assert path.read_bytes() == before
 
 
-@pytest.mark.parametrize("options", [{"chunk_size": 200}, {"chunk_overlap": -1}, {"embedder": "x"}])
+async def test_bad_arguments_are_named(tmp_path):
+    retriever = Retriever()
+    for mistake, complaint in [
+        (retriever.search("lamp", limit=2.5), "limit is a whole number"),
+        (retriever.add_text("Lamps", source="a", title=None), "text and title of a"),
+        (retriever.add_files(tmp_path, source=tmp_path), "name is a str"),
+        (retriever.remove(tmp_path), "name is a str"),
+    ]:
+        with pytest.raises(UserError, match=complaint):
+            await mistake
+
+
+async def test_a_name_that_is_not_utf_8_can_be_added_and_removed():
+    await (retriever := Retriever()).add_text("Lamps", source="caf\udce9")
+    assert await retriever.sources() == ["caf?"]
+    await retriever.remove("caf\udce9")
+    assert await retriever.sources() == []
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        *({"chunk_size": 200}, {"chunk_size": 1e3}, {"chunk_overlap": -1}, {"chunk_overlap": 0.1}),
+        *({"embedder": "x"}, {"index": None}, {"index": Topics()}),
+    ],
+)
 def test_bad_options(options):
     with pytest.raises(UserError, match=next(iter(options))):
         Retriever(**options)

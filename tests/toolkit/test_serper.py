@@ -60,6 +60,12 @@ async def test_a_slow_service(site):
         await SerperSearch(timeout=0.05).search("lamps")
 
 
+async def test_a_search_with_no_time_limit(site):
+    site.serve({"text": json.dumps({"organic": ORGANIC})}, "/search")
+    (found,) = await SerperSearch(timeout=float("inf")).search("lamps", limit=1)
+    assert found.url == "https://a.example/"
+
+
 async def test_mistakes_cost_no_request(site, monkeypatch):
     for query in (" ", "x" * 2001):
         with pytest.raises(ToolError, match="from 1 to 2,000"):

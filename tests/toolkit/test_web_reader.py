@@ -42,6 +42,11 @@ async def test_the_main_text_without_the_furniture(site):
         (typed("café".encode("utf-16"), "text/plain; charset=utf-8"), "café"),
         (typed("café".encode(), "text/plain; charset=nonsense"), "café"),
         (typed("<meta charset=shift_jis><p>電球</p>".encode("shift_jis"), "text/html"), "電球"),
+        (typed("朱镕基".encode("gbk"), "text/plain; charset=gb2312"), "朱镕基"),
+        (typed(b"it\x92s", "text/plain; charset=us-ascii"), "it\u2019s"),
+        (typed(b"Plain", "text/plain; charset=idna"), "Plain"),
+        (typed(b"<meta charset=utf-16><p>Plain</p>", "text/html"), "Plain"),
+        (typed("<p>Le café est fermé</p>".encode("cp1252"), "text/html"), "Le café est fermé"),
         (typed(b'{"a": "<b>"}', "application/json"), '{"a": "<b>"}'),
         (typed(gzip.compress(b"Packed"), "text/plain", **{"Content-Encoding": "gzip"}), "Packed"),
         (typed(pdf("One", "Two"), "application/pdf"), "# Page 1\n\nOne\n\n# Page 2\n\nTwo"),
@@ -189,6 +194,15 @@ async def test_the_tool_reads_on_and_tells_the_model_of_failures(site):
     assert "from 0 to 7" in past and "404" in missing
 
 
-def test_a_limit_must_be_positive():
+async def test_an_icons_title_is_not_the_pages(site):
+    page = await reader().fetch(site.serve("<body><svg><title>Icon</title></svg><p>Hello</p>"))
+    assert page.title == ""
+
+
+def test_bad_options():
+    with pytest.raises(UserError, match=r"browser is Browser\(\)"):
+        WebReader(browser=True)
+    with pytest.raises(UserError, match="max_chars is a whole number"):
+        WebReader().as_tool(max_chars=1e4)
     with pytest.raises(UserError, match="timeout is a number above 0"):
         WebReader(timeout=0)

@@ -110,8 +110,7 @@ class _Relay:
             headers = {"Content-Type": "text/html", "Refresh": f"0; url={download.url}"}
             await route.fulfill(headers=headers, body="")
             return
-        charset = f"; charset={download.charset}" if download.charset else ""
-        await route.fulfill(content_type=download.media_type + charset, body=download.body)
+        await route.fulfill(content_type=download.content_type, body=download.body)
 
 
 def _is_top(frame: playwright.Frame) -> bool:

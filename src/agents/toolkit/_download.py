@@ -26,6 +26,10 @@ class Download:
     charset: str | None
     redirected: bool = False
 
+    @property
+    def content_type(self) -> str:
+        return f"{self.media_type}; charset={self.charset}" if self.charset else self.media_type
+
 
 class Downloader:
     """The downloads of one fetch, which share `max_bytes` and any cookies that they are given."""

@@ -1,4 +1,4 @@
-"""Takes the text out of HTML and PDF."""
+"""Takes the text out of HTML, PDF and what a server sends as text."""
 
 from __future__ import annotations
 
@@ -11,6 +11,12 @@ with needs_extra("web"), warnings.catch_warnings():
     warnings.filterwarnings("ignore", "SOCKS support")  # For its own downloads, which are unused.
     import pypdf
     import trafilatura
+    from w3lib.encoding import html_to_unicode
+
+
+def decoded(data: bytes, content_type: str | None = None) -> str:
+    """The text as a browser would show it."""
+    return html_to_unicode(content_type, data)[1]
 
 
 def from_html(html: str, url: str | None, links: bool) -> tuple[str, str]:
@@ -19,7 +25,7 @@ def from_html(html: str, url: str | None, links: bool) -> tuple[str, str]:
     tree = trafilatura.load_html(html if "<html" in html.lower() else f"<html>{html}")
     if tree is None:
         return "", ""
-    title = " ".join((tree.findtext(".//title") or "").split())
+    title = " ".join(str(tree.xpath("string(//title[not(ancestor::svg)])")).split())
     text = trafilatura.extract(
         tree, url=url, output_format="markdown", include_links=links, favor_recall=True
     )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from agents.guardrail import GuardrailFunctionOutput, InputGuardrail, OutputGuardrail
@@ -26,7 +26,9 @@ class Check:
     """Made by the functions of `agents.toolkit.guardrails`. Its methods make guardrails of it."""
 
     name: str
-    _fault_in: Callable[[Sequence[Any], RunContextWrapper[Any]], Awaitable[str | None]]
+    _fault_in: Callable[[Sequence[Any], RunContextWrapper[Any]], Awaitable[str | None]] = field(
+        repr=False
+    )
     """Why these values are blocked, or None. There are several if an input has several messages."""
 
     async def fault(self, value: Any) -> str | None:

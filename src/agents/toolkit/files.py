@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import os
 from pathlib import Path
 
 from agents.exceptions import UserError
-from agents.toolkit.decoding import decoded
 
 MAX_CHARS = 20_000_000
 _MAX_BYTES = 50_000_000
@@ -45,18 +45,19 @@ def _read(path: Path, kind: str) -> tuple[str, str]:
         raise ValueError(f"it has over {_MAX_BYTES:,} bytes. Split it up")
     if kind not in KINDS:
         raise ValueError(f"only {', '.join(KINDS)} are read. Pass its text to add_text")
+    data = path.read_bytes()
     if kind == ".pdf":
         from agents.toolkit._extraction import from_pdf
 
-        title, text = from_pdf(path.read_bytes(), MAX_CHARS)
+        title, text = from_pdf(data, MAX_CHARS)
         if not text:
             raise ValueError("it has no text. If it is a scan, put it through OCR first")
         return title, text
-    text = decoded(path.read_bytes(), html=kind in _HTML)
+    if kind in _HTML:
+        from agents.toolkit._extraction import decoded, from_html
+
+        return from_html(decoded(data), None, links=False)
+    text = data.decode(json.detect_encoding(data))  # UTF-8, or UTF-16 as Windows saves it.
     if "\0" in text:
         raise ValueError("it has NUL characters, so it is not UTF-8 text. Save it as UTF-8")
-    if kind in _HTML:
-        from agents.toolkit._extraction import from_html
-
-        return from_html(text, None, links=False)
     return "", text

@@ -23,7 +23,7 @@ from agents.run_context import RunContextWrapper
 from agents.schema import explained, unfenced
 from agents.tool_output import to_plain
 from agents.toolkit.check import Check
-from agents.toolkit.limits import positive
+from agents.toolkit.limits import check_positive
 
 __all__ = ["Check", "blocklist", "judge", "length", "rule", "schema"]
 
@@ -43,6 +43,9 @@ def blocklist(entries: Iterable[str | re.Pattern[str]], *, name: str = "blocklis
     if isinstance(entries, str | re.Pattern):
         raise UserError(f"A blocklist is a list, such as [{entries!r}].")
     entries = list(entries)
+    for entry in entries:
+        if not isinstance(entry.pattern if isinstance(entry, re.Pattern) else entry, str):
+            raise UserError(f"A blocklist holds text and patterns of text, not {entry!r:.100}.")
     patterns = [entry for entry in entries if isinstance(entry, re.Pattern)]
     phrases = {_words(e): e.strip() for e in entries if not isinstance(e, re.Pattern)}
     phrases.pop(_words(""), None)
@@ -111,6 +114,8 @@ def rule(
     passes: Callable[[Any], MaybeAwaitable[object]], reason: str, *, name: str = "rule"
 ) -> Check:
     """Block, with this reason, a value for which a sync or async function is not true."""
+    if not callable(passes):
+        raise UserError(f"rule takes a function and then a reason, not {passes!r:.100}.")
 
     async def fault_in(value: Any) -> str | None:
         return None if await resolved(passes(value)) else str(reason)
@@ -133,8 +138,8 @@ def judge(
     name: str = "judge",
 ) -> Check:
     """Block what a model finds against the policy, and whatever it gives no verdict on."""
-    positive(timeout=timeout, max_chars=max_chars)
-    if not policy.strip():
+    check_positive(timeout=timeout, max_chars=max_chars)
+    if not isinstance(policy, str) or not policy.strip():
         raise UserError('A judge needs a policy, such as "No medical advice."')
     agent = Agent[Any](
         name=name, instructions=_JUDGE.format(policy=policy), model=model, output_type=_Verdict

@@ -17,7 +17,7 @@ from agents.tool import FunctionTool, function_tool
 from agents.toolkit.chunking import passages_of
 from agents.toolkit.files import KINDS, MAX_CHARS, files_in, read_file
 from agents.toolkit.index import Index, Passage, Vector
-from agents.toolkit.limits import positive
+from agents.toolkit.limits import check_counts
 from agents.toolkit.sqlite_index import SQLiteIndex
 from agents.toolkit.web_reader import WebReader
 from agents.triage.matching import Embedder
@@ -51,14 +51,20 @@ class Retriever:
         chunk_overlap: int = 150,
         min_similarity: float = 0.2,
     ) -> None:
-        if not 0 <= chunk_overlap < chunk_size // 2:
+        check_counts(chunk_size=chunk_size)
+        if not (isinstance(chunk_overlap, int) and 0 <= chunk_overlap < chunk_size // 2):
             raise UserError(
-                f"chunk_overlap is from 0 to less than half of chunk_size, so {chunk_overlap} "
-                f"does not go with {chunk_size}."
+                "chunk_overlap is a whole number from 0 to less than half of chunk_size, so "
+                f"{chunk_overlap!r} does not go with {chunk_size}."
             )
         if embedder is not None and not hasattr(embedder, "embed"):
             raise UserError(f"An embedder is an object such as OnnxEmbedder(), not {embedder!r}.")
         self.index: Index = SQLiteIndex(index) if isinstance(index, str | os.PathLike) else index
+        if not hasattr(self.index, "matching"):
+            raise UserError(
+                f"index is a file's path or an Index, not {index!r:.100}. For one in memory, "
+                "leave it out, as in Retriever(embedder=...)."
+            )
         self._embedder = embedder
         self._chunking = chunk_size, chunk_overlap
         self._min_similarity = min_similarity
@@ -66,6 +72,10 @@ class Retriever:
 
     async def add_text(self, text: str, *, source: str, title: str = "") -> bool:
         """Add a source, or replace the one of that name. False if nothing had changed."""
+        source = _source_name(source)
+        if not (isinstance(text, str) and isinstance(title, str)):
+            raise UserError(f"The text and title of {source} must each be a str.")
+        _check_length(source, text)
         return await self._add(source, title, text, (await self.index.versions()).get(source))
 
     async def add_url(self, url: str, *, reader: WebReader | None = None) -> bool:
@@ -81,8 +91,8 @@ class Retriever:
         `source` stands for `path` in the sources' names, which are otherwise absolute paths. If
         some files cannot be read, the rest are added before the error that lists them.
         """
-        root = Path(path).expanduser().resolve()
-        name = _storable(source or root.as_posix()).rstrip("/")
+        root = Path(path).expanduser().absolute()
+        name = _source_name(source or root.resolve().as_posix()).rstrip("/")
         files = await asyncio.to_thread(_named_files, root, name)
         versions = await self.index.versions()
         changed = [
@@ -98,7 +108,7 @@ class Retriever:
         for each, file in files.items():
             try:
                 title, text = await asyncio.to_thread(read_file, file)
-                _check_source(each, text)
+                _check_length(each, text)
             except UserError as error:
                 problems.append(str(error))
                 continue
@@ -111,7 +121,7 @@ class Retriever:
 
     async def remove(self, source: str) -> None:
         """Forget a source, if it is there."""
-        await self.index.remove(source)
+        await self.index.remove(_source_name(source))
 
     async def sources(self) -> list[str]:
         """The names of all that has been added, in alphabetical order."""
@@ -119,7 +129,7 @@ class Retriever:
 
     async def search(self, query: str, *, limit: int = 5) -> list[Passage]:
         """The passages that best suit the query's first 2,000 characters, best first."""
-        positive(limit=limit)
+        check_counts(limit=limit)
         if not (query := _storable(query.strip()[:_MAX_QUERY_CHARS])):
             return []
         candidates = max(limit, _CANDIDATES)
@@ -136,7 +146,7 @@ class Retriever:
         self, name: str = "search_documents", description: str | None = None, *, limit: int = 5
     ) -> FunctionTool:
         """A tool that gives `limit` passages for a query. Say in `description` what they cover."""
-        positive(limit=limit)
+        check_counts(limit=limit)
 
         async def search_documents(query: str) -> list[Passage] | str:
             """Search the documents. Each passage comes with its source, for you to cite.
@@ -153,7 +163,6 @@ class Retriever:
     async def _add(
         self, source: str, title: str, text: str, known: str | None, origin: str = ""
     ) -> bool:
-        _check_source(source, text)
         await self._check_embedder(to_add=True)
         version = origin + hashlib.sha256(json_bytes([title, text, self._chunking])).hexdigest()
         if version == known:
@@ -197,9 +206,13 @@ def _named_files(root: Path, name: str) -> dict[str, Path]:
     return {_storable(f"{name}/{f.relative_to(root).as_posix()}"): f for f in files_in(root)}
 
 
-def _check_source(source: str, text: str) -> None:
-    if not isinstance(source, str) or not source.strip() or not isinstance(text, str):
-        raise UserError("A source is a str of text, with a name that is not blank.")
+def _source_name(source: str) -> str:
+    if not isinstance(source, str) or not source.strip():
+        raise UserError(f"A source's name is a str that is not blank, not {source!r:.100}.")
+    return _storable(source)
+
+
+def _check_length(source: str, text: str) -> None:
     if len(text) > MAX_CHARS:
         raise UserError(f"{source} has over {MAX_CHARS:,} characters. Split it up.")
 

@@ -67,12 +67,8 @@ class SQLiteIndex:
             _remove(db, source)
             db.execute("INSERT INTO sources VALUES (?, ?)", (source, version))
             for at, passage in enumerate(passages):
-                row = (
-                    source,
-                    passage.heading,
-                    passage.text,
-                    _packed(vectors[at]) if vectors else None,
-                )
+                vector = _packed(vectors[at]) if vectors else None
+                row = source, passage.heading, passage.text, vector
                 added = db.execute("INSERT INTO passages VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
                 words = added, searchable(passage.heading), searchable(passage.text)
                 db.execute("INSERT INTO words (rowid, heading, text) VALUES (?, ?, ?)", words)
@@ -123,17 +119,20 @@ class SQLiteIndex:
 
 
 def _prepare(db: sqlite3.Connection, path: object) -> None:
-    if not db.execute("SELECT 1 FROM sqlite_master").fetchall():
+    if _is_empty(db):
         with transaction(db, "IMMEDIATE"):
             # Another process may have got here first.
-            for statement in (
-                () if db.execute("SELECT 1 FROM sqlite_master").fetchall() else _SCHEMA
-            ):
-                db.execute(statement)
+            if _is_empty(db):
+                for statement in _SCHEMA:
+                    db.execute(statement)
     if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
         raise StoreError(f"{path} is a database of another kind. Give the index a file of its own.")
     if db.execute("PRAGMA user_version").fetchone() != (_FORMAT,):
         raise StoreError(f"{path} was made by a later version of handoff-agents. Upgrade it.")
+
+
+def _is_empty(db: sqlite3.Connection) -> bool:
+    return not db.execute("SELECT 1 FROM sqlite_master").fetchall()
 
 
 def _remove(db: sqlite3.Connection, source: str) -> None:
