@@ -2,6 +2,8 @@ import asyncio
 import gc
 import shutil
 import sqlite3
+import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from pathlib import Path
@@ -27,6 +29,17 @@ def path(tmp_path):
 def session(request, path):
     with closing(SQLiteSession("a", path if request.param == "file" else ":memory:")) as made:
         yield made
+
+
+def test_sqlite_is_loaded_only_when_it_is_used():
+    source = """
+import sys
+import agents.memory, agents.stores
+print("sqlite3" in sys.modules)
+agents.memory.SQLiteSession("a")
+print("sqlite3" in sys.modules)
+"""
+    assert subprocess.check_output([sys.executable, "-c", source]).split() == [b"False", b"True"]
 
 
 async def test_the_protocol(session):

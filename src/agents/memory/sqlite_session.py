@@ -5,12 +5,11 @@ from __future__ import annotations
 import asyncio
 import json
 import os
-import sqlite3
 from collections.abc import Callable, Generator
 from contextlib import closing
 from functools import partial
 from itertools import islice
-from typing import Any, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from agents._util import logger, uninterrupted
 from agents.exceptions import UserError
@@ -21,7 +20,9 @@ from agents.memory.session_settings import (
     coerce_session_settings,
     resolve_session_limit,
 )
-from agents.stores.sqlite_file import IN_MEMORY, SQLiteFile
+
+if TYPE_CHECKING:
+    import sqlite3
 
 __all__ = ["SQLiteSession"]
 
@@ -34,11 +35,13 @@ class SQLiteSession(SessionABC):
     def __init__(
         self,
         session_id: str,
-        db_path: str | os.PathLike[str] = IN_MEMORY,
+        db_path: str | os.PathLike[str] = ":memory:",
         sessions_table: str = "agent_sessions",
         messages_table: str = "agent_messages",
         session_settings: SessionSettings | dict[str, Any] | None = None,
     ) -> None:
+        from agents.stores.sqlite_file import SQLiteFile  # Only now, as it loads sqlite3.
+
         self.session_id = session_id
         self.db_path = db_path
         self.sessions_table = sessions_table
