@@ -198,3 +198,12 @@ A, B = Agent("a"), Agent("b")
 def test_what_cannot_work_is_refused_at_once(kind, fields, problem):
     with pytest.raises(UserError, match=problem):
         kind("x", **fields)
+
+
+async def test_nobody_is_asked_to_approve_a_call_of_a_member_that_was_left_out(bank, reopen):
+    broken = Swarm("in", members=[payer("a", bank, needs_approval=True), scripted("b", OSError())])
+    chair = payer("chair", bank, needs_approval=True)
+    swarm = Swarm("s", members=[broken, echo("c")], aggregator=chair, on_failure="skip")
+    (waiting,) = (await reopen(swarm).send("hi")).interruptions
+    assert waiting.agent.name == "chair"
+    assert (await approve_all(reopen(swarm))).final_output == "paid chair"

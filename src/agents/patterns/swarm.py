@@ -74,6 +74,7 @@ class Swarm(Pattern[TContext]):
         for name in failed:
             if not steps.journal.recall(name):  # Once it is done without, it must not act later.
                 await steps.journal.note(name, "failed")
+            await steps.journal.withdraw_approvals(f"member {name}", "Not run: its agent failed.")
         if self.aggregator is None:
             return outputs
         if not isinstance(self.aggregator, Agent):
