@@ -325,3 +325,12 @@ def test_sound_patterns_have_no_findings_and_are_drawn_as_one_agent():
     assert found(line) == []
     assert found(line, agents=[clerk, staged, agent("idle")]) == [("unreachable-agent", "idle")]
     assert to_mermaid(line) == to_mermaid(Agent("writer"))
+
+
+def test_a_method_that_the_run_applies_to_all_is_not_idle():
+    class Policy:
+        allows = never
+
+    policy = Policy()
+    team = Agent("a", handoffs=[agent("b", input_guardrails=[InputGuardrail(policy.allows)])])
+    assert found(team, run_config=RunConfig(input_guardrails=[InputGuardrail(policy.allows)])) == []

@@ -20,7 +20,7 @@ def idle_guardrails(
         return
     edges = (edge for agent in live for edge in graph.open_edges(agent))
     starts = {graph.entry, *(edge.target for edge in edges if edge.target and not edge.is_handoff)}
-    everywhere = {id(guardrail.guardrail_function) for guardrail in config.input_guardrails or ()}
+    everywhere = [guardrail.guardrail_function for guardrail in config.input_guardrails or ()]
 
     @cache
     def behind(agents: frozenset[Member]) -> Collection[Member]:
@@ -32,7 +32,7 @@ def idle_guardrails(
             for start in starts
             if any(guardrail.guardrail_function == function for guardrail in start.input_guardrails)
         )
-        return id(function) in everywhere or agent in behind(holders)
+        return function in everywhere or agent in behind(holders)
 
     speakers = behind(frozenset([graph.entry]))
     for agent in live:
