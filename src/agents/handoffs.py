@@ -106,6 +106,8 @@ class Handoff(Generic[TContext, TAgent]):
     """The target, where it is known beforehand."""
 
     _validate: Callable[[str], object] | None = field(default=None, repr=False, compare=False)
+    _is_way_back: bool = field(default=False, repr=False)
+    """The engine made it, to return the conversation to an agent who waits for it."""
 
     def __post_init__(self) -> None:
         self.tool_name = legal_name(self.tool_name)

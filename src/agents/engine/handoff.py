@@ -43,10 +43,9 @@ async def hand_off(run: Run, call: Call) -> None:
     except InvalidValue as error:
         problem = default_tool_error_function(run.context, error)
         return await run.record(CallFinished(call.id, "invalid", problem))
-    is_return = call.name == offer.way_back
-    if not is_return and (cycle := _cycle(run, route)):
+    if not route._is_way_back and (cycle := _cycle(run, route)):
         return await _refuse_bounce(run, call, cycle)
-    if is_return:
+    if route._is_way_back:
         is_typed = output_schema_of(run.agent.output_type) is not None
         await check_output(run, payload if is_typed else _plain(payload), own=True, shared=False)
     if await admission.is_approved(run, call, route.needs_approval, payload):
@@ -101,12 +100,11 @@ async def _target(run: Run, call: Call, route: Handoff[Any, Any]) -> Agent[Any] 
 async def _move(
     run: Run, call: Call, route: Handoff[Any, Any], target: Agent[Any], payload: Any
 ) -> None:
-    source, state = run.agent, run.state
+    source, state, is_return = run.agent, run.state, route._is_way_back
     if run.hooks:
         await run.hooks.on_handoff(context=run.context, from_agent=source, to_agent=target)
     if source.hooks:
         await source.hooks.on_handoff(run.context, agent=target, source=source)
-    is_return = call.name == (await run.offer()).way_back
     said = {"assistant": target.name}
     if is_return:
         said |= {"returned_from": source.name, "result": _plain(payload)}

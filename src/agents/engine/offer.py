@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
 
 from typing_extensions import TypedDict
@@ -28,9 +29,6 @@ class Offer:
 
     functions: dict[str, FunctionTool] = field(default_factory=dict)
     handoffs: dict[str, Handoff[Any, Any]] = field(default_factory=dict)
-    way_back: str | None = None
-    """The name of the handoff that returns the conversation to an agent who waits for it."""
-
     output: AgentOutputSchemaBase | None = None
     output_tool: str | None = None
 
@@ -55,13 +53,12 @@ class Offer:
             self.functions[tool.name] = tool
         self.tools.append(tool)
 
-    def add_handoff(self, route: Handoff[Any, Any]) -> str:
+    def add_handoff(self, route: Handoff[Any, Any]) -> None:
         name = route.tool_name
         if name in self.functions or name in self.handoffs:
             name = unique_name(name, route.agent_name, self.names)
             route = replace(route, tool_name=name)
         self.handoffs[name] = route
-        return name
 
 
 async def make_offer(run: Run) -> Offer:
@@ -78,7 +75,7 @@ async def make_offer(run: Run) -> Offer:
     output = output_schema_of(agent.output_type)
     if state.frames and state.frames[-1].returns:
         caller = run.roster.agent(state.frames[-1].caller.agent)
-        offer.way_back = offer.add_handoff(_way_back(caller, output or _plain_result()))
+        offer.add_handoff(_way_back(caller, output or _plain_result()))
     elif output:
         offer.output = output
         # A server that holds the history would be left with a call that has no result.
@@ -114,8 +111,9 @@ class Result(TypedDict):
     result: str
 
 
+@cache
 def _plain_result() -> AgentOutputSchemaBase:
-    return output_schema_of(Result) or AgentOutputSchema(Result)
+    return AgentOutputSchema(Result)
 
 
 def _way_back(caller: Agent[Any], result: AgentOutputSchemaBase) -> Handoff[Any, Any]:
@@ -130,4 +128,5 @@ def _way_back(caller: Agent[Any], result: AgentOutputSchemaBase) -> Handoff[Any,
         strict_json_schema=result.is_strict_json_schema(),
         agent=None,
         _validate=result.validate_json,
+        _is_way_back=True,
     )
