@@ -46,7 +46,7 @@ def to_mermaid(
 ) -> str:
     """A flowchart of the team that starts at `agent`, or of a loaded team, and of any `agents`."""
     nodes, links = drawing(Graph(agent, agents), tools)
-    lines = [node.id + _MERMAID_NODES[node.kind].format(_for_mermaid(node.name)) for node in nodes]
+    lines = [node.id + _MERMAID_NODES[node.kind].format(mermaid_label(node.name)) for node in nodes]
     for source, target, kind, note in links:
         label = f'|"{note}"|' if note else ""
         lines.append(f"{source} {_MERMAID_LINKS[kind]}{label} {target}")
@@ -59,7 +59,7 @@ def to_graphviz(
     """The picture that `to_mermaid` draws, in Graphviz's DOT language."""
     nodes, links = drawing(Graph(agent, agents), tools)
     lines = ["rankdir=LR;", "node [shape=box];"]
-    lines += [f'{id} [label="{_for_dot(name)}"{_DOT_NODES[kind]}];' for id, kind, name in nodes]
+    lines += [f'{id} [label="{_dot_label(name)}"{_DOT_NODES[kind]}];' for id, kind, name in nodes]
     for source, target, kind, note in links:
         lines.append(f'{source} -> {target} [label="{note}"{_DOT_LINKS[kind]}];')
     return "digraph team {\n" + _indented(lines) + "}\n"
@@ -117,11 +117,11 @@ def _is_unwritable(character: str) -> bool:
 _MERMAID_SYNTAX = re.compile(r"[^\w -]|(?<![^\W_])[_-]|[_-](?![^\W_])|(?<=direction) |(?<!\S) ")
 
 
-def _for_mermaid(name: str) -> str:
+def mermaid_label(name: str) -> str:
     lines = (_MERMAID_SYNTAX.sub(lambda m: f"#{ord(m[0])};", line) for line in _label_lines(name))
     return "<br>".join(lines) or "#32;"
 
 
-def _for_dot(name: str) -> str:
+def _dot_label(name: str) -> str:
     escapes = str.maketrans({"\\": "\\\\", '"': '\\"', "&": "&amp;"})
     return "\\n".join(line.translate(escapes) for line in _label_lines(name))

@@ -6,7 +6,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
 from agents._util import MaybeAwaitable
-from agents.graph.pictures import _for_mermaid
+from agents.graph.pictures import mermaid_label
 from agents.names import did_you_mean
 
 END: Final = "__end__"
@@ -85,11 +85,11 @@ def _reached(start: str, steps: Iterable[tuple[str, str]]) -> set[str]:
 
 def mermaid(nodes: Collection[str], links: Iterable[Link], path: Collection[str]) -> str:
     ids = {name: f"n{number}" for number, name in enumerate([*nodes, END])}
-    lines = ['start(("start"))', *(f'{ids[name]}["{_for_mermaid(name)}"]' for name in nodes)]
+    lines = ['start(("start"))', *(f'{ids[name]}["{mermaid_label(name)}"]' for name in nodes)]
     lines += [f'{ids[END]}(("end"))', f"start {'==>' if path else '-->'} n0"]
     taken = set(zip(path, [*path, END][1:], strict=True))
     for source, target, label in links:
         arrow = "==>" if (source, target) in taken else "-->"
-        note = f'|"{_for_mermaid(label)}"|' if label else ""
+        note = f'|"{mermaid_label(label)}"|' if label else ""
         lines.append(f"{ids[source]} {arrow}{note} {ids[target]}")
     return "flowchart TD\n" + "".join(f"    {line}\n" for line in lines)

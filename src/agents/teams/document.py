@@ -55,11 +55,11 @@ def parsed(text: str, format: Format, report: Report) -> Any:
     if not text.strip():
         return None
     tokens = _json_tokens(text, report) if format == "json" else _yaml_tokens(text, report)
-    builder = _Builder(tokens, report)
+    reader = _Reader(tokens, report)
     data = None
     for token in tokens:
         if data is None:
-            data = builder.value(token, ())
+            data = reader.read(token, ())
         elif token.kind != "bare" or token.text:
             report.stop((), "A second YAML document starts here. Keep one team a file.", token.line)
     return data
@@ -86,13 +86,13 @@ def within_limits(data: Any, report: Report) -> Any:
     return copied(data, ())
 
 
-class _Builder:
+class _Reader:
     def __init__(self, tokens: Iterator[Token], report: Report) -> None:
         self._tokens, self._report = tokens, report
         self._anchors: dict[str, Any] = {}
         self._values = 0
 
-    def value(self, token: Token, place: Place) -> Any:
+    def read(self, token: Token, place: Place) -> Any:
         self._report.lines.setdefault(place, token.line)
         self._count(1, place)
         if len(place) > MAX_DEPTH:
@@ -101,7 +101,7 @@ class _Builder:
         if token.kind == "{":
             value = self._mapping(place)
         elif token.kind == "[":
-            value = [self.value(entry, (*place, i)) for i, entry in enumerate(self._until_end())]
+            value = [self.read(entry, (*place, i)) for i, entry in enumerate(self._until_end())]
         elif token.kind == "alias":
             value = self._aliased(token.text, place)
         else:
@@ -131,7 +131,7 @@ class _Builder:
                 message = f"This key is already on line {lines[inner]}. Keep one of the two."
                 self._report.stop(inner, message, key.line)
             lines[inner] = key.line
-            own[key.text] = self.value(next(self._tokens), inner)
+            own[key.text] = self.read(next(self._tokens), inner)
         bases = own.pop("<<", [])
         merged: dict[str, Any] = {}
         for base in reversed(bases) if isinstance(bases, list) else [bases]:
