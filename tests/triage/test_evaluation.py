@@ -102,8 +102,9 @@ async def test_mistakes_are_found_before_any_model_call():
     model = Says("hi")
     with pytest.raises(UserError, match=r"Request 2.*Did you mean 'shipping'"):
         await evaluate_routing(desk(model), [("a", "billing"), ("b", "shiping")])
-    with pytest.raises(UserError, match="concurrency"):
-        await evaluate_routing(desk(model), [("a", None)], concurrency=0)
+    for concurrency in (0, 2.5):
+        with pytest.raises(UserError, match="concurrency"):
+            await evaluate_routing(desk(model), [("a", None)], concurrency=concurrency)
     with pytest.raises(UserError, match="no handoffs"):
         await evaluate_routing(billing(model=model), [("a", None)])
     assert not model.requests

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import pytest
 from pydantic import BaseModel
 
@@ -163,6 +165,12 @@ async def test_the_way_back_is_not_scored_as_an_agent():
     money.handoff_tags = ["money"]
     await Runner.run(desk(None, [handoff(money, returns=True)]), "money")
     assert scored == ["billing"]
+
+
+async def test_a_programs_own_handoff_is_not_taken_for_the_way_back():
+    named_so = handoff(billing(), tool_name_override="return_to_sender")
+    own = replace(named_so, agent=None, input_json_schema=Ticket.model_json_schema())
+    assert await answer(desk(None, [own]), "hello") == "nobody"
 
 
 async def test_a_refused_handoff_is_not_tried_again():

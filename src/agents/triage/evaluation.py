@@ -42,7 +42,7 @@ async def evaluate_routing(
     The first request goes alone and its error is raised, so a wrong key or model fails at once.
     Later errors are recorded in the report. `progress` draws a bar, if on a terminal.
     """
-    if concurrency < 1:
+    if not isinstance(concurrency, int) or concurrency < 1:
         raise UserError(f"concurrency must be 1 or more, not {concurrency!r}.")
     agents = list(dict.fromkeys(option.agent_name for option in handoffs_of(agent)))
     if not agents:

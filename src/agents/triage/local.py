@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-import json
 import math
 from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Sequence
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, TypeAlias
-from uuid import uuid4
 
 from agents._util import Json
 from agents.agent import Agent
 from agents.exceptions import ModelRefusalError, UserError
 from agents.handoffs import Handoff, handoff
-from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.messages import Item, Message, ToolCall
 from agents.models.adapter import as_native
+from agents.models.events import replayed
 from agents.models.interface import (
     Model,
     ModelReply,
@@ -32,6 +31,14 @@ from agents.triage.decision import Decision, Reason, calibrated_threshold, choos
 from agents.triage.embedding import EmbeddingMatcher
 from agents.triage.labelled import Labelled, read_labelled
 from agents.triage.matching import Matcher, Target
+from agents.triage.turn import (
+    answer,
+    call_to,
+    latest_message,
+    needs_payload,
+    returned_result,
+    wants_typed_output,
+)
 
 __all__ = ["LocalTriage"]
 
@@ -106,7 +113,7 @@ class LocalTriage(NativeModel):
             decision = await self._decide(text, options)
             if decision.lead > 0 and decision.reason != "no_match":
                 best = options[next(iter(decision.scores))]
-                if not _needs_payload(best):
+                if not needs_payload(best):
                     outcomes.append((decision.lead, best.agent_name == expected))
         self.threshold = calibrated_threshold(outcomes, precision)
         return self.threshold
@@ -115,9 +122,12 @@ class LocalTriage(NativeModel):
         return await self._local_reply(request) or await self._fallback().reply(request)
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
-        local = await self._local_reply(request)
-        model = _Decided(local) if local else self._fallback()
-        async with aclosing(model.stream(request)) as parts:
+        if reply := await self._local_reply(request):
+            for event in replayed(reply):
+                yield event
+            yield reply
+            return
+        async with aclosing(self._fallback().stream(request)) as parts:
             async for part in parts:
                 yield part
 
@@ -137,7 +147,7 @@ class LocalTriage(NativeModel):
 
     async def _local_reply(self, request: ModelRequest) -> ModelReply | None:
         """None leaves the request to the fallback."""
-        options = _options([each for each in request.handoffs if not _is_way_back(each)])
+        options = _options([each for each in request.handoffs if not each._is_way_back])
         with custom_span("triage") as span:
             decision = await self._decide_turn(request, options)
             deferred = decision.agent is None and self.fallback is not None
@@ -146,22 +156,22 @@ class LocalTriage(NativeModel):
             return None
         item: Item
         if decision.agent is not None:
-            item = _call_to(options[decision.agent], {})
+            item = call_to(options[decision.agent], {})
         elif decision.reason in _NEEDS_A_MODEL:
             raise UserError(
                 f"LocalTriage cannot {_NEEDS_A_MODEL[decision.reason]}. Give it a fallback model."
             )
         elif decision.reason == "returned":
-            if _wants_typed_output(request):
+            if wants_typed_output(request):
                 raise UserError(
                     "LocalTriage cannot turn a returned result into the agent's output_type. "
                     "Give it a fallback model."
                 )
-            item = _answer(request, _returned_result(request) or "")
-        elif _wants_typed_output(request):
+            item = answer(request, returned_result(request) or "")
+        elif wants_typed_output(request):
             raise ModelRefusalError(self.no_match_reply)
         else:
-            item = _answer(request, self.no_match_reply)
+            item = answer(request, self.no_match_reply)
         return ModelReply([item], model=MODEL_NAME)
 
     async def _decide_turn(self, request: ModelRequest, options: Options) -> Decision:
@@ -170,9 +180,9 @@ class LocalTriage(NativeModel):
         if request.settings.tool_choice not in (None, "auto", "required"):
             return Decision("tool_choice")
         # The specialist may have had several turns, so the latest message is no guide here.
-        if _returned_result(request) is not None:
+        if returned_result(request) is not None:
             return Decision("returned")
-        text, since = _latest_message(list(request.history))
+        text, since = latest_message(list(request.history))
         # Only its own calls count: another agent's are how the message got here.
         called = {item.name for item in since if isinstance(item, ToolCall)}
         tried = [name for name, option in options.items() if option.tool_name in called]
@@ -203,7 +213,7 @@ class LocalTriage(NativeModel):
             must_be_sure=self.fallback is not None,
             excluded=tried,
         )
-        if decision.agent is not None and _needs_payload(options[decision.agent]):
+        if decision.agent is not None and needs_payload(options[decision.agent]):
             return replace(decision, reason="needs_payload", agent=None)
         return decision
 
@@ -213,16 +223,6 @@ _NEEDS_A_MODEL: dict[Reason, str] = {
     "tool_choice": "follow a tool_choice that names a tool or forbids them",
     "server_history": "continue a conversation that the provider's server holds",
 }
-
-
-class _Decided(NativeModel):
-    """A reply that is already made, to be streamed as any model's is."""
-
-    def __init__(self, reply: ModelReply) -> None:
-        self._reply = reply
-
-    async def reply(self, request: ModelRequest) -> ModelReply:
-        return self._reply
 
 
 def _options(entries: Sequence[Agent[Any] | Handoff[Any, Any]]) -> Options:
@@ -242,58 +242,6 @@ def _target(name: str, option: Handoff[Any, Any]) -> Target:
     is_default = option.tool_description == Handoff.default_tool_description(agent)
     description = (agent.handoff_description or "") if is_default else option.tool_description
     return Target(name, description, tuple(agent.handoff_examples), tuple(agent.handoff_tags))
-
-
-def _needs_payload(option: Handoff[Any, Any]) -> bool:
-    return bool(option.input_json_schema.get("properties"))
-
-
-def _is_way_back(option: Handoff[Any, Any]) -> bool:
-    """Whether it is what the engine offers the target of a returning handoff."""
-    is_named_so = option.tool_name.startswith("return_to_")
-    return is_named_so and option.agent is None and _needs_payload(option)
-
-
-def _call_to(option: Handoff[Any, Any], payload: Json) -> ToolCall:
-    arguments = json.dumps(payload, ensure_ascii=False)
-    return ToolCall(f"call_{uuid4().hex[:24]}", option.tool_name, arguments)
-
-
-def _answer(request: ModelRequest, text: str) -> Item:
-    """To the agent who is owed a return, if one is, or it would never get the conversation back."""
-    way_back = next(filter(_is_way_back, request.handoffs), None)
-    return _call_to(way_back, {"result": text}) if way_back else Message("assistant", text)
-
-
-def _wants_typed_output(request: ModelRequest) -> bool:
-    for way_back in filter(_is_way_back, request.handoffs):
-        fields = way_back.input_json_schema["properties"]
-        return {name: field.get("type") for name, field in fields.items()} != {"result": "string"}
-    return request.output_schema is not None or any(t.name == "final_output" for t in request.tools)
-
-
-def _latest_message(items: list[Item]) -> tuple[str, list[Item]]:
-    """The text of the user's latest message, and all that has happened since."""
-    for index in reversed(range(len(items))):
-        item = items[index]
-        if isinstance(item, Message) and is_from_user(item):
-            parts = [{"text": item.content}] if isinstance(item.content, str) else item.content
-            return "\n".join(part.get("text") or "" for part in parts), items[index + 1 :]
-    return "", items
-
-
-def _returned_result(request: ModelRequest) -> str | None:
-    """As text, the result with which a specialist has just given the conversation back."""
-    for exchange in request.history.exchanges[-1:]:
-        for item in exchange.items:
-            if isinstance(item, ToolResult):
-                with suppress(ValueError, RecursionError):
-                    match json.loads(text_of(item.output)):
-                        case {"returned_from": _, "result": str(result)}:
-                            return result
-                        case {"returned_from": _, "result": result}:
-                            return json.dumps(result, ensure_ascii=False)
-    return None
 
 
 def _span_data(decision: Decision) -> Json:

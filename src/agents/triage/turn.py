@@ -1,0 +1,63 @@
+"""What local triage reads from a model's request, and the items that it replies with."""
+
+from __future__ import annotations
+
+import json
+from contextlib import suppress
+from typing import Any
+from uuid import uuid4
+
+from agents._util import Json
+from agents.handoffs import Handoff
+from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.models.interface import ModelRequest
+
+
+def needs_payload(option: Handoff[Any, Any]) -> bool:
+    return bool(option.input_json_schema.get("properties"))
+
+
+def _way_back(request: ModelRequest) -> Handoff[Any, Any] | None:
+    return next((option for option in request.handoffs if option._is_way_back), None)
+
+
+def call_to(option: Handoff[Any, Any], payload: Json) -> ToolCall:
+    arguments = json.dumps(payload, ensure_ascii=False)
+    return ToolCall(f"call_{uuid4().hex[:24]}", option.tool_name, arguments)
+
+
+def answer(request: ModelRequest, text: str) -> Item:
+    """To the agent who is owed a return, if one is, or it would never get the conversation back."""
+    way_back = _way_back(request)
+    return call_to(way_back, {"result": text}) if way_back else Message("assistant", text)
+
+
+def wants_typed_output(request: ModelRequest) -> bool:
+    if way_back := _way_back(request):
+        fields = way_back.input_json_schema.get("properties", {})
+        return {name: field.get("type") for name, field in fields.items()} != {"result": "string"}
+    return request.output_schema is not None or any(t.name == "final_output" for t in request.tools)
+
+
+def latest_message(items: list[Item]) -> tuple[str, list[Item]]:
+    """The text of the user's latest message, and all that has happened since."""
+    for index in reversed(range(len(items))):
+        item = items[index]
+        if isinstance(item, Message) and is_from_user(item):
+            parts = [{"text": item.content}] if isinstance(item.content, str) else item.content
+            return "\n".join(part.get("text") or "" for part in parts), items[index + 1 :]
+    return "", items
+
+
+def returned_result(request: ModelRequest) -> str | None:
+    """As text, the result with which a specialist has just given the conversation back."""
+    for exchange in request.history.exchanges[-1:]:
+        for item in exchange.items:
+            if isinstance(item, ToolResult):
+                with suppress(ValueError, RecursionError):
+                    match json.loads(text_of(item.output)):
+                        case {"returned_from": _, "result": str(result)}:
+                            return result
+                        case {"returned_from": _, "result": result}:
+                            return json.dumps(result, ensure_ascii=False)
+    return None
