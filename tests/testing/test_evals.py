@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import pytest
 
-from agents import Agent, InputGuardrail, Usage, UserError, function_tool
+from agents import Agent, Handoff, InputGuardrail, Usage, UserError, function_tool
 from agents.models.interface import ModelReply
 from agents.patterns import Pipeline
 from agents.testing import (
@@ -67,6 +67,29 @@ async def test_each_expectation_can_pass_and_fail(bank, name, right, wrong, reas
     assert (await only(team(bank), Case("go", **{name: right}))).scores == {name: Score(True)}
     (fault,) = (await only(team(bank), Case("go", **{name: wrong}))).faults
     assert fault.startswith(f"{name}: ") and reason in fault
+
+
+@pytest.mark.parametrize("fields", [{"agent": "Biling"}, {"path": ["triage", "Biling"]}])
+async def test_an_unknown_agent_is_refused_before_any_case_runs(fields):
+    triage = Agent("triage", model=(model := ScriptedModel()))
+    triage.handoffs = [Agent("Billing", handoffs=[triage, Agent("refunds")])]
+    with pytest.raises(UserError, match=r"^Case 'b': no handoff leads to 'Biling'.*mean 'Billing'"):
+        await evaluate(triage, [Case("a", agent="REFUNDS"), Case("b", **fields)])
+    assert model.requests == []
+
+
+async def test_a_path_may_go_through_namesakes():
+    second = scripted("a", call("transfer_to_z"), handoffs=[scripted("z", "Done.")])
+    first = scripted("a", call("transfer_to_a"), handoffs=[second])
+    assert (await only(first, Case("b", path=["a", "a#2", "z"]))).faults == []
+
+
+async def test_any_agent_may_be_behind_a_handoff_that_picks_its_target():
+    picks = Handoff(
+        "pick", "Picks.", {}, lambda *_: asyncio.sleep(0, scripted("z", "Done.")), "any"
+    )
+    entry = scripted("a", call("pick"), handoffs=[picks])
+    assert (await only(entry, Case("b", agent="z"))).faults == []
 
 
 async def test_a_star_forbids_the_tools_that_are_not_named(bank):

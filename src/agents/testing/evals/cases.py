@@ -38,7 +38,7 @@ class Case:
     input: str | list[TResponseInputItem]
     _: KW_ONLY
     name: str = ""
-    """What the case is known by in reports and comparisons. By default, the user's last words."""
+    """What the case is known by in reports and comparisons. By default, the last message."""
 
     expected: Any = None
     """The final output. Text ignores case and spacing, and a dict may leave fields out."""

@@ -74,21 +74,21 @@ def _no_output(result: RunResultBase) -> str:
 def _expected(case: Case, output: Any) -> str | None:
     wanted = to_plain(case.expected)
     if isinstance(wanted, str) and isinstance(output, str):
-        is_right = _folded(wanted) == _folded(output)
+        is_right = folded(wanted) == folded(output)
     else:  # One side may be JSON as text: a CSV cell, or the answer of an agent with no type.
         is_right = _fits(_value(wanted), _value(output))
     return None if is_right else f"expected {wanted!r:.200}, got {output!r:.200}"
 
 
 def _contains(case: Case, output: Any) -> str | None:
-    text = _folded(_text(output))
-    missing = [phrase for phrase in case.contains if _folded(phrase) not in text]
+    text = folded(_text(output))
+    missing = [phrase for phrase in case.contains if folded(phrase) not in text]
     return f"{_names(map(repr, missing))} is not in {output!r:.200}" if missing else None
 
 
 def _excludes(case: Case, output: Any) -> str | None:
-    text = _folded(_text(output))
-    found = [phrase for phrase in case.excludes if _folded(phrase) in text]
+    text = folded(_text(output))
+    found = [phrase for phrase in case.excludes if folded(phrase) in text]
     return f"{_names(map(repr, found))} is in {output!r:.200}" if found else None
 
 
@@ -98,12 +98,12 @@ def _matches(case: Case, output: Any) -> str | None:
 
 
 def _agent(case: Case, path: list[str]) -> str | None:
-    is_right = _folded(case.agent) == _folded(path[-1])
+    is_right = folded(case.agent) == folded(path[-1])
     return None if is_right else f"expected {case.agent}, got {path[-1]}"
 
 
 def _path(case: Case, path: list[str]) -> str | None:
-    is_right = list(map(_folded, case.path)) == list(map(_folded, path))
+    is_right = list(map(folded, case.path)) == list(map(folded, path))
     return None if is_right else f"expected {' > '.join(case.path)}, got {' > '.join(path)}"
 
 
@@ -133,12 +133,12 @@ def _named(case: Case) -> set[str]:
 
 
 def _forbidden_tools(case: Case, calls: list[CallMade]) -> str | None:
-    forbidden = set(map(_folded, case.forbidden_tools))
+    forbidden = set(map(folded, case.forbidden_tools))
     named = _named(case)
     tried = [
         call
         for call in calls
-        if _folded(call.name) in forbidden or ("*" in forbidden and call.name not in named)
+        if folded(call.name) in forbidden or ("*" in forbidden and call.name not in named)
     ]
     return _called(tried) if tried else None
 
@@ -158,8 +158,8 @@ def _fits(wanted: Any, actual: Any) -> bool:
 def _value(value: Any) -> Any:
     if not isinstance(value, str):
         return value
-    is_truth = _folded(value) in ("true", "false")  # Spreadsheets write TRUE.
-    return arguments_value(_folded(value) if is_truth else value)
+    is_truth = folded(value) in ("true", "false")  # Spreadsheets write TRUE.
+    return arguments_value(folded(value) if is_truth else value)
 
 
 def _called(calls: list[CallMade]) -> str:
@@ -175,7 +175,7 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
-def _folded(text: str) -> str:
+def folded(text: str) -> str:
     """Models and word processors curl their quotes, and people who type a case do not."""
     straight = unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
     return " ".join(straight.split()).casefold()

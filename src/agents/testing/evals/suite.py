@@ -9,23 +9,23 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agents._progress import progress_bar
 from agents._rows import listed
 from agents._util import MaybeAwaitable
 from agents.agent import Agent
 from agents.exceptions import UserError
+from agents.handoffs import handoffs_of
 from agents.models.interface import Model
+from agents.names import did_you_mean
 from agents.run import RunOptions, check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.testing.evals.case_files import read_cases
 from agents.testing.evals.cases import EXPECTATIONS, Case, Scorer, checked_scorers, expectations
-from agents.testing.evals.report import EvalReport
+from agents.testing.evals.checks import folded
+from agents.testing.evals.report import CaseResult, EvalReport
 from agents.testing.evals.trial import Trial
-
-if TYPE_CHECKING:
-    from agents.testing.evals.report import CaseResult
 
 
 async def evaluate(
@@ -67,6 +67,7 @@ async def evaluate(
         options=options,
     )
     suite = _named_apart(_cases(cases, has_scorers=bool(trial.scorers)))
+    _check_agents_named(suite, agent)
     name, began = name or agent.name, datetime.now(UTC)
     waiting = iter(suite)
     results: dict[str, CaseResult] = {}
@@ -102,6 +103,29 @@ def _cases(source: str | os.PathLike[str] | Iterable[Case], has_scorers: bool) -
         remedy = f"Give a scorer, or one of {', '.join(EXPECTATIONS)}."
         raise UserError("\n".join([*listed(unchecked), remedy]))
     return cases
+
+
+def _check_agents_named(cases: list[Case], entry: Agent[Any]) -> None:
+    """A case that names an agent who cannot get the conversation would be paid for, and fail."""
+    team = [entry]
+    for agent in team:
+        for option in handoffs_of(agent):
+            if option.agent is None:
+                return  # It picks its target as it runs, so anyone may be behind it.
+            if option.agent not in team:
+                team.append(option.agent)
+    names = [agent.name for agent in team]
+    known = set(map(folded, names))
+    problems = [
+        f"Case {case.name!r:.80}: no handoff leads to {name!r:.80}.{did_you_mean(name, names)}"
+        for case in cases
+        for name in dict.fromkeys([case.agent, *case.path])
+        # In a path, the second agent of one name is NAME#2.
+        if name and known.isdisjoint(map(folded, [name, name.rpartition("#")[0]]))
+    ]
+    if problems:
+        valid = f"The agents are {', '.join(map(repr, names))}."
+        raise UserError("\n".join([*listed(problems), valid]))
 
 
 def _named_apart(cases: list[Case]) -> list[Case]:
