@@ -28,7 +28,7 @@ Step: TypeAlias = Said | Sequence[Said] | ModelReply | BaseException
 
 _ORIGIN = "testing"
 
-words = re.compile(r"\S+\s*|\s+").findall
+_words = re.compile(r"\S+\s*|\s+").findall
 
 
 class UnexpectedModelCall(FailedTest):
@@ -52,7 +52,22 @@ def function_call(
     return ToolCall(call_id or "", name, text, origin=_ORIGIN)
 
 
-class FunctionModel(NativeModel):
+class StandInModel(NativeModel):
+    """What the models for tests share."""
+
+    def __init__(self) -> None:
+        self.requests: list[ModelRequest] = []
+        """Every request so far, in order."""
+
+    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
+        """The reply, a word at a time."""
+        reply = await self.reply(request)
+        for event in replayed(reply, _words):
+            yield event
+        yield reply
+
+
+class FunctionModel(StandInModel):
     """A model whose reply is what `function` returns for the request. It may be async."""
 
     def __init__(
@@ -61,9 +76,7 @@ class FunctionModel(NativeModel):
         *,
         default_usage: Usage | None = None,
     ) -> None:
-        self.requests: list[ModelRequest] = []
-        """Every request so far, in order."""
-
+        super().__init__()
         self._function = function
         self._usage = default_usage or Usage()
         self._call_numbers = count(1)
@@ -78,13 +91,6 @@ class FunctionModel(NativeModel):
         said = step if isinstance(step, list | tuple) else [step]
         usage = replace(self._usage, requests=1, request_usage_entries=[])
         return ModelReply([self._item(each) for each in said], usage, model=self.name)
-
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
-        """The reply, a word at a time."""
-        reply = await self.reply(request)
-        for event in replayed(reply, words):
-            yield event
-        yield reply
 
     def _item(self, said: object) -> Item:
         if isinstance(said, str):

@@ -5,15 +5,14 @@ from __future__ import annotations
 import json
 import os
 from collections import defaultdict
-from collections.abc import AsyncGenerator, Iterable
+from collections.abc import Iterable
 from copy import deepcopy
 from dataclasses import dataclass
 from pathlib import Path
 
 from agents.models.ban import FailedTest
-from agents.models.events import replayed
-from agents.models.interface import ModelReply, ModelRequest, NativeModel, StreamPart
-from agents.testing.models import UnconsumedModelSteps, words
+from agents.models.interface import ModelReply, ModelRequest
+from agents.testing.models import StandInModel, UnconsumedModelSteps
 from agents.testing.replay.diff import diff, nearest
 from agents.testing.replay.format import Asked, Recorded, asked_in, read_recording, with_texts
 from agents.testing.replay.varying import (
@@ -57,7 +56,7 @@ class _Entry:
     uses: int = 0
 
 
-class ReplayModel(NativeModel):
+class ReplayModel(StandInModel):
     """Gives the reply that was recorded for each request, in whatever order they come.
 
     Text that matches a regular expression in `varying` may differ from the recording, and where
@@ -73,9 +72,7 @@ class ReplayModel(NativeModel):
         varying_tools: str | Iterable[str] = (),
         model: str | None = None,
     ) -> None:
-        self.requests: list[ModelRequest] = []
-        """Every request so far, in order."""
-
+        super().__init__()
         self._path = Path(path)
         self._varying = [*compiled(varying, "varying"), REDACTED, *keys_in_environment()]
         self._varying_tools = (
@@ -88,7 +85,7 @@ class ReplayModel(NativeModel):
             if model in (None, recorded.model)
         ]
         held = ", ".join(sorted({recorded.model for _, recorded in lines}))
-        self._lack = f" of {model}, only of {held}" if held else ""
+        self._whose = f" of {model}, only of {held}" if held else ""
         self._by_key: defaultdict[str, list[_Entry]] = defaultdict(list)
         for entry in self._entries:
             self._by_key[entry.masked.key].append(entry)
@@ -107,13 +104,6 @@ class ReplayModel(NativeModel):
             answer = answer.rewritten(swapper(changed))
         return answer.to_reply()
 
-    async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
-        """The reply, a word at a time."""
-        reply = await self.reply(request)
-        for event in replayed(reply, words):
-            yield event
-        yield reply
-
     def assert_complete(self) -> None:
         """Fail unless every recorded reply has been given."""
         if unused := [entry.place for entry in self._entries if not entry.uses]:
@@ -124,7 +114,7 @@ class ReplayModel(NativeModel):
 
     def _entry_for(self, masked: _Masked) -> _Entry:
         if not self._entries:
-            raise ReplayMismatch(f"{self._path} has no replies{self._lack}. Record it again.")
+            raise ReplayMismatch(f"{self._path} has no replies{self._whose}. Record it again.")
         entries = self._by_key.get(masked.key)
         if not entries:
             near = self._entries[nearest([e.masked.asked for e in self._entries], masked.asked)]
