@@ -60,3 +60,7 @@ class CheckError(UserError):
     def __init__(self, findings: Findings) -> None:
         super().__init__(f"The team failed its checks:\n{findings}")
         self.findings = findings
+        self.args = (findings,)
+
+    def __str__(self) -> str:
+        return self.message

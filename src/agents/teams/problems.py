@@ -44,6 +44,10 @@ class TeamError(UserError):
             lines.insert(0, f"The team has {at_least}{len(lines)} problems:")
         super().__init__("\n".join(lines))
         self.problems = list(problems)
+        self.args = (self.problems,)
+
+    def __str__(self) -> str:
+        return self.message
 
 
 class Report:
