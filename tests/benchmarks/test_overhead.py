@@ -1,4 +1,3 @@
-import json
 import subprocess
 import sys
 from pathlib import Path
@@ -11,12 +10,13 @@ MEASURE = Path(__file__).parents[2] / "benchmarks" / "overhead" / "measure.py"
 @pytest.mark.parametrize(
     ("contender", "workloads"),
     [
-        ("agents", ["import", "stream"]),
+        ("agents", ["stream", "peak MB"]),
         ("traced", ["triage"]),
         ("stored", ["first"]),
         ("client-floor", ["first"]),
     ],
 )
 def test_the_benchmark_still_runs_and_its_own_checks_pass(wire, contender, workloads):
-    printed = subprocess.check_output([sys.executable, MEASURE, contender, *workloads], text=True)
-    assert list(json.loads(printed)) == workloads
+    command = [sys.executable, MEASURE, contender]
+    printed = subprocess.check_output(command, input="\n".join(workloads), text=True)
+    assert [float(line) > 0 for line in printed.splitlines()] == [True] * len(workloads)
