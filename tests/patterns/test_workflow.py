@@ -5,7 +5,7 @@ from pydantic import BaseModel
 from typing_extensions import TypedDict
 
 from agents import Agent, Runner, UserError, function_tool
-from agents.patterns import END, AgentNode, PatternError, Pipeline, Workflow, WorkflowResult
+from agents.patterns import END, AgentNode, PatternError, Pipeline, Swarm, Workflow, WorkflowResult
 from tests.patterns.cast import Ticket, approve_all, echo, intake
 from tests.support.scripted import seen
 
@@ -162,3 +162,23 @@ def test_the_picture_escapes_names_and_marks_the_path():
         "n1 --> n2",
     ]
     assert "==>" not in workflow.to_mermaid()
+
+
+async def test_a_rejected_node_asks_and_does_no_more_and_can_be_visited_again(reopen):
+    paid = []
+
+    def pay(to: str) -> None:
+        paid.append(to)
+
+    tools = [function_tool(pay, name_override=name, needs_approval=True) for name in "xy"]
+    both = Swarm("s", members=tools)
+    node = AgentNode(Pipeline("p", steps=[both, str]), into="text", prompt=lambda c: str(c.count))
+    workflow = flow(
+        {"pay": node, "bump": bump}, {"pay": END, "bump": "pay"}, on_rejected={"pay": "bump"}
+    )
+    _, second = (await reopen(workflow).send("hi")).interruptions
+    await reopen(workflow).reject(second.call_id)
+    waiting = (await reopen(workflow).resume()).interruptions
+    assert [each.arguments for each in waiting] == ['{"to": "1"}'] * 2
+    assert (await approve_all(reopen(workflow))).final_output.path == ["pay", "bump", "pay"]
+    assert paid == ["1", "1"]

@@ -42,9 +42,13 @@ class Journal:
         opening = Input("", self._nest.run.state.agent, key)
         await self._nest.writer(f"note:{key}")([opening, InputAccepted(), Answered(decision)])
 
-    async def withdraw_approvals(self, key: str, why: str) -> None:
-        """Nobody need decide on a call in the run of this key, which will never go on."""
-        state = self._begun(step := _first_run(key))
+    def pass_over(self, key: str) -> None:
+        """Leave out the next run of this key, so that those after it keep their numbers."""
+        self._nest.step_for(key)
+
+    async def withdraw_approvals(self, key: str, why: str, number: int = 1) -> None:
+        """Nobody need decide on a call in this run of the key, which will never go on."""
+        state = self._begun(step := _step(key, number))
         if waiting := awaiting_approval(state) if state else []:
             await self._nest.writer(step)(
                 [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
@@ -52,12 +56,12 @@ class Journal:
 
     def calls_finished(self, key: str) -> list[FinishedCall]:
         """Each call that has a result in the run of this key."""
-        state = self._begun(_first_run(key))
+        state = self._begun(_step(key))
         return finished_calls(state.run.calls) if state else []
 
     def calls_begun(self, key: str) -> list[tuple[FinishedCall, bool]]:
         """Each call that began in the run of this key, and whether it ran agents of its own."""
-        if not (state := self._begun(_first_run(key))):
+        if not (state := self._begun(_step(key))):
             return []
         ended = [(agent, call) for agent, call in state.run.calls if call.started]
         begun = list(zip(finished_calls(ended), (bool(c.nested) for _, c in ended), strict=True))
@@ -73,6 +77,6 @@ class Journal:
         return state if state and state.progress else None
 
 
-def _first_run(key: str) -> str:
-    """As `Nest.step_for` files it."""
-    return f"{key}/1"
+def _step(key: str, number: int = 1) -> str:
+    """Where `Nest.step_for` files a run."""
+    return f"{key}/{number}"

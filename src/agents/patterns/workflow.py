@@ -23,6 +23,8 @@ from agents.tool_output import to_plain
 
 TState = TypeVar("TState")
 
+_REJECTED = object()
+
 
 @dataclass(frozen=True)
 class AgentNode:
@@ -125,15 +127,28 @@ class Workflow(Pattern[TContext]):
                     f"{' -> '.join(path[-10:])}. Resume with a larger one to go on."
                 )
             path.append(node)
-            try:
-                state = self._changed(state, await self._visit(steps, node, state), node)
-            except StepRejected:
-                if node not in self.on_rejected:
-                    raise
+            returned = await self._unless_rejected(steps, node, state, path.count(node))
+            if returned is _REJECTED:
                 node = self.on_rejected[node]
             else:
+                state = self._changed(state, returned, node)
                 node = await self._after(steps, node, state, f"edge {len(path)} {node}")
         return WorkflowResult(state, path)
+
+    async def _unless_rejected(self, steps: Steps, node: str, state: Any, visit: int) -> Any:
+        """Once the workflow has gone another way, no other branch of the node may act."""
+        key, has_way_out = f"rejected {visit} {node}", node in self.on_rejected
+        if has_way_out and steps.journal.recall(key):
+            steps.journal.pass_over(node)
+        else:
+            try:
+                return await self._visit(steps, node, state)
+            except StepRejected:
+                if not has_way_out:
+                    raise
+                await steps.journal.note(key, "rejected")
+        await steps.journal.withdraw_approvals(node, "Not run: its node was rejected.", visit)
+        return _REJECTED
 
     async def _visit(self, steps: Steps, name: str, state: Any) -> Any:
         node = self.nodes[name]
