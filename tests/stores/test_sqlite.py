@@ -97,6 +97,20 @@ def test_a_path_that_would_keep_nothing_is_refused(path):
         SQLiteStore(path)
 
 
+async def test_every_append_is_flushed_though_changes_to_claims_are_not(tmp_path):
+    def flushes():
+        with store._tables._file.reading() as db:
+            return db.execute("PRAGMA synchronous").fetchone() == (2,)  # FULL
+
+    async with SQLiteStore(tmp_path / "store.db", lease=600) as store, store.claim("a") as claim:
+        for position in (0, 2):
+            async with store.claim("b"):
+                assert not flushes()
+            for each in (position, position + 1):
+                await claim.append(each, ["0"], IDLE)
+                assert flushes()
+
+
 async def test_the_work_of_an_append_and_a_listing_does_not_grow(tmp_path):
     async def instructions():
         counted = []

@@ -68,7 +68,7 @@ class Store(ABC):
         If it has a writer, wait: without limit (`True`), for some seconds, or not at all
         (`False`), and then raise `ConversationBusyError`. Claims do not nest.
         """
-        _check_id(conversation_id)
+        check_id(conversation_id)
         self._check_open()
         patience = math.inf if wait is True else wait
         if not isinstance(patience, int | float) or not patience >= 0:
@@ -90,7 +90,7 @@ class Store(ABC):
 
     async def read(self, conversation_id: str, start: int = 0) -> list[str]:
         """The records from index `start` on. An unknown conversation has none."""
-        _check_id(conversation_id)
+        check_id(conversation_id)
         _check_count("start", start)
         self._check_open()
         return await self._read(conversation_id, start)
@@ -189,7 +189,7 @@ def wrong_position(conversation_id: str, position: int, length: int) -> StoreErr
     )
 
 
-def _check_id(conversation_id: str) -> None:
+def check_id(conversation_id: str) -> None:
     if (
         not isinstance(conversation_id, str)
         or not 0 < len(conversation_id) <= MAX_ID_CHARS

@@ -38,6 +38,7 @@ class SQLiteFile:
         self._prepare = prepare
         self._lock = threading.Lock()
         self._connection: sqlite3.Connection | None = None
+        self._durable: bool | None = None
         self._closed = False
 
     @contextmanager
@@ -50,7 +51,9 @@ class SQLiteFile:
     def writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
         """A transaction that holds the write lock. A power cut may undo it unless `durable`."""
         with self._connected() as connection:
-            connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+            if durable != self._durable:
+                connection.execute(f"PRAGMA synchronous = {'FULL' if durable else 'NORMAL'}")
+                self._durable = durable
             with transaction(connection, "IMMEDIATE"):
                 yield connection
 

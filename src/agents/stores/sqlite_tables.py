@@ -50,7 +50,6 @@ _SCHEMA = f"""
     PRAGMA application_id = {_APPLICATION_ID};
     PRAGMA user_version = {SCHEMA_VERSION}
 """
-_RENEW = "UPDATE claims SET expires_at = ? WHERE token = ? AND conversation_id = ?"
 
 
 class SQLiteTables:
@@ -73,7 +72,10 @@ class SQLiteTables:
     def renew(self, leases: Leases) -> None:
         with self._file.writing(durable=False) as db:
             expiry = time.time() + self._lease
-            db.executemany(_RENEW, [(expiry, *lease) for lease in leases.items()])
+            db.executemany(
+                "UPDATE claims SET expires_at = ? WHERE token = ? AND conversation_id = ?",
+                [(expiry, *lease) for lease in leases.items()],
+            )
 
     def release(self, leases: Leases) -> None:
         with self._file.writing(durable=False) as db:
@@ -93,10 +95,7 @@ class SQLiteTables:
         columns = summary_columns(conversation_id, summary)
         count = position + len(rows)
         with self._file.writing() as db:
-            self._fence(db, conversation_id, token)
-            (length,) = db.execute(
-                "SELECT record_count FROM conversations WHERE id = ?", (conversation_id,)
-            ).fetchone() or (0,)
+            length = _fenced_length(db, conversation_id, token)
             if position != length:
                 raise wrong_position(conversation_id, position, length)
             if not count:
@@ -134,7 +133,7 @@ class SQLiteTables:
 
     def delete(self, conversation_id: str, token: str) -> None:
         with self._file.writing() as db:
-            self._fence(db, conversation_id, token)
+            _fenced_length(db, conversation_id, token)
             db.execute("DELETE FROM records WHERE conversation_id = ?", (conversation_id,))
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
 
@@ -145,9 +144,17 @@ class SQLiteTables:
         with self._file.reading() as db:
             return db.execute(query, values).fetchall()
 
-    def _fence(self, db: sqlite3.Connection, conversation_id: str, token: str) -> None:
-        if not db.execute(_RENEW, (time.time() + self._lease, token, conversation_id)).rowcount:
-            raise claim_lost(conversation_id)
+
+def _fenced_length(db: sqlite3.Connection, conversation_id: str, token: str) -> int:
+    """The log's length, if `token` has the claim. The write lock keeps any takeover waiting."""
+    held = db.execute(
+        """SELECT record_count FROM claims LEFT JOIN conversations ON id = conversation_id
+        WHERE conversation_id = ? AND token = ?""",
+        (conversation_id, token),
+    ).fetchone()
+    if not held:
+        raise claim_lost(conversation_id)
+    return held[0] or 0
 
 
 def _prepare(path: str, db: sqlite3.Connection) -> None:

@@ -26,7 +26,7 @@ from agents.items import as_input_items
 from agents.messages import from_input
 from agents.run import check_options
 from agents.stores import PendingApproval
-from agents.stores.base import _check_id, check_seconds
+from agents.stores.base import check_id, check_seconds
 from agents.temporal import protocol
 from agents.temporal.errors import WorkerError, error_from
 from agents.temporal.protocol import Command, Method, Outcome, Resolution, TemporalResult
@@ -71,7 +71,7 @@ class TemporalConversation:
             heartbeat_timeout: Seconds of silence after which a worker counts as dead.
         """
         self.id = uuid.uuid4().hex if id is None else id
-        _check_id(self.id)
+        check_id(self.id)
         if type(attempts) is not int or not 0 < attempts < 2**31:
             raise UserError(f"attempts is a whole number from 1 up, not {attempts!r}.")
         check_seconds("heartbeat_timeout", heartbeat_timeout)
