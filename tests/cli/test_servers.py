@@ -63,13 +63,15 @@ async def test_mcp_over_stdio_despite_prints(write, project):
         assert (await client.call_tool("visit", {})).content[0].text == "Visit 1 of nobody."
 
 
-def test_a_teams_mcp_servers_are_connected_for_it(start, write):
+@pytest.mark.parametrize("entry", ["agent", "pattern"])
+def test_a_teams_mcp_servers_are_connected_for_it(start, write, entry):
     write(
         "user.py",
         """
         import sys
         from agents import Agent
         from agents.mcp import MCPServerStdio
+        from agents.patterns import Pipeline
         from agents.testing import ScriptedModel, function_call
 
         words = "-m agents serve desk.py --mcp stdio".split()
@@ -78,12 +80,14 @@ def test_a_teams_mcp_servers_are_connected_for_it(start, write):
         )
         script = ScriptedModel([function_call("triage", {"input": "hello"}), "Asked."])
         agent = Agent("user", model=script, mcp_servers=[far])
+        pattern = Pipeline("line", steps=[agent])
         """,
     )
-    process = start("chat", "user.py")
+    process = start("chat", f"user.py:{entry}", "-c", "7")
     answer, progress = process.communicate("go\n", timeout=300)
     assert (process.returncode, answer) == (0, "Asked.\n"), progress
-    assert "✓ triage: Hello." in progress and "Traceback" not in progress
+    assert "Traceback" not in progress
+    assert "→ Hello." in start("conversations", "show", "7").communicate()[0]
 
 
 def test_the_studio(start):
@@ -108,7 +112,8 @@ def test_mistakes(agents, words, says):
 def test_a_port_in_use_and_an_open_address(agents):
     with socket.create_server(("127.0.0.1", 0)) as taken:
         words = ["desk.py", "--port", str(taken.getsockname()[1])]
-        assert "Cannot listen" in agents("serve", *words, code=2).stderr
+        refusal = agents("serve", *words, code=2).stderr.splitlines()[-1]
+        assert "Cannot listen" in refusal and "Errno" not in refusal and "(" not in refusal
         for command in ("serve", "studio"):
             assert "AGENTS_TOKEN" in agents(command, *words, "--host", "0.0.0.0", code=2).stderr
 

@@ -7,6 +7,9 @@ import pytest
 from tests.cli.helpers import parsed
 
 ONE = "from agents import Agent\nagent = Agent('solo')\n"
+PATTERN = ONE.replace("agent =", "member =") + (
+    "from agents.patterns import Pipeline\nline = Pipeline('line', steps=[member])"
+)
 
 
 @pytest.mark.parametrize(
@@ -26,6 +29,7 @@ ONE = "from agents import Agent\nagent = Agent('solo')\n"
         ),
         ({"a.py": ONE + "def make():\n    return agent"}, "a.py:make", "solo"),
         ({"a.py": ONE + "import asyncio\nasyncio.run(asyncio.sleep(0))"}, "a.py", "solo"),
+        ({"a.py": PATTERN}, "a.py", "line"),
         ({"t.yaml": "agents: [{name: x, handoffs: [y]}, {name: y}]"}, "t.yaml", "x"),
         ({"t.YML": "agents: [{name: x}, {name: Sales EU}]"}, "t.YML:Sales EU", "Sales EU"),
     ],
@@ -47,6 +51,8 @@ def test_targets(agents, write, files, target, entry):
         ("", ["t.yaml"], "no file t.yaml"),
         ("", ["a.py"], "no Agent"),
         ("from agents import Agent\na, b = Agent('a'), Agent('b')", ["a.py"], "'a' and 'b'"),
+        ("from desk import *\na = Agent('a')\nfor each in [a]: pass", ["a.py"], "and 'a'."),
+        (ONE, ["a.py:solo"], "a has no 'solo'. Its agents are in the variables 'agent'."),
         ("\nx = 1\ny = z", ["a.py"], "a.py, line 2: y = z"),
         ("x = 1\ndef f(:", ["a.py"], "a.py, line 2: def f(:"),
         ("import missing_one", ["a"], "a.py, line 1: import missing_one"),

@@ -14,9 +14,8 @@ from typing import Any
 from agents._util import resolved
 from agents.agent import Agent
 from agents.cli import references
-from agents.engine.roster import reachable
 from agents.exceptions import UserError
-from agents.graph.structure import TeamLike, listed
+from agents.graph.structure import TeamLike, everyone_behind, listed
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig
 
 _TEAM_FILES = (".yaml", ".yml", ".json")
@@ -42,7 +41,7 @@ class Setup:
     @asynccontextmanager
     async def connected(self) -> AsyncIterator[None]:
         """Hold the team's MCP servers open, which a file that is only imported cannot do."""
-        servers = [server for agent in reachable(self.agent) for server in agent.mcp_servers]
+        servers = [server for agent in everyone_behind(self.agent) for server in agent.mcp_servers]
         if not servers:
             yield
             return
@@ -65,7 +64,7 @@ def load(
         home, (agent, members) = None, _from_team_file(Path(where).expanduser(), name)
     else:
         home = references.module(where)
-        found = references.attribute(home, name) if name else _entry_of(home, where)
+        found = _named(home, name) if name else _entry_of(home, where)
         agent, members = _as_team(found, target)
     run_config = references.find(config, home) if config else RunConfig()
     if not isinstance(run_config, RunConfig):
@@ -104,12 +103,30 @@ def _from_team_file(path: Path, name: str) -> tuple[Agent[Any], list[Agent[Any]]
     return team.agents[name] if name else team.entry, list(team.agents.values())
 
 
+def _variables_of(home: ModuleType) -> dict[Agent[Any], str]:
+    """The first variable that holds each agent. A later one is likely to be a loop's."""
+    names: dict[Agent[Any], str] = {}
+    for name, value in vars(home).items():
+        if isinstance(value, Agent):
+            names.setdefault(value, name)
+    return names
+
+
+def _named(home: ModuleType, name: str) -> object:
+    try:
+        return references.attribute(home, name)
+    except UserError as error:
+        if not (variables := _variables_of(home).values()):
+            raise
+        raise UserError(f"{error} Its agents are in the variables {listed(variables)}.") from None
+
+
 def _entry_of(home: ModuleType, where: str) -> object:
     """What is called `agent`, or else the one agent that leads to all the others."""
-    names = {value: name for name, value in vars(home).items() if isinstance(value, Agent)}
     if isinstance(named := getattr(home, "agent", None), Agent):
         return named
-    entries = [agent for agent in names if names.keys() <= set(reachable(agent))]
+    names = _variables_of(home)
+    entries = [agent for agent in names if names.keys() <= set(everyone_behind(agent))]
     if len(entries) == 1:
         return entries[0]
     if not names:
