@@ -99,8 +99,10 @@ class _Server(uvicorn.Server):
         try:
             listener = socket.create_server((host, port), family=family)
         except (OSError, OverflowError) as error:
+            # The rest of create_server's text repeats the address.
+            why = str(getattr(error, "strerror", error)).partition(" (")[0]
             raise UserError(
-                f"Cannot listen on {shown}:{port}: {error}. Choose another host or port."
+                f"Cannot listen on {shown}:{port}: {why}. Choose another host or port."
             ) from error
         # Connections inherit this. Without it each small write waits on the last one's ACK.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
