@@ -324,3 +324,12 @@ async def test_text_that_utf8_cannot_hold(served):
     client = await served(scripted("Desk", "a\ud800", "a\ud800"))
     assert (await send(client)).json()["output"] == text(await send(client, stream=True)) == "a?"
     assert (await client.get("/conversations/c/messages")).json()["items"][-1]["content"] == "a?"
+
+
+async def test_an_expired_approval_is_listed_nowhere(served, bank):
+    client = await served(cashier(bank), run_config=RunConfig(approval_timeout=0.001))
+    await send(client)
+    while (await client.get("/approvals")).json()["approvals"]:
+        await asyncio.sleep(0.001)
+    standing = (await client.get("/conversations/c")).json()
+    assert (standing["status"], standing["approvals"]) == ("paused", [])

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from datetime import UTC, datetime
+
 from agents.engine.records import Entry
 from agents.engine.run_items import as_entry
 from agents.engine.state import State
@@ -29,11 +31,12 @@ def turn(id: str, result: RunResultBase) -> shapes.Turn:
 
 
 def standing(id: str, state: State) -> shapes.Standing:
+    waiting, now = approvals_of(id, state), datetime.now(UTC)
     return shapes.Standing(
         conversation_id=id,
         status=status_of(state),
         agent=state.agent,
-        approvals=approvals_of(id, state),
+        approvals=[call for call in waiting if not call.expires_at or call.expires_at > now],
         usage=shapes.Spent.model_validate(state.total_usage),
     )
 
