@@ -91,6 +91,14 @@ def test_an_approval_inside_an_agent_used_as_a_tool(agents, write):
     assert "\n│     ├─ tool refund" in agents("conversations", "show", "7").stdout
 
 
+def test_a_small_cost_is_not_shown_as_nothing(agents, wire):
+    agents("run", "desk.py", "hi", "-c", "7", "-m", "gpt-4.1-mini")
+    calls = [
+        line for line in agents("conversations", "show", "7").stdout.split("\n") if " in," in line
+    ]
+    assert calls and all(float(line.rpartition("$")[2]) > 0 for line in calls)
+
+
 def test_reading_makes_no_store(agents, project):
     for group in ("conversations", "approvals"):
         assert "no store at agents.db" in agents(group, "list", code=2).stderr

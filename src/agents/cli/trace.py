@@ -91,5 +91,7 @@ def _duration(seconds: float | None) -> str:
 def _tokens(usage: Usage) -> str:
     if not usage.total_tokens:
         return ""
-    cost = "" if usage.unpriced_models else f", ${usage.cost_usd:.4f}"
-    return f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out{cost}"
+    counts, cost = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out", usage.cost_usd
+    if cost is None or usage.unpriced_models:
+        return counts
+    return f"{counts}, ${cost:.{7 if 0 < cost < 0.001 else 4}f}"  # As in the turn's total.
