@@ -56,6 +56,30 @@ def test_commands(agents):
     assert len(parsed(agents("conversations", "list", "--json"))) == 2
 
 
+def test_a_command_in_capitals_is_not_sent_to_the_model(agents):
+    result = agents("chat", "desk.py", input=lines("/Resume", "/QUIT", "unread"))
+    assert "nothing to resume" in result.stderr and result.stdout == ""
+
+
+def test_the_recap_leaves_out_what_was_blocked(agents, write):
+    write(
+        "guarded.py",
+        """
+        from agents import GuardrailFunctionOutput, input_guardrail
+        from desk import billing
+
+        @input_guardrail
+        def no(context, agent, input):
+            return GuardrailFunctionOutput(None, "secret" in str(input))
+
+        agent = billing.clone(input_guardrails=[no])
+        """,
+    )
+    agents("chat", "guarded.py", "-c", "7", input=lines("fine", "secret"), code=1)
+    recap = agents("chat", "guarded.py", "-c", "7").stderr
+    assert "You: fine\nbilling: You said: fine\n" in recap and "secret" not in recap
+
+
 def test_in_a_real_terminal(in_terminal):
     chat = in_terminal("chat", "desk.py", "-c", "7")
     chat.until("You:")

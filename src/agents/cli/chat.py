@@ -64,7 +64,7 @@ class _Chat:
     def until_it_ends(self) -> None:
         try:
             self._greet()
-            while (line := ask("You:")) not in ("/quit", "/exit"):
+            while (line := ask("You:")).lower() not in ("/quit", "/exit"):
                 if line:
                     self._obey(line)
                     terminal.note()
@@ -104,14 +104,15 @@ class _Chat:
             self._desk.advise("To come back to it:", self._desk.command("chat", self._chat.id))
 
     def _obey(self, line: str) -> None:
+        command = line.lower()
         try:
-            if not re.fullmatch(r"/[a-z?]*", line):
+            if not re.fullmatch(r"/[a-z?]*", command):
                 self._converse(line)
-            elif line == "/resume":
+            elif command == "/resume":
                 self._converse(None)
-            elif line == "/trace":
+            elif command == "/trace":
                 self._run(show_trace(self._desk.store, self._chat.id, last=1))
-            elif line == "/new":
+            elif command == "/new":
                 self._say_how_to_return()
                 self._chat = self._run(self._desk.conversation(None))
                 terminal.note((f"This is now conversation {self._chat.id}.", "dim"))
