@@ -2,9 +2,9 @@
 
 import argparse
 import asyncio
+from contextlib import suppress
 
-from agents import Agent, function_tool
-from agents.exceptions import ToolError
+from agents import Agent, ToolError, UserError, function_tool
 from agents.mcp import MCPService
 from agents.serving import serve
 
@@ -33,4 +33,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--port", type=int)
     port = parser.parse_args().port
-    asyncio.run(service.serve_stdio() if port is None else serve(service.http_app(), port=port))
+    serving = service.serve_stdio() if port is None else serve(service.http_app(), port=port)
+    try:
+        with suppress(KeyboardInterrupt):
+            asyncio.run(serving)
+    except UserError as error:  # Such as a port that is in use.
+        raise SystemExit(error) from None

@@ -182,6 +182,8 @@ def cli(
         sys.exit("That refund is not waiting for a decision; --list shows any that are.")
     except (AgentsException, APIError) as error:
         sys.exit(str(error))
+    except BrokenPipeError:
+        raise  # Whoever was reading has gone, and the data is not at fault.
     except (OSError, sqlite3.Error) as error:
         sys.exit(f"Cannot keep data in {options.data} ({error}): choose another place with --data.")
 
