@@ -1,12 +1,29 @@
+import re
+import shlex
 import subprocess
 import sys
 import tomllib
+from pathlib import Path
 
 from tests.cli.helpers import ESCAPES, advised, assert_inert, parsed
+from tests.support.doc_runner import blocks_of
+
+README = Path(__file__).parents[2] / "README.md"
+
+
+def test_the_readmes_code_is_a_program_and_a_target(agents, write, wire):
+    write("desk.py", "\n\n".join(block.source for block in blocks_of(README)))
+    done = subprocess.run([sys.executable, "desk.py"], capture_output=True, text=True)
+    assert (done.returncode, done.stderr) == (0, "")
+    asked = len(wire.requests())
+    target, *store = shlex.split(re.search("`agents studio (.*?)`", README.read_text())[1])
+    assert agents("graph", target).stdout.startswith("triage\n")
+    assert len(wire.requests()) == asked
+    assert "customer-7" in agents("conversations", "list", *store).stdout
 
 
 def test_a_new_project_works(agents, project, monkeypatch, wire):
-    agents("new", "My Shop")
+    assert "pip install pytest" in agents("new", "My Shop").stderr
     monkeypatch.chdir(folder := project / "My Shop")
     assert tomllib.loads((folder / "pyproject.toml").read_text())["project"]["name"] == "my-shop"
     done = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
@@ -37,3 +54,9 @@ def test_the_demo(start, project, monkeypatch, write):
     assert len(list(project.glob("home/**/demo/conversations.db"))) == 1
     again = start(*advised(words, "demo"))
     assert "not waiting" in again.communicate()[1] and again.returncode == 1
+
+
+def test_the_demo_into_a_closed_pipe_is_quiet(start):
+    process = start("demo", "--keywords", "--data", "data")
+    process.stdout.close()
+    assert process.stderr.read() == "" and process.wait() == 141

@@ -40,6 +40,7 @@ def new(
     terminal.note(
         ("\nNext:", "dim"),
         f"\n  cd {shlex.quote(str(folder))}",
+        "\n  pip install pytest",
         "\n  pytest",
         ("                 # needs no key", "dim"),
         "\n  cp .env.example .env",
