@@ -137,3 +137,14 @@ def test_a_wrong_context_type_is_a_type_error(tmp_path):
     errors = [line for line in report.splitlines() if ": error:" in line]
     assert errors
     assert all("program.py:4:" in line for line in errors)
+
+
+def test_what_is_loaded_on_demand_is_still_found_on_the_package():
+    program = (
+        "import sys, agents\n"
+        "assert not {'pydantic', 'pydantic_core', 'agents.stores'} & sys.modules.keys()\n"
+        "assert set(agents.__all__) <= set(dir(agents))\n"
+        "print(agents.stores.MemoryStore.__name__, agents.Conversation.__name__)"
+    )
+    printed = subprocess.check_output([sys.executable, "-c", program], text=True)
+    assert printed.split() == ["MemoryStore", "Conversation"]

@@ -8,9 +8,9 @@ from typing import get_args
 import pytest
 
 from agents import Conversation, Runner, RunState, handoff
-from agents.engine.log import VERSION
 from agents.engine.records import Record
 from agents.extensions.handoff_filters import remove_all_tools
+from agents.stored.records import VERSION
 from agents.stores import MemoryStore, Summary
 from tests.support.scripted import scripted, seen
 

@@ -1,5 +1,6 @@
 """Multi-agent systems built around handoffs."""
 
+from importlib import import_module
 from typing import TYPE_CHECKING
 
 from agents import _absent
@@ -15,7 +16,6 @@ from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
 from agents.audit import HandoffRecord, SelectionRates, selection_rates
 from agents.budget import Budget
 from agents.capability import Capability, StopRun, TurnContext
-from agents.conversation import Conversation
 from agents.exceptions import (
     AgentsException,
     ApprovalNotPendingError,
@@ -173,6 +173,9 @@ from agents.tracing import (
     trace,
 )
 from agents.usage import Usage
+
+if TYPE_CHECKING:
+    from agents.conversation import Conversation
 
 __version__ = "0.1.0"
 
@@ -351,12 +354,18 @@ __all__ = [
     "trace",
 ]
 
+# The OpenAI Agents SDK's docs import `AsyncOpenAI` from here.
+_LOADED_WHEN_ASKED_FOR = {"Conversation": "agents.conversation", "AsyncOpenAI": "openai"}
+
 _absent.explain_modules()
 if not TYPE_CHECKING:
 
     def __getattr__(name):
-        if name != "AsyncOpenAI":  # The OpenAI Agents SDK's docs import it from here.
+        if name == "stores":
+            return import_module("agents.stores")
+        if name not in _LOADED_WHEN_ASKED_FOR:
             _absent.explain_name(name)
-        from openai import AsyncOpenAI
+        return getattr(import_module(_LOADED_WHEN_ASKED_FOR[name]), name)
 
-        return AsyncOpenAI
+    def __dir__():
+        return [*globals(), "Conversation"]

@@ -7,12 +7,12 @@ import sys
 from collections.abc import Iterable
 from typing import NoReturn
 
-_MODULES = re.compile(
+_MODULES = (
     r"agents\.(voice|realtime|sandbox|computer|editor|prompts|repl|apply_diff"
     r"|responses_websocket_session|memory\.openai_\w+"
     r"|extensions\.(experimental|memory|models\.any_llm_\w+|sandbox|visualization|tool_output_trimmer))"
 )
-_NAMES = re.compile(
+_NAMES = (
     r"voice|realtime|sandbox|Button|Environment|Prompt|CompactionItem|ToolCaller|tool_namespace"
     r"|apply_diff|run_demo_loop|set_trace_provider|set_default_openai_\w+|OpenAI\w+"
     r"|\w*(Computer|computers?|Shell|ApplyPatch|MCP|mcp|WebSocket|websocket|compaction)\w*"
@@ -37,7 +37,7 @@ def refuse_keywords(owner: str, given: Iterable[str], known_absent: frozenset[st
 
 def explain_name(name: str) -> NoReturn:
     """A module's `__getattr__`. `from agents import x` would hide an AttributeError's text."""
-    if _NAMES.fullmatch(name):
+    if re.fullmatch(_NAMES, name):
         raise ImportError(absent(name), name="agents")
     raise AttributeError(f"handoff-agents has no {name!r} there")
 
@@ -47,7 +47,7 @@ class _AbsentModules:
 
     @staticmethod
     def find_spec(name: str, *_: object) -> None:
-        if _MODULES.fullmatch(name):
+        if name.startswith("agents.") and re.fullmatch(_MODULES, name):
             raise ModuleNotFoundError(absent(name), name=name)
 
 

@@ -8,7 +8,8 @@ import json
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import Any, TypeAlias, TypeVar, cast
+from dataclasses import dataclass, field
+from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
@@ -16,6 +17,12 @@ MaybeAwaitable: TypeAlias = T | Awaitable[T]
 
 logger = logging.getLogger("agents")
 _encode = json.JSONEncoder(ensure_ascii=False, separators=(",", ":")).encode
+
+
+@dataclass_transform(frozen_default=True, field_specifiers=(field,))
+def immutable(cls: type[T]) -> type[T]:
+    """A private dataclass that only the type checker freezes, as real freezing doubles its cost."""
+    return dataclass(slots=True)(cls)
 
 
 def json_bytes(value: object) -> bytes:

@@ -2,16 +2,14 @@
 
 from __future__ import annotations
 
-import dataclasses
 from abc import ABC, abstractmethod
 from functools import lru_cache
-from typing import Any, get_origin
+from typing import Any
 
-from pydantic import BaseModel, RootModel
-from typing_extensions import TypedDict, is_typeddict
+from typing_extensions import TypedDict
 
 from agents._util import Json
-from agents.schema import InvalidValue, Schema
+from agents.schema import InvalidValue
 
 __all__ = ["AgentOutputSchema", "AgentOutputSchemaBase"]
 
@@ -44,8 +42,10 @@ class AgentOutputSchema(AgentOutputSchemaBase):
     """Any type that pydantic can validate. One that is no object travels as `{"response": ...}`."""
 
     def __init__(self, output_type: Any, strict_json_schema: bool = True) -> None:
+        from agents.type_schema import Schema, is_object
+
         self.output_type = output_type
-        self._is_wrapped = not _is_object(output_type)
+        self._is_wrapped = not is_object(output_type)
         typed_dict: Any = TypedDict
         wrapper = typed_dict("OutputType", {"response": output_type})
         self._schema = Schema(
@@ -93,10 +93,3 @@ def output_schema_of(output_type: Any) -> AgentOutputSchemaBase | None:
 
 
 _cached_schema = lru_cache(maxsize=256)(AgentOutputSchema)
-
-
-def _is_object(kind: Any) -> bool:
-    kind = get_origin(kind) or kind
-    if isinstance(kind, type) and issubclass(kind, BaseModel):
-        return not issubclass(kind, RootModel)
-    return dataclasses.is_dataclass(kind) or is_typeddict(kind)

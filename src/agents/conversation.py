@@ -15,9 +15,9 @@ from typing_extensions import TypedDict
 
 from agents._util import Json
 from agents.audit import HandoffRecord, handoff_records
-from agents.engine import decisions, stored_context
+from agents.engine import decisions
 from agents.engine.driver import Opening, drive, take_up
-from agents.engine.log import VERSION, Log, stored_form
+from agents.engine.log import Log
 from agents.engine.records import (
     ApprovalDecided,
     ContextSaved,
@@ -35,6 +35,8 @@ from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.run_context import RunContextWrapper, TContext
+from agents.stored import context as stored_context
+from agents.stored.records import VERSION, stored_form
 from agents.stored_log import StoredLog, approvals_of, status_of
 from agents.stores import MemoryStore, PendingApproval, Store
 

@@ -14,7 +14,7 @@ from pydantic.fields import FieldInfo
 
 from agents.exceptions import UserError
 from agents.run_context import FromContext, RunContextWrapper
-from agents.schema import Schema
+from agents.type_schema import Schema
 
 DocstringStyle: TypeAlias = Literal["google", "numpy", "sphinx"]
 Parameter = inspect.Parameter

@@ -5,22 +5,21 @@ from __future__ import annotations
 import json
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import fields, replace
+from dataclasses import fields
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
-from agents._util import Json, logger
-from agents.engine import decisions, stored_context
-from agents.engine.log import VERSION, Log, stored_form
-from agents.engine.records import ApprovalDecided, ContextSaved, Record
+from agents._util import Json
+from agents.engine import decisions
+from agents.engine.log import Log
+from agents.engine.records import ApprovalDecided, Record
 from agents.engine.roster import Roster
 from agents.engine.run import Run, Verdicts
 from agents.engine.snapshot import interruptions
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import ToolApprovalItem
 from agents.run_context import RunContextWrapper, TContext
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -28,7 +27,6 @@ if TYPE_CHECKING:
 __all__ = ["RunState"]
 
 TAgent = TypeVar("TAgent", default="Agent[Any]")
-_FORMAT = "handoff-agents/run-state"
 
 
 class RunState(Generic[TContext, TAgent]):
@@ -100,17 +98,9 @@ class RunState(Generic[TContext, TAgent]):
             context_serializer: Turns the context into plain data, in place of the built-in way.
             strict_context: Raise, and not just warn, if any of the context would be left out.
         """
-        if context_serializer:
-            context = stored_context.saved(to_plain(context_serializer(self.context)))
-        else:
-            context = stored_context.saved(self.context)
-            _warn_of_loss(context, strict_context)
-        return {
-            "format": _FORMAT,
-            "version": VERSION,
-            "max_turns": self._max_turns,
-            "records": [stored_form(record) for record in (*self._log.records, context)],
-        }
+        from agents.stored.run_state import written
+
+        return written(self._log, self._max_turns, self.context, context_serializer, strict_context)
 
     def to_string(
         self,
@@ -140,21 +130,16 @@ class RunState(Generic[TContext, TAgent]):
             context_deserializer: Makes the context from its stored data.
             aliases: Agents to stand in for stored names that cannot be reached any more.
         """
-        log, roster = _read(state_json), Roster(initial_agent, aliases)
-        roster.agent(log.state.agent)
-        stored = log.records.pop()
-        assert isinstance(stored, ContextSaved)
-        if context_override is not None:
+        from agents.stored.run_state import read
+
+        stored, roster = read(state_json), Roster(initial_agent, aliases)
+        roster.agent(stored.log.state.agent)
+        if context_override is None:
+            context = stored.context(context_deserializer, strict_context)
+        else:
             is_wrapped = isinstance(context_override, RunContextWrapper)
             context = context_override.context if is_wrapped else context_override
-        elif context_deserializer:
-            context = context_deserializer(
-                stored_context.restored(replace(stored, type="builtins:dict"))
-            )
-        else:
-            _warn_of_loss(stored, strict_context)
-            context = stored_context.restored(stored)
-        return RunState(log, roster, context, state_json["max_turns"])
+        return RunState(stored.log, roster, context, stored.max_turns)
 
     @classmethod
     async def from_string(
@@ -195,33 +180,3 @@ class RunState(Generic[TContext, TAgent]):
 
 def _id(call: ToolApprovalItem | str) -> str:
     return call.call_id if isinstance(call, ToolApprovalItem) else call
-
-
-def _warn_of_loss(context: ContextSaved, strict: bool) -> None:
-    if loss := stored_context.missing_from(context):
-        advice = f"{loss} Pass context_override= when you load the state."
-        if strict:
-            raise UserError(advice)
-        logger.warning(advice)
-
-
-def _read(data: Any) -> Log:
-    if isinstance(data, dict) and "$schemaVersion" in data:
-        raise UserError(
-            "This state was saved by the OpenAI Agents SDK. Finish that run there before switching."
-        )
-    if not isinstance(data, dict) or data.get("format") != _FORMAT:
-        raise UserError(f"This is not the data of RunState.to_json(): {data!r:.80}")
-    log = Log()
-    try:
-        if data["version"] > VERSION:
-            raise ValueError("it was written by a newer release. Upgrade handoff-agents")
-        log.add_stored(data["records"])
-        is_whole = log.state.progress and isinstance(log.records[-1], ContextSaved)
-        if not is_whole or not isinstance(data["max_turns"], int | None):
-            raise ValueError("part of it is missing")
-    except (ValueError, TypeError) as error:
-        raise UserError(f"The run state cannot be read: {error}.") from error
-    except KeyError as error:
-        raise UserError(f"The run state cannot be read: it has no {error}.") from error
-    return log

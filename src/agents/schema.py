@@ -1,15 +1,16 @@
-"""JSON schemas for what the model fills in, and validation of what it sends back."""
+"""JSON schemas for what the model fills in, and the words for what it gets wrong."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import Any
-
-from pydantic import PydanticUserError, TypeAdapter, ValidationError
+from typing import TYPE_CHECKING, Any
 
 from agents._util import Json
-from agents.exceptions import ModelBehaviorError, UserError
+from agents.exceptions import ModelBehaviorError
+
+if TYPE_CHECKING:
+    from pydantic import ValidationError
 
 _MAX_STRICT_DEPTH = 10
 _MAX_PROBLEMS_TOLD = 10
@@ -24,34 +25,6 @@ class InvalidValue(ModelBehaviorError):
 
 class _NotStrict(Exception):
     pass
-
-
-class Schema:
-    """A type as the model sees it: its JSON schema, strict if it can be, and its validator."""
-
-    def __init__(self, annotation: Any, *, strict: bool = True, owner: str) -> None:
-        try:
-            self.adapter: TypeAdapter[Any] = TypeAdapter(annotation)
-            self._plain = _with_root_inlined(self.adapter.json_schema())
-        except PydanticUserError as error:
-            raise UserError(
-                f"{owner} has a type with no JSON schema. Use types that pydantic can validate: "
-                f"{error.message}"
-            ) from error
-        tightened = strict_schema(self._plain) if strict else None
-        self.strict = tightened is not None
-        self.json_schema = tightened or self._plain
-
-    def parse(self, text: str) -> Any:
-        """The value that `text` stands for. Null for a field that has a default means that."""
-        try:
-            if "null" in text:
-                text = json.dumps(without_nulls(json.loads(text), self._plain, self._plain))
-            return self.adapter.validate_json(text)
-        except ValidationError as error:
-            raise InvalidValue(explained(error)) from error
-        except (json.JSONDecodeError, RecursionError) as error:
-            raise InvalidValue(f"Invalid JSON: {error}") from error
 
 
 def explained(error: ValidationError) -> str:
@@ -128,7 +101,7 @@ def _target(node: Json, root: Json) -> Json:
     return found
 
 
-def _with_root_inlined(schema: Json) -> Json:
+def with_root_inlined(schema: Json) -> Json:
     """A recursive type's schema starts with a reference, where providers want an object."""
     return {**_target(schema, schema), "$defs": schema["$defs"]} if "$ref" in schema else schema
 

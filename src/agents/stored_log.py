@@ -11,12 +11,13 @@ from datetime import UTC, datetime
 
 from agents._util import uninterrupted
 from agents.engine.decisions import awaiting_approval
-from agents.engine.log import Log, stored_form
+from agents.engine.log import Log
 from agents.engine.records import Record
 from agents.engine.state import State
 from agents.engine.steps import next_step
 from agents.exceptions import StoreError
 from agents.messages import Message, is_from_user
+from agents.stored.records import add_stored, stored_form
 from agents.stores.base import Claim, Store
 from agents.stores.summary import PendingApproval, Status, Summary
 
@@ -91,7 +92,7 @@ class StoredLog:
                 return await self._borrow()
             texts = texts[1:]
         try:
-            copy.log.add_stored(map(json.loads, texts))
+            add_stored(copy.log, map(json.loads, texts))
         except ValueError as error:
             raise StoreError(f"Conversation {self._id!r} cannot be read: {error}.") from error
         if texts:

@@ -15,7 +15,6 @@ from agents._absent import explain_name
 from agents._sync import in_thread
 from agents._util import Json, MaybeAwaitable, resolved
 from agents.exceptions import ToolError, UserError
-from agents.function_schema import DocstringStyle, annotated_callable, function_schema
 from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, HostedTool, WebSearchTool
 from agents.names import legal_name
 from agents.run_context import RunContextWrapper
@@ -32,6 +31,7 @@ from agents.tool_output import (
 
 if TYPE_CHECKING:
     from agents.agent import Agent
+    from agents.function_schema import DocstringStyle
     from agents.items import RunItem
     from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
 
@@ -220,6 +220,8 @@ def function_tool(
 
 
 def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) -> DecoratedTool:
+    from agents.function_schema import annotated_callable, function_schema  # It loads pydantic.
+
     if not callable(function):
         raise UserError(f"function_tool takes a function, not {function!r}. Use name_override=.")
     given = dict(options)

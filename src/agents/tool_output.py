@@ -7,7 +7,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, NotRequired
 
-import pydantic_core
 from typing_extensions import TypedDict
 
 from agents._util import Json
@@ -114,6 +113,8 @@ def to_content(value: Any, limit: int | None = MAX_RESULT_CHARS) -> Content:
 
 def to_plain(value: Any) -> Any:
     """The nearest thing to `value` that JSON can hold. This never fails."""
+    import pydantic_core
+
     try:
         text = pydantic_core.to_json(value, fallback=_described, inf_nan_mode="strings")
         return json.loads(text)

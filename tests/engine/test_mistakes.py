@@ -19,10 +19,11 @@ from agents import (
     function_tool,
     handoff,
 )
-from agents.engine import decisions, records, stored_context
+from agents.engine import decisions, records
 from agents.engine.log import Log
 from agents.extensions.handoff_filters import brief, remove_all_tools
 from agents.messages import ToolCall
+from agents.stored import context as stored_context
 from agents.usage import Usage
 from tests.support.scripted import call, scripted
 

@@ -8,8 +8,6 @@ from collections.abc import Callable
 from decimal import Decimal
 from typing import Any
 
-from pydantic import BaseModel
-
 from agents._util import evaluated
 from agents.engine.decisions import CUT_OFF, already_done, repeated
 from agents.engine.records import ApprovalRequested, CallFinished, Record
@@ -75,6 +73,8 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
 
 def _as_data(value: Any) -> Any:
     """Validated arguments for a predicate: plain data, with defaults, and numbers as numbers."""
+    from pydantic import BaseModel
+
     if isinstance(value, BaseModel):
         value = value.model_dump(by_alias=True)
     if isinstance(value, dict):

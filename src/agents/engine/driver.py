@@ -5,10 +5,9 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass
 from typing import Any, assert_never
 
-from agents._util import logger, uninterrupted
+from agents._util import immutable, logger, uninterrupted
 from agents.capability import StopRun
 from agents.engine import decisions, steps
 from agents.engine.calls import run_calls
@@ -26,7 +25,7 @@ from agents.tracing import agent_span
 from agents.tracing.scope import run_scope
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Opening:
     """How a new run begins."""
 

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
+from agents._util import immutable
 from agents.engine import records as r
 from agents.engine.records import Record
 from agents.engine.turn import Call
@@ -17,7 +18,7 @@ Path: TypeAlias = tuple[tuple[str, str], ...]
 """The call id and step of each run that something is nested in, outermost first."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Mark:
     """A moment to come back to: who was active, what they saw, and the transcript's length."""
 
@@ -27,7 +28,7 @@ class Mark:
     transcript_length: int
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Frame:
     """An agent that handed off and is owed the conversation back."""
 
@@ -38,7 +39,7 @@ class Frame:
     queued: tuple[ToolCall, ...]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Handover:
     """A handoff that took place, and what led to it."""
 
@@ -78,7 +79,7 @@ class Progress:
         return [Message("user", given)] if isinstance(given, str) else given
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class OpenCall:
     """A call without a result, and where it is."""
 

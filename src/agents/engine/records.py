@@ -9,28 +9,38 @@ from __future__ import annotations
 import json
 import time
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
-from pydantic import Field
-
-from agents._util import Json
+from agents._util import Json, immutable
 from agents.items import CallStatus
 from agents.messages import Content, Item, ToolCall
 from agents.tool_output import to_content
 from agents.usage import Usage
 
-AnyItem: TypeAlias = Annotated[Item, Field(discriminator="kind")]
-Live: TypeAlias = Annotated[Any, Field(exclude=True)]
-"""A Python object that is not stored, and so is None in a record that has been read back."""
+_LIVE = {"exclude": True}
+"""Marks a Python object that is not stored, and so is None in a record that has been read back."""
 
 
-@dataclass(frozen=True, slots=True, kw_only=True)
+class _ByKind:
+    """Tells pydantic to read a union by its `kind`, without loading it for a run in memory."""
+
+    @staticmethod
+    def __get_pydantic_core_schema__(union: Any, handler: Any) -> Any:
+        from pydantic import Field
+
+        return handler.generate_schema(Annotated[union, Field(discriminator="kind")])
+
+
+AnyItem: TypeAlias = Annotated[Item, _ByKind]
+
+
+@immutable
 class _Record:
-    at: float = field(default_factory=time.time, compare=False)
+    at: float = field(default_factory=time.time, compare=False, kw_only=True)
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Entry:
     """An item, and the agent whose turn it belongs to."""
 
@@ -38,11 +48,11 @@ class Entry:
     item: AnyItem
     is_handoff: bool = False
     target: str | None = None
-    finished: Live = field(default=None, compare=False)
+    finished: Any = field(default=None, compare=False, metadata=_LIVE)
     """For a tool's result, the `CallFinished` that has its Python value."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ServerHistory:
     """The provider holds the history, and is sent only what is new."""
 
@@ -50,7 +60,7 @@ class ServerHistory:
     conversation_id: str | None = None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Input(_Record):
     """A run begins."""
 
@@ -68,14 +78,14 @@ class Input(_Record):
     kind: Literal["input"] = "input"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class InputAccepted(_Record):
     """The input guardrails, if any, have passed."""
 
     kind: Literal["input_accepted"] = "input_accepted"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ModelReplied(_Record):
     """The model answered, and a turn is open until its calls are settled."""
 
@@ -96,7 +106,7 @@ class ModelReplied(_Record):
     kind: Literal["model_replied"] = "model_replied"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ModelUsed(_Record):
     """Tokens were spent on something that is no turn: a summary, or a reply that was unusable."""
 
@@ -107,14 +117,14 @@ class ModelUsed(_Record):
     kind: Literal["model_used"] = "model_used"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ApprovalRequested(_Record):
     call_id: str
     expires_at: float | None = None
     kind: Literal["approval_requested"] = "approval_requested"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ApprovalDecided(_Record):
     call_id: str
     approved: bool
@@ -131,7 +141,7 @@ class ApprovalDecided(_Record):
     kind: Literal["approval_decided"] = "approval_decided"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CallStarted(_Record):
     """Written before the tool runs, so a call with no such record has had no effect."""
 
@@ -140,7 +150,7 @@ class CallStarted(_Record):
     kind: Literal["call_started"] = "call_started"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CallSuspended(_Record):
     """The tool can get no further until someone decides on a call nested inside it."""
 
@@ -148,7 +158,7 @@ class CallSuspended(_Record):
     kind: Literal["call_suspended"] = "call_suspended"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RetryAllowed(_Record):
     """Someone has said that a call left in doubt may run again."""
 
@@ -156,7 +166,7 @@ class RetryAllowed(_Record):
     kind: Literal["retry_allowed"] = "retry_allowed"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class CallFinished(_Record):
     """A call has its result, whether or not anything ran."""
 
@@ -166,7 +176,7 @@ class CallFinished(_Record):
     """What the model is told."""
 
     is_json: bool = False
-    value: Live = field(default=None, compare=False)
+    value: Any = field(default=None, compare=False, metadata=_LIVE)
     kind: Literal["call_finished"] = "call_finished"
 
     @classmethod
@@ -184,7 +194,7 @@ class CallFinished(_Record):
         return self.output
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Filtered:
     """What a handoff's filter made of the history."""
 
@@ -196,7 +206,7 @@ class Filtered:
     """What results and sessions get of the handoff's own turn."""
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class HandedOff(_Record):
     call_id: str
     source: str
@@ -207,7 +217,7 @@ class HandedOff(_Record):
     kind: Literal["handed_off"] = "handed_off"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Dequeued(_Record):
     """A queued handoff's time has come. It opens a turn, as if the model had just asked for it."""
 
@@ -215,13 +225,13 @@ class Dequeued(_Record):
     kind: Literal["dequeued"] = "dequeued"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class HistoryShortened(_Record):
     items: tuple[AnyItem, ...]
     kind: Literal["history_shortened"] = "history_shortened"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Continued(_Record):
     """The turn gave no final output, so the model is asked again, perhaps with a note."""
 
@@ -229,7 +239,7 @@ class Continued(_Record):
     kind: Literal["continued"] = "continued"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Answered(_Record):
     """An output passed its guardrails. The run is over, unless a queued handoff is next."""
 
@@ -243,11 +253,11 @@ class Answered(_Record):
     replaces_reply: bool = False
     """A handler or a capability gave the output, so the model's own is left out."""
 
-    value: Live = field(default=None, compare=False)
+    value: Any = field(default=None, compare=False, metadata=_LIVE)
     kind: Literal["answered"] = "answered"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Blocked(_Record):
     """A guardrail ended the run."""
 
@@ -256,7 +266,7 @@ class Blocked(_Record):
     kind: Literal["blocked"] = "blocked"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ContextSaved(_Record):
     """The program's context, as far as it can be stored."""
 
@@ -269,7 +279,7 @@ class ContextSaved(_Record):
     kind: Literal["context_saved"] = "context_saved"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class SessionSaved(_Record):
     """How much of the run a session has been given, so that resuming gives it only the rest."""
 
@@ -280,7 +290,7 @@ class SessionSaved(_Record):
     kind: Literal["session_saved"] = "session_saved"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RequestMade(_Record):
     """For the curious: what the model is sent besides its view, until the next such record."""
 
@@ -292,7 +302,7 @@ class RequestMade(_Record):
     kind: Literal["request_made"] = "request_made"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Timed(_Record):
     """For the curious: something that leaves no other record of its duration has just ended."""
 
@@ -303,7 +313,7 @@ class Timed(_Record):
     kind: Literal["timed"] = "timed"
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class Nested(_Record):
     """A record of a run inside a tool call."""
 
@@ -337,7 +347,7 @@ Record: TypeAlias = Annotated[
     | RequestMade
     | Timed
     | Nested,
-    Field(discriminator="kind"),
+    _ByKind,
 ]
 
 

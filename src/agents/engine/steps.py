@@ -2,42 +2,42 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import TypeAlias
 
+from agents._util import immutable
 from agents.engine.state import State
 from agents.engine.turn import Call
 from agents.messages import ToolCall
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class AskModel:
     pass
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class RunCalls:
     calls: list[Call]
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class HandOff:
     call: Call
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ServeQueue:
     call: ToolCall
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class TakeOutput:
     """Take a `final_output` call as the output, or with no call, the reply's last message."""
 
     call: Call | None
 
 
-@dataclass(frozen=True, slots=True)
+@immutable
 class ReviewResults:
     """Ask `tool_use_behavior` whether one of the turn's results is the output."""
 

@@ -14,7 +14,7 @@ from agents.audit import HandoffRecord, handoff_records
 from agents.conversation import Conversation, TurnOptions
 from agents.engine.decisions import Resolution, in_doubt
 from agents.engine.log import Log
-from agents.engine.stored_context import restored, saved
+from agents.stored.context import restored, saved
 from agents.exceptions import (
     AgentsException,
     ConversationBusyError,

@@ -8,9 +8,9 @@ from functools import cache
 from typing import Any
 
 from agents._util import logger
-from agents.engine import stored_values as values
 from agents.engine.records import ContextSaved
 from agents.exceptions import UserError
+from agents.stored import values
 
 _WHOLE = ""
 

@@ -1,0 +1,1 @@
+"""The stored forms of records, contexts and run states. All private, and loaded only when used."""

@@ -1,0 +1,74 @@
+"""A run state as plain data: the run's log, with its context as the last record."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from agents._util import Json, logger
+from agents.engine.log import Log
+from agents.engine.records import ContextSaved
+from agents.exceptions import UserError
+from agents.stored.context import missing_from, restored, saved
+from agents.stored.records import VERSION, add_stored, stored_form
+from agents.tool_output import to_plain
+
+_FORMAT = "handoff-agents/run-state"
+
+
+def written(
+    log: Log,
+    max_turns: int | None,
+    context: Any,
+    serializer: Callable[[Any], Any] | None,
+    strict: bool,
+) -> Json:
+    last = saved(to_plain(serializer(context)) if serializer else context)
+    if not serializer:
+        _warn_of_loss(last, strict)
+    records = [stored_form(record) for record in (*log.records, last)]
+    return {"format": _FORMAT, "version": VERSION, "max_turns": max_turns, "records": records}
+
+
+@dataclass
+class StoredRun:
+    log: Log
+    max_turns: int | None
+    _context: ContextSaved
+
+    def context(self, deserializer: Callable[[Any], Any] | None, strict: bool) -> Any:
+        if deserializer:
+            return deserializer(restored(replace(self._context, type="builtins:dict")))
+        _warn_of_loss(self._context, strict)
+        return restored(self._context)
+
+
+def read(data: Any) -> StoredRun:
+    if isinstance(data, dict) and "$schemaVersion" in data:
+        raise UserError(
+            "This state was saved by the OpenAI Agents SDK. Finish that run there before switching."
+        )
+    if not isinstance(data, dict) or data.get("format") != _FORMAT:
+        raise UserError(f"This is not the data of RunState.to_json(): {data!r:.80}")
+    log = Log()
+    try:
+        if data["version"] > VERSION:
+            raise ValueError("it was written by a newer release. Upgrade handoff-agents")
+        add_stored(log, data["records"])
+        last = log.records.pop() if log.state.progress else None
+        if not isinstance(last, ContextSaved) or not isinstance(data["max_turns"], int | None):
+            raise ValueError("part of it is missing")
+    except (ValueError, TypeError) as error:
+        raise UserError(f"The run state cannot be read: {error}.") from error
+    except KeyError as error:
+        raise UserError(f"The run state cannot be read: it has no {error}.") from error
+    return StoredRun(log, data["max_turns"], last)
+
+
+def _warn_of_loss(context: ContextSaved, strict: bool) -> None:
+    if loss := missing_from(context):
+        advice = f"{loss} Pass context_override= when you load the state."
+        if strict:
+            raise UserError(advice)
+        logger.warning(advice)
