@@ -76,6 +76,13 @@ async def test_a_bad_key_is_not_tried_again(fleet, wire):
     assert (await fleet.chat().resume()).final_output == "Hello."
 
 
+async def test_an_error_with_half_an_emoji_is_final_too(fleet):
+    opener = await counted(fleet, Agent("Clerk", model=ScriptedModel([ValueError("No \ud83d")])))
+    with pytest.raises(WorkerError, match=r"ValueError: No \?"):
+        await fleet.chat().send("Hello")
+    assert opener.attempts == 1
+
+
 async def test_a_store_error_reaches_the_client_once_the_attempts_are_spent(fleet):
     await fleet.store.close()
     opener = await counted(fleet, Agent("Clerk", model=ScriptedModel()))

@@ -58,6 +58,12 @@ def test_an_error_of_ours_arrives_as_itself(error, transient):
     assert fault_of(error)["transient"] is transient
 
 
+def test_another_librarys_error_is_not_taken_for_ours_of_the_same_name():
+    theirs = type("BudgetExceededError", (Exception,), {"__module__": "gateway"})
+    arrived = carried(theirs("Spent."))
+    assert (type(arrived), str(arrived)) == (WorkerError, "gateway.BudgetExceededError: Spent.")
+
+
 @pytest.mark.parametrize(
     ("kind", "guardrail"),
     [

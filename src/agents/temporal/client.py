@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import json
 import random
 import uuid
 from collections.abc import Mapping
@@ -21,6 +20,7 @@ from temporalio.service import RPCError, RPCStatusCode
 from typing_extensions import TypedDict
 
 from agents._util import Json
+from agents.engine.decisions import Resolve, arguments_json
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
 from agents.messages import from_input
@@ -29,8 +29,7 @@ from agents.stores import PendingApproval
 from agents.stores.base import check_id, check_seconds
 from agents.temporal import protocol
 from agents.temporal.errors import WorkerError, error_from
-from agents.temporal.protocol import Command, Method, Outcome, Resolution, TemporalResult
-from agents.tool_output import to_plain
+from agents.temporal.protocol import Command, Method, Outcome, TemporalResult
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem
@@ -45,7 +44,7 @@ _NOT_TAKEN = (RPCStatusCode.RESOURCE_EXHAUSTED, RPCStatusCode.ABORTED)
 class RunOptions(TypedDict, total=False):
     """The keywords of `send` and `resume`."""
 
-    resolve: Resolution | Mapping[str, Resolution] | None
+    resolve: Resolve | None
     """For calls left in doubt. Only the first attempt uses it. A function goes on the worker."""
 
     max_turns: int | None
@@ -114,9 +113,8 @@ class TemporalConversation:
         always: bool = False,
     ) -> None:
         """Let a call run at the next `resume`, perhaps with other arguments."""
-        if isinstance(arguments, Mapping):
-            arguments = json.dumps(to_plain(dict(arguments)), ensure_ascii=False)
-        await self._call("approve", call_id=call_id, by=by, arguments=arguments, always=always)
+        edited = arguments_json(arguments)
+        await self._call("approve", call_id=call_id, by=by, arguments=edited, always=always)
 
     async def reject(
         self,

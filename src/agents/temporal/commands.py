@@ -2,25 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from datetime import UTC, datetime
-from typing import Any, TypeAlias, assert_never
+from typing import Any, assert_never
 
-from agents._util import Json, MaybeAwaitable
+from agents._util import Json
 from agents.conversation import Conversation
-from agents.exceptions import ApprovalNotPendingError, UnresolvedCall
+from agents.engine.decisions import Resolver
+from agents.exceptions import ApprovalNotPendingError
 from agents.result import RunResult
-from agents.temporal.protocol import (
-    APPROVALS,
-    RESULT,
-    Command,
-    Resolution,
-    TemporalResult,
-    resolve_from,
-)
+from agents.temporal.protocol import APPROVALS, RESULT, Command, TemporalResult, resolve_from
 from agents.tool_output import to_plain
-
-Resolver: TypeAlias = Callable[[UnresolvedCall], MaybeAwaitable[Resolution | None]]
 
 
 async def carry_out(

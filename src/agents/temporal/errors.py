@@ -69,12 +69,16 @@ def is_transient(error: Exception) -> bool:
 def fault_of(error: Exception) -> Fault:
     ours = (cls for cls in type(error).__mro__[:-1] if cls.__module__ == exceptions.__name__)
     kind = next(ours, AgentsException)
-    fields = _fields(error) if kind is not AgentsException else {}
+    if kind is AgentsException:
+        name, fields = _foreign_name(type(error)), {}
+    else:
+        name, fields = kind.__name__, _fields(error)
     if size_of(fields) > MAX_PAYLOAD_BYTES:
         fields = _clipped(fields)
     return {
-        "type": (type(error) if kind is AgentsException else kind).__name__,
-        "message": str(error)[:_MAX_MESSAGE_CHARS],
+        "type": name,
+        # A lone surrogate would fail Temporal's encoding, which it takes for a reason to retry.
+        "message": str(error)[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode(),
         "fields": fields,
         "transient": is_transient(error),
     }
@@ -99,6 +103,12 @@ def error_from(fault: Fault) -> AgentsException:
     error = kind.__new__(kind, fault["message"])  # Their constructors would word it a second time.
     vars(error).update(fields)
     return error
+
+
+def _foreign_name(kind: type) -> str:
+    """Another library's `BudgetExceededError` must not be taken for ours."""
+    is_namesake = getattr(exceptions, kind.__name__, kind) is not kind
+    return f"{kind.__module__}.{kind.__name__}" if is_namesake else kind.__name__
 
 
 def _fields(error: Exception) -> Json:

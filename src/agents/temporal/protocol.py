@@ -31,7 +31,6 @@ MAX_PAYLOAD_BYTES = 250_000
 Method: TypeAlias = Literal[
     "send", "resume", "approve", "reject", "pending", "unresolved", "status", "expire"
 ]
-Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
 READS = ("pending", "status")
 """The methods that need no claim, and so do not queue."""
 

@@ -15,10 +15,11 @@ from temporalio.worker import Worker
 
 from agents._util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.conversation import Conversation
+from agents.engine.decisions import Resolver
 from agents.exceptions import StoreError, UserError
 from agents.models.failures import normalized
 from agents.stores import MemoryStore
-from agents.temporal.commands import Resolver, carry_out, next_expiry
+from agents.temporal.commands import carry_out, next_expiry
 from agents.temporal.errors import fault_of
 from agents.temporal.protocol import (
     ACTIVITY,
