@@ -14,6 +14,7 @@ from starlette.routing import Mount
 from agents import (
     Agent,
     Budget,
+    FunctionTool,
     InputGuardrail,
     ModelRefusalError,
     OutputGuardrail,
@@ -116,6 +117,22 @@ async def test_only_a_plain_yes_approves(mode, answer, paid, bank):
     result = await ask(service, "pay", {"to": "x"}, **options)
     assert said(result) == ("paid x" if paid else "error: Tool execution was not approved.")
     assert bank.paid == paid
+
+
+@both_protocols
+async def test_a_question_with_half_an_emoji_still_gets_through(mode):
+    async def post(context, arguments):
+        return "posted"
+
+    tool = FunctionTool("post", "", {"type": "object"}, post, False, needs_approval=True)
+    agent = scripted("A", call("post", '{"text": "\ud83d"}'), "Done.", tools=[tool])
+    options = {"mode": mode, "elicitation_callback": answering(YES, questions := [])}
+    async with (
+        running(MCPService(agent, approvals="ask_caller").http_app()) as url,
+        Client(f"{url}/mcp", **options) as client,
+    ):
+        assert said(await client.call_tool("a", {"input": "Post"})) == "Done."
+    assert questions == ['A needs approval to call post with {"text": "?"}']
 
 
 async def test_by_default_a_caller_cannot_approve(bank):

@@ -89,11 +89,12 @@ class ConnectedServer(MCPServer, Generic[Params]):
             self.params: Params = TypeAdapter(self._params_type).validate_python(params)
         except ValidationError as error:  # Its own text would quote headers and variables.
             raise UserError(f"{type(self).__name__} params: {explained(error)}.") from None
-        _check_least(0, client_session_timeout_seconds=client_session_timeout_seconds)
-        _check_least(0, retry_backoff_seconds_base=retry_backoff_seconds_base)
-        _check_least(0, retry_backoff_seconds_max=retry_backoff_seconds_max)
-        _check_least(-1, max_retry_attempts=max_retry_attempts)
-        _check_least(1, max_list_pages=max_list_pages)
+        _check_seconds("client_session_timeout_seconds", client_session_timeout_seconds or 0)
+        _check_seconds("retry_backoff_seconds_base", retry_backoff_seconds_base)
+        _check_seconds("retry_backoff_seconds_max", retry_backoff_seconds_max or 0)
+        _check_count("max_retry_attempts", max_retry_attempts, least=-1)
+        if max_list_pages is not None:
+            _check_count("max_list_pages", max_list_pages, least=1)
         self.cache_tools_list = cache_tools_list
         self.client_session_timeout_seconds = client_session_timeout_seconds
         self.tool_filter = tool_filter
@@ -118,8 +119,9 @@ class ConnectedServer(MCPServer, Generic[Params]):
     def session(self) -> ClientSession | None:
         """The SDK's session, while there is a connection."""
         connection = self._connection
-        is_open = connection and not connection.has_ended
-        return connection.client.session if connection and connection.client and is_open else None
+        if connection and connection.client and not connection.has_ended:
+            return connection.client.session
+        return None
 
     @property
     def cached_tools(self) -> list[types.Tool] | None:
@@ -322,7 +324,12 @@ def _sentence(error: BaseException) -> str:
     return f"{str(error).rstrip('.') or type(error).__name__}."
 
 
-def _check_least(least: int, **numbers: object) -> None:
-    for name, value in numbers.items():
-        if value is not None and not (isinstance(value, int | float) and least <= value < math.inf):
-            raise UserError(f"{name} is a number from {least} up, not {value!r:.100}.")
+def _check_seconds(name: str, value: object) -> None:
+    if not (isinstance(value, int | float) and 0 <= value < math.inf):
+        raise UserError(f"{name} is a number from 0 up, not {value!r:.100}.")
+
+
+def _check_count(name: str, value: object, least: int) -> None:
+    # A count would never reach None or a fraction, and so would have no limit.
+    if not (isinstance(value, int | float) and value >= least and value % 1 == 0):
+        raise UserError(f"{name} is a whole number from {least} up, not {value!r:.100}.")

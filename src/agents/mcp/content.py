@@ -38,6 +38,11 @@ def blocks_of(content: Content) -> list[types.ContentBlock]:
     return [_text(content)] if isinstance(content, str) else [_block(part) for part in content]
 
 
+def sendable(text: str) -> str:
+    """A lone surrogate cannot be encoded, and would take the connection down."""
+    return text.encode(errors="replace").decode()
+
+
 def _part(block: types.ContentBlock) -> Json:
     match block:
         case types.TextContent(text=text):
@@ -82,5 +87,4 @@ def _block(part: Json) -> types.ContentBlock:
 
 
 def _text(text: str) -> types.TextContent:
-    # A lone surrogate cannot be encoded, and would take the connection down.
-    return types.TextContent(text=text.encode(errors="replace").decode())
+    return types.TextContent(text=sendable(text))

@@ -63,7 +63,7 @@ class Job:
         return self._result.interruptions
 
     def decide(self, call_id: str, approved: bool) -> None:
-        decision = ApprovalDecided(call_id, approved, "MCP client", None, None, False)
+        decision = ApprovalDecided(call_id, approved, by="MCP client")
         self._log.add(decisions.decide(self._log.state, self._run.roster, decision))
 
     def outcome(self) -> types.CallToolResult:
