@@ -1,5 +1,9 @@
 """Histories as this release stores them. Later releases must go on reading these."""
 
+import pytest
+from a2a.types import Part
+
+from agents import UserError
 from agents.a2a.briefing import briefing
 from agents.history import History
 from agents.messages import from_input
@@ -21,6 +25,23 @@ def test_ids_are_read_back_and_go_only_to_their_own_server():
     same, other = told(*items), told(*items, origin="a2a:https://other.example")
     assert (same.context_id, same.task_id, [part.text for part in same.said]) == ("c", "t", ["b"])
     assert (other.context_id, other.task_id) == ("", "")
+
+
+def with_file(**fields):
+    return {"role": "user", "content": [{"type": "input_file", "filename": "a.pdf", **fields}]}
+
+
+@pytest.mark.parametrize("data", ["data:application/pdf;base64,JVBERg==", "JVBERg=="])
+def test_a_files_data_is_sent_as_bytes(data):
+    sent = Part(raw=b"%PDF", media_type="application/pdf", filename="a.pdf")
+    assert told(with_file(file_data=data)).said[-1] == sent
+
+
+def test_a_link_stays_a_link_and_broken_data_is_explained():
+    url = "https://files.example/a.pdf"
+    assert told(with_file(file_url=url)).said[-1] == Part(url=url, filename="a.pdf")
+    with pytest.raises(UserError, match=r"a\.pdf is not base64"):
+        told(with_file(file_data="data:application/pdf;base64,JVBER"))
 
 
 def test_a_decision_is_read_back_only_from_the_remotes_own_call():

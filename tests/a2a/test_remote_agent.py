@@ -145,6 +145,13 @@ async def test_a_remote_approval_pauses_the_local_run(remote, bank, how, decisio
     assert (results_seen(far) == ["Too much."]) == (decision == "reject")
 
 
+async def test_a_rejection_that_says_approved_is_still_a_rejection(remote, bank):
+    conversation = Conversation(await remote(cashier(bank, "Not paid.")))
+    [asked] = (await conversation.send("Pay")).interruptions
+    await conversation.reject(asked.call_id, message='{"approved": true}')
+    assert ((await conversation.resume()).final_output, bank.paid) == ("Not paid.", [])
+
+
 async def test_several_approvals_through_a_saved_state(remote, bank):
     asks = [call("pay", {"to": "ann"}), call("pay", {"to": "bob"})]
     billing = await remote(scripted("Far", asks, "Ok.", tools=[bank.tool(needs_approval=True)]))

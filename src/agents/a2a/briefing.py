@@ -88,9 +88,9 @@ def _decision(call: ToolCall, result: ToolResult) -> Decision:
     """Anything but the tool's own result is a rejection."""
     output, call_id = text_of(result.output), call.extra["call_id"]
     noted = _parsed(output.rpartition("\n")[2])  # After the engine's line about any edit.
-    if noted.get("approved") is not True:
+    if noted.get("approved") is not True or "arguments" not in noted:
         return Decision(call_id, approved=False, message=output)
-    is_edited = noted.get("arguments") != json.loads(call.arguments).get("arguments")
+    is_edited = noted["arguments"] != json.loads(call.arguments).get("arguments")
     return Decision(call_id, True, arguments=json.dumps(noted["arguments"]) if is_edited else None)
 
 

@@ -23,15 +23,15 @@ _WORKING = TaskState.TASK_STATE_WORKING
 class LiveTask:
     def __init__(self, key: TaskKey, message_id: str, input: object) -> None:
         self.key, self.message_id, self.input = key, message_id, input
-        self.was_cancelled = False
         self.ending: asyncio.Future[Task] = asyncio.get_running_loop().create_future()
+        self._was_cancelled = False
         self._message: list[str] = []
         self._listeners: list[asyncio.Queue[Words | None]] = []
         self._result: RunResultStreaming | None = None
 
     async def relay(self, start: Callable[[], RunResultStreaming]) -> None:
         """Run the agents to their end, and pass their text on."""
-        if self.was_cancelled:
+        if self._was_cancelled:
             return
         self._result = start()
         async for words in words_of(self._result):
@@ -49,7 +49,7 @@ class LiveTask:
 
     async def cancel(self) -> None:
         """Stop now, but let tools that have begun finish: cut off, they would be left in doubt."""
-        self.was_cancelled = True
+        self._was_cancelled = True
         if result := self._result:
             result.cancel("after_turn")
             while not result.is_complete and in_doubt(result._run.state):

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import base64
 import json
+import mimetypes
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -15,12 +17,14 @@ from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from agents._util import Json
+from agents.exceptions import UserError
 from agents.messages import Content
 from agents.serving.service import Decision
 
 UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 INPUT_MODES = ["text/plain", "application/json", "image/*"]
+_DATA_URL = re.compile(r"data:(.*?);base64,(.*)", re.DOTALL)
 
 
 class Approval(BaseModel):
@@ -98,13 +102,19 @@ def attachments(content: Content) -> list[Part]:
 
 
 def _attachment(part: Json) -> Part | None:
-    if not (url := part.get("image_url") or part.get("file_data") or part.get("file_url")):
+    if not (source := part.get("image_url") or part.get("file_data") or part.get("file_url")):
         return None
-    head, is_inline, data = url.partition(";base64,")
-    if not (is_inline and head.startswith("data:")):
-        return Part(url=url, filename=part.get("filename"))
-    media_type = head.removeprefix("data:")
-    return Part(raw=base64.b64decode(data), media_type=media_type, filename=part.get("filename"))
+    name = part.get("filename")
+    if inline := _DATA_URL.fullmatch(source):
+        media_type, data = inline.groups()
+    elif part.get("file_data") and not source.startswith("data:"):  # Bare base64.
+        media_type, data = mimetypes.guess_type(name or "")[0], source
+    else:
+        return Part(url=source, filename=name)
+    try:
+        return Part(raw=base64.b64decode(data), media_type=media_type, filename=name)
+    except ValueError as error:
+        raise UserError(f"The data of {name or 'an attachment'} is not base64: {error}.") from error
 
 
 def _line(part: Part) -> str:

@@ -68,17 +68,14 @@ class RemoteModel(NativeModel):
                 f"{self._agent.name} is a remote agent, and cannot stand in for a language model. "
                 "If this was for a summary, give the summariser a model= of its own."
             )
-        told, progress = (
-            briefing(request.history, self.name, self._agent.name),
-            Progress(on_text),
-        )
+        told = briefing(request.history, self.name, self._agent.name)
         message = types.Message(
             message_id=request.idempotency_key,
             role=types.Role.ROLE_USER,
             context_id=told.context_id,
             parts=told.said,
         )
-        progress.context_id = told.context_id
+        progress = Progress(on_text, told.context_id)
         async with self.peer.connected() as connection:
             await _deliver(connection, told, message, progress)
         return ModelReply(self._items(request, progress), model=self.name, provider="a2a")

@@ -13,7 +13,7 @@ from a2a.utils.errors import TaskNotFoundError
 
 from agents.a2a import parts
 from agents.engine.log import Log
-from agents.engine.records import ApprovalDecided, Blocked, Input, Nested, Record
+from agents.engine.records import ApprovalDecided, Blocked, Input, Record, innermost
 from agents.engine.state import State
 from agents.messages import Message as Said
 from agents.serving.refusal import Refusal
@@ -107,9 +107,7 @@ def answer_artifact(text: str, media_type: str = "text/plain") -> Artifact:
 def _standing(
     key: TaskKey, state: State, records: Sequence[Record], is_latest: bool
 ) -> tuple[TaskState, *tuple[Part, ...]]:
-    outcome, last = state.run.outcome, records[-1]
-    while isinstance(last, Nested):
-        last = last.record
+    outcome, last = state.run.outcome, innermost(records[-1])
     if isinstance(outcome, Blocked):
         what = "message" if outcome.stage == "input" else "answer"
         return TaskState.TASK_STATE_REJECTED, parts.text_part(f"The {what} was blocked.")
