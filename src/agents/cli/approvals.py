@@ -11,10 +11,11 @@ from typing import Annotated, Any
 import typer
 
 from agents.cli import options, terminal
-from agents.cli.live import fields_of
+from agents.cli.calls import approval_json, fields_of
+from agents.cli.desk import open_desk
 from agents.cli.storage import open_store, require, store_words, without_team
 from agents.cli.target import Setup, json_object, load
-from agents.cli.turns import approval_json, open_desk, see_through
+from agents.cli.unattended import see_through
 from agents.conversation import Conversation
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS

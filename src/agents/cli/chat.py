@@ -11,19 +11,19 @@ import typer
 
 from agents.cli import options, terminal
 from agents.cli.approvals import user_name
+from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
+from agents.cli.desk import Desk, open_desk
 from agents.cli.failures import FAILED, INTERRUPTED, report
-from agents.cli.live import LiveView, show_call, show_doubt
+from agents.cli.live import LiveView
 from agents.cli.prompts import ask, choose, enable_line_editing
 from agents.cli.target import json_object, load
 from agents.cli.terminal import brief
 from agents.cli.trace import show_trace
-from agents.cli.turns import Desk, open_desk
 from agents.engine.decisions import Resolution
 from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
-from agents.messages import Message, is_from_user
 from agents.run_config import DEFAULT_MAX_TURNS
-from agents.stored_log import StoredLog
 from agents.stores import PendingApproval
+from agents.timeline import timeline
 from agents.tool_output import CallResult
 
 _RECAP_MESSAGES = 6
@@ -79,15 +79,15 @@ class _Chat:
             raise typer.Exit(FAILED)
 
     def _greet(self) -> None:
-        state = self._run(StoredLog(self._desk.store, self._chat.id).read()).state
-        agent = state.agent or self._desk.setup.agent.name
+        turns = self._run(timeline(self._desk.store, self._chat.id))
+        agent = turns[-1].agent if turns else self._desk.setup.agent.name
         about = f", conversation {self._chat.id}. /help lists commands, and Ctrl-D leaves.\n"
         terminal.note((agent, "bold"), (about, "dim"))
         said = [
-            (entry.agent if item.role == "assistant" else "You", item.text)
-            for entry in state.transcript
-            if isinstance(item := entry.item, Message)
-            and (item.role == "assistant" or is_from_user(item))
+            (who, text)
+            for turn in turns
+            for who, text in (("You", turn.message), (turn.agent, turn.answer))
+            if text and turn.status != "blocked"
         ]
         for who, text in said[-_RECAP_MESSAGES:]:
             terminal.row(terminal.err, (f"{brief(who)}: ", "bold dim"), (brief(text), "dim"))
@@ -131,8 +131,7 @@ class _Chat:
 
     def _converse(self, message: str | None) -> None:
         if message is not None:
-            for call in self._run(self._chat.pending()):
-                terminal.note((f"This withdraws the call to {call.tool_name}.", "yellow"))
+            warn_of_withdrawing(self._run(self._chat.pending()))
             self._turn(message)
         elif self._run(self._chat.status()) == "idle":
             terminal.note(("There is nothing to resume.", "dim"))
@@ -165,8 +164,7 @@ class _Chat:
     def _decide_all(self) -> bool:
         """False if a call is left for later. One decision can settle several, so ask anew."""
         while waiting := self._run(self._chat.pending()):
-            call = waiting[0]
-            show_call(f"{call.agent} needs approval for {call.tool_name}", call.arguments)
+            show_approval(call := waiting[0])
             try:
                 if not self._decide(call):
                     return False

@@ -8,9 +8,9 @@ from contextlib import aclosing
 from rich.cells import cell_len
 
 from agents.cli import terminal
+from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
 from agents.cli.wrapping import Wrapper
-from agents.exceptions import UnresolvedCall
 from agents.items import (
     HandoffOutputItem,
     ItemHelpers,
@@ -19,7 +19,7 @@ from agents.items import (
     ToolCallItem,
     ToolCallOutputItem,
 )
-from agents.messages import ProviderItem, ToolCall, ToolResult, arguments_value, text_of
+from agents.messages import ProviderItem, ToolCall, ToolResult, text_of
 from agents.result import RunResultStreaming
 from agents.stream_events import StreamEvent
 from agents.tool_output import to_plain
@@ -86,7 +86,7 @@ class LiveView:
                 self._step((f"{source.name} {symbol('→')} {target.name}", "magenta"))
             case ToolCallItem(), ToolCall(call_id, name, arguments):
                 self._tool_names[call_id] = name
-                self._step((f"{symbol('•')} {name} ", "cyan"), (inline(arguments), "dim"))
+                self._step((f"{symbol('•')} {name} ", "cyan"), (brief(inline(arguments)), "dim"))
             case ToolCallItem(), ProviderItem(kind):
                 self._step((f"{symbol('•')} {kind}", "cyan"))
             case ToolCallOutputItem(), ToolResult(call_id, output):
@@ -115,7 +115,7 @@ class LiveView:
             terminal.write(wrapper.end())
 
     def _show_answer(self, result: RunResultStreaming) -> None:
-        answer, streamed = answer_text(result.final_output), "".join(self._streamed).strip()
+        answer, streamed = _answer_text(result.final_output), "".join(self._streamed).strip()
         if not (streamed and answer.strip().endswith(streamed)):
             if self._streams:
                 self._name_speaker(result.last_agent.name)
@@ -146,33 +146,7 @@ class LiveView:
             self._spinner.start()
 
 
-def answer_text(output: object) -> str:
+def _answer_text(output: object) -> str:
     if isinstance(output, str):
         return output
     return json.dumps(to_plain(output), ensure_ascii=False, indent=2, default=str)
-
-
-def fields_of(arguments: str) -> list[tuple[str, str]]:
-    """Each argument's name, and its value as JSON, which shows where it ends."""
-    value = arguments_value(arguments)
-    pairs = value.items() if isinstance(value, dict) else [("arguments", value)]
-    return [
-        (name if name.isidentifier() else repr(name), json.dumps(each, ensure_ascii=False))
-        for name, each in pairs
-    ]
-
-
-def inline(arguments: str) -> str:
-    return brief(" ".join(f"{name}={value}" for name, value in fields_of(arguments)))
-
-
-def show_call(heading: str, arguments: str) -> None:
-    """A call that someone must judge, so none of it is left out."""
-    terminal.note((brief(heading, 1000), "bold yellow"))
-    for name, value in fields_of(arguments):
-        terminal.note((f"  {name}: ", "dim"), value)
-
-
-def show_doubt(call: UnresolvedCall) -> None:
-    show_call(f"{call.name} was cut off, and may or may not have taken effect", call.arguments)
-    terminal.note((f"It is call {call.call_id}, idempotency key {call.idempotency_key}.", "dim"))

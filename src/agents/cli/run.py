@@ -10,10 +10,12 @@ from typing import Annotated
 
 import typer
 
-from agents.cli import options, terminal
+from agents.cli import options
+from agents.cli.calls import warn_of_withdrawing
+from agents.cli.desk import open_desk
 from agents.cli.storage import require
 from agents.cli.target import load
-from agents.cli.turns import open_desk, see_through
+from agents.cli.unattended import see_through
 from agents.engine.decisions import Resolution, Resolve
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
@@ -64,8 +66,7 @@ def run(
                 await require(desk.store, chat.id)
                 result = chat.resume_streamed(resolve=answers)
             else:
-                for call in await chat.pending():
-                    terminal.note((f"This withdraws the call to {call.tool_name}.", "yellow"))
+                warn_of_withdrawing(await chat.pending())
                 result = chat.send_streamed(text, resolve=answers)
             await see_through(desk, chat, result, as_json, quiet)
 

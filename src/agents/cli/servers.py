@@ -12,7 +12,8 @@ import typer
 
 from agents._util import cancel_and_wait, needs_extra
 from agents.cli import options, references, terminal
-from agents.cli.storage import IN_MEMORY, open_store
+from agents.cli.desk import open_desk
+from agents.cli.storage import IN_MEMORY
 from agents.cli.target import Setup, load
 from agents.conversation import Conversation
 from agents.exceptions import UserError
@@ -112,11 +113,10 @@ def serve(
         from agents import serving
 
         _check_address(host, token)
-        async with open_store(store) as opened, setup.connected():
-            await opened.conversations(limit=0)  # A bad store fails now, not at the first request.
+        async with open_desk(setup, store) as desk:
             app = create_app(
                 setup.agent,
-                store=opened,
+                store=desk.store,
                 context=lambda request: setup.context(),
                 run_config=setup.config,
                 max_turns=setup.max_turns,
@@ -169,11 +169,10 @@ def studio(
     setup = load(target, model, context, config, max_turns)
 
     async def show() -> None:
-        async with open_store(store) as opened, setup.connected():
-            await opened.conversations(limit=0)
+        async with open_desk(setup, store) as desk:
             await serve_studio(
                 setup.agent,
-                store=opened,
+                store=desk.store,
                 host=host,
                 port=port,
                 token=token,
@@ -230,20 +229,19 @@ def worker(
             ) from error
 
     async def work() -> None:
-        async with open_store(store) as opened, setup.connected():
+        async with open_desk(setup, store) as desk:
 
             async def open(id: str) -> Conversation[Any]:
                 return Conversation(
                     setup.agent,
                     id,
-                    store=opened,
+                    store=desk.store,
                     context=await setup.context(),
                     run_config=setup.config,
                     max_turns=setup.max_turns,
                 )
 
             client = await connect()
-            await opened.conversations(limit=0)
             if "://" not in store:
                 terminal.note((f"Workers on other machines cannot share {store}.", "yellow"))
             async with conversation_worker(client, open, task_queue=task_queue, resolve=resolve):

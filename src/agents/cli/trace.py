@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from agents.cli import terminal
-from agents.cli.live import fields_of
+from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
 from agents.cli.tree import Branch, draw
 from agents.stores import Store
@@ -42,7 +42,7 @@ def _turn(turn: Turn, is_full: bool) -> Branch:
 def _step(step: Step, is_full: bool) -> Branch:
     details, name = step.details, brief(step.name)
     facts = [_duration(step.duration), _tokens(step.usage)]
-    texts = [" ".join(map("=".join, fields_of(details.get("arguments") or "{}")))]
+    texts = [inline(details.get("arguments") or "{}")]
     if step.kind == "model":
         name, texts = f"{name} for {brief(step.agent)}", [details["text"]] * bool(details["calls"])
     elif step.kind == "handoff" and "mode" in details:
