@@ -11,8 +11,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents.conversation import TurnOptions
-from agents.engine import decisions
+from agents.conversation import Conversation, TurnOptions
+from agents.engine.decisions import Resolution
 from agents.engine.state import State
 from agents.exceptions import UserError
 from agents.server import shapes, views
@@ -88,7 +88,7 @@ class ConversationEndpoints:
         id, _ = await self._existing(request, "resolve" if body.resolve else "send")
         conversation = await self._service.for_running(request, id)
         start = conversation.resume_streamed if body.stream else conversation.resume
-        return await _run(request, body, self._resolving(id, body), start)
+        return await _run(request, body, _resolving(conversation, body), start)
 
     async def approve(self, request: Request, body: shapes.Approve) -> Reply:
         """Let a call run, perhaps with other arguments."""
@@ -115,22 +115,6 @@ class ConversationEndpoints:
         start = conversation.resume_streamed if body.stream else conversation.resume
         return await _run(request, body, decided(), start)
 
-    @asynccontextmanager
-    async def _resolving(self, id: str, body: shapes.Resume) -> AsyncIterator[TurnOptions[Any]]:
-        resolve: dict[str, decisions.Resolution] = {
-            call_id: how if isinstance(how, str) else CallResult(how.result)
-            for call_id, how in body.resolve.items()
-        }
-        try:
-            yield {"resolve": resolve} if resolve else {}
-        except UserError as error:
-            if error.run_data is None:
-                doubted = decisions.in_doubt((await self._service.log(id)).state)
-                if resolve.keys() - {call.call_id for call in doubted}:
-                    problem = "Only a call that is in doubt can be resolved."
-                    raise Refusal(409, "not_in_doubt", problem) from None
-            raise
-
     async def _id(self, request: Request, action: Action) -> str:
         id: str = request.path_params["id"]
         await self._service.permit(request, action, id)
@@ -142,6 +126,25 @@ class ConversationEndpoints:
         if not state.progress:
             raise Refusal(404, "not_found", "There is no such conversation.")
         return id, state
+
+
+@asynccontextmanager
+async def _resolving(
+    conversation: Conversation[Any], body: shapes.Resume
+) -> AsyncIterator[TurnOptions[Any]]:
+    resolve: dict[str, Resolution] = {
+        call_id: how if isinstance(how, str) else CallResult(how.result)
+        for call_id, how in body.resolve.items()
+    }
+    try:
+        yield {"resolve": resolve} if resolve else {}
+    except UserError as error:
+        if resolve and error.run_data is None:
+            doubted = {call.call_id for call in await conversation.unresolved()}
+            if resolve.keys() - doubted:
+                problem = "Only a call that is in doubt can be resolved."
+                raise Refusal(409, "not_in_doubt", problem) from None
+        raise
 
 
 async def _run(
