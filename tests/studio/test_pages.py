@@ -2,6 +2,7 @@ import pytest
 from playwright.async_api import expect
 
 from agents import Agent, Conversation
+from agents.patterns import Pipeline
 from agents.stores.summary import Summary
 from agents.testing import FunctionModel, function_call
 from tests.studio.team import Shop, button, say
@@ -110,6 +111,12 @@ async def test_a_language_model_is_asked_to_route_only_on_request(visit):
         await button(page, "Route").click()
         await expect(page.locator(".scores")).to_have_text("Goes to b")
     assert len(model.requests) == 1
+
+
+async def test_routing_finds_a_router_inside_a_pattern(visit):
+    async with visit(Pipeline("Line", steps=[Shop().triage]), "/routing") as page:
+        await page.get_by_label("A request").fill("I want to buy a lamp")
+        await expect(page.locator(".scores")).to_contain_text("Goes to Sales")
 
 
 async def test_a_browser_signs_in_with_the_token(visit):

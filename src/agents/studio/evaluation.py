@@ -56,13 +56,13 @@ class Evaluation:
             try:
                 requests = read_labelled(path, agents, "none")
             except UserError as error:
-                return self._fail(str(error).replace(str(path), name))
+                self._fail(str(error).replace(str(path), name))
+                return
         # Each may be a paid call, so nothing is asked until the user has seen how many there are.
         with self._result.clear(), w.box("line notice busy"):
             w.text(f"{name}: the agent's model is asked once for each request.", "grow wrap")
             label = f"Evaluate {counted(len(requests), 'request')}"
             w.button(label, lambda: self._evaluate(name, requests), "primary")
-        return None
 
     async def _evaluate(self, name: str, requests: list[tuple[str, str | None]]) -> None:
         with self._result.clear():

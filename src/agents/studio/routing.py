@@ -9,7 +9,7 @@ from nicegui import ui
 
 from agents.agent import Agent
 from agents.audit import selection_rates
-from agents.engine.roster import reachable
+from agents.graph.structure import everyone_behind
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply
 from agents.studio import widgets as w
@@ -32,7 +32,7 @@ _REASONS = {
 
 def routing_page(agent: int = 0) -> None:
     desk = Frame("Routing").desk
-    routers = [each for each in reachable(desk.agent) if each.handoffs]
+    routers = [each for each in everyone_behind(desk.agent) if each.handoffs]
     with w.box("page"):
         with w.box("line"):
             w.text("Routing", "grow", "h1")
@@ -56,6 +56,7 @@ def _try_a_request(desk: Desk, agent: Agent[Any]) -> None:
 
     async def route() -> None:
         asked = request.value or ""
+        found: Decision | str | Exception | None
         try:
             found = await _decision(desk, agent, asked) if asked.strip() else None
         except Exception as error:
@@ -85,7 +86,7 @@ def _try_a_request(desk: Desk, agent: Agent[Any]) -> None:
         outcome = w.box("stack scores")
 
 
-async def _decision(desk: Desk, agent: Agent[Any], text: str) -> Decision | str | Exception:
+async def _decision(desk: Desk, agent: Agent[Any], text: str) -> Decision | str:
     if isinstance(model := desk.config.model or agent.model, LocalTriage):
         return await model.decide(text, agent.handoffs)
     context = await desk.context()

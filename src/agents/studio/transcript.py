@@ -15,14 +15,14 @@ from agents.timeline import Step, Turn
 def show_turn(turn: Turn, inspect: Callable[[Step], None]) -> None:
     def show_step(step: Step) -> None:
         if step.kind == "model":
-            return _speech(step.agent, step.details["text"])
+            _speech(step.agent, step.details["text"])
+            return
         with w.box(f"event {step.kind}", "button").on("click", lambda: inspect(step), []):
             ui.icon(ICONS[step.kind])
             has_moved = (step.kind, step.status) == ("handoff", "ok")
             w.text(f"{step.agent} handed off to {step.name}" if has_moved else step.name, "clip")
             if step.status != "ok":
                 w.badge(step.status)
-        return None
 
     with w.box("bubble mine"):
         w.long_text(turn.message or "(no text)")
