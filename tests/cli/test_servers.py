@@ -102,6 +102,11 @@ def test_the_studio(start):
     [
         (["serve", "--a2a", "--mcp", "http"], "Choose one"),
         (["serve", "--ask-caller"], "go with --mcp"),
+        (["serve", "--allow-host", "http://a.test"], "hosts as example.com or"),
+        (
+            ["serve", "--allow-origin", "a.test"],
+            "origins as https://chat.example.com, not 'a.test'",
+        ),
         (["worker", "--store", ":memory:"], "must outlive"),
     ],
 )

@@ -40,16 +40,19 @@ class Rules:
                     "secrets.token_urlsafe() makes a good one."
                 )
             object.__setattr__(self, "token", token)
-        self._keep_list("allowed_hosts", _HOST_PATTERN, '["example.com", "*.example.com"]')
-        self._keep_list("allowed_origins", _ORIGIN, '["https://chat.example.com"]')
+        self._keep_list("allowed_hosts", _HOST_PATTERN, "example.com or *.example.com")
+        self._keep_list("allowed_origins", _ORIGIN, "https://chat.example.com")
         if self.max_body_bytes < 1:
             raise UserError(f"max_body_bytes must be positive, not {self.max_body_bytes}.")
 
     def _keep_list(self, name: str, shape: re.Pattern[str], example: str) -> None:
         given = getattr(self, name)
+        if isinstance(given, str):
+            raise UserError(f"{name} takes a list, as in [{given!r}].")
         tidied = tuple(each.lower().removesuffix("/") for each in given)
-        if isinstance(given, str) or not all(map(shape.fullmatch, tidied)):
-            raise UserError(f"{name} takes a list such as {example}, not {given!r}.")
+        for each in tidied:
+            if not shape.fullmatch(each):  # This is also said of the command's flags.
+                raise UserError(f"Write each of {name} as {example}, not {each!r}.")
         object.__setattr__(self, name, tidied)
 
     def check_address(self, host: str) -> None:
