@@ -31,6 +31,14 @@ def test_the_verdict(agents, kind, file, share):
     assert "Fixed" in agents("eval", "compare", "after.json", "reports/before.json").stdout
 
 
+@pytest.mark.parametrize(("kind", "file"), [("suite", "cases.csv"), ("routing", "routes.csv")])
+def test_a_bad_setting_is_no_score_and_replaces_no_report(agents, project, write, kind, file):
+    write("r.json", "earlier")
+    words = ["desk.py", file, "-m", "olama/m", "--at-least", "0", "--save", "r.json"]
+    assert "unknown prefix" in agents("eval", kind, *words, code=2).stderr
+    assert (project / "r.json").read_text() == "earlier"
+
+
 def test_contexts_and_scorers(agents, write):
     write("c.jsonl", '{"input": "visit", "context": {"name": "Q"}}\n{"input": "visit"}\n')
     write("marks.py", "def first(case, result):\n    return 'Visit 1 ' in result.final_output")

@@ -96,6 +96,8 @@ def suite(
             )
 
     report = asyncio.run(run())
+    if {case.error_type for case in report.results} == {UserError.__name__}:  # Such as no key.
+        raise UserError(f"No case could run. {report.results[0].error}")
     gate.judge(report, str(report))
 
 
