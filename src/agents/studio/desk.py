@@ -14,7 +14,6 @@ from agents.audit import HandoffRecord, handoff_records
 from agents.conversation import Conversation, TurnOptions
 from agents.engine.decisions import Resolution, in_doubt
 from agents.engine.log import Log
-from agents.stored.context import restored, saved
 from agents.exceptions import (
     AgentsException,
     ConversationBusyError,
@@ -27,6 +26,7 @@ from agents.exceptions import (
 )
 from agents.run_config import RunConfig, as_run_config
 from agents.serving.words import text_delta
+from agents.stored.context import restored, saved
 from agents.stored_log import StoredLog
 from agents.stores import ConversationInfo, MemoryStore, PendingApproval, Store
 from agents.stream_events import RawResponsesStreamEvent
