@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+import gc
 import inspect
 import json
 import logging
-from collections.abc import Awaitable, Callable, Iterator
+from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform
@@ -40,6 +41,34 @@ async def evaluated(setting: bool | Callable[..., MaybeAwaitable[bool]], *args: 
     return bool(await resolved(setting(*args)) if callable(setting) else setting)
 
 
+async def enabled(options: Iterable[T], *args: Any) -> list[T]:
+    """The tools or handoffs that are switched on now. A hosted tool always is."""
+    return [
+        option
+        for option in options
+        if (switch := getattr(option, "is_enabled", True)) is True or await evaluated(switch, *args)
+    ]
+
+
+async def all_to_the_end(jobs: list[Coroutine[Any, Any, None]]) -> None:
+    """Run each in a task of its own, and once all have ended, raise the first one's error."""
+    if len(jobs) > 1:
+        for error in await asyncio.gather(*jobs, return_exceptions=True):
+            if error is not None:
+                raise error
+        return
+    # This saves a pass of the event loop. As with `gather`, the job cannot swallow a cancel.
+    caller = cast("asyncio.Task[Any]", asyncio.current_task())
+    cancels = caller.cancelling()
+    try:
+        await asyncio.create_task(jobs[0])
+    except Exception:
+        if caller.cancelling() <= cancels:
+            raise
+    if caller.cancelling() > cancels:
+        raise asyncio.CancelledError
+
+
 async def uninterrupted(work: Awaitable[T]) -> T:
     """Let `work` finish even if the caller is cancelled meanwhile, then pass the cancel on."""
     task = asyncio.ensure_future(work)
@@ -61,6 +90,18 @@ async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         if not task.cancelled():
             task.exception()
+
+
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """For a large import. All that it makes will last, so to look for garbage in it is a waste."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAli
 from typing_extensions import TypedDict
 
 from agents._absent import refuse_keywords
-from agents._util import MaybeAwaitable, evaluated, resolved
+from agents._util import MaybeAwaitable, enabled, resolved
 from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
@@ -204,12 +204,8 @@ class Agent(Generic[TContext]):
     async def get_all_tools(self, run_context: RunContextWrapper[TContext]) -> list[Tool]:
         """The tools that are enabled now."""
         self._check_list("tools")
-        return [
-            tool
-            for tool in (*self.tools, *await self.get_mcp_tools(run_context))
-            if not isinstance(tool, FunctionTool)
-            or await evaluated(tool.is_enabled, run_context, self)
-        ]
+        tools = [*self.tools, *await self.get_mcp_tools(run_context)]
+        return await enabled(tools, run_context, self)
 
     def _check(self) -> None:
         if not isinstance(self.name, str):

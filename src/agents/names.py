@@ -6,6 +6,7 @@ import hashlib
 import re
 from collections.abc import Container
 from difflib import get_close_matches
+from functools import lru_cache
 
 _MAX_LENGTH = 64
 _LEGAL = re.compile(rf"[A-Za-z0-9_-]{{1,{_MAX_LENGTH}}}")
@@ -21,6 +22,7 @@ def legal_name(name: str) -> str:
     return _with_digest(plain, name)
 
 
+@lru_cache(maxsize=1024)  # An agent's handoffs are named again at every turn.
 def snake_name(name: str) -> str:
     """A legal lower-case name: `transfer_to_Billing Agent` gives `transfer_to_billing_agent`."""
     return legal_name("".join(c if c.isalnum() or not c.isascii() else "_" for c in name).lower())

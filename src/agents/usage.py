@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from typing import Any
 
 from agents.pricing import cost_of
@@ -163,14 +163,23 @@ class Usage:
 
 def attributed(usage: Usage, agent: str, model: str | None, provider: str | None) -> Usage:
     """A model's account of one call, with what is needed to split and price it."""
-    entries = [replace(entry) for entry in usage.request_usage_entries]
-    if not entries and (usage.requests or usage.input_tokens or usage.output_tokens):
-        entries = [usage._as_request()]
-    for entry in entries:
-        entry.agent, entry.at = agent, time.time()
-        if not entry.model:
-            entry.model, entry.provider = model, provider
-    return replace(usage, request_usage_entries=entries)
+    own = Usage()
+    own.add(usage)
+    own.request_usage_entries = [
+        RequestUsage(
+            entry.input_tokens,
+            entry.output_tokens,
+            entry.total_tokens,
+            entry.input_tokens_details,
+            entry.output_tokens_details,
+            agent,
+            entry.model or model,
+            entry.provider if entry.model else provider,
+            time.time(),
+        )
+        for entry in own.request_usage_entries
+    ]
+    return own
 
 
 def _count(details: Any, name: str) -> int:

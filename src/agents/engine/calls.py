@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import asyncio
+from contextlib import nullcontext
 from dataclasses import replace
 from typing import Any
 
-from agents._util import logger, resolved
+from agents._util import all_to_the_end, logger, resolved
 from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done
 from agents.engine.guardrails import check_tool_input, check_tool_output
@@ -34,10 +35,7 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
         for unknown in (call for call in calls if call.name not in offer.functions):
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
-    outcomes = await asyncio.gather(*(_run_call(run, c) for c in calls), return_exceptions=True)
-    for outcome in outcomes:
-        if outcome is not None:
-            raise outcome
+    await all_to_the_end([_run_call(run, call) for call in calls])
 
 
 async def _run_call(run: Run, call: Call) -> None:
@@ -133,12 +131,14 @@ async def _outcome(
 
 
 async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
+    seconds = tool.timeout_seconds
+    deadline = asyncio.timeout(seconds) if seconds else None
     try:
-        async with asyncio.timeout(tool.timeout_seconds) as deadline:
+        async with deadline or nullcontext():
             return await resolved(tool.on_invoke_tool(context, context.tool_arguments))
     except TimeoutError as error:
-        if deadline.expired() and tool.timeout_seconds:
-            raise ToolTimeoutError(tool.name, tool.timeout_seconds) from error
+        if seconds and deadline and deadline.expired():
+            raise ToolTimeoutError(tool.name, seconds) from error
         raise
     except asyncio.CancelledError as error:
         if _is_being_cancelled():
@@ -198,7 +198,7 @@ def _explain_timeout(context: Any, error: Exception) -> str:
 
 
 def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinished:
-    limit = None if run.agent._is_program else run.config.max_tool_result_chars
+    limit = None if run.agent._keeps_own_model else run.config.max_tool_result_chars
     return CallFinished.of(call.id, status, value, limit)
 
 

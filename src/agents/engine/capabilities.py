@@ -60,7 +60,8 @@ async def on_result(run: Run, context: ToolContext[Any], result: Any) -> Any:
 
 
 def _turn(run: Run) -> TurnContext[Any]:
-    shared, progress = run.context, run.state.run
+    shared, progress, known = run.context, run.state.run, run.finished_calls
+    known += finished_calls(progress.calls[len(known) :])
     return TurnContext(
         shared.context,
         shared.usage,
@@ -68,7 +69,7 @@ def _turn(run: Run) -> TurnContext[Any]:
         shared.tool_input,
         agent=run.agent,
         turn=len(progress.replies),
-        calls=finished_calls(progress.calls),
+        calls=list(known),
     )
 
 

@@ -6,7 +6,6 @@ import asyncio
 import time
 from collections.abc import Iterable
 from contextlib import aclosing
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -139,7 +138,16 @@ async def call_model(
     run.context.usage.add(usage)
     record_model_call(usage, name, seconds := time.perf_counter() - began)
     run.note(Timed("model", name, seconds))
-    return replace(reply, usage=usage)
+    return ModelReply(
+        reply.items,
+        usage,
+        reply.finish,
+        reply.model,
+        reply.provider,
+        reply.response_id,
+        reply.request_id,
+        reply.raw_usage,
+    )
 
 
 async def _stream(

@@ -117,7 +117,7 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
         )
     if run.events:
         run.events.drop_held()
-    events = None if capabilities.rewrites_replies(run) else run.events
+    events = run.events if run.events and not capabilities.rewrites_replies(run) else None
     return await call_model(run, model_of(run), request, events, input_passed)
 
 

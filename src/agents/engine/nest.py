@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-from collections import Counter
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
@@ -32,13 +31,13 @@ class Nest:
         self.interruption: Exception | None = None
         """An error that ends the outer run too, whatever the tool makes of it."""
 
-        self._uses: Counter[str] = Counter()
+        self._uses: dict[str, int] = {}
         self._tasks: list[asyncio.Task[Any]] = []
         self._is_closed = False
 
     def step_for(self, name: str) -> str:
         """What a nested run is filed under: the same each time that the tool is entered."""
-        self._uses[name] += 1
+        self._uses[name] = self._uses.get(name, 0) + 1
         return f"{name}/{self._uses[name]}"
 
     def writer(self, step: str) -> Writer:

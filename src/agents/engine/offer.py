@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from typing_extensions import TypedDict
 
-from agents._util import evaluated
+from agents._util import enabled
 from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase, output_schema_of
 from agents.handoffs import Handoff, handoff, handoffs_of
 from agents.model_settings import ModelSettings
@@ -66,12 +66,11 @@ async def make_offer(run: Run) -> Offer:
     offer = Offer(state.activation, _settings(run))
     for tool in await agent.get_all_tools(run.context):
         offer.add_tool(tool)
-    for tool in (tool for capability in run.capabilities for tool in capability.tools):
-        if await evaluated(getattr(tool, "is_enabled", True), run.context, agent):
+    for capability in run.capabilities:
+        for tool in await enabled(capability.tools, run.context, agent):
             offer.add_tool(tool)
-    for route in handoffs_of(agent):
-        if await evaluated(route.is_enabled, run.context, agent):
-            offer.add_handoff(route)
+    for route in await enabled(handoffs_of(agent), run.context, agent):
+        offer.add_handoff(route)
     output = output_schema_of(agent.output_type)
     if state.frames and state.frames[-1].returns:
         caller = run.roster.agent(state.frames[-1].caller.agent)

@@ -32,8 +32,9 @@ class Roster:
         return self._keys[agent]
 
     def agent(self, key: str) -> Agent[Any]:
-        if key not in self._agents:
-            self._enrol(reachable(self.entry, *self._aliases.values()))
+        if key in self._agents:
+            return self._agents[key]
+        self._enrol(reachable(self.entry, *self._aliases.values()))
         if found := self._agents.get(key) or self._aliases.get(key):
             return found
         raise UserError(

@@ -62,6 +62,12 @@ class OpenAIConnection(Connection):
 
         # The client would join the two at every call. A user's own may route by the bare path.
         self._root = "" if own_client or client.base_url.query else str(client.base_url).rstrip("/")
+        self._options: Json = {
+            "security": {"bearer_auth": True},  # Or OPENAI_ADMIN_KEY would be offered too.
+            "post_parser": openai.not_given,
+        }
+        if not own_client:
+            self._options["idempotency_key"] = ""  # Or the client makes one, and never sends it.
 
     @property
     def is_openai(self) -> bool:
@@ -79,13 +85,12 @@ class OpenAIConnection(Connection):
         if path == "/chat/completions" and not routed:
             path = f"/deployments/{quote(model, safe='')}{path}"
         options = request_options(settings, self.client.max_retries, self.client.timeout)
-        options["security"] = {"bearer_auth": True}  # Or OPENAI_ADMIN_KEY would be offered too.
         try:
             return await self.client.post(
                 self._root + path,
                 cast_to=httpx2.Response,
                 content=body,
-                options=options,
+                options=options | self._options,
                 stream=stream,
             )
         except openai.APIError as error:

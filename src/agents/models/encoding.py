@@ -73,7 +73,7 @@ def output_format(request: ModelRequest) -> Json | None:
 def chosen(settings: ModelSettings, names: Iterable[str]) -> Json:
     """The settings of those names that are set."""
     values = vars(settings)
-    return {name: plain(values[name]) for name in names if values[name] is not None}
+    return {name: plain(value) for name in names if (value := values[name]) is not None}
 
 
 def elements(values: list[Any]) -> bytes:

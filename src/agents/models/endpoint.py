@@ -6,6 +6,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
+from agents._util import collector_paused
 from agents.exceptions import UserError
 from agents.models.ban import refuse_if_banned
 from agents.models.connection import OpenAIConnection
@@ -27,6 +28,12 @@ class OpenAIDefaults:
 
 
 defaults = OpenAIDefaults()
+
+# They tell a server which machine and Python call it, and handling them is a tenth of a request.
+_PLATFORM_HEADERS = [
+    f"X-Stainless-{name}"
+    for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
+]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -59,15 +66,18 @@ class Endpoint:
         server = self.server
         key, base_url = server.checked_key(key), server.checked_address(url)
 
-        import openai
+        with collector_paused():
+            import openai
 
+            pool = shared_pool(local, openai.DefaultAioHttpClient)
+        headers: dict[str, Any] = dict.fromkeys(_PLATFORM_HEADERS, openai.omit)
         client = openai.AsyncOpenAI(
             api_key=key,
             base_url=base_url,
             organization=self.organization,
             project=self.project,
-            default_headers=None if server is OPENAI else _without_openai_secrets(key),
-            http_client=shared_pool(local, openai.DefaultAioHttpClient),
+            default_headers=headers if server is OPENAI else headers | _without_openai_secrets(key),
+            http_client=pool,
         )
         return OpenAIConnection(client, server)
 

@@ -19,6 +19,8 @@ def shared_pool(local: LoopLocal, kind: type[httpx2.AsyncClient]) -> httpx2.Asyn
 
     def make() -> httpx2.AsyncClient:
         client = kind(verify=_ssl_context())
+        for name in ("Accept", "User-Agent", "Connection"):  # Replaced or implied in each request.
+            del client.headers[name]
         local.cleanup.push_async_callback(client.aclose)
         return client
 

@@ -44,32 +44,31 @@ class ReportedError(Exception):
 
 def usage_from(raw: Any) -> Usage:
     """One request's usage, in either API's words. What is missing counts as 0."""
-    sent = _count(raw, "input_tokens") or _count(raw, "prompt_tokens")
-    made = _count(raw, "output_tokens") or _count(raw, "completion_tokens")
-    sent_details = _field(raw, "input_tokens_details") or _field(raw, "prompt_tokens_details")
-    made_details = _field(raw, "output_tokens_details") or _field(raw, "completion_tokens_details")
+    given = _object(raw).get
+    sent = _count(given("input_tokens") or given("prompt_tokens"))
+    made = _count(given("output_tokens") or given("completion_tokens"))
+    of_sent = _object(given("input_tokens_details") or given("prompt_tokens_details")).get
+    of_made = _object(given("output_tokens_details") or given("completion_tokens_details")).get
     return Usage(
         requests=1,
         input_tokens=sent,
         output_tokens=made,
-        total_tokens=_count(raw, "total_tokens") or sent + made,
+        total_tokens=_count(given("total_tokens")) or sent + made,
         input_tokens_details=InputTokensDetails(
-            _count(sent_details, "cached_tokens") or _count(raw, "prompt_cache_hit_tokens"),
-            _count(sent_details, "cache_write_tokens")
-            or _count(raw, "cache_creation_input_tokens"),
+            _count(of_sent("cached_tokens") or given("prompt_cache_hit_tokens")),
+            _count(of_sent("cache_write_tokens") or given("cache_creation_input_tokens")),
         ),
-        output_tokens_details=OutputTokensDetails(_count(made_details, "reasoning_tokens")),
+        output_tokens_details=OutputTokensDetails(_count(of_made("reasoning_tokens"))),
     )
 
 
 def anthropic_usage(raw: Any) -> Usage:
     """Anthropic counts cached tokens apart from `input_tokens`, and we count them in."""
-    read, written = (
-        _count(raw, "cache_read_input_tokens"),
-        _count(raw, "cache_creation_input_tokens"),
-    )
-    sent, made = _count(raw, "input_tokens") + read + written, _count(raw, "output_tokens")
-    thought = _count(_field(raw, "output_tokens_details"), "thinking_tokens")
+    given = _object(raw).get
+    read = _count(given("cache_read_input_tokens"))
+    written = _count(given("cache_creation_input_tokens"))
+    sent, made = _count(given("input_tokens")) + read + written, _count(given("output_tokens"))
+    thought = _count(_object(given("output_tokens_details")).get("thinking_tokens"))
     return Usage(
         requests=1,
         input_tokens=sent,
@@ -80,12 +79,11 @@ def anthropic_usage(raw: Any) -> Usage:
     )
 
 
-def _field(source: Any, name: str) -> Any:
-    return source.get(name) if isinstance(source, dict) else None
+def _object(value: Any) -> Json:
+    return value if isinstance(value, dict) else {}
 
 
-def _count(source: Any, name: str) -> int:
-    value = _field(source, name)
+def _count(value: Any) -> int:
     if isinstance(value, str):
         return int(value) if value.isdecimal() else 0
-    return int(value) if isinstance(value, int | float) and 0 < value < 2**63 else 0
+    return int(value) if isinstance(value, (int, float)) and 0 < value < 2**63 else 0
