@@ -1,5 +1,7 @@
 import asyncio
 import pickle
+from contextlib import suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 
 import pytest
@@ -266,6 +268,11 @@ async def test_a_chain_of_responses_is_sent_only_what_is_new(bank):
     assert result.last_response_id == "r2"
 
 
+class RunHooksThatFail(RunHooks):
+    async def on_tool_end(self, *_):
+        raise RuntimeError("hook")
+
+
 async def test_cancelling_leaves_no_task_and_keeps_what_finished(bank):
     running = asyncio.Event()
 
@@ -283,6 +290,42 @@ async def test_cancelling_leaves_no_task_and_keeps_what_finished(bank):
         await task
     assert asyncio.all_tasks() <= before
     assert cancelled.value.run_data.new_items[-1].output == "paid x"
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+@pytest.mark.parametrize("after", [None, RunHooksThatFail()])
+async def test_a_tool_cannot_swallow_a_cancel(calls, after):
+    running = asyncio.Event()
+
+    @function_tool
+    async def stubborn() -> str:
+        running.set()
+        with suppress(asyncio.CancelledError):
+            await asyncio.Future()
+        return "still here"
+
+    agent = scripted("a", [call("stubborn") for _ in range(calls)], "never", tools=[stubborn])
+    task = asyncio.create_task(Runner.run(agent, "hi", hooks=after))
+    await running.wait()
+    task.cancel()
+    with pytest.raises(asyncio.CancelledError) as cancelled:
+        await task
+    assert cancelled.value.run_data.new_items[-1].output == "still here"
+
+
+@pytest.mark.parametrize("calls", [1, 2])
+async def test_a_context_variable_that_a_tool_sets_stays_in_its_call(calls):
+    tenant = ContextVar("tenant", default="none")
+
+    @function_tool
+    async def switch() -> str:
+        before = tenant.get()
+        tenant.set("other")
+        return before
+
+    replies = [[call("switch") for _ in range(calls)] for _ in range(2)]
+    result = await Runner.run(scripted("a", *replies, "ok", tools=[switch]), "hi")
+    assert {each.output for each in result.calls} | {tenant.get()} == {"none"}
 
 
 @pytest.mark.parametrize(

@@ -136,7 +136,7 @@ class Agent(Generic[TContext]):
     """Words and phrases that mark such a request, for routing by keyword."""
 
     _keeps_own_model: ClassVar[bool] = False
-    """For a remote agent, whose "model" acts on requests and cannot be swapped for another."""
+    """For a remote agent or a pattern, whose "model" is no language model and cannot be swapped."""
 
     _is_program: ClassVar[bool] = False
     """For a pattern, whose "model" is fixed code. A run's settings are for the agents inside it."""
@@ -207,6 +207,10 @@ class Agent(Generic[TContext]):
         tools = [*self.tools, *await self.get_mcp_tools(run_context)]
         return await enabled(tools, run_context, self)
 
+    def _agents_inside(self) -> list[Agent[Any]]:
+        """Those that a pattern runs."""
+        return []
+
     def _check(self) -> None:
         if not isinstance(self.name, str):
             raise TypeError(f"An agent's name is a string, not {self.name!r:.100}.")
@@ -247,10 +251,10 @@ _LISTS: dict[str, tuple[Any, str]] = {
         "Decorate a function with @function_tool, or use agent.as_tool().",
     ),
     "handoffs": ((Agent, Handoff), "Give an Agent, or handoff(agent)."),
-    "input_guardrails": (InputGuardrail, "Decorate a function with @input_guardrail."),
-    "output_guardrails": (OutputGuardrail, "Decorate a function with @output_guardrail."),
+    "input_guardrails": (InputGuardrail, "Use @input_guardrail, or a check's on_input()."),
+    "output_guardrails": (OutputGuardrail, "Use @output_guardrail, or a check's on_output()."),
     "capabilities": (Capability, "Give an instance of a Capability subclass."),
-    "mcp_servers": (object, ""),
+    "mcp_servers": (object, ""),  # The entries are checked by `agents.mcp`, which is an extra.
     "handoff_examples": (str, "Give strings."),
     "handoff_tags": (str, "Give strings."),
 }

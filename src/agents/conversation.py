@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequenc
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
-from datetime import UTC, datetime
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Unpack
 
@@ -36,9 +35,10 @@ from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.run_context import RunContextWrapper, TContext
 from agents.stored import context as stored_context
+from agents.stored.log import StoredLog, approvals_of, status_of
 from agents.stored.records import VERSION, stored_form
-from agents.stored_log import StoredLog, approvals_of, status_of
 from agents.stores import MemoryStore, PendingApproval, Store
+from agents.stores.summary import unexpired
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -147,8 +147,7 @@ class Conversation(Generic[TContext]):
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
-        waiting, now = approvals_of(self.id, await self._state()), datetime.now(UTC)
-        return [call for call in waiting if call.expires_at is None or call.expires_at > now]
+        return unexpired(approvals_of(self.id, await self._state()))
 
     async def approve(
         self,

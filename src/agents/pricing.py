@@ -51,6 +51,11 @@ def set_price(model: str, price: Price | None) -> None:
         _overrides[model] = price
 
 
+def in_dollars(cost: float) -> str:
+    """With enough places that a cheap call does not look free."""
+    return f"${cost:.{7 if 0 < cost < 0.001 else 4}f}"
+
+
 def cost_of(request: RequestUsage) -> float | None:
     """None if the model has no price, or its server reported no tokens."""
     if not request.model or not (request.input_tokens or request.output_tokens):

@@ -16,7 +16,7 @@ from agents.engine.log import Log
 from agents.engine.records import Record
 from agents.exceptions import UserError
 from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
-from agents.stored_log import StoredLog, status_of
+from agents.stored.log import StoredLog, status_of
 from agents.stores import Store
 from agents.usage import Usage
 

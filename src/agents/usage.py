@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents.pricing import cost_of
+from agents.pricing import cost_of, in_dollars
 
 __all__ = ["InputTokensDetails", "OutputTokensDetails", "RequestUsage", "Usage"]
 
@@ -121,7 +121,7 @@ class Usage:
 
     def __str__(self) -> str:
         cost, unpriced = self.cost_usd, ", ".join(self.unpriced_models)
-        dollars = "cost unknown" if cost is None else f"${cost:.{7 if 0 < cost < 0.001 else 4}f}"
+        dollars = "cost unknown" if cost is None else in_dollars(cost)
         if cost is not None and unpriced:
             dollars += f" plus the unknown cost of {unpriced}"
         requests = f"{self.requests} request{'' if self.requests == 1 else 's'}"
@@ -159,6 +159,11 @@ class Usage:
             self.input_tokens_details,
             self.output_tokens_details,
         )
+
+
+def whole_cost(usage: Usage) -> float | None:
+    """None unless every request has a price, for where a part could pass for the whole."""
+    return None if usage.unpriced_models else usage.cost_usd
 
 
 def attributed(usage: Usage, agent: str, model: str | None, provider: str | None) -> Usage:

@@ -145,6 +145,14 @@ async def test_a_remote_approval_pauses_the_local_run(remote, bank, how, decisio
     assert (results_seen(far) == ["Too much."]) == (decision == "reject")
 
 
+async def test_a_limit_on_tool_results_does_not_cut_an_approval(remote, bank):
+    config = RunConfig(max_tool_result_chars=40)
+    chat = Conversation(await remote(cashier(bank, "Ok.")), run_config=config)
+    await chat.approve((await chat.send("Pay")).interruptions[0].call_id)
+    await chat.resume()
+    assert bank.paid
+
+
 async def test_a_rejection_that_says_approved_is_still_a_rejection(remote, bank):
     conversation = Conversation(await remote(cashier(bank, "Not paid.")))
     [asked] = (await conversation.send("Pay")).interruptions

@@ -71,8 +71,9 @@ async def test_a_call_that_kills_its_server_is_not_repeated(transport, ledger):
     assert ledger.read_text() == "charge\n"
 
 
-async def test_the_model_is_told_of_a_death_and_the_run_goes_on(ledger):
-    async with stdio_shop(ledger) as server:
+@pytest.mark.parametrize("options", [{}, {"max_retry_attempts": None}])
+async def test_the_model_is_told_of_a_death_and_the_run_goes_on(ledger, options):
+    async with stdio_shop(ledger, **options) as server:
         told = await shown(server, "charge")
     assert told.endswith("was lost. The call may or may not have taken effect.")
     assert ledger.read_text() == "charge\n"
@@ -214,7 +215,6 @@ async def test_a_closed_port_is_reported_without_the_urls_secrets(path):
         (lambda: MCPServerStdio({"command": "x", "args": "-y"}), "args: .* list"),
         (lambda: MCPServerStdio({"command": "x"}, max_list_pages=0), "from 1 up"),
         (lambda: MCPServerStdio({"command": "x"}, max_list_pages=1.5), "whole number"),
-        (lambda: MCPServerStdio({"command": "x"}, max_retry_attempts=None), "whole number"),
         (lambda: MCPServerStdio({"command": "x"}, max_retry_attempts=0.5), "whole number"),
         (lambda: MCPServerStdio({"command": "x"}, retry_backoff_seconds_base=None), "from 0 up"),
         (lambda: MCPServerStdio({"command": "x"}, False, None, -1), "from 0 up"),

@@ -1,12 +1,15 @@
 """What is sent."""
 
 import dataclasses
+import gc
 from types import SimpleNamespace
 
+import openai
 import pytest
 from openai.types.shared import Reasoning as ReasoningSettings
 from pydantic import BaseModel
 
+from agents import Agent, OpenAIChatCompletionsModel, Runner
 from agents.agent_output import AgentOutputSchema
 from agents.exceptions import UserError
 from agents.history import History
@@ -276,3 +279,28 @@ async def test_awkward_text_survives(wire, api):
     text = 'a "quote", \\, \x00, \u2028, 销售 and 🙂'
     body = await sent(wire, api, request(text + "\ud83d"))
     assert body.get("messages", body.get("input"))[0]["content"] == text + "?"
+
+
+async def test_only_a_users_own_client_describes_the_machine(wire):
+    wire.script(say("a"), say("b"))
+    async with openai.AsyncOpenAI(api_key="none", base_url=wire.url) as client:
+        for model in (wire.model(), OpenAIChatCompletionsModel("scripted", client)):
+            await Runner.run(Agent("a", model=model), "hi")
+    ours, theirs = ({k.lower(): v for k, v in r["headers"].items()} for r in wire.received())
+    assert "x-stainless-os" in theirs
+    assert ours == {name: value for name, value in theirs.items() if name in ours}
+    assert {name for name in ours if name.startswith("x-")} == {
+        "x-stainless-read-timeout",
+        "x-stainless-retry-count",
+    }
+    assert {"accept", "accept-encoding", "user-agent", "authorization"} <= ours.keys()
+
+
+@pytest.mark.parametrize("is_on", [True, False])
+async def test_connecting_leaves_the_garbage_collector_as_it_was(wire, is_on):
+    (gc.enable if is_on else gc.disable)()
+    try:
+        await Runner.run(Agent("a", model=wire.model("tools-0")), "hi")
+        assert gc.isenabled() == is_on
+    finally:
+        gc.enable()

@@ -10,6 +10,7 @@ from agents import (
     BudgetExceededError,
     CallResult,
     Capability,
+    Conversation,
     InputGuardrail,
     InputGuardrailTripwireTriggered,
     ModelBehaviorError,
@@ -27,6 +28,7 @@ from agents import (
 from agents.patterns import PatternError, Pipeline, Swarm
 from agents.pricing import Price, set_price
 from agents.schema import InvalidValue
+from agents.stores import MemoryStore
 from agents.testing import ScriptedModel
 from tests.patterns.cast import Ticket, approve_all, echo, intake, payer
 from tests.support.scripted import call, events_of, results_seen, scripted, seen, text_of, trips_on
@@ -276,3 +278,17 @@ async def test_a_clone_runs_its_own_steps_and_takes_their_type():
 def test_what_cannot_work_is_refused_at_once(fields, problem):
     with pytest.raises(UserError, match=problem):
         Pipeline("line", **fields)
+
+
+async def test_an_edit_to_a_members_call_is_checked_in_a_process_that_did_not_run_it(bank):
+    clerk = scripted(
+        "clerk", call("pay", {"to": "x"}), "ok", tools=[bank.tool(needs_approval=True)]
+    )
+    pipeline, store = Pipeline("outer", steps=[Pipeline("inner", steps=[clerk])]), MemoryStore()
+    (waiting,) = (await Conversation(pipeline, "c", store=store).send("Pay")).interruptions
+    elsewhere = Conversation(pipeline, "c", store=store)
+    with pytest.raises(UserError, match="do not fit pay"):
+        await elsewhere.approve(waiting.call_id, arguments={"to": 5})
+    await elsewhere.approve(waiting.call_id, arguments={"to": "y"})
+    await elsewhere.resume()
+    assert bank.paid == ["y"]

@@ -290,8 +290,8 @@ def test_a_name_matches_however_its_accents_are_saved(write, forms):
     assert (plain, route.agent, registered) == (team.entry, team.entry, outsider)
     assert len(team.agents["a"].tools) == 4
 
-    with pytest.raises(TeamError, match="An earlier agent is also named"):
-        load_team({"agents": [{"name": defined}, {"name": used}]})
+    twins = load_team({"agents": [{"name": defined, "handoffs": [used]}, {"name": used}]})
+    assert twins.entry.handoffs == [twins.agents[used]]
 
 
 def test_a_capabilitys_tool_can_be_chosen_and_stopped_at():

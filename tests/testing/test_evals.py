@@ -70,26 +70,28 @@ async def test_each_expectation_can_pass_and_fail(bank, name, right, wrong, reas
 
 
 @pytest.mark.parametrize("fields", [{"agent": "Biling"}, {"path": ["triage", "Biling"]}])
-async def test_an_unknown_agent_is_refused_before_any_case_runs(fields):
-    triage = Agent("triage", model=(model := ScriptedModel()))
+async def test_an_unknown_agent_draws_a_warning_before_any_case_runs(fields, caplog):
+    triage = Agent("triage", model=FunctionModel(lambda _: caplog.text or "Not warned."))
     triage.handoffs = [Agent("Billing", handoffs=[triage, Agent("refunds")])]
-    with pytest.raises(UserError, match=r"^Case 'b': no handoff leads to 'Biling'.*mean 'Billing'"):
-        await evaluate(triage, [Case("a", agent="REFUNDS"), Case("b", **fields)])
-    assert model.requests == []
+    report = await evaluate(triage, [Case("a", agent="REFUNDS"), Case("b", **fields)])
+    assert caplog.messages[0].startswith("Case 'b': no handoff leads to 'Biling'. Did you mean")
+    assert "no handoff leads to" in report.results[0].output
 
 
-async def test_a_path_may_go_through_namesakes():
+async def test_a_path_may_go_through_namesakes(caplog):
     second = scripted("a", call("transfer_to_z"), handoffs=[scripted("z", "Done.")])
     first = scripted("a", call("transfer_to_a"), handoffs=[second])
     assert (await only(first, Case("b", path=["a", "a#2", "z"]))).faults == []
+    assert not caplog.text
 
 
-async def test_any_agent_may_be_behind_a_handoff_that_picks_its_target():
+async def test_any_agent_may_be_behind_a_handoff_that_picks_its_target(caplog):
     picks = Handoff(
         "pick", "Picks.", {}, lambda *_: asyncio.sleep(0, scripted("z", "Done.")), "any"
     )
     entry = scripted("a", call("pick"), handoffs=[picks])
     assert (await only(entry, Case("b", agent="z"))).faults == []
+    assert not caplog.text
 
 
 async def test_a_star_forbids_the_tools_that_are_not_named(bank):

@@ -1,9 +1,5 @@
 import asyncio
-import os
 import shutil
-import socket
-import subprocess
-import sys
 
 import pytest
 from aiohttp import web
@@ -87,36 +83,6 @@ async def test_a_folder_without_a_usable_model(tmp_path):
         await OnnxEmbedder(str(tmp_path)).embed(["a"])
     with pytest.raises(UserError, match="damaged"):
         await OnnxEmbedder(tmp_path, file="model.onnx").embed(["a"])
-
-
-LOCATE = """
-from agents import UserError
-from agents.triage._onnx import locate
-print(locate("owner/cached", "tokenizer.json", None).read_text())
-try:
-    locate("owner/absent", "tokenizer.json", None)
-except UserError as error:
-    print(error)
-"""
-
-
-def test_with_no_network_the_cache_serves_and_nothing_is_retried(tmp_path):
-    cached, commit = tmp_path / "hub" / "models--owner--cached", "a" * 40
-    for name, text in {"refs/main": commit, f"snapshots/{commit}/tokenizer.json": "kept"}.items():
-        (cached / name).parent.mkdir(parents=True)
-        (cached / name).write_text(text)
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        # A process of its own, as the hub's client reads these when it is imported.
-        env = {name: value for name, value in os.environ.items() if not name.startswith("HF_")} | {
-            "HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}",
-            "HF_HOME": str(tmp_path),
-        }
-        ran = subprocess.run(
-            [sys.executable, "-c", LOCATE], env=env, capture_output=True, text=True
-        )
-    assert ran.stdout.startswith("kept\nCould not get tokenizer.json of 'owner/absent'")
-    assert "Retry" not in ran.stderr
 
 
 @pytest.mark.embeddings

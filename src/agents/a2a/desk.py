@@ -23,7 +23,7 @@ from agents.exceptions import ApprovalNotPendingError, ConversationBusyError
 from agents.serving.detached import detach
 from agents.serving.refusal import Refusal, refusal_for
 from agents.serving.service import Action, Decision, Service, message_id_reused, new_id
-from agents.stored_log import approvals_of
+from agents.stored.log import approvals_of
 
 _ENDINGS_KEPT = 10_000
 _UUID_CHARS = 32

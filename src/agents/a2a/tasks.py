@@ -18,7 +18,7 @@ from agents.engine.state import State
 from agents.messages import Message as Said
 from agents.serving.refusal import Refusal
 from agents.serving.words import answer_text
-from agents.stored_log import approvals_of, status_of
+from agents.stored.log import approvals_of, status_of
 
 CANCELLED = "Not run: the caller cancelled the task."
 ANSWER = "answer"

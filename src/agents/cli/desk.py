@@ -6,14 +6,14 @@ import shlex
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from agents.cli import terminal
 from agents.cli.storage import IN_MEMORY, WAIT_SECONDS, open_store, store_words
 from agents.cli.target import Setup
 from agents.conversation import Conversation
-from agents.engine.roster import reachable
+from agents.engine.events import holding_what_may_be_blocked
 from agents.stores import PendingApproval, Store
 
 
@@ -30,10 +30,8 @@ class Desk:
         return self.location != IN_MEMORY
 
     async def conversation(self, id: str | None) -> Conversation[Any]:
-        setup, config = self.setup, self.setup.config
-        # What has been shown cannot be called back, so text that may yet be blocked has to wait.
-        if config.output_guardrails or any(a.output_guardrails for a in reachable(setup.agent)):
-            config = replace(config, hold_streamed_text=True)
+        setup = self.setup
+        config = holding_what_may_be_blocked(setup.config, setup.agent)
         return Conversation(
             setup.agent,
             uuid.uuid4().hex[:12] if id is None else id,

@@ -18,6 +18,7 @@ from agents.cli.failures import FAILED
 from agents.cli.target import load
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
+from agents.usage import whole_cost
 
 if TYPE_CHECKING:
     from agents.testing import Case, EvalReport
@@ -205,7 +206,6 @@ def _share(text: str) -> float:
 def _as_cases(report: RoutingReport, name: str, began: datetime) -> EvalReport:
     """Each request as a case, so that routing is saved and compared as suites are."""
     from agents.testing import CaseResult, EvalReport, Score
-    from agents.testing.evals.report import cost_of
 
     results: dict[str, CaseResult] = {}
     repeats = Counter[str]()
@@ -229,6 +229,6 @@ def _as_cases(report: RoutingReport, name: str, began: datetime) -> EvalReport:
             requests=routed.usage.requests,
             input_tokens=routed.usage.input_tokens,
             output_tokens=routed.usage.output_tokens,
-            cost_usd=cost_of(routed.usage),
+            cost_usd=whole_cost(routed.usage),
         )
     return EvalReport(name, began, list(results.values()))

@@ -6,9 +6,10 @@ from agents.cli import terminal
 from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
 from agents.cli.tree import Branch, draw
+from agents.pricing import in_dollars
 from agents.stores import Store
 from agents.timeline import Step, Turn, timeline
-from agents.usage import Usage
+from agents.usage import Usage, whole_cost
 
 _STYLES = {"model": "blue", "tool": "cyan", "handoff": "magenta", "approval": "yellow"}
 _GOOD = ("approved", "answered", "queued")
@@ -91,7 +92,6 @@ def _duration(seconds: float | None) -> str:
 def _tokens(usage: Usage) -> str:
     if not usage.total_tokens:
         return ""
-    counts, cost = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out", usage.cost_usd
-    if cost is None or usage.unpriced_models:
-        return counts
-    return f"{counts}, ${cost:.{7 if 0 < cost < 0.001 else 4}f}"  # As in the turn's total.
+    counts = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cost = whole_cost(usage)
+    return counts if cost is None else f"{counts}, {in_dollars(cost)}"

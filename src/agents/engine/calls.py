@@ -198,6 +198,7 @@ def _explain_timeout(context: Any, error: Exception) -> str:
 
 
 def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinished:
+    # Code that stands in for a model needs the whole result, and has no context window.
     limit = None if run.agent._keeps_own_model else run.config.max_tool_result_chars
     return CallFinished.of(call.id, status, value, limit)
 

@@ -14,9 +14,10 @@ from agents.engine.calls import run_calls
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import tripwire_again
 from agents.engine.handoff import hand_off, serve_queue
-from agents.engine.model_call import call_model, make_request, model_of
+from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import ask_model
 from agents.engine.records import Blocked, Input, Record, ServerHistory
+from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.items import as_input_items
 from agents.messages import Item, from_input

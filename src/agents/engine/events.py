@@ -5,9 +5,11 @@ from __future__ import annotations
 import asyncio
 from collections import deque
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agents.engine import records as r
+from agents.engine.roster import reachable
 from agents.engine.run_items import as_run_item
 from agents.messages import ToolCall
 from agents.models.interface import Restart
@@ -24,6 +26,7 @@ if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.engine.run import Run
     from agents.engine.turn import Turn
+    from agents.run_config import RunConfig
 
 _NAMES: dict[str, ItemEventName] = {
     "message_output_item": "message_output_created",
@@ -91,6 +94,12 @@ class Events:
     def _put(self, event: StreamEvent) -> None:
         self.ready.append(event)
         self.changed.set()
+
+
+def holding_what_may_be_blocked(config: RunConfig, *entries: Agent[Any]) -> RunConfig:
+    """For a server or a terminal, where text that has been shown cannot be called back."""
+    is_checked = config.output_guardrails or any(a.output_guardrails for a in reachable(*entries))
+    return replace(config, hold_streamed_text=True) if is_checked else config
 
 
 def _is_output(turn: Turn, entry: r.Entry) -> bool:

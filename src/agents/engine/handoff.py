@@ -12,10 +12,10 @@ from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.engine import admission
 from agents.engine.guardrails import check_output
-from agents.engine.model_call import summarise
 from agents.engine.records import CallFinished, Dequeued, Entry, Filtered, HandedOff
 from agents.engine.run import Run
 from agents.engine.run_items import as_entry, as_run_item
+from agents.engine.summaries import summarise
 from agents.engine.turn import Call, Turn
 from agents.exceptions import HandoffLoopError, UserError
 from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter

@@ -11,9 +11,11 @@ from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
 from agents.engine.guardrails import Guard, check_input, input_guards
-from agents.engine.model_call import call_model, make_request, model_of, shorten_history
+from agents.engine.model_call import call_model, model_of
 from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record
+from agents.engine.request import make_request
 from agents.engine.run import Run
+from agents.engine.summaries import shorten_history
 from agents.exceptions import (
     AgentsException,
     IncompleteReplyError,

@@ -59,7 +59,10 @@ class Roster:
         except UserError:
             if not found.path:
                 raise
-            return self._guests.get(found.agent) or Agent(found.agent)
+        if found.agent in self._guests:
+            return self._guests[found.agent]
+        members = [agent for agent in everyone_behind(self.entry) if agent.name == found.agent]
+        return members[0] if len(members) == 1 else Agent(found.agent)
 
     def _enrol(self, agents: list[Agent[Any]]) -> None:
         for agent in agents:
@@ -80,4 +83,14 @@ def reachable(*entries: Agent[Any]) -> list[Agent[Any]]:
             if isinstance(target, Agent) and target not in seen:
                 seen.add(target)
                 found.append(target)
+    return found
+
+
+def everyone_behind(*entries: Agent[Any]) -> list[Agent[Any]]:
+    """As `reachable`, and through patterns too."""
+    found = reachable(*entries)
+    for agent in found:
+        if inside := agent._agents_inside():
+            seen = set(found)
+            found += [each for each in reachable(*inside) if each not in seen]
     return found

@@ -94,6 +94,7 @@ class Run:
             self._notes.append(detail)
 
     async def record(self, *records: Record) -> None:
+        """Write a step's records, then pass them on to the stream and the session."""
         notes, self._notes = self._notes, []
         await self.write([*notes, *records])
         if self.events:

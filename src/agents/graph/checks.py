@@ -12,7 +12,7 @@ from agents.graph.clashes import name_clashes
 from agents.graph.examples import overlapping_examples
 from agents.graph.findings import Code, Finding, Findings
 from agents.graph.paths import differing_outputs, idle_guardrails
-from agents.graph.structure import Edge, Graph, Member, TeamLike, agents_inside, listed
+from agents.graph.structure import Edge, Graph, Member, TeamLike, listed
 from agents.handoffs import Handoff
 from agents.names import did_you_mean
 from agents.run_config import RunConfig, as_run_config
@@ -79,7 +79,7 @@ def _unreachable(graph: Graph, live: Collection[Member]) -> Iterator[Finding]:
 def _undescribed(graph: Graph) -> Iterator[Finding]:
     bare = {agent: Handoff.default_tool_description(Agent(agent.name)) for agent in graph.agents}
     choosers: defaultdict[Member, dict[str, None]] = defaultdict(dict)
-    entries = {graph.entry, *(inner for agent in graph.agents for inner in agents_inside(agent))}
+    entries = {graph.entry, *(inner for agent in graph.agents for inner in agent._agents_inside())}
     for source in (agent for agent in graph.agents if not agent._is_program):
         for edge in graph.open_edges(source):
             # A way back to an entry agent is the usual exit, and needs no description.

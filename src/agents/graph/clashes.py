@@ -7,7 +7,7 @@ from collections.abc import Iterator
 
 from agents.engine.roster import reachable
 from agents.graph.findings import Finding
-from agents.graph.structure import Edge, Graph, Member, agents_inside
+from agents.graph.structure import Edge, Graph, Member
 from agents.handoffs import Handoff
 from agents.tool import FunctionTool
 
@@ -33,7 +33,7 @@ def _namesakes(graph: Graph) -> Counter[str]:
     """The most agents of each name in one run. A pattern gives each member a run of its own."""
     most = Counter(agent.name for agent in graph.outermost)
     for agent in graph.agents:
-        for inner in agents_inside(agent):
+        for inner in agent._agents_inside():
             most |= Counter(each.name for each in reachable(inner))
     return most
 

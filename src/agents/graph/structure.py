@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from functools import cache
-from typing import Any, NamedTuple, Protocol, TypeAlias, cast, runtime_checkable
+from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from agents.agent import Agent
-from agents.engine.roster import reachable
+from agents.engine.roster import everyone_behind, reachable
 from agents.exceptions import UserError
 from agents.handoffs import Handoff, handoff
 from agents.tool import FunctionTool
@@ -86,25 +86,8 @@ class Graph:
         ]
         tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool)]
         if self._inside_patterns:
-            edges += [Edge(tools[0], inner) for inner in agents_inside(agent)]
+            edges += [Edge(tools[0], inner) for inner in agent._agents_inside()]
         return edges + [Edge(tool, tool._agent) for tool in tools if tool._agent]
-
-
-def agents_inside(agent: Member) -> list[Member]:
-    """Those that a pattern runs. It cannot be imported here, and is the only kind of program."""
-    steps = cast(Any, agent)._members() if agent._is_program else ()
-    inside = (step._agent if isinstance(step, FunctionTool) else step for step in steps)
-    return [each for each in inside if isinstance(each, Agent)]
-
-
-def everyone_behind(*entries: Member) -> list[Member]:
-    """As `reachable`, and through patterns too."""
-    found = reachable(*entries)
-    for agent in found:
-        if inside := agents_inside(agent):
-            seen = set(found)
-            found += [each for each in reachable(*inside) if each not in seen]
-    return found
 
 
 def listed(names: Iterable[str]) -> str:

@@ -92,7 +92,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         _check_seconds("client_session_timeout_seconds", client_session_timeout_seconds or 0)
         _check_seconds("retry_backoff_seconds_base", retry_backoff_seconds_base)
         _check_seconds("retry_backoff_seconds_max", retry_backoff_seconds_max or 0)
-        _check_count("max_retry_attempts", max_retry_attempts, least=-1)
+        _check_count("max_retry_attempts", max_retry_attempts or 0, least=-1)
         if max_list_pages is not None:
             _check_count("max_list_pages", max_list_pages, least=1)
         self.cache_tools_list = cache_tools_list
@@ -237,7 +237,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
                         continue
                 elif error.code != types.INTERNAL_ERROR:
                     raise
-                if next(retries) == self.max_retry_attempts:
+                if next(retries) == (self.max_retry_attempts or 0):
                     raise
             longest = self.retry_backoff_seconds_max
             await asyncio.sleep(delay if longest is None else min(delay, longest))

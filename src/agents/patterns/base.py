@@ -58,8 +58,12 @@ class Pattern(Program[TContext]):
         raise NotImplementedError
 
     def _members(self) -> Sequence[Step]:
-        """Every step that it may run, as it was given. `agents.graph` reads these too."""
+        """Every step that it may run, as it was given."""
         raise NotImplementedError
+
+    def _agents_inside(self) -> list[Agent[Any]]:
+        steps = (s._agent if isinstance(s, FunctionTool) else s for s in self._members())
+        return [step for step in steps if isinstance(step, Agent)]
 
     def _tools_inside(self) -> list[tuple[Agent[Any], FunctionTool]]:
         """The tools that no agent inside declares, each with the agent who calls it."""

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents.agent import Agent
-from agents.graph.structure import everyone_behind
+from agents.engine.roster import everyone_behind
 from agents.patterns.base import Pattern
 from agents.tool import FunctionTool
 

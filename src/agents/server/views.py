@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from datetime import UTC, datetime
-
 from agents.engine.records import Entry
 from agents.engine.run_items import as_entry
 from agents.engine.state import State
@@ -13,7 +11,8 @@ from agents.server import shapes
 from agents.server.endpoint import plain
 from agents.server.sse import frame
 from agents.serving.words import text_delta
-from agents.stored_log import approvals_of, status_of
+from agents.stored.log import approvals_of, status_of
+from agents.stores.summary import unexpired
 from agents.stream_events import StreamEvent
 from agents.tool_output import to_plain
 
@@ -31,12 +30,11 @@ def turn(id: str, result: RunResultBase) -> shapes.Turn:
 
 
 def standing(id: str, state: State) -> shapes.Standing:
-    waiting, now = approvals_of(id, state), datetime.now(UTC)
     return shapes.Standing(
         conversation_id=id,
         status=status_of(state),
         agent=state.agent,
-        approvals=[call for call in waiting if not call.expires_at or call.expires_at > now],
+        approvals=unexpired(approvals_of(id, state)),
         usage=shapes.Spent.model_validate(state.total_usage),
     )
 

@@ -19,9 +19,9 @@ from agents._util import Json, MaybeAwaitable, json_bytes, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, TurnOptions
 from agents.engine.driver import Opening
+from agents.engine.events import holding_what_may_be_blocked
 from agents.engine.log import Log
 from agents.engine.records import Input
-from agents.engine.roster import reachable
 from agents.exceptions import ApprovalNotPendingError, UserError
 from agents.lifecycle import RunHooks
 from agents.run import check_options
@@ -31,7 +31,7 @@ from agents.serving import trace_headers
 from agents.serving.detached import AwaitingRuns
 from agents.serving.guard import Guarded, GuardOptions, guarded
 from agents.serving.refusal import Refusal
-from agents.stored_log import StoredLog
+from agents.stored.log import StoredLog
 from agents.stores import MemoryStore, Store
 from agents.stores.base import MAX_ID_CHARS
 
@@ -118,14 +118,10 @@ class Service:
         return Conversation(self.agent, id, store=self.store, **self._passed_on, **options)
 
     async def for_running(self, request: Request, id: str) -> Conversation[Any]:
-        make, config = self._options.get("context"), self._config
-        # What has been sent cannot be called back, so text that may yet be blocked has to wait.
-        team = reachable(self.agent, *(self._options.get("aliases") or {}).values())
-        is_checked = bool(config.output_guardrails) or any(a.output_guardrails for a in team)
+        make, aliases = self._options.get("context"), self._options.get("aliases") or {}
         config = replace(
-            config,
-            hold_streamed_text=config.hold_streamed_text or is_checked,
-            trace_id=trace_headers.trace_id_in(request.headers) or config.trace_id,
+            holding_what_may_be_blocked(self._config, self.agent, *aliases.values()),
+            trace_id=trace_headers.trace_id_in(request.headers) or self._config.trace_id,
         )
         context = await resolved(make(request)) if make else None
         return self.conversation(id, context=context, run_config=config)

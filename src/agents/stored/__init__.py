@@ -1,1 +1,1 @@
-"""The stored forms of records, contexts and run states. All private, and loaded only when used."""
+"""The stored forms of records, contexts, run states and conversations. All private."""

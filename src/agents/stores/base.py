@@ -9,11 +9,17 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from datetime import UTC, datetime
 from typing import Self
 
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
-from agents.stores.summary import ConversationInfo, PendingApproval, Status, Summary, check_status
+from agents.stores.summary import (
+    ConversationInfo,
+    PendingApproval,
+    Status,
+    Summary,
+    check_status,
+    unexpired,
+)
 from agents.stores.turns import Turns
 
 MAX_ID_CHARS = 512
@@ -116,9 +122,7 @@ class Store(ABC):
     async def approvals(self) -> list[PendingApproval]:
         """The calls that wait for a decision and have not expired, the oldest first."""
         self._check_open()
-        stored = await self._approvals()
-        now = datetime.now(UTC)
-        live = [each for each in stored if each.expires_at is None or each.expires_at > now]
+        live = unexpired(await self._approvals())
         return sorted(live, key=lambda each: (each.requested_at, each.conversation_id))
 
     async def delete(self, conversation_id: str, wait: bool | float = True) -> None:

@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Literal, TypeAlias, get_args
 
 from agents.exceptions import UserError
@@ -29,6 +29,11 @@ class PendingApproval:
         for moment in (self.requested_at, self.expires_at):
             if moment is not None and moment.utcoffset() is None:
                 raise UserError(f"{moment} has no time zone. Use datetime.now(UTC).")
+
+
+def unexpired(approvals: Iterable[PendingApproval]) -> list[PendingApproval]:
+    now = datetime.now(UTC)
+    return [each for each in approvals if each.expires_at is None or each.expires_at > now]
 
 
 @dataclass(frozen=True, slots=True)

@@ -8,15 +8,15 @@ from __future__ import annotations
 import time
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from datetime import UTC, datetime
 from functools import partial
 from uuid import uuid4
 
 from nicegui import ui
 
 from agents.exceptions import ConversationBusyError
-from agents.stored_log import StoredLog, approvals_of
+from agents.stored.log import StoredLog, approvals_of
 from agents.stores import PendingApproval
+from agents.stores.summary import unexpired
 from agents.studio import widgets as w
 from agents.studio.cards import ApprovalCard, DoubtCard
 from agents.studio.desk import Doubt
@@ -164,10 +164,10 @@ class _Chat:
         self, doubts: list[Doubt] | None
     ) -> Iterator[tuple[object, Callable[[], object]]]:
         """What the conversation needs of a person. `doubts` is None if another writer has it."""
-        desk, now = self._desk, datetime.now(UTC)
+        desk = self._desk
         if error := desk.errors.get(self._id):
             yield error, partial(w.notice, error)
-        pending = [call for call in self._pending if not call.expires_at or call.expires_at > now]
+        pending = unexpired(self._pending)
         yield from ((call, partial(ApprovalCard, desk, call)) for call in pending)
         yield from ((doubt, partial(DoubtCard, desk, doubt)) for doubt in doubts or ())
         status = self._turns[-1].status if self._turns else "ok"

@@ -27,7 +27,7 @@ from agents.exceptions import (
 from agents.run_config import RunConfig, as_run_config
 from agents.serving.words import text_delta
 from agents.stored.context import restored, saved
-from agents.stored_log import StoredLog
+from agents.stored.log import StoredLog
 from agents.stores import ConversationInfo, MemoryStore, PendingApproval, Store
 from agents.stream_events import RawResponsesStreamEvent
 

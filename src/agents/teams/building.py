@@ -24,6 +24,12 @@ from agents.tool import Tool
 _LISTS = ("tools", "mcp_servers", "handoffs", "input_guardrails", "output_guardrails")
 
 
+def named(name: str, agents: Mapping[str, Agent[Any]]) -> Agent[Any] | None:
+    """The agent of that very name, or else of one whose accents are saved another way."""
+    alike = (agent for each, agent in agents.items() if canonical(each) == canonical(name))
+    return agents.get(name) or next(alike, None)
+
+
 class Builder:
     def __init__(self, registry: Registry, report: Report) -> None:
         self._registry, self._report = registry, report
@@ -59,10 +65,10 @@ class Builder:
         }
 
     def build(self, team: spec.TeamSpec) -> dict[str, Agent[Any]]:
-        """The agents by canonical name. What is wrong is left out of them, and is in the report."""
+        """The agents by name. What is wrong is left out of them, and is in the report."""
         members = [(("agents", index), member) for index, member in enumerate(team.agents)]
         agents = [self._agent(member, place) for place, member in members]
-        if team.entry is not None and canonical(team.entry) not in self._agents:
+        if team.entry is not None and not named(team.entry, self._agents):
             self._report.add(("entry",), self._no_agent(team.entry))
         for agent, (place, member) in zip(agents, members, strict=True):
             self._link(agent, member, place)
@@ -87,7 +93,7 @@ class Builder:
         if member.mcp_config:
             keywords["mcp_config"] = self._keywords(member.mcp_config, (*place, "mcp_config"))
         agent: Agent[Any] = Agent(**keywords)
-        if self._agents.setdefault(canonical(member.name), agent) is not agent:
+        if self._agents.setdefault(member.name, agent) is not agent:
             message = f"An earlier agent is also named {member.name!r}. Rename one of them."
             self._report.add((*place, "name"), message)
         return agent
@@ -149,9 +155,9 @@ class Builder:
     def _target(self, name: Any) -> Agent[Any]:
         """An agent of the team, or one that is written in Python."""
         if isinstance(name, str):
-            if (name := canonical(name)) in self._agents:
-                return self._agents[name]
-            if ":" not in name and name not in self._registry.names:
+            if member := named(name, self._agents):
+                return member
+            if ":" not in name and canonical(name) not in self._registry.names:
                 raise UserError(self._no_agent(name))
         if not isinstance(name, spec.Use):
             return self._parts.instance(name, Agent)

@@ -11,11 +11,11 @@ from typing import Any, get_args
 
 from agents.agent import Agent
 from agents.exceptions import UserError
-from agents.teams.building import Builder
+from agents.teams.building import Builder, named
 from agents.teams.document import MAX_SIZE, Format, parsed, within_limits
 from agents.teams.importing import Importer
 from agents.teams.problems import Report
-from agents.teams.registry import Names, Registry, canonical
+from agents.teams.registry import Names, Registry
 from agents.teams.validation import validated
 
 _TOO_LARGE = f"A team may take {MAX_SIZE // 1_000_000} MB. Move long instructions to Python."
@@ -96,5 +96,6 @@ def _team(data: Any, report: Report, names: Names | None, importer: Importer | N
     agents = Builder(registry, report).build(spec)
     if report.problems:
         report.fail()
-    entry = agents[canonical(spec.entry or spec.agents[0].name)]
-    return Team(entry, {agent.name: agent for agent in agents.values()})
+    entry = named(spec.entry or spec.agents[0].name, agents)
+    assert entry
+    return Team(entry, agents)

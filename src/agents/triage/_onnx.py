@@ -9,8 +9,7 @@ from agents._util import needs_extra
 from agents.exceptions import UserError
 
 with needs_extra("triage"):
-    import httpx2
-    import huggingface_hub as hub
+    import huggingface_hub
     import numpy as np
     import onnxruntime  # type: ignore[import-untyped]
     import tokenizers
@@ -29,11 +28,8 @@ def locate(model: str | os.PathLike[str], file: str, revision: str | None) -> Pa
             )
         return folder / file
     try:
-        if not isinstance(hub.try_to_load_from_cache(model, file, revision=revision), str):
-            # This fails at once with no network, where the download would retry for 25 seconds.
-            hub.get_hf_file_metadata(hub.hf_hub_url(model, file, revision=revision))
-        return Path(hub.hf_hub_download(model, file, revision=revision))
-    except (OSError, ValueError, httpx2.HTTPError, hub.errors.EntryNotFoundError) as error:
+        return Path(huggingface_hub.hf_hub_download(model, file, revision=revision))
+    except (OSError, ValueError, huggingface_hub.errors.EntryNotFoundError) as error:
         raise UserError(
             f"Could not get {file} of {model!r} from the Hugging Face hub. Check the names and "
             f"the network, or give OnnxEmbedder a folder that holds the model. The cause: {error}"

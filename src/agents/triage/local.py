@@ -14,17 +14,15 @@ from agents.agent import Agent
 from agents.exceptions import ModelRefusalError, UserError
 from agents.handoffs import Handoff, handoff
 from agents.messages import Item, Message, ToolCall
-from agents.models.adapter import as_native
 from agents.models.events import replayed
 from agents.models.interface import (
     Model,
     ModelReply,
     ModelRequest,
-    ModelTracing,
     NativeModel,
     StreamPart,
 )
-from agents.models.provider import default_provider
+from agents.models.provider import inner_model
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 from agents.tracing import custom_span
 from agents.triage.decision import Decision, Reason, calibrated_threshold, choose
@@ -80,7 +78,9 @@ class LocalTriage(NativeModel):
         self.threshold = threshold
         self.no_match_reply = no_match_reply
         if fallback is not None:
-            self._fallback()  # A mistyped name must not wait for an unsure message to be found.
+            inner_model(
+                self.fallback
+            )  # A mistyped name must not wait for an unsure message to be found.
 
     @property
     def name(self) -> str:
@@ -119,7 +119,7 @@ class LocalTriage(NativeModel):
         return self.threshold
 
     async def reply(self, request: ModelRequest) -> ModelReply:
-        return await self._local_reply(request) or await self._fallback().reply(request)
+        return await self._local_reply(request) or await inner_model(self.fallback).reply(request)
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         if reply := await self._local_reply(request):
@@ -127,23 +127,19 @@ class LocalTriage(NativeModel):
                 yield event
             yield reply
             return
-        async with aclosing(self._fallback().stream(request)) as parts:
+        async with aclosing(inner_model(self.fallback).stream(request)) as parts:
             async for part in parts:
                 yield part
 
     def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
-        return None if self.fallback is None else self._fallback().get_retry_advice(request)
+        return (
+            None if self.fallback is None else inner_model(self.fallback).get_retry_advice(request)
+        )
 
     async def close(self) -> None:
         # A model that was looked up by name belongs to its provider.
         if isinstance(self.fallback, Model):
             await self.fallback.close()
-
-    def _fallback(self) -> NativeModel:
-        model = self.fallback
-        if not isinstance(model, Model):
-            model = default_provider.get_model(model)
-        return as_native(model, ModelTracing.DISABLED)  # The run's span already covers the call.
 
     async def _local_reply(self, request: ModelRequest) -> ModelReply | None:
         """None leaves the request to the fallback."""

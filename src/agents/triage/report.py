@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-import math
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from agents.usage import Usage
+from agents._measuring import quantile_of
+from agents.usage import Usage, whole_cost
 
 __all__ = ["RoutedRequest", "RoutingReport"]
 
@@ -87,15 +87,11 @@ class RoutingReport:
     @property
     def cost_usd(self) -> float | None:
         """Dollars for the whole evaluation, or None if any reply's price is unknown."""
-        usage = self.usage
-        return None if usage.unpriced_models else usage.cost_usd
+        return whole_cost(self.usage)
 
     def latency(self, quantile: float = 0.5) -> float:
         """The seconds within which this share of the requests was decided."""
-        if not 0 <= quantile <= 1:
-            raise ValueError(f"A quantile is from 0 to 1, such as 0.95, not {quantile!r}.")
-        seconds = sorted(result.seconds for result in self.results)
-        return seconds[max(math.ceil(quantile * len(seconds)) - 1, 0)]
+        return quantile_of([result.seconds for result in self.results], quantile)
 
     def __str__(self) -> str:
         sections = [self._summary(), self._matrix(), self._worst()]

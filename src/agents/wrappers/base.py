@@ -6,9 +6,8 @@ import math
 import secrets
 
 from agents.exceptions import UserError
-from agents.models.adapter import as_native
-from agents.models.interface import Model, ModelTracing, NativeModel
-from agents.models.provider import default_provider
+from agents.models.interface import Model, NativeModel
+from agents.models.provider import inner_model
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 
 
@@ -21,7 +20,7 @@ class Wrapper(NativeModel):
                 raise UserError(
                     f"{type(self).__name__} wraps a Model or a model's name, not {model!r:.200}."
                 )
-            native(model)  # A mistyped fallback must not wait for an outage to be found.
+            inner_model(model)  # A mistyped fallback must not wait for an outage to be found.
         self.models = models
 
     @property
@@ -30,25 +29,19 @@ class Wrapper(NativeModel):
 
     @property
     def _inner(self) -> NativeModel:
-        return native(self.models[0])
+        return inner_model(self.models[0])
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.models))})"
 
     def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
         # Of several models, it is the last one's error that is raised.
-        return native(self.models[-1]).get_retry_advice(request)
+        return inner_model(self.models[-1]).get_retry_advice(request)
 
     async def close(self) -> None:
         for model in self.models:
             if isinstance(model, Model):
                 await model.close()
-
-
-def native(model: str | Model) -> NativeModel:
-    """A name is looked up at each call, as an agent's is."""
-    found = default_provider.get_model(model) if isinstance(model, str) else model
-    return as_native(found, ModelTracing.DISABLED)  # The run's span already covers the call.
 
 
 def check_counts(**counts: int | None) -> None:

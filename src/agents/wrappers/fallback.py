@@ -17,8 +17,9 @@ from agents.models.interface import (
     Restart,
     StreamPart,
 )
+from agents.models.provider import inner_model
 from agents.models.retrying import with_retries
-from agents.wrappers.base import Wrapper, check_seconds, native
+from agents.wrappers.base import Wrapper, check_seconds
 
 _OUT_OF_CREDIT = 402
 
@@ -73,7 +74,7 @@ class FallbackModel(Wrapper):
                     yield Restart(error)
 
     def _in_turn(self) -> Iterator[NativeModel]:
-        return (with_retries(native(model), self._timing) for model in self.models)
+        return (with_retries(inner_model(model), self._timing) for model in self.models)
 
     def _moves_on(
         self, model: NativeModel, error: Exception, request: ModelRequest, failures: list[str]

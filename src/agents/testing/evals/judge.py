@@ -10,8 +10,9 @@ from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.run import Runner
 from agents.testing.evals.checks import path_of
-from agents.testing.evals.report import Score, cost_of
+from agents.testing.evals.report import Score
 from agents.tool_output import to_plain
+from agents.usage import whole_cost
 
 if TYPE_CHECKING:
     from agents.models.interface import Model
@@ -68,7 +69,7 @@ class Judge:
         text = json.dumps(to_plain(record), ensure_ascii=False, indent=1)
         judged = await Runner.run(self._agent, text, max_turns=_MOST_TURNS)
         verdict = judged.final_output_as(Verdict)
-        return Score(verdict.passed, verdict.reason, cost_usd=cost_of(judged.usage))
+        return Score(verdict.passed, verdict.reason, cost_usd=whole_cost(judged.usage))
 
 
 def _cut(output: object) -> object:

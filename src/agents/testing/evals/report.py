@@ -11,6 +11,7 @@ from datetime import datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from agents._measuring import quantile_of
 from agents._rows import read_text
 from agents._util import Json
 from agents.exceptions import UserError
@@ -18,7 +19,7 @@ from agents.testing.evals.printing import dollars, duration, joined, named, shar
 from agents.testing.files import Format, encoded, write_whole
 
 if TYPE_CHECKING:
-    from agents.usage import Usage
+    pass
 
 REPORT = Format("agents-eval-report", 1, "Give a file that EvalReport.save wrote.")
 
@@ -116,10 +117,7 @@ class EvalReport:
 
     def latency(self, quantile: float = 0.5) -> float:
         """The seconds within which this share of the runs ended."""
-        if not 0 <= quantile <= 1:
-            raise ValueError(f"A quantile is from 0 to 1, such as 0.95, not {quantile!r}.")
-        rank = max(math.ceil(quantile * len(self.results)), 1)
-        return sorted(result.seconds for result in self.results)[rank - 1]
+        return quantile_of([result.seconds for result in self.results], quantile)
 
     def assert_passed(self, at_least: float = 1.0) -> None:
         """Fail with the printed report, unless this share of the cases passed."""
@@ -176,11 +174,6 @@ class EvalReport:
                 verdicts.setdefault(name, []).append(score.passed)
         rows = [(name, share(sum(each), len(each))) for name, each in verdicts.items()]
         return [("Check", "Passed"), *rows] if rows else []
-
-
-def cost_of(usage: Usage) -> float | None:
-    """A part of the cost would pass for the whole, in a comparison."""
-    return None if usage.unpriced_models else usage.cost_usd
 
 
 def _total(costs: Iterable[float | None]) -> float | None:

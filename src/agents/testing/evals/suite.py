@@ -11,9 +11,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from agents._progress import progress_bar
+from agents._measuring import progress_bar
 from agents._rows import listed
-from agents._util import MaybeAwaitable
+from agents._util import MaybeAwaitable, logger
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
@@ -67,7 +67,7 @@ async def evaluate(
         options=options,
     )
     suite = _named_apart(_cases(cases, has_scorers=bool(trial.scorers)))
-    _check_agents_named(suite, agent)
+    _warn_of_unknown_agents(suite, agent)
     name, began = name or agent.name, datetime.now(UTC)
     waiting = iter(suite)
     results: dict[str, CaseResult] = {}
@@ -105,8 +105,8 @@ def _cases(source: str | os.PathLike[str] | Iterable[Case], has_scorers: bool) -
     return cases
 
 
-def _check_agents_named(cases: list[Case], entry: Agent[Any]) -> None:
-    """A case that names an agent who cannot get the conversation would be paid for, and fail."""
+def _warn_of_unknown_agents(cases: list[Case], entry: Agent[Any]) -> None:
+    """Such a case is likely a slip. It still runs, as handoffs may be added during a run."""
     team = [entry]
     for agent in team:
         for option in handoffs_of(agent):
@@ -125,7 +125,7 @@ def _check_agents_named(cases: list[Case], entry: Agent[Any]) -> None:
     ]
     if problems:
         valid = f"The agents are {', '.join(map(repr, names))}."
-        raise UserError("\n".join([*listed(problems), valid]))
+        logger.warning("%s", "\n".join([*listed(problems), valid]))
 
 
 def _named_apart(cases: list[Case]) -> list[Case]:

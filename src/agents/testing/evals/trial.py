@@ -13,9 +13,9 @@ from agents.run import Runner
 from agents.testing.evals.cases import Case, Scorer, expectations
 from agents.testing.evals.checks import calls_of, checked, path_of
 from agents.testing.evals.judge import Judge
-from agents.testing.evals.report import CaseResult, Score, cost_of
+from agents.testing.evals.report import CaseResult, Score
 from agents.tool_output import to_plain
-from agents.usage import Usage
+from agents.usage import Usage, whole_cost
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -65,7 +65,7 @@ class Trial:
             requests=usage.requests,
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
-            cost_usd=cost_of(usage),
+            cost_usd=whole_cost(usage),
         )
 
     async def _run(self, case: Case) -> RunResultBase:
@@ -96,7 +96,7 @@ class Trial:
         score, error = await self._attempt(lambda: resolved(scorer(case, result)))
         if error is not None:
             spent = getattr(error, "run_data", None)  # A judge's, which was paid for all the same.
-            cost = cost_of(spent.usage) if spent else 0.0
+            cost = whole_cost(spent.usage) if spent else 0.0
             return Score(False, f"the scorer raised {type(error).__name__}: {error}", cost_usd=cost)
         if isinstance(score, Score):
             return score

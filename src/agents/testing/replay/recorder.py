@@ -11,16 +11,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Self
 
 from agents.exceptions import UserError
-from agents.models.adapter import as_native
 from agents.models.interface import (
     Model,
     ModelReply,
     ModelRequest,
-    ModelTracing,
     NativeModel,
     StreamPart,
 )
-from agents.models.provider import default_provider
+from agents.models.provider import inner_model
 from agents.testing.replay.format import Answer, Recorded, asked_in, with_texts
 from agents.testing.replay.tape import tape_for
 from agents.testing.replay.varying import Patterns, compiled, keys_in_environment, redactor
@@ -52,9 +50,7 @@ class RecordingModel(NativeModel):
 
     @property
     def _inner(self) -> NativeModel:
-        model = self._model
-        found = default_provider.get_model(model) if isinstance(model, str) else model
-        return as_native(found, ModelTracing.DISABLED)
+        return inner_model(self._model)
 
     def __repr__(self) -> str:
         return f"RecordingModel({self._model!r}, {str(self._tape.path)!r})"

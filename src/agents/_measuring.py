@@ -1,9 +1,17 @@
-"""The progress bar."""
+"""What the evaluations of routing and of cases share."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+
+
+def quantile_of(values: Sequence[float], quantile: float) -> float:
+    """The least of the values that this share of them do not exceed."""
+    if not 0 <= quantile <= 1:
+        raise ValueError(f"A quantile is from 0 to 1, such as 0.95, not {quantile!r}.")
+    return sorted(values)[max(math.ceil(quantile * len(values)) - 1, 0)]
 
 
 @contextmanager

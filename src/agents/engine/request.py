@@ -1,0 +1,85 @@
+"""Builds a model's request from where things stand."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agents._util import resolved
+from agents.engine import capabilities
+from agents.engine.records import RequestMade
+from agents.engine.run import Run
+from agents.exceptions import UserError
+from agents.history import History
+from agents.items import as_input_items
+from agents.messages import from_input
+from agents.models.interface import ModelRequest
+from agents.run_config import CallModelData, ModelInputData
+from agents.tool import FunctionTool
+from agents.tracing import AgentSpanData, get_current_span
+
+if TYPE_CHECKING:
+    from agents.engine.offer import Offer
+
+
+async def make_request(run: Run) -> ModelRequest:
+    agent, state, server = run.agent, run.state, run.state.run.input.server
+    instructions = await agent.get_system_prompt(run.context)
+    offer = await run.offer(renew=True)
+    _describe_agent(offer)
+    as_history = History.continuing if server else History.of
+    history = unedited = as_history(state.unsent) if server else state.view.history()
+    if (edit := run.config.call_model_input_filter) and not agent._is_program:
+        data = ModelInputData(as_input_items(history), instructions)
+        edited = await resolved(edit(CallModelData(data, agent, run.context.context)))
+        if not isinstance(edited, ModelInputData):
+            raise UserError("call_model_input_filter must return a ModelInputData.")
+        instructions, history = edited.instructions, as_history(from_input(edited.input))
+    request = ModelRequest(
+        history=history,
+        instructions=instructions,
+        tools=offer.tools,
+        handoffs=list(offer.handoffs.values()),
+        output_schema=None if offer.output_tool else offer.output,
+        settings=offer.settings,
+        previous_response_id=_previous_response_id(run),
+        conversation_id=server.conversation_id if server else None,
+        idempotency_key=state.idempotency_key(f"turn {len(state.run.replies)}"),
+    )
+    request = await capabilities.on_request(run, request)
+    if (
+        run.keeps_details
+        and not agent._is_program
+        and (made := _as_record(request, unedited)) != state.request
+    ):
+        run.note(made)
+    return request
+
+
+def _as_record(request: ModelRequest, unedited: History) -> RequestMade:
+    offered = [
+        (tool.name, tool.description, tool.params_json_schema)
+        if isinstance(tool, FunctionTool)
+        else (tool.name, "", tool.definition())
+        for tool in request.tools
+    ]
+    offered += [(h.tool_name, h.tool_description, h.input_json_schema) for h in request.handoffs]
+    tools = tuple({"name": n, "description": d, "parameters": p} for n, d, p in offered)
+    shown = None if request.history is unedited else tuple(request.history)
+    return RequestMade(request.instructions, tools, shown)
+
+
+def _previous_response_id(run: Run) -> str | None:
+    progress = run.state.run
+    server = progress.input.server
+    if not server or server.conversation_id:
+        return None
+    ids = (reply.response_id for reply in reversed(progress.replies))
+    return next(filter(None, ids), server.previous_response_id)
+
+
+def _describe_agent(offer: Offer) -> None:
+    span = get_current_span()
+    if span and span.recording and isinstance(data := span.span_data, AgentSpanData):
+        data.tools = [tool.name for tool in offer.tools]
+        data.handoffs = [route.agent_name for route in offer.handoffs.values()]
+        data.output_type = offer.output.name() if offer.output else "str"
