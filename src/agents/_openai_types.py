@@ -8,7 +8,7 @@ from typing import Any, get_args
 
 from agents._util import Json
 
-_NESTED = (dict, list)
+_FLAT = (str, int, str | None, int | None)
 
 
 def output_item(data: Json) -> Any:
@@ -36,19 +36,17 @@ def _event_builder(kind: str) -> Callable[[Json], Any]:
 
     cls = _classes("ResponseStreamEvent").get(kind, openai.BaseModel)
     defaults = vars(cls.model_construct())
+    nested = [n for n, f in cls.model_fields.items() if f.annotation not in _FLAT and n != "type"]
     assign = object.__setattr__
 
     def build(data: Json) -> Any:
         # Nearly every event is a delta, with nothing nested in it. For those, this gives what
         # `model_construct` does at a small part of the cost.
-        fields, extra = defaults.copy(), {}
-        for name, value in data.items():
-            if value and isinstance(value, _NESTED):
-                return cls.model_construct(**data)
-            if name in defaults:
-                fields[name] = value
-            else:
-                extra[name] = value
+        if any(map(data.get, nested)):
+            return cls.model_construct(**data)
+        fields, extra = defaults | data, {}
+        if len(fields) > len(defaults):
+            extra = {name: fields.pop(name) for name in data if name not in defaults}
         event = cls.__new__(cls)
         assign(event, "__dict__", fields)
         assign(event, "__pydantic_extra__", extra)

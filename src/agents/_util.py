@@ -31,6 +31,14 @@ def json_bytes(value: object) -> bytes:
     return _encode(value).encode(errors="replace")
 
 
+def printable(value: object) -> str:
+    """`str(value)`, for an object whose `__str__` may itself fail."""
+    try:
+        return str(value)
+    except Exception:
+        return f"<{type(value).__name__}>"
+
+
 async def resolved(value: MaybeAwaitable[T]) -> T:
     """The result of a callback that may be sync or async."""
     return cast(T, await value if inspect.isawaitable(value) else value)

@@ -37,14 +37,14 @@ class GuardrailFunctionOutput:
     """True ends the run with a tripwire exception."""
 
 
-Check: TypeAlias = Callable[
+GuardrailFunction: TypeAlias = Callable[
     [RunContextWrapper[TContext], "Agent[Any]", Any], MaybeAwaitable[GuardrailFunctionOutput]
 ]
 
 
 @dataclass
 class _Guardrail(Generic[TContext]):
-    guardrail_function: Check[TContext]
+    guardrail_function: GuardrailFunction[TContext]
     """Takes the context, the agent and what is to be checked."""
 
     name: str | None = None
@@ -115,14 +115,17 @@ class OutputGuardrailResult:
 
 @overload
 def input_guardrail(
-    func: Check[TContext], *, name: str | None = None, run_in_parallel: bool = True
+    func: GuardrailFunction[TContext], *, name: str | None = None, run_in_parallel: bool = True
 ) -> InputGuardrail[TContext]: ...
 @overload
 def input_guardrail(
     *, name: str | None = None, run_in_parallel: bool = True
-) -> Callable[[Check[TContext]], InputGuardrail[TContext]]: ...
+) -> Callable[[GuardrailFunction[TContext]], InputGuardrail[TContext]]: ...
 def input_guardrail(
-    func: Check[Any] | None = None, *, name: str | None = None, run_in_parallel: bool = True
+    func: GuardrailFunction[Any] | None = None,
+    *,
+    name: str | None = None,
+    run_in_parallel: bool = True,
 ) -> Any:
     """Make an input guardrail of a sync or async function `(context, agent, input)`."""
     build = partial(InputGuardrail, name=name, run_in_parallel=run_in_parallel)
@@ -131,13 +134,13 @@ def input_guardrail(
 
 @overload
 def output_guardrail(
-    func: Check[TContext], *, name: str | None = None
+    func: GuardrailFunction[TContext], *, name: str | None = None
 ) -> OutputGuardrail[TContext]: ...
 @overload
 def output_guardrail(
     *, name: str | None = None
-) -> Callable[[Check[TContext]], OutputGuardrail[TContext]]: ...
-def output_guardrail(func: Check[Any] | None = None, *, name: str | None = None) -> Any:
+) -> Callable[[GuardrailFunction[TContext]], OutputGuardrail[TContext]]: ...
+def output_guardrail(func: GuardrailFunction[Any] | None = None, *, name: str | None = None) -> Any:
     """Make an output guardrail of a sync or async function `(context, agent, output)`."""
     build = partial(OutputGuardrail, name=name)
     return build if func is None else build(func)

@@ -15,6 +15,7 @@ from agents.agent_output import AgentOutputSchema
 from agents.exceptions import UserError
 from agents.names import legal_name, snake_name
 from agents.run_context import RunContextWrapper, TContext
+from agents.schema import NO_FIELDS
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -38,13 +39,6 @@ RECOMMENDED_PROMPT_PREFIX = (
     "see what has been said and carry on. When a request has been passed to you, deal with it "
     "yourself if you can. The user sees a single assistant, so do not mention transfers.\n"
 )
-
-_NO_PAYLOAD: Json = {
-    "type": "object",
-    "properties": {},
-    "required": [],
-    "additionalProperties": False,
-}
 
 
 @dataclass(frozen=True)
@@ -162,7 +156,7 @@ def _handoff(
     return Handoff(
         tool_name=tool_name_override or Handoff.default_tool_name(agent),
         tool_description=tool_description_override or Handoff.default_tool_description(agent),
-        input_json_schema=payload.json_schema() if payload else _NO_PAYLOAD,
+        input_json_schema=payload.json_schema() if payload else NO_FIELDS,
         on_invoke_handoff=invoke,
         agent_name=agent.name,
         input_filter=input_filter,

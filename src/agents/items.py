@@ -10,7 +10,16 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, Ty
 
 from agents import _openai_types
 from agents._util import Json
-from agents.messages import Item, Message, ToolCall, ToolResult, from_dict, to_dict
+from agents.messages import (
+    Item,
+    Message,
+    ToolCall,
+    ToolResult,
+    from_dict,
+    refusal_in,
+    text_of,
+    to_dict,
+)
 from agents.tool_output import to_content
 from agents.usage import Usage
 
@@ -272,12 +281,12 @@ class ItemHelpers:
     @staticmethod
     def extract_text(message: TResponseOutputItem) -> str | None:
         """All the text of a raw message, or None."""
-        return "".join(part.get("text") or "" for part in _parts(message)) or None
+        return text_of(_parts(message)) or None
 
     @staticmethod
     def extract_refusal(message: TResponseOutputItem) -> str | None:
         """The refusal in a raw message, or None."""
-        return "".join(part.get("refusal") or "" for part in _parts(message)) or None
+        return refusal_in(_parts(message)) or None
 
     @staticmethod
     def extract_last_text(message: TResponseOutputItem) -> str | None:

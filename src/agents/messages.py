@@ -97,6 +97,12 @@ def text_of(content: Content) -> str:
     return "".join(part.get("text") or "" for part in content)
 
 
+def refusal_in(content: Content) -> str:
+    if isinstance(content, str):
+        return ""
+    return "".join(part.get("refusal") or "" for part in content)
+
+
 def assistant_text(items: Iterable[Item]) -> str:
     """The text of the last assistant message."""
     said = [item for item in items if isinstance(item, Message) and item.role == "assistant"]

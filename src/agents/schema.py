@@ -12,6 +12,8 @@ from agents.exceptions import ModelBehaviorError
 if TYPE_CHECKING:
     from pydantic import ValidationError
 
+NO_FIELDS = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
+
 _MAX_STRICT_DEPTH = 10
 _MAX_PROBLEMS_TOLD = 10
 _NEVER_STRICT = {"allOf", "not", "if", "patternProperties", "prefixItems", "propertyNames"}

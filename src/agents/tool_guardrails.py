@@ -74,12 +74,12 @@ class ToolOutputGuardrailData(ToolInputGuardrailData):
 
 
 Data = TypeVar("Data", bound=ToolInputGuardrailData)
-Check: TypeAlias = Callable[[Data], MaybeAwaitable[ToolGuardrailFunctionOutput]]
+GuardrailFunction: TypeAlias = Callable[[Data], MaybeAwaitable[ToolGuardrailFunctionOutput]]
 
 
 @dataclass
 class _ToolGuardrail(Generic[Data]):
-    guardrail_function: Check[Data]
+    guardrail_function: GuardrailFunction[Data]
     name: str | None = None
 
     def get_name(self) -> str:
@@ -124,13 +124,15 @@ class ToolOutputGuardrailResult:
 
 @overload
 def tool_input_guardrail(
-    func: Check[ToolInputGuardrailData], *, name: str | None = None
+    func: GuardrailFunction[ToolInputGuardrailData], *, name: str | None = None
 ) -> ToolInputGuardrail[Any]: ...
 @overload
 def tool_input_guardrail(
     *, name: str | None = None
-) -> Callable[[Check[ToolInputGuardrailData]], ToolInputGuardrail[Any]]: ...
-def tool_input_guardrail(func: Check[Any] | None = None, *, name: str | None = None) -> Any:
+) -> Callable[[GuardrailFunction[ToolInputGuardrailData]], ToolInputGuardrail[Any]]: ...
+def tool_input_guardrail(
+    func: GuardrailFunction[Any] | None = None, *, name: str | None = None
+) -> Any:
     """Make a guardrail of a sync or async function of `ToolInputGuardrailData`."""
     build = partial(ToolInputGuardrail, name=name)
     return build if func is None else build(func)
@@ -138,13 +140,15 @@ def tool_input_guardrail(func: Check[Any] | None = None, *, name: str | None = N
 
 @overload
 def tool_output_guardrail(
-    func: Check[ToolOutputGuardrailData], *, name: str | None = None
+    func: GuardrailFunction[ToolOutputGuardrailData], *, name: str | None = None
 ) -> ToolOutputGuardrail[Any]: ...
 @overload
 def tool_output_guardrail(
     *, name: str | None = None
-) -> Callable[[Check[ToolOutputGuardrailData]], ToolOutputGuardrail[Any]]: ...
-def tool_output_guardrail(func: Check[Any] | None = None, *, name: str | None = None) -> Any:
+) -> Callable[[GuardrailFunction[ToolOutputGuardrailData]], ToolOutputGuardrail[Any]]: ...
+def tool_output_guardrail(
+    func: GuardrailFunction[Any] | None = None, *, name: str | None = None
+) -> Any:
     """Make a guardrail of a sync or async function of `ToolOutputGuardrailData`."""
     build = partial(ToolOutputGuardrail, name=name)
     return build if func is None else build(func)

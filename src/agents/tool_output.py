@@ -9,7 +9,7 @@ from typing import Any, Literal, NotRequired
 
 from typing_extensions import TypedDict
 
-from agents._util import Json
+from agents._util import Json, printable
 from agents.exceptions import UserError
 from agents.messages import Content
 
@@ -116,17 +116,10 @@ def to_plain(value: Any) -> Any:
     import pydantic_core
 
     try:
-        text = pydantic_core.to_json(value, fallback=_described, inf_nan_mode="strings")
+        text = pydantic_core.to_json(value, fallback=printable, inf_nan_mode="strings")
         return json.loads(text)
     except (ValueError, RecursionError):  # A cycle, bytes that are not text, a broken serializer.
-        return _described(value)
-
-
-def _described(value: Any) -> str:
-    try:
-        return str(value)
-    except Exception:
-        return f"<{type(value).__name__}>"
+        return printable(value)
 
 
 def _capped(text: str, limit: int | None) -> str:

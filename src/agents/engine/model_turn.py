@@ -25,7 +25,7 @@ from agents.exceptions import (
 from agents.history import with_unique_id
 from agents.hosted_tools import HostedTool
 from agents.items import as_input_items
-from agents.messages import Message, ToolCall, assistant_text
+from agents.messages import Message, ToolCall, assistant_text, refusal_in
 from agents.models.events import replayed
 from agents.models.interface import ModelReply
 
@@ -147,12 +147,7 @@ async def _take(run: Run, reply: ModelReply) -> None:
 
 def _fault_in(reply: ModelReply) -> IncompleteReplyError | ModelRefusalError | None:
     has_calls = any(isinstance(item, ToolCall) for item in reply.items)
-    refusal = "".join(
-        part.get("refusal") or ""
-        for item in reply.items
-        if isinstance(item, Message) and not isinstance(item.content, str)
-        for part in item.content
-    )
+    refusal = "".join(refusal_in(i.content) for i in reply.items if isinstance(i, Message))
     if refusal and not has_calls:
         return ModelRefusalError(refusal)
     if reply.finish == "filtered":

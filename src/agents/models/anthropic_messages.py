@@ -10,7 +10,16 @@ from urllib.parse import unquote_to_bytes
 
 from agents._util import Json
 from agents.exceptions import UserError
-from agents.messages import Content, Item, Message, ProviderItem, Reasoning, ToolCall, ToolResult
+from agents.messages import (
+    Content,
+    Item,
+    Message,
+    ProviderItem,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    refusal_in,
+)
 from agents.models.encoding import elements
 
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
@@ -50,8 +59,7 @@ def _reply_blocks(item: Item) -> list[Json]:
         return [item.extra["block"]] if "block" in item.extra else []
     if not isinstance(item, Message):
         return []
-    parts = [] if isinstance(item.content, str) else item.content
-    return blocks(item.text or "".join(part.get("refusal") or "" for part in parts))
+    return blocks(item.text or refusal_in(item.content))
 
 
 def _call(call: ToolCall) -> Json:

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from agents._util import Json
 from agents.exceptions import UserError
-from agents.messages import Content, Item, Message, Reasoning, ToolCall, ToolResult, text_of
+from agents.messages import (
+    Content,
+    Item,
+    Message,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    refusal_in,
+    text_of,
+)
 
 
 def chat_messages(items: list[Item]) -> list[Json]:
@@ -37,8 +46,7 @@ def _add_to_reply(reply: Json, item: Item) -> None:
         call = {**item.extra, "id": item.call_id, "type": "function", "function": function}
         reply.setdefault("tool_calls", []).append(call)
     elif isinstance(item, Message):
-        parts = [] if isinstance(item.content, str) else item.content
-        text = item.text or "".join(part.get("refusal") or "" for part in parts)
+        text = item.text or refusal_in(item.content)
         reply["content"] = f"{reply['content']}\n\n{text}" if reply["content"] else text
 
 

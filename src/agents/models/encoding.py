@@ -12,6 +12,7 @@ from agents.hosted_tools import HostedTool
 from agents.model_settings import ModelSettings, plain
 from agents.models.connection import CLIENT_ARGUMENTS
 from agents.models.interface import ModelRequest
+from agents.schema import NO_FIELDS
 from agents.tool import FunctionTool
 
 _MOST_CACHED_TOOLS = 4096
@@ -36,11 +37,8 @@ def functions(request: ModelRequest) -> Iterator[Function]:
                 tool.name, tool.description, tool.params_json_schema, tool.strict_json_schema
             )
     for way in request.handoffs:
-        schema = way.input_json_schema or _NO_PARAMETERS
+        schema = way.input_json_schema or NO_FIELDS
         yield Function(way.tool_name, way.tool_description, schema, way.strict_json_schema)
-
-
-_NO_PARAMETERS = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 
 
 class FunctionEncoder:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from agents._openai_types import in_output_form
 from agents._util import Json
-from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
+from agents.messages import Item, Message, Reasoning, ToolCall, refusal_in, to_dict
 
 if TYPE_CHECKING:
     from agents.models.interface import ModelReply
@@ -135,11 +135,8 @@ def replayed(
 
 def _texts(item: Item) -> dict[Channel, str]:
     match item:
-        case Message(content=list(parts)):
-            refusal = "".join(part.get("refusal") or "" for part in parts)
-            return {"output_text": item.text, "refusal": refusal}
-        case Message():
-            return {"output_text": item.text}
+        case Message(content=content):
+            return {"output_text": item.text, "refusal": refusal_in(content)}
         case Reasoning(text):
             return {"reasoning_summary_text": text}
         case ToolCall():

@@ -6,9 +6,10 @@ import time
 from types import TracebackType
 from typing import Any, ClassVar, Self, TypedDict
 
+from agents._util import printable
 from agents.tracing.config import notify
 from agents.tracing.context import Scope
-from agents.tracing.util import iso_time, printable
+from agents.tracing.util import iso_time
 
 
 class SpanError(TypedDict):

@@ -8,11 +8,10 @@ import threading
 from collections import deque
 from typing import Any
 
-from agents._util import logger
+from agents._util import logger, printable
 from agents.tracing.processor_interface import TracingExporter, TracingProcessor
 from agents.tracing.spans import Span
 from agents.tracing.traces import Trace
-from agents.tracing.util import printable
 
 __all__ = ["BatchTraceProcessor", "ConsoleSpanExporter"]
 

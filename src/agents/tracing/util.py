@@ -6,6 +6,8 @@ import json
 import os
 from datetime import UTC, datetime
 
+from agents._util import printable
+
 
 def gen_trace_id() -> str:
     """A new trace id: `trace_` and 32 hex digits."""
@@ -19,14 +21,6 @@ def gen_span_id() -> str:
 
 def iso_time(seconds: float | None) -> str | None:
     return None if seconds is None else datetime.fromtimestamp(seconds, UTC).isoformat()
-
-
-def printable(value: object) -> str:
-    """`str(value)`, for an object whose `__str__` may itself fail."""
-    try:
-        return str(value)
-    except Exception:
-        return f"<{type(value).__name__}>"
 
 
 def as_text(value: object) -> str:
