@@ -11,7 +11,7 @@ from pathlib import Path
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
 PEERS = ["openai-agents==0.28.*", "pydantic-ai-slim[openai]", "langchain", "langchain-openai"]
-PEERS += ["agno", "actants"]
+PEERS += ["agno", "actants", "aiohttp"]
 
 _TIMED_IMPORT = """
 from time import process_time
