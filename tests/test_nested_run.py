@@ -12,9 +12,10 @@ from agents import (
     Runner,
     RunState,
     ToolContext,
+    Usage,
     function_tool,
 )
-from agents.testing import FunctionModel
+from agents.testing import FunctionModel, ScriptedModel
 from tests.support.scripted import call, lines, results_seen, scripted, seen
 
 
@@ -162,3 +163,17 @@ async def test_a_sub_agent_can_copy_back_what_it_found(bank, wanted, copied):
     await Runner.run(outer, "hi")
     told = lines(outer.model.requests[-1].history)[-1]
     assert ("x done" in told, "paid x" in told) == (True, copied)
+
+
+async def test_a_separate_run_that_spends_the_same_budget_is_only_a_failed_tool():
+    config = RunConfig(budgets=[Budget(tokens=100)])
+    costly = Usage(requests=1, total_tokens=200)
+
+    @function_tool(failure_error_function=None)
+    async def look() -> None:
+        model = ScriptedModel([call("nothing")], default_usage=costly)
+        await Runner.run(Agent("separate", model=model), "go", run_config=config)
+
+    inner = scripted("inner", call("look"), tools=[look]).as_tool()
+    outer = scripted("outer", call("inner", {"input": "go"}), "carried on", tools=[inner])
+    assert (await Runner.run(outer, "go", run_config=config)).final_output == "carried on"

@@ -26,6 +26,8 @@ from agents import (
     UserError,
     function_tool,
 )
+from agents.stored.values import encoded
+from agents.stores import Summary
 from tests.support import wire as replies
 from tests.support.scripted import call, events_of, results_seen, scripted
 
@@ -327,3 +329,9 @@ async def test_a_typed_output_from_a_terminal_tool_comes_back_typed():
     agent = scripted("a", call("get"), tools=[tool], output_type=Customer)
     state = await reloaded(agent, (await Runner.run(agent, "hi")).to_state())
     assert (await Runner.run(agent, state)).final_output == CUSTOMER
+
+
+def test_a_context_that_holds_a_stores_class_opens_with_only_the_package_imported():
+    text = json.dumps(encoded(Summary("a", "idle")))
+    program = f"from agents.stored.values import decoded; print(decoded({text}).status)"
+    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "idle\n"

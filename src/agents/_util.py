@@ -8,7 +8,7 @@ import inspect
 import json
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform
 
@@ -103,13 +103,11 @@ async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
 @contextmanager
 def collector_paused() -> Iterator[None]:
     """For a large import. All that it makes will last, so to look for garbage in it is a waste."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
+    with ExitStack() as paused:
+        if gc.isenabled():  # If not, the program or another thread will turn it back on.
+            paused.callback(gc.enable)
+            gc.disable()
         yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager

@@ -72,3 +72,18 @@ def test_mistakes_are_found_before_any_model_call(agents, wire, words, says):
 def test_a_terminal_shows_progress(in_terminal, kind, file, end):
     shown = in_terminal("eval", kind, "desk.py", file).until("Latency")
     assert end in uncoloured(shown)
+
+
+FATAL_TOOL = """
+from agents import Agent, function_tool
+from agents.testing import FunctionModel, function_call
+stock = function_tool(lambda: 1 / 0, name_override="stock", failure_error_function=None)
+agent = Agent("a", tools=[stock], model=FunctionModel(lambda _: function_call("stock")))
+"""
+
+
+def test_a_tool_that_ends_every_case_is_a_score(agents, project, write):
+    write("fatal.py", FATAL_TOOL)
+    write("one.jsonl", '{"input": "hi", "contains": ["x"]}')
+    agents("eval", "suite", "fatal.py", "one.jsonl", "--at-least", "0", "--save", "r.json")
+    assert "division by zero" in (project / "r.json").read_text()

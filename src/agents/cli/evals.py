@@ -97,7 +97,8 @@ def suite(
             )
 
     report = asyncio.run(run())
-    if {case.error_type for case in report.results} == {UserError.__name__}:  # Such as no key.
+    has_begun = any(case.calls or case.requests for case in report.results)
+    if not has_begun and {case.error_type for case in report.results} == {UserError.__name__}:
         raise UserError(f"No case could run. {report.results[0].error}")
     gate.judge(report, str(report))
 

@@ -13,14 +13,12 @@ from agents.exceptions import BudgetExceededError, UserError
 class UnenforceableBudget(UserError):
     """A budget in dollars has met a model with no price."""
 
-    budget: Budget
-
 
 def check_before_model_call(run: Run) -> None:
     for budget, state in _in_force(run):
         usage = state.run.usage if budget.per == "run" else state.total_usage
         if budget.tokens is not None and usage.total_tokens >= budget.tokens:
-            raise BudgetExceededError(budget, "tokens", usage.total_tokens)
+            raise _blamed(BudgetExceededError(budget, "tokens", usage.total_tokens), state)
         if budget.usd is None:
             continue
         if unpriced := usage.unpriced_models:
@@ -28,24 +26,22 @@ def check_before_model_call(run: Run) -> None:
                 f"A budget in dollars cannot be kept: there is no price for {', '.join(unpriced)}, "
                 "or its server reports no tokens. Use set_price(), or a budget in tokens."
             )
-            problem.budget = budget
-            raise problem
+            raise _blamed(problem, state)
         if (spent := usage.cost_usd or 0) >= budget.usd:
-            raise BudgetExceededError(budget, "usd", spent)
+            raise _blamed(BudgetExceededError(budget, "usd", spent), state)
 
 
 def check_before_tool_call(run: Run) -> None:
     for budget, state in _in_force(run):
         made = state.run.tool_calls if budget.per == "run" else state.total_tool_calls
         if budget.tool_calls is not None and made >= budget.tool_calls:
-            raise BudgetExceededError(budget, "tool_calls", made)
+            raise _blamed(BudgetExceededError(budget, "tool_calls", made), state)
 
 
 def stops(run: Run, error: Exception) -> bool:
     """Whether an error from a nested agent is over a budget that binds this run too."""
-    if not isinstance(error, BudgetExceededError | UnenforceableBudget):
-        return False
-    return any(budget is error.budget for budget, _ in _in_force(run))
+    owner = getattr(error, "_budget_owner", None)
+    return any(id(state) == owner for _, state in _in_force(run))
 
 
 def _in_force(run: Run) -> Iterator[tuple[Budget, State]]:
@@ -54,3 +50,9 @@ def _in_force(run: Run) -> Iterator[tuple[Budget, State]]:
         yield from _in_force(run.outer)
     for budget in run.config.budgets:
         yield budget, run.state
+
+
+def _blamed(error: Exception, state: State) -> Exception:
+    """Runs may share a `Budget`, so say whose is spent. An id, as the error may be pickled."""
+    vars(error)["_budget_owner"] = id(state)
+    return error

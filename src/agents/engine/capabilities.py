@@ -60,8 +60,8 @@ async def on_result(run: Run, context: ToolContext[Any], result: Any) -> Any:
 
 
 def _turn(run: Run) -> TurnContext[Any]:
-    shared, progress, known = run.context, run.state.run, run.finished_calls
-    known += finished_calls(progress.calls[len(known) :])
+    """Made anew for each hook, which may change what it is given."""
+    shared, progress = run.context, run.state.run
     return TurnContext(
         shared.context,
         shared.usage,
@@ -69,7 +69,7 @@ def _turn(run: Run) -> TurnContext[Any]:
         shared.tool_input,
         agent=run.agent,
         turn=len(progress.replies),
-        calls=list(known),
+        calls=finished_calls(progress.calls),
     )
 
 

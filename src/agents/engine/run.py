@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from agents.engine.state import State
     from agents.engine.turn import Call
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
-    from agents.items import FinishedCall
     from agents.lifecycle import AgentHooks, RunHooks
     from agents.run_error_handlers import RunErrorHandlers
     from agents.tool_guardrails import ToolInputGuardrailResult, ToolOutputGuardrailResult
@@ -66,9 +65,6 @@ class Run:
     """Log timings and prompts too, so that a stored conversation can be looked into."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
-    finished_calls: list[FinishedCall] = field(default_factory=list)
-    """As capabilities have been shown them, so that each is converted only once."""
-
     has_begun: bool = False
     stop_after_turn: bool = False
     _offer: Offer | None = None

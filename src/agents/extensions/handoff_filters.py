@@ -7,8 +7,13 @@ from typing import TYPE_CHECKING
 
 from agents.exceptions import UserError
 from agents.handoffs import HandoffInputData, HandoffInputFilter
-from agents.items import HandoffCallItem, HandoffOutputItem, RunItem, as_input_items
-from agents.messages import Item, Message, ToolCall, arguments_value, from_input, is_from_user, note
+from agents.items import (
+    HandoffCallItem,
+    HandoffOutputItem,
+    RunItem,
+    as_input_items,
+)
+from agents.messages import Item, Message, ToolCall, from_input, is_from_user, note
 
 if TYPE_CHECKING:
     from agents.models.interface import Model
@@ -81,8 +86,8 @@ def _messages(items: Iterable[RunItem]) -> tuple[RunItem, ...]:
 def _payload(data: HandoffInputData) -> str:
     made = {item.call_id for item in data.new_items if isinstance(item, HandoffOutputItem)}
     calls = (item._item() for item in data.new_items if isinstance(item, HandoffCallItem))
-    for call in (call for call in calls if isinstance(call, ToolCall)):
-        if call.call_id in made and arguments_value(call.arguments) != {}:
+    for call in calls:
+        if isinstance(call, ToolCall) and call.call_id in made and call.arguments.strip() != "{}":
             return call.arguments
     raise UserError("payload_only found no payload to pass on. Give the handoff an input_type.")
 

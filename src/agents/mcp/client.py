@@ -90,7 +90,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         except ValidationError as error:  # Its own text would quote headers and variables.
             raise UserError(f"{type(self).__name__} params: {explained(error)}.") from None
         _check_seconds("client_session_timeout_seconds", client_session_timeout_seconds or 0)
-        _check_seconds("retry_backoff_seconds_base", retry_backoff_seconds_base)
+        _check_seconds("retry_backoff_seconds_base", retry_backoff_seconds_base or 0)
         _check_seconds("retry_backoff_seconds_max", retry_backoff_seconds_max or 0)
         _check_count("max_retry_attempts", max_retry_attempts or 0, least=-1)
         if max_list_pages is not None:

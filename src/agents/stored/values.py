@@ -23,6 +23,7 @@ from uuid import UUID
 
 from pydantic import AnyUrl, BaseModel
 
+import agents.stores  # noqa: F401 - a context may hold its classes, and reading imports nothing
 from agents._util import Json
 
 _MAX_DEPTH = 32

@@ -91,8 +91,11 @@ class Retriever:
         `source` stands for `path` in the sources' names, which are otherwise absolute paths. If
         some files cannot be read, the rest are added before the error that lists them.
         """
-        root = Path(path).expanduser().absolute()
-        name = _source_name(source or root.resolve().as_posix()).rstrip("/")
+        given = Path(path).expanduser()
+        root = given.resolve()
+        name = _source_name(source or root.as_posix()).rstrip("/")
+        if root.suffix.lower() not in KINDS and given.is_symlink() and given.is_file():
+            root = given.absolute()  # Only the link's name says what kind of file it is.
         files = await asyncio.to_thread(_named_files, root, name)
         versions = await self.index.versions()
         changed = [
@@ -121,7 +124,7 @@ class Retriever:
 
     async def remove(self, source: str) -> None:
         """Forget a source, if it is there."""
-        await self.index.remove(_source_name(source))
+        await self.index.remove(source and _source_name(source))
 
     async def sources(self) -> list[str]:
         """The names of all that has been added, in alphabetical order."""
