@@ -37,3 +37,13 @@ def anyio_backend():
 @pytest.fixture
 def bank():
     return Bank()
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Tests log lone surrogates on purpose, and xdist's workers die on sending one."""
+    report = yield
+    report.sections = [
+        (title, text.encode(errors="backslashreplace").decode()) for title, text in report.sections
+    ]
+    return report

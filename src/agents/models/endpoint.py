@@ -29,7 +29,7 @@ class OpenAIDefaults:
 
 defaults = OpenAIDefaults()
 
-# They tell a server which machine and Python call it, and handling them is a tenth of a request.
+# They tell a server which machine and Python call it, and each header slows every request.
 _PLATFORM_HEADERS = [
     f"X-Stainless-{name}"
     for name in ("Lang", "Package-Version", "OS", "Arch", "Runtime", "Runtime-Version", "Async")
