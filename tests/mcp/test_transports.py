@@ -216,7 +216,7 @@ async def test_a_closed_port_is_reported_without_the_urls_secrets(path):
         (lambda: MCPServerStdio({"command": "x"}, max_list_pages=0), "from 1 up"),
         (lambda: MCPServerStdio({"command": "x"}, max_list_pages=1.5), "whole number"),
         (lambda: MCPServerStdio({"command": "x"}, max_retry_attempts=0.5), "whole number"),
-        (lambda: MCPServerStdio({"command": "x"}, retry_backoff_seconds_base=None), "from 0 up"),
+        (lambda: MCPServerStdio({"command": "x"}, retry_backoff_seconds_base=-1), "from 0 up"),
         (lambda: MCPServerStdio({"command": "x"}, False, None, -1), "from 0 up"),
         (lambda: MCPServerStreamableHttp({"url": "localhost/mcp"}), "starting with http"),
         (lambda: http_shop("http://h/mcp", {"headers": {"A": "secret\nB: c"}}), "one line"),

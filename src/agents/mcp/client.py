@@ -99,7 +99,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         self.client_session_timeout_seconds = client_session_timeout_seconds
         self.tool_filter = tool_filter
         self.max_retry_attempts = max_retry_attempts
-        self.retry_backoff_seconds_base = retry_backoff_seconds_base
+        self.retry_backoff_seconds_base = retry_backoff_seconds_base or 0
         self.retry_backoff_seconds_max = retry_backoff_seconds_max
         self.max_list_pages = max_list_pages
         self.message_handler = message_handler
