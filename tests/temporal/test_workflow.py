@@ -1,11 +1,14 @@
 """Timers, and the life of a conversation's workflow."""
 
 import asyncio
+import gc
 
 import pytest
+from temporalio.client import Client
+from temporalio.service import RPCError
 
 from agents import Agent, Conversation, RunConfig, StoreError, UserError
-from agents.temporal import workflow
+from agents.temporal import TemporalConversation, workflow
 from agents.testing import FunctionModel
 from tests.temporal.desk import desk
 
@@ -87,6 +90,21 @@ async def test_no_command_is_lost_or_repeated_between_runs(fleet, monkeypatch, t
     history = await Conversation(triage, chat.id, store=fleet.store).history()
     said = [item["content"] for item in history if item.get("role") == "user"]
     assert sorted(said[1:-1]) == sorted(messages)
+
+
+async def test_a_refused_command_leaves_no_error_for_the_loop_to_log(fleet):
+    elsewhere = Client(fleet.client.service_client, namespace="no-such-namespace")
+    loop, logged = asyncio.get_running_loop(), []
+    before = loop.get_exception_handler()
+    loop.set_exception_handler(lambda _, context: logged.append(context["message"]))
+    try:
+        with pytest.raises(RPCError, match="not found"):
+            await TemporalConversation(elsewhere, "c", task_queue="q").send("Hello")
+        await asyncio.sleep(0)
+        gc.collect()
+    finally:
+        loop.set_exception_handler(before)
+    assert logged == []
 
 
 async def test_each_of_a_crowd_gets_its_own_answer(fleet):

@@ -6,6 +6,7 @@ import asyncio
 import random
 import uuid
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Unpack, cast
 
 from temporalio.client import (
@@ -188,6 +189,10 @@ class TemporalConversation:
                 raise error.__cause__ from None  # As it is, it would defeat asyncio.timeout.
             raise
         except RPCError as error:
+            # The SDK puts the error in this future too, and asyncio logs one that nobody reads.
+            with suppress(RPCError, TimeoutError):
+                async with asyncio.timeout(0):
+                    await start.workflow_handle()
             if error.status in _NOT_TAKEN:
                 return None
             raise
