@@ -1,4 +1,4 @@
-"""What patterns need that `ToolContext.run` does not give. Only this file reads the engine."""
+"""What patterns need that `ToolContext.run` does not give. It reads the engine's state."""
 
 from __future__ import annotations
 
