@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import asyncio
-import math
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -18,6 +17,7 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, Se
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
+from agents._numbers import check_count, check_seconds
 from agents._util import Json, T, logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer, MCPToolMetaResolver
@@ -89,12 +89,15 @@ class ConnectedServer(MCPServer, Generic[Params]):
             self.params: Params = TypeAdapter(self._params_type).validate_python(params)
         except ValidationError as error:  # Its own text would quote headers and variables.
             raise UserError(f"{type(self).__name__} params: {explained(error)}.") from None
-        _check_seconds("client_session_timeout_seconds", client_session_timeout_seconds or 0)
-        _check_seconds("retry_backoff_seconds_base", retry_backoff_seconds_base or 0)
-        _check_seconds("retry_backoff_seconds_max", retry_backoff_seconds_max or 0)
-        _check_count("max_retry_attempts", max_retry_attempts or 0, least=-1)
+        for setting, seconds in (
+            ("client_session_timeout_seconds", client_session_timeout_seconds),
+            ("retry_backoff_seconds_base", retry_backoff_seconds_base),
+            ("retry_backoff_seconds_max", retry_backoff_seconds_max),
+        ):
+            check_seconds(setting, seconds or 0, may_be_zero=True)
+        check_count("max_retry_attempts", max_retry_attempts or 0, least=-1, also=int | float)
         if max_list_pages is not None:
-            _check_count("max_list_pages", max_list_pages, least=1)
+            check_count("max_list_pages", max_list_pages, also=int | float)
         self.cache_tools_list = cache_tools_list
         self.client_session_timeout_seconds = client_session_timeout_seconds
         self.tool_filter = tool_filter
@@ -322,14 +325,3 @@ def _sentence(error: BaseException) -> str:
     if isinstance(error, httpx2.HTTPStatusError):  # Its text has the whole URL.
         return "The request was refused."
     return f"{str(error).rstrip('.') or type(error).__name__}."
-
-
-def _check_seconds(name: str, value: object) -> None:
-    if not (isinstance(value, int | float) and 0 <= value < math.inf):
-        raise UserError(f"{name} is a number from 0 up, not {value!r:.100}.")
-
-
-def _check_count(name: str, value: object, least: int) -> None:
-    # A count would never reach None or a fraction, and so would have no limit.
-    if not (isinstance(value, int | float) and value >= least and value % 1 == 0):
-        raise UserError(f"{name} is a whole number from {least} up, not {value!r:.100}.")

@@ -11,6 +11,7 @@ from collections.abc import AsyncIterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Self
 
+from agents._numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
 from agents.stores.summary import (
     ConversationInfo,
@@ -46,7 +47,7 @@ class Claim:
         if self._ended:
             raise claim_lost(self.conversation_id)
         self._store._check_open()
-        _check_count("position", position)
+        check_count("position", position, least=0, most=_MAX_COUNT)
         if isinstance(records, str) or not all(isinstance(record, str) for record in records):
             raise UserError("Records are a list of strings, each of them JSON text.")
         if sum(map(len, records)) > MAX_APPEND_CHARS:
@@ -97,7 +98,7 @@ class Store(ABC):
     async def read(self, conversation_id: str, start: int = 0) -> list[str]:
         """The records from index `start` on. An unknown conversation has none."""
         check_id(conversation_id)
-        _check_count("start", start)
+        check_count("start", start, least=0, most=_MAX_COUNT)
         self._check_open()
         return await self._read(conversation_id, start)
 
@@ -114,8 +115,8 @@ class Store(ABC):
         """
         if status is not None:
             check_status(status)
-        _check_count("limit", limit)
-        _check_count("offset", offset)
+        check_count("limit", limit, least=0, most=_MAX_COUNT)
+        check_count("offset", offset, least=0, most=_MAX_COUNT)
         self._check_open()
         return await self._conversations(status, (search or "").casefold(), limit, offset)
 
@@ -203,13 +204,3 @@ def check_id(conversation_id: str) -> None:
             f"A conversation's id is text of 1 to {MAX_ID_CHARS} characters with no NUL or lone "
             f"surrogate, not {conversation_id!r:.80}."
         )
-
-
-def _check_count(name: str, value: int) -> None:
-    if type(value) is not int or not 0 <= value <= _MAX_COUNT:
-        raise UserError(f"{name} is a whole number from 0 up, not {value!r}.")
-
-
-def check_seconds(name: str, value: float) -> None:
-    if not isinstance(value, int | float) or not 0 < value <= MAX_SECONDS:
-        raise UserError(f"{name} is a number of seconds above 0, up to a day, not {value!r}.")

@@ -12,9 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, contextmanager
 from typing import TypeVar
 
+from agents._numbers import check_seconds
 from agents._util import logger, uninterrupted
 from agents.exceptions import StoreError
-from agents.stores.base import Store, busy, check_seconds
+from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
 from agents.stores.summary import ConversationInfo, PendingApproval, Status, Summary
 from agents.stores.tables import (
@@ -38,7 +39,7 @@ class DatabaseStore(Store):
 
     def __init__(self, tables: Tables, lease: float, threads: int) -> None:
         super().__init__()
-        check_seconds("lease", lease)
+        check_seconds("lease", lease, most=MAX_SECONDS)
         self._tables = tables
         self._renewal = Renewal(tables.renew, lease / _RENEWALS_PER_LEASE)
         # Not the loop's executor, which slow tools can fill.

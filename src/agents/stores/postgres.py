@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
+from agents._numbers import check_count, check_seconds
 from agents._util import needs_extra
-from agents.exceptions import UserError
-from agents.stores.base import check_seconds
+from agents.stores.base import MAX_SECONDS
 from agents.stores.database import DEFAULT_LEASE, DatabaseStore
 
 
@@ -22,9 +22,8 @@ class PostgresStore(DatabaseStore):
             from agents.stores.postgres_server import PostgresServer
             from agents.stores.postgres_tables import PostgresTables, prepare
 
-        check_seconds("timeout", timeout)
-        if not isinstance(pool_size, int) or pool_size < 2:
-            raise UserError(f"pool_size is a whole number from 2 up, not {pool_size!r}.")
+        check_seconds("timeout", timeout, most=MAX_SECONDS)
+        check_count("pool_size", pool_size, least=2, also=int)
         server = PostgresServer(url, pool_size, timeout, prepare)
         self._address = server.address
         # One connection is always left for renewing leases, however long the queue of writes.

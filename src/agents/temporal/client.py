@@ -20,6 +20,7 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 from typing_extensions import TypedDict
 
+from agents._numbers import check_count, check_seconds
 from agents._util import Json
 from agents.engine.decisions import Resolve, arguments_json
 from agents.exceptions import UnresolvedCall, UserError
@@ -27,7 +28,7 @@ from agents.items import as_input_items
 from agents.messages import from_input
 from agents.run import check_options
 from agents.stores import PendingApproval
-from agents.stores.base import check_id, check_seconds
+from agents.stores.base import MAX_SECONDS, check_id
 from agents.temporal import protocol
 from agents.temporal.errors import WorkerError, error_from
 from agents.temporal.protocol import Command, Method, Outcome, TemporalResult
@@ -72,9 +73,8 @@ class TemporalConversation:
         """
         self.id = uuid.uuid4().hex if id is None else id
         check_id(self.id)
-        if type(attempts) is not int or not 0 < attempts < 2**31:
-            raise UserError(f"attempts is a whole number from 1 up, not {attempts!r}.")
-        check_seconds("heartbeat_timeout", heartbeat_timeout)
+        check_count("attempts", attempts, most=2**31 - 1)
+        check_seconds("heartbeat_timeout", heartbeat_timeout, most=MAX_SECONDS)
         self.workflow_id = f"{task_queue}/{self.id}"
         """For finding the conversation in Temporal's own tools."""
 

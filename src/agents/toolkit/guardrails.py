@@ -10,6 +10,7 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, StrictBool, TypeAdapter, ValidationError
 
+from agents._numbers import check_positive
 from agents._scripts import INDIC, UNSPACED
 from agents._util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
@@ -23,7 +24,6 @@ from agents.run_context import RunContextWrapper
 from agents.schema import explained, unfenced
 from agents.tool_output import to_plain
 from agents.toolkit.check import Check
-from agents.toolkit.limits import check_positive
 
 __all__ = ["Check", "blocklist", "judge", "length", "rule", "schema"]
 
@@ -138,7 +138,8 @@ def judge(
     name: str = "judge",
 ) -> Check:
     """Block what a model finds against the policy, and whatever it gives no verdict on."""
-    check_positive(timeout=timeout, max_chars=max_chars)
+    check_positive("timeout", timeout)
+    check_positive("max_chars", max_chars)
     if not isinstance(policy, str) or not policy.strip():
         raise UserError('A judge needs a policy, such as "No medical advice."')
     agent = Agent[Any](

@@ -10,6 +10,7 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 
+from agents._numbers import check_count
 from agents._rows import listed
 from agents._util import json_bytes
 from agents.exceptions import ModelBehaviorError, UserError
@@ -17,7 +18,6 @@ from agents.tool import FunctionTool, function_tool
 from agents.toolkit.chunking import passages_of
 from agents.toolkit.files import KINDS, MAX_CHARS, files_in, read_file
 from agents.toolkit.index import Index, Passage, Vector
-from agents.toolkit.limits import check_counts
 from agents.toolkit.sqlite_index import SQLiteIndex
 from agents.toolkit.web_reader import WebReader
 from agents.triage.matching import Embedder
@@ -51,7 +51,7 @@ class Retriever:
         chunk_overlap: int = 150,
         min_similarity: float = 0.2,
     ) -> None:
-        check_counts(chunk_size=chunk_size)
+        check_count("chunk_size", chunk_size, also=int)
         if not (isinstance(chunk_overlap, int) and 0 <= chunk_overlap < chunk_size // 2):
             raise UserError(
                 "chunk_overlap is a whole number from 0 to less than half of chunk_size, so "
@@ -132,7 +132,7 @@ class Retriever:
 
     async def search(self, query: str, *, limit: int = 5) -> list[Passage]:
         """The passages that best suit the query's first 2,000 characters, best first."""
-        check_counts(limit=limit)
+        check_count("limit", limit, also=int)
         if not (query := _storable(query.strip()[:_MAX_QUERY_CHARS])):
             return []
         candidates = max(limit, _CANDIDATES)
@@ -149,7 +149,7 @@ class Retriever:
         self, name: str = "search_documents", description: str | None = None, *, limit: int = 5
     ) -> FunctionTool:
         """A tool that gives `limit` passages for a query. Say in `description` what they cover."""
-        check_counts(limit=limit)
+        check_count("limit", limit, also=int)
 
         async def search_documents(query: str) -> list[Passage] | str:
             """Search the documents. Each passage comes with its source, for you to cite.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import secrets
 
 from agents.exceptions import UserError
@@ -42,18 +41,6 @@ class Wrapper(NativeModel):
         for model in self.models:
             if isinstance(model, Model):
                 await model.close()
-
-
-def check_counts(**counts: int | None) -> None:
-    for name, count in counts.items():
-        if count is not None and not (type(count) is int and count > 0):
-            raise UserError(f"{name} is a whole number above 0, not {count!r}.")
-
-
-def check_seconds(**durations: float | None) -> None:
-    for name, value in durations.items():
-        if value is not None and not (isinstance(value, int | float) and 0 < value < math.inf):
-            raise UserError(f"{name} is a positive number of seconds, not {value!r}.")
 
 
 def new_call_id() -> str:

@@ -9,12 +9,13 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
+from agents._numbers import check_count, check_seconds
 from agents.exceptions import UserError
 from agents.hosted_tools import HostedTool
 from agents.messages import Message, ToolCall, assistant_text
 from agents.models.events import replayed
 from agents.models.interface import Model, ModelReply, ModelRequest, StreamPart
-from agents.wrappers.base import Wrapper, check_counts, check_seconds, new_call_id
+from agents.wrappers.base import Wrapper, new_call_id
 from agents.wrappers.request_key import request_key
 from agents.wrappers.shelf import Shelf
 
@@ -49,8 +50,10 @@ class CachedModel(Wrapper):
         super().__init__(model)
         if ttl is None or max_entries is None:
             raise UserError("A cache is bounded: give ttl and max_entries as numbers.")
-        check_seconds(ttl=ttl)
-        check_counts(max_entries=max_entries)
+        if ttl is not None:
+            check_seconds("ttl", ttl)
+        if max_entries is not None:
+            check_count("max_entries", max_entries)
         if scope is not None and (not callable(scope) or inspect.iscoroutinefunction(scope)):
             raise UserError(
                 f"scope is a plain function that returns the current user's id, not {scope!r:.200}."

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import AsyncGenerator, Callable, Iterator
 from contextlib import aclosing
 
+from agents._numbers import check_seconds
 from agents._util import logger
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.model_settings import ModelSettings
@@ -19,7 +20,7 @@ from agents.models.interface import (
 )
 from agents.models.provider import inner_model
 from agents.models.retrying import with_retries
-from agents.wrappers.base import Wrapper, check_seconds
+from agents.wrappers.base import Wrapper
 
 _OUT_OF_CREDIT = 402
 
@@ -42,7 +43,8 @@ class FallbackModel(Wrapper):
             raise UserError(
                 'FallbackModel needs two models or more, as in FallbackModel("a", "b").'
             )
-        check_seconds(timeout=timeout)
+        if timeout is not None:
+            check_seconds("timeout", timeout)
         self._timing = ModelSettings(timeout=timeout)
         self._also_on = also_on
 

@@ -8,9 +8,10 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, nullcontext
 from time import monotonic
 
+from agents._numbers import check_count, check_seconds
 from agents.exceptions import UserError
 from agents.models.interface import Model, ModelReply, ModelRequest, StreamPart
-from agents.wrappers.base import Wrapper, check_counts, check_seconds
+from agents.wrappers.base import Wrapper
 from agents.wrappers.gate import Gate
 
 
@@ -25,8 +26,11 @@ class Limit:
     ) -> None:
         if concurrent is None and requests is None:
             raise UserError("A Limit needs concurrent, requests, or both.")
-        check_counts(concurrent=concurrent, requests=requests)
-        check_seconds(per=per or 0)
+        if concurrent is not None:
+            check_count("concurrent", concurrent)
+        if requests is not None:
+            check_count("requests", requests)
+        check_seconds("per", per)
         self._under_way = Gate(concurrent) if concurrent else nullcontext()
         self._next_to_start = Gate(1)
         self._starts: deque[float] = deque(maxlen=requests or 0)
