@@ -5,7 +5,6 @@ from __future__ import annotations
 import base64
 import json
 import mimetypes
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import asdict
 from typing import Any
@@ -16,6 +15,7 @@ from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
+from agents._data_urls import data_url
 from agents._util import Json
 from agents.exceptions import UserError
 from agents.messages import Content
@@ -24,7 +24,6 @@ from agents.serving.service import Decision
 UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
 INPUT_MODES = ["text/plain", "application/json", "image/*"]
-_DATA_URL = re.compile(r"data:(.*?);base64,(.*)", re.DOTALL)
 
 
 class Approval(BaseModel):
@@ -105,9 +104,10 @@ def _attachment(part: Json) -> Part | None:
     if not (source := part.get("image_url") or part.get("file_data") or part.get("file_url")):
         return None
     name = part.get("filename")
-    if inline := _DATA_URL.fullmatch(source):
-        media_type, data = inline.groups()
-    elif part.get("file_data") and not source.startswith("data:"):  # Bare base64.
+    media_type: str | None
+    if (inline := data_url(source)) and inline.is_base64:
+        media_type, data = ";".join([inline.media_type, *inline.parameters]), inline.data
+    elif part.get("file_data") and not inline:  # Bare base64.
         media_type, data = mimetypes.guess_type(name or "")[0], source
     else:
         return Part(url=source, filename=name)

@@ -3,16 +3,15 @@
 from __future__ import annotations
 
 import json
-import re
 from urllib.parse import quote
 
 from mcp import types
 
+from agents._data_urls import data_url
 from agents._util import Json
 from agents.messages import Content
 
 _VIEWABLE = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
-_DATA_URL = re.compile(r"data:([^;,]+)[^,]*;base64,(.*)", re.DOTALL)
 
 
 def output_of(result: types.CallToolResult, prefer_structured: bool) -> str | list[Json]:
@@ -74,12 +73,13 @@ def _block(part: Json) -> types.ContentBlock:
     source = part.get("image_url") or part.get("file_url") or part.get("file_data")
     if source is None:
         return _text(f"[Left out: {name}, which is a file kept by the model's provider.]")
-    inline = _DATA_URL.fullmatch(source)
+    url = data_url(source)
+    inline = url if url and url.media_type and url.is_base64 else None
     if inline and "image_url" in part:
-        return types.ImageContent(mime_type=inline[1], data=inline[2])
+        return types.ImageContent(mime_type=inline.media_type, data=inline.data)
     if not inline and "file_data" not in part:
         return types.ResourceLink(name=name, uri=source)
-    mime_type, data = inline.groups() if inline else (None, source)
+    mime_type, data = (inline.media_type, inline.data) if inline else (None, source)
     blob = types.BlobResourceContents(
         uri=f"attachment:{quote(name)}", mime_type=mime_type, blob=data
     )

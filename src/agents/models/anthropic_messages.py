@@ -8,6 +8,7 @@ import math
 import mimetypes
 from urllib.parse import unquote_to_bytes
 
+from agents._data_urls import data_url
 from agents._util import Json
 from agents.exceptions import UserError
 from agents.messages import (
@@ -130,13 +131,11 @@ def _reference(url: object, part: Json) -> Json:
 
 def _inline(given: str, usual_type: str) -> tuple[str, str]:
     """The media type and the base64 of a data URL, or of bare base64."""
-    if not given.startswith("data:"):
+    if not (url := data_url(given)):
         return usual_type, "".join(given.split())
-    head, _, data = given.removeprefix("data:").partition(",")
-    media_type, *options = head.lower().split(";")
-    if "base64" not in options:
-        data = base64.b64encode(unquote_to_bytes(data)).decode()
-    return media_type.replace("image/jpg", "image/jpeg") or usual_type, "".join(data.split())
+    data = url.data if url.is_base64 else base64.b64encode(unquote_to_bytes(url.data)).decode()
+    media_type = url.media_type.lower().replace("image/jpg", "image/jpeg")
+    return media_type or usual_type, "".join(data.split())
 
 
 def _decoded(data: str, name: str | None) -> str:
