@@ -121,6 +121,14 @@ async def test_a_returning_handoff_comes_back_with_the_answer(remote):
     assert seen(far)[2].endswith('assistant: "You owe 30."\nuser: "Sure?"')
 
 
+async def test_a_handoff_added_later_is_not_taken_for_the_way_back(remote):
+    billing = await remote(scripted("Far", "It is 30.", "Still 30."))
+    billing.handoffs.append(scripted("Other", "Wrong."))
+    assert text_of(await events_of(Runner.run_streamed(billing, "Balance?"))) == "It is 30."
+    desk = scripted("Desk", TRANSFER, "You owe 30.", handoffs=[handoff(billing, returns=True)])
+    assert (await Runner.run(desk, "Balance?")).final_output == "You owe 30."
+
+
 @pytest.mark.parametrize("how", ["handoff", "tool"])
 @pytest.mark.parametrize("decision", ["approve", "edit", "reject"])
 async def test_a_remote_approval_pauses_the_local_run(remote, bank, how, decision):

@@ -155,6 +155,15 @@ async def test_it_returns_from_a_returning_handoff_each_time(step, told):
     assert sum(told in result for result in results_seen(triage) if "returned_from" in result) == 2
 
 
+async def test_a_handoff_added_later_is_not_taken_for_the_way_back():
+    pipeline = line(str.upper)
+    pipeline.handoffs.append(echo("other"))
+    assert (await Runner.run(pipeline, "hi")).final_output == "HI"
+    route = handoff(pipeline, returns=True)
+    triage = scripted("t", call("transfer_to_line"), "ok", handoffs=[route])
+    assert (await Runner.run(triage, "hi")).final_output == "ok"
+
+
 async def test_a_stream_ends_with_the_output():
     result = Runner.run_streamed(line(echo("a"), echo("b")), "hi")
     assert text_of(await events_of(result)) == result.final_output == "b(a(hi))"

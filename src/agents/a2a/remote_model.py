@@ -49,7 +49,7 @@ class RemoteModel(NativeModel):
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         drafts: asyncio.Queue[str | None] = asyncio.Queue()
         # With a way back, the answer is for the agent who waits for it, and not for the user.
-        show = (lambda text: None) if request.handoffs else drafts.put_nowait
+        show = (lambda text: None) if _way_back(request) else drafts.put_nowait
         exchange = asyncio.create_task(self._exchange(request, show))
         exchange.add_done_callback(lambda _: drafts.put_nowait(None))
         drafting = _Drafting(self.name)
@@ -100,10 +100,14 @@ class RemoteModel(NativeModel):
             text = "\n\n".join(filter(None, (progress.text, status)))
         # A blank message would be dropped from the history, and the ids with it.
         text = text if text.strip() else f"[The task is {name}, with no message.]"
-        if request.handoffs and state not in parts.WAITING:
-            way_back, result = request.handoffs[0].tool_name, json.dumps({"result": text})
+        if (way_back := _way_back(request)) and state not in parts.WAITING:
+            result = json.dumps({"result": text})
             return [ToolCall("", way_back, result, origin=self.name, extra=ids)]
         return [Message("assistant", text, origin=self.name, extra=ids)]
+
+
+def _way_back(request: ModelRequest) -> str | None:
+    return next((each.tool_name for each in request.handoffs if each._is_way_back), None)
 
 
 async def _deliver(

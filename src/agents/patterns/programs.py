@@ -38,8 +38,7 @@ class Conductor(NativeModel):
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         last = [item for exchange in request.history.exchanges[-1:] for item in exchange.items]
-        # A pattern has no handoffs of its own, so any is the way back to an agent that waits.
-        way_back = request.handoffs[0].tool_name if request.handoffs else None
+        way_back = next((each.tool_name for each in request.handoffs if each._is_way_back), None)
         match last:
             case [*_, ToolCall(name=name), ToolResult(output=result)] if name == self._tool_name:
                 output = _output_in(text_of(result))
