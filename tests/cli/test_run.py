@@ -190,6 +190,12 @@ def test_json_keeps_the_text_exactly(agents):
     assert parsed(result)["output"] == f"You said: {ESCAPES}"
 
 
+def test_ctrl_c_while_the_command_loads_is_quiet(start, write):
+    write("typer.py", "import signal; signal.raise_signal(signal.SIGINT)")  # Found before the real.
+    process = start("--help")
+    assert process.communicate() == ("", "") and process.returncode == 130
+
+
 def test_ctrl_c_leaves_it_resumable(agents, start):
     process = start("run", "desk.py", "think")
     wait_until_stalled(process)

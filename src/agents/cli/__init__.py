@@ -4,15 +4,18 @@ import os
 import signal
 import threading
 
-from agents.cli.app import app
-from agents.cli.failures import INTERRUPTED
+from agents.cli.exit_codes import INTERRUPTED
 
 _STILL_RUNNING = b"A sync tool is still running, and may yet take effect. Ctrl-C again ends it.\n"
 
 
 def main() -> None:
     try:
+        from agents.cli.app import app  # Here, since it is slow enough to be interrupted.
+
         app(prog_name="agents")
+    except KeyboardInterrupt:
+        raise SystemExit(INTERRUPTED) from None
     except SystemExit as exit:
         # On its way out Python waits for threads, which cannot be cancelled.
         signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -13,7 +13,8 @@ from agents.cli import options, terminal
 from agents.cli.approvals import user_name
 from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
 from agents.cli.desk import Desk, open_desk
-from agents.cli.failures import FAILED, INTERRUPTED, report
+from agents.cli.exit_codes import FAILED, INTERRUPTED
+from agents.cli.failures import report
 from agents.cli.live import LiveView
 from agents.cli.prompts import ask, choose, enable_line_editing
 from agents.cli.target import json_object, load

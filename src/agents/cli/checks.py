@@ -10,7 +10,7 @@ import typer
 
 from agents import graph as graphs
 from agents.cli import options, terminal
-from agents.cli.failures import FAILED
+from agents.cli.exit_codes import FAILED
 from agents.cli.target import Setup, load
 from agents.cli.terminal import brief, symbol
 from agents.cli.tree import Branch, draw

@@ -14,7 +14,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agents.cli import options, references, terminal
-from agents.cli.failures import FAILED
+from agents.cli.exit_codes import FAILED
 from agents.cli.target import load
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS

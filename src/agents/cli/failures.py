@@ -17,12 +17,11 @@ from typing import ParamSpec
 import typer
 
 from agents.cli import terminal
+from agents.cli.exit_codes import FAILED, MISTAKE, PIPE_CLOSED
 from agents.exceptions import AgentsException, UnresolvedToolCallError, UserError
 from agents.models.failures import causes, normalized
 
 P = ParamSpec("P")
-
-FAILED, MISTAKE, PAUSED, INTERRUPTED, PIPE_CLOSED = 1, 2, 3, 130, 141
 
 
 def explaining(command: Callable[P, None]) -> Callable[P, None]:

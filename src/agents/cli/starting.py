@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from agents.cli import references, terminal
-from agents.cli.failures import FAILED
+from agents.cli.exit_codes import FAILED
 from agents.exceptions import UserError
 
 _TEMPLATE = Path(__file__).with_name("template")

@@ -12,7 +12,8 @@ from agents._util import Json
 from agents.cli import terminal
 from agents.cli.calls import approval_json, show_approval, show_doubt
 from agents.cli.desk import Desk
-from agents.cli.failures import INTERRUPTED, PAUSED, report, sentence
+from agents.cli.exit_codes import INTERRUPTED, PAUSED
+from agents.cli.failures import report, sentence
 from agents.cli.live import LiveView
 from agents.conversation import Conversation
 from agents.exceptions import StoreError, UnresolvedCall
