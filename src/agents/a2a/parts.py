@@ -16,6 +16,7 @@ from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
 from agents._data_urls import data_url
+from agents._unicode import encodable
 from agents._util import Json
 from agents.exceptions import UserError
 from agents.messages import Content
@@ -39,7 +40,7 @@ _APPROVALS, _DECISIONS = TypeAdapter(list[Approval]), TypeAdapter(list[Decision]
 
 
 def text_part(text: str, media_type: str = "") -> Part:
-    return Part(text=text.encode(errors="replace").decode(), media_type=media_type)
+    return Part(text=encodable(text), media_type=media_type)
 
 
 def approvals_part(approvals: Iterable[Approval]) -> Part:

@@ -11,9 +11,9 @@ from typing import Any
 from mcp import types
 from mcp.server import ServerRequestContext
 
+from agents._unicode import encodable
 from agents._util import Json
 from agents.items import ToolApprovalItem
-from agents.mcp.content import sendable
 from agents.mcp.job import Job
 
 MAX_WAITING = 1000
@@ -92,7 +92,7 @@ class WaitingRoom:
 
 
 def _question(call: ToolApprovalItem) -> str:
-    return sendable(f"{call.agent.name} needs approval to call {call.name} with {call.arguments}")
+    return encodable(f"{call.agent.name} needs approval to call {call.name} with {call.arguments}")
 
 
 def _approves(answer: object) -> bool:

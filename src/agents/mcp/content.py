@@ -8,6 +8,7 @@ from urllib.parse import quote
 from mcp import types
 
 from agents._data_urls import data_url
+from agents._unicode import encodable
 from agents._util import Json
 from agents.messages import Content
 
@@ -35,11 +36,6 @@ def error_text(result: types.CallToolResult) -> str:
 def blocks_of(content: Content) -> list[types.ContentBlock]:
     """What a model would be shown, for an MCP client."""
     return [_text(content)] if isinstance(content, str) else [_block(part) for part in content]
-
-
-def sendable(text: str) -> str:
-    """A lone surrogate cannot be encoded, and would take the connection down."""
-    return text.encode(errors="replace").decode()
 
 
 def _part(block: types.ContentBlock) -> Json:
@@ -87,4 +83,4 @@ def _block(part: Json) -> types.ContentBlock:
 
 
 def _text(text: str) -> types.TextContent:
-    return types.TextContent(text=sendable(text))
+    return types.TextContent(text=encodable(text))

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from nicegui import ui
 
+from agents._unicode import encodable
 from agents.engine.decisions import Resolution
 from agents.exceptions import AgentsException
 from agents.stores import PendingApproval
@@ -88,7 +89,7 @@ class ApprovalCard(_Card):
         try:
             await act()
         except AgentsException as error:
-            self._problem.text = w.sendable(str(error))
+            self._problem.text = encodable(str(error))
             self._form.props(remove="inert")
 
 

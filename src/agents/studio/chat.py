@@ -13,6 +13,7 @@ from uuid import uuid4
 
 from nicegui import ui
 
+from agents._unicode import encodable
 from agents.exceptions import ConversationBusyError
 from agents.stored.log import StoredLog, approvals_of
 from agents.stores import PendingApproval
@@ -121,7 +122,7 @@ class _Chat:
                 doubts = await self._desk.doubts_in(self._id, self._log)
         is_logged = self._turns and words == last_words(self._turns[-1])
         self._live.visible = words is not None
-        self._words.text = "" if is_logged else w.sendable(words or "")
+        self._words.text = "" if is_logged else encodable(words or "")
         self._asks.show(dict(self._what_is_asked(doubts)) if words is None else {})
         w.set_enabled(self._send_button, doubts == [] and self._id not in self._desk.speaking)
 
@@ -154,11 +155,11 @@ class _Chat:
         steps = [step for turn in self._turns for _, step in turn.walk()]
         handoffs = [(s.agent, s.name) for s in steps if (s.kind, s.status) == ("handoff", "ok")]
         as_tools = [(s.agent, run.name) for s in steps if s.kind == "tool" for run in s.steps]
-        self._graph.content = w.sendable(self._picture.svg(active, [*handoffs, *as_tools]))
+        self._graph.content = encodable(self._picture.svg(active, [*handoffs, *as_tools]))
         path = [name for link in handoffs[-5:] for name in link]
         path = [name for index, name in enumerate(path) if not index or name != path[index - 1]]
-        self._path.text = w.sendable(" → ".join(["…"] * (len(handoffs) > 5) + path))
-        self._speaker.text = w.sendable(active)
+        self._path.text = encodable(" → ".join(["…"] * (len(handoffs) > 5) + path))
+        self._speaker.text = encodable(active)
 
     def _what_is_asked(
         self, doubts: list[Doubt] | None

@@ -6,9 +6,10 @@ from collections.abc import Awaitable, Callable
 
 from nicegui import ui
 
+from agents._unicode import encodable
 from agents.exceptions import AgentsException
 from agents.studio.desk import DESK, Desk
-from agents.studio.widgets import STYLE, box, link, notice, sendable, text
+from agents.studio.widgets import STYLE, box, link, notice, text
 
 _PAGES = {
     "Chat": ("/", "chat_bubble_outline"),
@@ -48,7 +49,7 @@ class Frame:
             try:
                 await refresh()
             except AgentsException as error:
-                problem.text = sendable(str(error))
+                problem.text = encodable(str(error))
             else:
                 problem.text = ""
 

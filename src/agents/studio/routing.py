@@ -7,6 +7,7 @@ from typing import Any
 
 from nicegui import ui
 
+from agents._unicode import encodable
 from agents.agent import Agent
 from agents.audit import selection_rates
 from agents.engine.roster import everyone_behind
@@ -38,7 +39,7 @@ def routing_page(agent: int = 0) -> None:
             w.text("Routing", "grow", "h1")
             chosen = agent if 0 <= agent < len(routers) else 0
             if len(routers) > 1:
-                names = {index: w.sendable(each.name) for index, each in enumerate(routers)}
+                names = {index: encodable(each.name) for index, each in enumerate(routers)}
                 menu = ui.select(names, value=chosen, label="Agent").props("outlined dense")
                 menu.classes("field menu")
                 menu.on_value_change(lambda: ui.navigate.to(f"/routing?agent={menu.value}"))
@@ -115,7 +116,7 @@ def _selection_rates(desk: Desk, agent: Agent[Any]) -> None:
         try:
             count, records = await desk.handoffs(RECENT)
         except Exception as error:
-            about.text = w.sendable(explained(error))
+            about.text = encodable(explained(error))
             return
         chosen = selection_rates(agent, records)
         total = sum(chosen.counts.values())

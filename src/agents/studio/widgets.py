@@ -10,6 +10,8 @@ from urllib.parse import urlencode
 from nicegui import ui
 from nicegui.elements.mixins.text_element import TextElement
 
+from agents._unicode import encodable
+
 T = TypeVar("T")
 
 STYLE = files(__package__).joinpath("studio.css").read_text(encoding="utf-8")
@@ -22,17 +24,12 @@ _TONES = {
 }
 
 
-def sendable(value: str) -> str:
-    """A lone surrogate cannot be sent as UTF-8, and would take the whole page with it."""
-    return value.encode(errors="replace").decode()
-
-
 def box(classes: str = "", tag: str = "div") -> ui.element:
     return ui.element(tag).classes(classes)
 
 
 def text(value: str, classes: str = "", tag: str = "div") -> TextElement:
-    return TextElement(tag=tag, text=sendable(value)).classes(classes)
+    return TextElement(tag=tag, text=encodable(value)).classes(classes)
 
 
 def long_text(value: str, classes: str = "") -> None:
@@ -40,7 +37,7 @@ def long_text(value: str, classes: str = "") -> None:
     shown = text(value[:_FOLDED_CHARS], f"lines {classes}")
 
     def unfold() -> None:
-        shown.text = sendable(value)
+        shown.text = encodable(value)
         more.delete()
 
     if len(value) > _FOLDED_CHARS:
@@ -85,7 +82,7 @@ def empty(icon: str, heading: str, explanation: str) -> None:
 
 
 def field(label: str, value: str = "", *, lines: bool = False) -> ui.input:
-    made = (ui.textarea if lines else ui.input)(placeholder=label, value=sendable(value))
+    made = (ui.textarea if lines else ui.input)(placeholder=label, value=encodable(value))
     made.props["aria-label"] = label
     return made.props("outlined dense autogrow" if lines else "outlined dense").classes("field")
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import agents.exceptions as exceptions
+from agents._unicode import encodable
 from agents._util import Json
 from agents.agent import Agent
 from agents.budget import Budget
@@ -78,7 +79,7 @@ def fault_of(error: Exception) -> Fault:
     return {
         "type": name,
         # A lone surrogate would fail Temporal's encoding, which it takes for a reason to retry.
-        "message": str(error)[:_MAX_MESSAGE_CHARS].encode(errors="replace").decode(),
+        "message": encodable(str(error)[:_MAX_MESSAGE_CHARS]),
         "fields": fields,
         "transient": is_transient(error),
     }

@@ -12,6 +12,7 @@ from pathlib import Path
 
 from agents._numbers import check_count
 from agents._rows import listed
+from agents._unicode import encodable
 from agents._util import json_bytes
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.tool import FunctionTool, function_tool
@@ -133,7 +134,7 @@ class Retriever:
     async def search(self, query: str, *, limit: int = 5) -> list[Passage]:
         """The passages that best suit the query's first 2,000 characters, best first."""
         check_count("limit", limit, also=int)
-        if not (query := _storable(query.strip()[:_MAX_QUERY_CHARS])):
+        if not (query := encodable(query.strip()[:_MAX_QUERY_CHARS])):
             return []
         candidates = max(limit, _CANDIDATES)
         rankings = [await self.index.matching(query, candidates)]
@@ -171,7 +172,7 @@ class Retriever:
         if version == known:
             return False
         passages = await asyncio.to_thread(
-            passages_of, _storable(text), source, _storable(title[:200]), *self._chunking
+            passages_of, encodable(text), source, encodable(title[:200]), *self._chunking
         )
         vectors = await self._embed([f"{one.heading}\n{one.text}".strip() for one in passages])
         await self.index.put(source, version, passages, vectors)
@@ -206,23 +207,18 @@ class Retriever:
 def _named_files(root: Path, name: str) -> dict[str, Path]:
     if not root.is_dir():
         return {name: root}
-    return {_storable(f"{name}/{f.relative_to(root).as_posix()}"): f for f in files_in(root)}
+    return {encodable(f"{name}/{f.relative_to(root).as_posix()}"): f for f in files_in(root)}
 
 
 def _source_name(source: str) -> str:
     if not isinstance(source, str) or not source.strip():
         raise UserError(f"A source's name is a str that is not blank, not {source!r:.100}.")
-    return _storable(source)
+    return encodable(source)
 
 
 def _check_length(source: str, text: str) -> None:
     if len(text) > MAX_CHARS:
         raise UserError(f"{source} has over {MAX_CHARS:,} characters. Split it up.")
-
-
-def _storable(text: str) -> str:
-    """Without lone surrogates, which UTF-8 cannot hold."""
-    return text.encode(errors="replace").decode()
 
 
 def _unit(vector: Vector) -> Vector:

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
+from agents._unicode import encodable
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.models.endpoint import Endpoint
 from agents.models.servers import OPENAI, SERVERS
@@ -67,7 +68,7 @@ class OnnxEmbedder:
         with self._loading:
             self._encoder = self._encoder or self._load()
         # One at a time: in a quantized model, a text's vector depends on the rest of its batch.
-        return [self._encoder.encode(_encodable(self._prefix + text)) for text in texts]
+        return [self._encoder.encode(encodable(self._prefix + text)) for text in texts]
 
 
 class OpenAIEmbedder:
@@ -108,7 +109,7 @@ class OpenAIEmbedder:
         client = (await self._endpoint.connect()).client
         answer = await client.embeddings.create(
             model=self._model,
-            input=[_encodable(self._prefix + text) for text in texts],
+            input=[encodable(self._prefix + text) for text in texts],
             encoding_format="float",  # Not every server has the client's default, base64.
         )
         rows = getattr(answer, "data", None) or []
@@ -118,8 +119,3 @@ class OpenAIEmbedder:
                 f"Check the address, and that {self._model!r} is an embedding model."
             )
         return [row.embedding for row in sorted(rows, key=lambda row: row.index or 0)]
-
-
-def _encodable(text: str) -> str:
-    """Without lone surrogates, which UTF-8 cannot hold."""
-    return text.encode(errors="replace").decode()
