@@ -59,9 +59,6 @@ class OpenAIConnection(Connection):
         self.is_azure = isinstance(client, openai.AsyncAzureOpenAI)
         if server is OPENAI:
             self.server = SERVERS["azure"] if self.is_azure else server_at(self.host)
-
-        # The client would join the two at every call. A user's own may route by the bare path.
-        self._root = "" if own_client or client.base_url.query else str(client.base_url).rstrip("/")
         self._options: Json = {
             "security": {"bearer_auth": True},  # Or OPENAI_ADMIN_KEY would be offered too.
             "post_parser": openai.not_given,
@@ -87,7 +84,7 @@ class OpenAIConnection(Connection):
         options = request_options(settings, self.client.max_retries, self.client.timeout)
         try:
             return await self.client.post(
-                self._root + path,
+                path,
                 cast_to=httpx2.Response,
                 content=body,
                 options=options | self._options,

@@ -69,9 +69,11 @@ class Endpoint:
         with collector_paused():
             import openai
 
+            from agents.models import openai_client
+
             pool = shared_pool(local, openai.DefaultAioHttpClient)
         headers: dict[str, Any] = dict.fromkeys(_PLATFORM_HEADERS, openai.omit)
-        client = openai.AsyncOpenAI(
+        client = openai_client.AsyncOpenAI(
             api_key=key,
             base_url=base_url,
             organization=self.organization,
