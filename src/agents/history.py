@@ -71,6 +71,10 @@ class History:
 
     exchanges: tuple[Exchange, ...] = ()
     _call_ids: frozenset[str] = frozenset()
+    _encoded: dict[str, tuple[int, list[bytes]]] = field(
+        default_factory=dict, init=False, compare=False, repr=False
+    )
+    """By origin, how many exchanges have been encoded, and what came of them."""
 
     @classmethod
     def of(cls, items: Iterable[Item]) -> History:
@@ -86,18 +90,22 @@ class History:
         """This history and then each batch, made valid on its own, at the cost of what is new."""
         taken = set(self._call_ids)
         added = tuple(each for batch in batches for each in _exchanges(list(batch), taken))
-        return History(self.exchanges + added, frozenset(taken))
+        longer = History(self.exchanges + added, frozenset(taken))
+        longer._encoded.update(self._encoded)
+        return longer
 
     def encoded(self, origin: str, encode: Callable[[list[Item]], bytes]) -> list[bytes]:
         """Each exchange in one provider's format. `encode` sees an exchange only once."""
-        chunks = []
-        for exchange in self.exchanges:
+        done, earlier = self._encoded.get(origin, (0, []))
+        chunks = list(earlier)
+        for exchange in self.exchanges[done:]:
             chunk = exchange.encodings.get(origin)
             if chunk is None:
                 chunk = exchange.encodings[origin] = encode(exchange.seen_by(origin))
             if chunk:
                 chunks.append(chunk)
-        return chunks
+        self._encoded[origin] = len(self.exchanges), chunks
+        return list(chunks)
 
     def __iter__(self) -> Iterator[Item]:
         return (item for exchange in self.exchanges for item in exchange.items)

@@ -275,6 +275,19 @@ async def test_each_exchange_is_encoded_once(wire, api, monkeypatch):
 
 
 @both_apis
+async def test_histories_that_grew_from_one_are_sent_apart(wire, api):
+    shared = History.of([Message("user", "hi")])
+    await ask(wire.model(api=api), request(history=shared, instructions="Be brief."))
+    left, right = (shared.plus([Message("user", side)]) for side in ("left", "right"))
+    cut = dataclasses.replace(left, exchanges=left.exchanges[1:])
+    wire.script()
+    for history in (left, right, shared, cut, left):
+        await ask(wire.model(api=api), request(history=history))
+    seen = [[m["content"] for m in b.get("messages", b.get("input"))] for b in wire.requests()]
+    assert seen == [["hi", "left"], ["hi", "right"], ["hi"], ["left"], ["hi", "left"]]
+
+
+@both_apis
 async def test_awkward_text_survives(wire, api):
     text = 'a "quote", \\, \x00, \u2028, 销售 and 🙂'
     body = await sent(wire, api, request(text + "\ud83d"))
