@@ -15,6 +15,7 @@ from agents import (
     UserError,
     function_tool,
 )
+from agents.engine import run_items
 from agents.testing import assistant_message
 from tests.support.scripted import call, events_of, results_seen, scripted, text_of, trips_on
 
@@ -45,6 +46,25 @@ async def test_capabilities_wrap_each_other_and_an_approver_sees_the_changed_cal
     await Runner.run(agent, state, run_config=config)
     assert results_seen(agent) == ["paid xoi i o"]
     assert [r.instructions for r in agent.model.requests] == ["Hi o00 i00", "Hi o11 i11"]
+
+
+async def test_a_turns_calls_are_parsed_only_if_read_and_are_as_they_were_then(bank, monkeypatch):
+    class Keep(Capability):
+        async def on_request(self, turn, request):
+            turns.append(turn)
+            return request
+
+    turns, parsed = [], []
+    monkeypatch.setattr(run_items, "arguments_value", lambda text: parsed.append(text) or text)
+    replies = call("pay", {"to": "x"}), call("pay", {"to": "y"}), "ok"
+    await Runner.run(scripted("a", *replies, tools=[bank.tool()], capabilities=[Keep()]), "hi")
+    assert parsed == []
+    assert [[each.output for each in replace(turn).calls] for turn in turns] == [
+        [],
+        ["paid x"],
+        ["paid x", "paid y"],
+    ]
+    assert len(parsed) == 3
 
 
 async def test_a_stream_shows_only_the_rewritten_reply():

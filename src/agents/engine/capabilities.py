@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, TypeVar
 
 from agents.capability import Capability, TurnContext
 from agents.engine.records import CallFinished
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
+from agents.engine.turn import Call
 from agents.exceptions import UserError
+from agents.items import FinishedCall
 from agents.messages import ToolCall
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tool_context import ToolContext
@@ -59,18 +62,31 @@ async def on_result(run: Run, context: ToolContext[Any], result: Any) -> Any:
     return result
 
 
+class _LazyTurn(TurnContext[Any]):
+    """Parses the calls only for a hook that reads them, as a long run has many."""
+
+    _finished: list[tuple[str, Call]]
+
+    @cached_property
+    def calls(self) -> list[FinishedCall]:  # type: ignore[override]
+        return finished_calls(self._finished)
+
+
 def _turn(run: Run) -> TurnContext[Any]:
     """Made anew for each hook, which may change what it is given."""
     shared, progress = run.context, run.state.run
-    return TurnContext(
+    turn = _LazyTurn(
         shared.context,
         shared.usage,
         shared.turn_input,
         shared.tool_input,
         agent=run.agent,
         turn=len(progress.replies),
-        calls=finished_calls(progress.calls),
+        calls=(),
     )
+    del turn.calls
+    turn._finished = list(progress.calls)
+    return turn
 
 
 def _checked(capability: Capability[Any], given: Any, kind: type[T]) -> T:
