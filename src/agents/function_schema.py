@@ -12,6 +12,7 @@ from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_orig
 from pydantic import ConfigDict, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
+from agents._util import collector_paused
 from agents.exceptions import UserError
 from agents.run_context import FromContext, RunContextWrapper
 from agents.type_schema import Schema
@@ -155,7 +156,8 @@ def _read_docstring(text: str, style: DocstringStyle | None) -> tuple[str, dict[
     """The description, and what is said of each parameter."""
     if "\n" not in text:
         return text, {}  # Too short for sections, which saves importing griffe.
-    import griffe
+    with collector_paused():
+        import griffe
 
     readings = []
     for parser in [style] if style else get_args(DocstringStyle):
