@@ -14,6 +14,7 @@ from agents.engine.events import Events
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
 from agents.engine.snapshot import Snapshot
+from agents.engine.steps import RunCalls, next_step
 from agents.exceptions import UserError
 from agents.run_state import RunState
 
@@ -199,6 +200,18 @@ class RunResultStreaming(RunResultBase):
         if mode == "immediate":
             self._events.ready.clear()
             self.run_loop_task.cancel()
+
+    def to_state(self) -> RunState[Any]:
+        """As for any result, but not while this run may yet make a call that the state would."""
+        state = super().to_state()
+        step = None if self.is_complete else next_step(self._run.state)
+        is_about_to_call = isinstance(step, RunCalls) and not all(c.in_doubt for c in step.calls)
+        if is_about_to_call or (step and self._run.stop_after_turn):
+            raise UserError(
+                "This run is still going, so to resume a state of it could repeat a tool call. "
+                "Read stream_events() to its end, or close it with contextlib.aclosing."
+            )
+        return state
 
     async def stream_events(self) -> AsyncGenerator[StreamEvent, None]:
         """The run's events, and then its error if it fails. Closing this stops the run."""
