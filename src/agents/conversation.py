@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -18,9 +18,13 @@ from agents.engine import decisions
 from agents.engine.driver import Opening, drive, take_up
 from agents.engine.log import Log
 from agents.engine.records import (
+    Answered,
     ApprovalDecided,
+    Blocked,
     ContextSaved,
+    HistoryShortened,
     Input,
+    InputAccepted,
     Record,
     RetryAllowed,
     innermost,
@@ -30,6 +34,7 @@ from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
+from agents.messages import Item, Message, note
 from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
@@ -49,6 +54,8 @@ if TYPE_CHECKING:
     from agents.usage import Usage
 
 __all__ = ["Conversation"]
+
+_DROPPED = "A message that was here has been withdrawn."
 
 
 class TurnOptions(TypedDict, Generic[TContext], total=False):
@@ -119,31 +126,38 @@ class Conversation(Generic[TContext]):
         message: str | list[TResponseInputItem],
         *,
         message_id: str | None = None,
+        drop_unanswered: bool = False,
         **options: Unpack[TurnOptions[TContext]],
     ) -> RunResult:
         """Run the agents on the user's message. It withdraws any approvals that are pending.
 
-        A second message with the same `message_id` is not added: it gets the result of the first.
+        Args:
+            message_id: A second message with this id is not added: it gets the first's result.
+            drop_unanswered: Stop showing the model the messages sent since its last answer, as
+                when the provider refuses one of them.
         """
-        return await result_of(*self._prepared(message, message_id, options))
+        opening = self._opening(message, message_id)
+        return await result_of(*self._prepared(opening, options, drop_unanswered))
 
     def send_streamed(
         self,
         message: str | list[TResponseInputItem],
         *,
         message_id: str | None = None,
+        drop_unanswered: bool = False,
         **options: Unpack[TurnOptions[TContext]],
     ) -> RunResultStreaming:
         """Start `send` in the background. Read `stream_events()` on the result to its end."""
-        return RunResultStreaming(*self._prepared(message, message_id, options))
+        opening = self._opening(message, message_id)
+        return RunResultStreaming(*self._prepared(opening, options, drop_unanswered))
 
     async def resume(self, **options: Unpack[TurnOptions[TContext]]) -> RunResult:
         """Carry on after an approval, an error or a crash. If all is done, give the last result."""
-        return await result_of(*self._prepared(None, None, options))
+        return await result_of(*self._prepared(None, options))
 
     def resume_streamed(self, **options: Unpack[TurnOptions[TContext]]) -> RunResultStreaming:
         """Start `resume` in the background."""
-        return RunResultStreaming(*self._prepared(None, None, options))
+        return RunResultStreaming(*self._prepared(None, options))
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
@@ -222,15 +236,15 @@ class Conversation(Generic[TContext]):
         async with self._log.writing(self._wait) as writer:
             await writer.write(decisions.decide(writer.log.state, self._roster, decision))
 
-    def _prepared(
-        self,
-        message: str | list[TResponseInputItem] | None,
-        message_id: str | None,
-        options: TurnOptions[TContext],
-    ) -> tuple[Run, Callable[[], Awaitable[None]]]:
-        check_options("Conversation", options, TurnOptions.__optional_keys__)
+    def _opening(self, message: str | list[TResponseInputItem], message_id: str | None) -> Opening:
         if not isinstance(message_id, str | None):
             raise UserError(f"A message_id is a string, not {message_id!r:.100}.")
+        return replace(Opening.of(message, self._roster.entry.name), message_id=message_id)
+
+    def _prepared(
+        self, opening: Opening | None, options: TurnOptions[TContext], drops: bool = False
+    ) -> tuple[Run, Callable[[], Awaitable[None]]]:
+        check_options("Conversation", options, TurnOptions.__optional_keys__)
         unread = Log()  # The real one is read under the claim.
         run = Run(
             entry=self._roster.entry,
@@ -244,13 +258,10 @@ class Conversation(Generic[TContext]):
             hooks=self._hooks,
             error_handlers=self._error_handlers,
         )
-        opening = None
-        if message is not None:
-            opening = replace(Opening.of(message, run.entry.name), message_id=message_id)
-        return run, partial(self._advance, run, opening, options)
+        return run, partial(self._advance, run, opening, options, drops)
 
     async def _advance(
-        self, run: Run, opening: Opening | None, options: TurnOptions[TContext]
+        self, run: Run, opening: Opening | None, options: TurnOptions[TContext], drops: bool
     ) -> None:
         async with self._writing(run, options) as log:
             if opening and (repeated := _earlier_send(log, opening)):
@@ -271,18 +282,20 @@ class Conversation(Generic[TContext]):
                     )
                 await run.write(answers)
             if opening:
-                opening = self._addressed(opening, log.state)
+                opening = self._addressed(opening, log, drops)
             else:
+                if "context" in options:
+                    await run.write([])  # To store it, even if there is nothing else to do.
                 run.context.usage.add(log.state.run.usage)
             return await drive(run, opening)
 
-    def _addressed(self, opening: Opening, state: State) -> Opening:
+    def _addressed(self, opening: Opening, log: Log, drops: bool) -> Opening:
+        state = log.state
         # A returning handoff is owed its return, so it holds even against `restart`.
         stays = not self._restart or any(frame.returns for frame in state.frames)
         agent = state.agent if stays and state.agent else opening.agent
-        return replace(
-            opening, agent=agent, restarts=not stays, preamble=decisions.withdrawal(state)
-        )
+        preamble = [*(_without_unanswered(log) if drops else ()), *decisions.withdrawal(state)]
+        return replace(opening, agent=agent, restarts=not stays, preamble=preamble)
 
     @asynccontextmanager
     async def _writing(self, run: Run, options: TurnOptions[TContext]) -> AsyncIterator[Log]:
@@ -312,6 +325,32 @@ class Conversation(Generic[TContext]):
         if stored == stored_context.saved(self.context):
             return self.context
         return stored_context.restored(stored, self.context)
+
+
+def _without_unanswered(log: Log) -> list[Record]:
+    """A record that puts a note in the view for each message since the last answer, if any."""
+    items = list(log.state.view.items)
+    place = len(items)
+    for unanswered in _unanswered(log):
+        if unanswered in items[:place]:
+            place = max(index for index in range(place) if items[index] == unanswered)
+            items[place] = note(_DROPPED)
+    return [HistoryShortened(tuple(items))] if place < len(items) else []
+
+
+def _unanswered(log: Log) -> Iterator[Item]:
+    """What passed the input guardrails since the last answer, the latest first."""
+    passed = None
+    for record in reversed(log.records):
+        match record:
+            case Answered():
+                return
+            case Blocked("input") | InputAccepted() if passed is None:
+                passed = isinstance(record, InputAccepted)
+            case Input(input=given):
+                items = [Message("user", given)] if isinstance(given, str) else given
+                yield from reversed(items) if passed else ()
+                passed = None
 
 
 def _earlier_send(log: Log, opening: Opening) -> Log | None:

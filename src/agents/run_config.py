@@ -175,6 +175,9 @@ class RunConfig:
             raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
         if not isinstance(self.approval_timeout, int | float | None):
             raise UserError("approval_timeout is a number of seconds.")
+        if isinstance(self.history_policy, type):
+            name = self.history_policy.__name__
+            raise UserError(f"history_policy is an instance, as in {name}(max_tokens=50_000).")
         if isinstance(self.budgets, Budget):
             self.budgets = [self.budgets]
         if self.tracing and (key := self.tracing.get("api_key")):

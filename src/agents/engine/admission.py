@@ -22,6 +22,7 @@ from agents.tool import NeedsApproval
 from agents.tool_output import to_plain
 
 REJECTED = "Tool execution was not approved."
+_CENTURY = 100 * 365 * 24 * 3600
 
 
 async def refuse_unknown(run: Run, call: Call) -> None:
@@ -57,10 +58,7 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
             is_banned or await evaluated(needs_approval, run.context, _as_data(arguments), call.id)
         ):
             return True
-        timeout = run.config.approval_timeout
-        records: list[Record] = [
-            ApprovalRequested(call.id, None if timeout is None else time.time() + timeout)
-        ]
+        records: list[Record] = [ApprovalRequested(call.id, _expiry(run.config.approval_timeout))]
         if standing:
             records.append(repeated(standing, call))
         await run.record(*records)
@@ -69,6 +67,11 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
         message = decision.message or await run.worded("approval_rejected", call, REJECTED)
         await run.record(CallFinished(call.id, "rejected", message))
     return bool(decision and decision.approved)
+
+
+def _expiry(timeout: float | None) -> float | None:
+    """A longer wait, such as `math.inf`, is as good as for ever, and may fit in no date."""
+    return time.time() + timeout if timeout is not None and timeout < _CENTURY else None
 
 
 def _as_data(value: Any) -> Any:

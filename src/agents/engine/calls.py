@@ -100,7 +100,7 @@ async def _execute(
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
-        await run.record(CallStarted(call.id, tool.idempotent))
+        await run.record(CallStarted(call.id, bool(tool.idempotent)))
     except asyncio.CancelledError:
         await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
         raise

@@ -8,7 +8,8 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable, Mapping
-from typing import Any, Literal, TypeAlias
+from dataclasses import replace
+from typing import Any, Literal, TypeAlias, cast
 
 from agents._util import MaybeAwaitable, resolved
 from agents.engine.progress import OpenCall
@@ -23,6 +24,7 @@ from agents.exceptions import (
     UserError,
 )
 from agents.handoffs import handoffs_of
+from agents.messages import arguments_value
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
@@ -49,8 +51,7 @@ def decide(
     state: State, roster: Roster, decision: ApprovalDecided, *, may_revise: bool = False
 ) -> list[Record]:
     """`may_revise` lets a decision replace an earlier one that has not been acted on."""
-    if not isinstance(decision.by, str | None) or not isinstance(decision.message, str | None):
-        raise UserError("Who decided, and the message of a rejection, are strings.")
+    decision = _well_formed(decision)
     found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
     call = found.call if found else None
     if not (found and call and call.approval) or call.started or (call.decision and not may_revise):
@@ -76,6 +77,19 @@ def decide(
     return [found.addressed(decision), *alike]
 
 
+def _well_formed(decision: ApprovalDecided) -> ApprovalDecided:
+    if hasattr(decision.call_id, "call_id"):
+        raise UserError("Give the call's id, as in approve(call.call_id).")
+    if not isinstance(decision.by, str | None) or not isinstance(decision.message, str | None):
+        raise UserError("Who decided, and the message of a rejection, are strings.")
+    if isinstance(text := cast(object, decision.always), str) and text:
+        raise UserError(
+            f"Whether a decision holds for later calls is True or False, not {text!r:.100}. "
+            "Give who decided, or a message, by keyword."
+        )
+    return replace(decision, always=bool(decision.always))
+
+
 def repeated(decision: ApprovalDecided, call: Call) -> ApprovalDecided:
     """A standing decision, applied to another call."""
     return ApprovalDecided(call.id, decision.approved, decision.by, decision.message)
@@ -84,7 +98,11 @@ def repeated(decision: ApprovalDecided, call: Call) -> ApprovalDecided:
 def arguments_json(arguments: Mapping[str, Any] | str | None) -> str | None:
     if arguments is None or isinstance(arguments, str):
         return arguments
-    return json.dumps(to_plain(dict(arguments)), ensure_ascii=False)
+    try:
+        by_name = dict(arguments)
+    except (TypeError, ValueError):
+        raise UserError(f"arguments is a dict by name, not {arguments!r:.100}.") from None
+    return json.dumps(to_plain(by_name), ensure_ascii=False)
 
 
 def expiries(state: State) -> list[Record]:
@@ -172,9 +190,21 @@ def _resolution(call_id: str, answer: Resolution) -> Record:
 
 def _check_arguments(roster: Roster, found: OpenCall, arguments: str) -> None:
     agent, name = roster.agent_or_stand_in(found), found.call.name
-    checks = [t._validate for t in agent.tools if isinstance(t, FunctionTool) and t.name == name]
-    checks += [route._validate for route in handoffs_of(agent) if route.tool_name == name]
+    tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.name == name]
+    routes = [route for route in handoffs_of(agent) if route.tool_name == name]
+    takers = [(tool._validate, tool.params_json_schema) for tool in tools]
+    takers += [(route._validate, route.input_json_schema) for route in routes]
+    validate, schema = takers[0] if takers else (None, {})
     try:
-        (next(iter(checks), None) or json.loads)(arguments)
+        (validate or json.loads)(arguments)
     except (InvalidValue, ValueError) as error:
         raise UserError(f"Those arguments do not fit {name}: {error}") from error
+    # Validation drops a name that it does not know, and a default would fill the one meant.
+    if validate and (known := schema.get("properties")) and not schema.get("additionalProperties"):
+        unknown = _names_in(arguments) - _names_in(found.call.asked.arguments) - known.keys()
+        if unknown:
+            raise UserError(f"{name} has no argument {min(unknown)!r}. It has {', '.join(known)}.")
+
+
+def _names_in(arguments: str) -> set[str]:
+    return set(given) if isinstance(given := arguments_value(arguments), dict) else set()

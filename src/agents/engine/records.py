@@ -32,7 +32,18 @@ class _ByKind:
         return handler.generate_schema(Annotated[union, Field(discriminator="kind")])
 
 
+class _ByTruth:
+    """Tells pydantic to read null as false: logs exist in which a program's None was stored."""
+
+    @staticmethod
+    def __get_pydantic_core_schema__(flag: Any, handler: Any) -> Any:
+        from pydantic import BeforeValidator
+
+        return handler.generate_schema(Annotated[flag, BeforeValidator(lambda v: v or False)])
+
+
 AnyItem: TypeAlias = Annotated[Item, _ByKind]
+Flag: TypeAlias = Annotated[bool, _ByTruth]
 
 
 @immutable
@@ -135,7 +146,7 @@ class ApprovalDecided(_Record):
     arguments: str | None = None
     """To be used in place of the model's."""
 
-    always: bool = False
+    always: Flag = False
     """The same goes for this agent's other calls to the tool."""
 
     kind: Literal["approval_decided"] = "approval_decided"
@@ -146,7 +157,7 @@ class CallStarted(_Record):
     """Written before the tool runs, so a call with no such record has had no effect."""
 
     call_id: str
-    repeatable: bool = False
+    repeatable: Flag = False
     kind: Literal["call_started"] = "call_started"
 
 

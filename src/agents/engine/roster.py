@@ -34,6 +34,8 @@ class Roster:
     def agent(self, key: str) -> Agent[Any]:
         if key in self._agents:
             return self._agents[key]
+        for alias in (each for each in self._aliases.values() if not isinstance(each, Agent)):
+            raise UserError(f"aliases= gives an Agent for each stored name, not {alias!r:.100}.")
         self._enrol(reachable(self.entry, *self._aliases.values()))
         if found := self._agents.get(key) or self._aliases.get(key):
             return found

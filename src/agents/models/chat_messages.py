@@ -81,6 +81,7 @@ def _part(part: Json) -> Json:
         case "input_image" | "input_file":
             raise UserError(
                 "Chat Completions takes an image by image_url, and a file by file_data or "
-                "file_id. Give it that way, or use an OpenAIResponsesModel."
+                "file_id. Give it that way, or use an OpenAIResponsesModel. A Conversation goes "
+                "on without it after send(..., drop_unanswered=True)."
             )
     return part  # Already in this API's form, as audio is.

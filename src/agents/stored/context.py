@@ -44,8 +44,11 @@ def restored(stored: ContextSaved, base: Any = None) -> Any:
         fields = plain(stored, kind)
         if _WHOLE in stored.omitted or _WHOLE in fields:
             return fields.get(_WHOLE, base)
+        live = () if base is None else saved(base).omitted
+        # A field that was stored while it was still empty does not displace a connection.
+        fields = {name: v for name, v in fields.items() if v is not None or name not in live}
         if kind is None or kind is dict:
-            return {name: base[name] for name in saved(base or {}).omitted} | fields
+            return {name: base[name] for name in live} | fields
         if base is None:
             return values.built(kind, fields)
         values.assign(context := copy.copy(base), fields)

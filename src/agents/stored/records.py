@@ -22,7 +22,8 @@ def stored_form(record: Record) -> Json:
     """Raises, rather than give something that could not be read back."""
     try:
         data = _adapter().dump_python(record, mode="json", fallback=str, warnings="error")
-    except PydanticSerializationError as error:
+        _adapter().validate_python(data)  # The serializer lets None stand for anything.
+    except (PydanticSerializationError, ValidationError) as error:
         raise UserError(
             f"A {record.kind} record holds a value of the wrong type: {error}"
         ) from error
