@@ -32,7 +32,7 @@ def validated(data: Any, report: Report) -> TeamSpec:
         report.stop(
             ("version",),
             f"This team is in version {version} of the format, and this release reads up to "
-            f"{VERSION}. Upgrade it: pip install -U handoff-agents",
+            f"{VERSION}. Upgrade handoff-agents.",
         )
     data = {key: value for key, value in data.items() if not re.match(IGNORED_KEYS, str(key))}
     keys: dict[int, list[str]] = {}
