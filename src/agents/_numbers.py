@@ -20,7 +20,8 @@ def check_count(
     """A count is exactly an `int`, or else an instance of `also`, as a bool is of `int`."""
     is_right_type = type(value) is int or isinstance(value, also)
     if not (is_right_type and value % 1 == 0 and least <= value <= most):
-        raise UserError(f"{name} is a whole number from {least} up, not {value!r:.100}.")
+        end = f"to {most:,}" if most < math.inf else "up"
+        raise UserError(f"{name} is a whole number from {least} {end}, not {value!r:.100}.")
 
 
 def check_positive(name: str, value: object) -> None:

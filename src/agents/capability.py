@@ -64,3 +64,8 @@ class Capability(Generic[TContext]):
     async def on_result(self, context: ToolContext[TContext], result: Any) -> Any:
         """What a tool that succeeded is taken to have returned. Its guardrails come after."""
         return result
+
+
+def tools_brought_by(capabilities: Sequence[Capability[Any]]) -> list[Tool]:
+    """Enabled or not."""
+    return [tool for capability in capabilities for tool in capability.tools]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, cast
 
@@ -207,3 +207,8 @@ handoff = _with_prefix(_handoff)
 def handoffs_of(agent: Agent[Any]) -> list[Handoff[Any, Any]]:
     """The agent's handoffs, enabled or not, with each plain agent made into one."""
     return [entry if isinstance(entry, Handoff) else handoff(entry) for entry in agent.handoffs]
+
+
+def way_back_among(offered: Iterable[Handoff[Any, Any]]) -> Handoff[Any, Any] | None:
+    """The handoff that returns the conversation, if an agent waits for it."""
+    return next((option for option in offered if option._is_way_back), None)

@@ -15,6 +15,7 @@ from agents.a2a import parts
 from agents.a2a.briefing import Briefing, approval_call, briefing
 from agents.a2a.peer import Connection, Peer, Progress, RemoteAgentError
 from agents.exceptions import UserError
+from agents.handoffs import way_back_among
 from agents.messages import Item, Message, ToolCall
 from agents.models.events import EventWriter
 from agents.models.interface import ModelReply, ModelRequest, NativeModel, Restart, StreamPart
@@ -49,7 +50,7 @@ class RemoteModel(NativeModel):
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         drafts: asyncio.Queue[str | None] = asyncio.Queue()
         # With a way back, the answer is for the agent who waits for it, and not for the user.
-        show = (lambda text: None) if _way_back(request) else drafts.put_nowait
+        show = (lambda text: None) if way_back_among(request.handoffs) else drafts.put_nowait
         exchange = asyncio.create_task(self._exchange(request, show))
         exchange.add_done_callback(lambda _: drafts.put_nowait(None))
         drafting = _Drafting(self.name)
@@ -100,14 +101,10 @@ class RemoteModel(NativeModel):
             text = "\n\n".join(filter(None, (progress.text, status)))
         # A blank message would be dropped from the history, and the ids with it.
         text = text if text.strip() else f"[The task is {name}, with no message.]"
-        if (way_back := _way_back(request)) and state not in parts.WAITING:
+        if (way_back := way_back_among(request.handoffs)) and state not in parts.WAITING:
             result = json.dumps({"result": text})
-            return [ToolCall("", way_back, result, origin=self.name, extra=ids)]
+            return [ToolCall("", way_back.tool_name, result, origin=self.name, extra=ids)]
         return [Message("assistant", text, origin=self.name, extra=ids)]
-
-
-def _way_back(request: ModelRequest) -> str | None:
-    return next((each.tool_name for each in request.handoffs if each._is_way_back), None)
 
 
 async def _deliver(

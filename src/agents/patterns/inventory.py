@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from agents.agent import Agent
+from agents.capability import tools_brought_by
 from agents.engine.roster import everyone_behind
 from agents.patterns.base import Pattern
 from agents.tool import FunctionTool
@@ -14,7 +15,7 @@ from agents.tool import FunctionTool
 def tools_behind(entry: Agent[Any]) -> Iterator[tuple[Agent[Any], FunctionTool]]:
     """Each tool and its holder, through handoffs, agents used as tools, and patterns."""
     for agent in everyone_behind(entry):
-        brought = (tool for capability in agent.capabilities for tool in capability.tools)
+        brought = tools_brought_by(agent.capabilities)
         yield from ((agent, t) for t in (*agent.tools, *brought) if isinstance(t, FunctionTool))
         if isinstance(agent, Pattern):
             yield from agent._tools_inside()

@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
+from agents.handoffs import way_back_among
 from agents.messages import Message, ToolCall, ToolResult, text_of
 from agents.models.interface import ModelReply, ModelRequest, NativeModel
 from agents.patterns.errors import PatternError
@@ -38,7 +39,8 @@ class Conductor(NativeModel):
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         last = [item for exchange in request.history.exchanges[-1:] for item in exchange.items]
-        way_back = next((each.tool_name for each in request.handoffs if each._is_way_back), None)
+        route = way_back_among(request.handoffs)
+        way_back = route.tool_name if route else None
         match last:
             case [*_, ToolCall(name=name), ToolResult(output=result)] if name == self._tool_name:
                 output = _output_in(text_of(result))

@@ -14,7 +14,7 @@ from pydantic_core import to_jsonable_python
 from agents._sync import in_thread
 from agents._util import resolved
 from agents.agent import Agent
-from agents.capability import Capability, TurnContext
+from agents.capability import Capability, TurnContext, tools_brought_by
 from agents.exceptions import UserError
 from agents.function_schema import annotated_callable
 from agents.items import FinishedCall, TResponseInputItem, as_input_items
@@ -85,7 +85,7 @@ class Steps:
     @property
     def shared_tools(self) -> dict[str, FunctionTool]:
         """Those that the run's capabilities give to every agent."""
-        brought = (tool for capability in self._config.capabilities for tool in capability.tools)
+        brought = tools_brought_by(self._config.capabilities)
         return {tool.name: tool for tool in brought if isinstance(tool, FunctionTool)}
 
     async def start(self, key: str, step: Step) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 
 from agents._util import Json
 from agents.agent import Agent
-from agents.capability import Capability
+from agents.capability import Capability, tools_brought_by
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.handoffs import Handoff, handoff, handoffs_of
@@ -180,7 +180,7 @@ class Builder:
         """A misspelt name here would otherwise never match, or be refused by the provider."""
         if agent.mcp_servers:  # Their tools are not known until they are connected.
             return
-        brought = (tool for capability in agent.capabilities for tool in capability.tools)
+        brought = tools_brought_by(agent.capabilities)
         names = [tool.name for tool in (*agent.tools, *brought)]
         wanted: dict[Place, tuple[str, list[str]]] = {}
         if isinstance(agent.tool_use_behavior, Mapping):

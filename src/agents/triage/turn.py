@@ -8,17 +8,13 @@ from typing import Any
 from uuid import uuid4
 
 from agents._util import Json
-from agents.handoffs import Handoff
+from agents.handoffs import Handoff, way_back_among
 from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.models.interface import ModelRequest
 
 
 def needs_payload(option: Handoff[Any, Any]) -> bool:
     return bool(option.input_json_schema.get("properties"))
-
-
-def _way_back(request: ModelRequest) -> Handoff[Any, Any] | None:
-    return next((option for option in request.handoffs if option._is_way_back), None)
 
 
 def call_to(option: Handoff[Any, Any], payload: Json) -> ToolCall:
@@ -28,12 +24,12 @@ def call_to(option: Handoff[Any, Any], payload: Json) -> ToolCall:
 
 def answer(request: ModelRequest, text: str) -> Item:
     """To the agent who is owed a return, if one is, or it would never get the conversation back."""
-    way_back = _way_back(request)
+    way_back = way_back_among(request.handoffs)
     return call_to(way_back, {"result": text}) if way_back else Message("assistant", text)
 
 
 def wants_typed_output(request: ModelRequest) -> bool:
-    if way_back := _way_back(request):
+    if way_back := way_back_among(request.handoffs):
         fields = way_back.input_json_schema.get("properties", {})
         return {name: field.get("type") for name, field in fields.items()} != {"result": "string"}
     return request.output_schema is not None or any(t.name == "final_output" for t in request.tools)
