@@ -81,3 +81,42 @@ async def test_a_linked_file_is_of_the_kind_that_the_link_says(tmp_path):
     (tmp_path / "a.md").symlink_to("blob")
     await (retriever := Retriever()).add_files(tmp_path / "a.md", source="a")
     assert await retriever.search("apples") == [Passage("a", "", "Apples")]
+
+
+@pytest.fixture
+async def helped(tmp_path):
+    write(tmp_path, {"help/a.md": "Apples", "help/b.md": "Beans"})
+    await (retriever := Retriever()).add_files(tmp_path / "help", source="help")
+    return retriever
+
+
+@pytest.mark.parametrize("path", ["hlep", "help/absent.md", "a.docx", "unreadable"])
+async def test_a_path_that_gives_nothing_drops_nothing(helped, tmp_path, path):
+    write(tmp_path, {"a.docx": "PK", "unreadable/c.txt": b"Dates\0\0"})
+    with pytest.raises(UserError):
+        await helped.add_files(tmp_path / path, source="help")
+    assert await helped.sources() == ["help/a.md", "help/b.md"]
+
+
+async def test_a_file_under_a_folders_name_drops_nothing(helped, tmp_path):
+    assert await helped.add_files(tmp_path / "help/a.md", source="help") == ["help"]
+    assert await helped.sources() == ["help", "help/a.md", "help/b.md"]
+
+
+async def test_a_renamed_file_stays_until_its_new_name_is_in(helped, tmp_path):
+    class Other:
+        async def embed(self, texts):
+            return [[1.0] for _ in texts]
+
+    (tmp_path / "help/a.md").rename(tmp_path / "help/c.md")
+    with pytest.raises(UserError, match="made with no embedder"):
+        await Retriever(helped.index, Other()).add_files(tmp_path / "help", source="help")
+    assert await helped.sources() == ["help/a.md", "help/b.md"]
+
+
+async def test_a_bad_file_does_not_keep_a_deleted_one(helped, tmp_path):
+    (tmp_path / "help/a.md").unlink()
+    write(tmp_path, {"help/c.txt": b"Dates\0\0"})
+    with pytest.raises(UserError, match="others were added"):
+        await helped.add_files(tmp_path / "help", source="help")
+    assert await helped.sources() == ["help/b.md"]

@@ -99,16 +99,15 @@ class Retriever:
             root = given.absolute()  # Only the link's name says what kind of file it is.
         files = await asyncio.to_thread(_named_files, root, name)
         versions = await self.index.versions()
-        changed = [
+        is_folder = name not in files
+        gone = [
             old
-            for old, version in versions.items()
+            for old, version in (versions.items() if is_folder else ())
             if old.startswith(f"{name}/") and version.startswith(_FROM_FILE) and old not in files
         ]
-        if not files and not changed:
+        if not files and not gone:
             raise UserError(f"There is no file in {root} that ends in {', '.join(KINDS)}.")
-        for gone in changed:
-            await self.index.remove(gone)
-        problems = []
+        changed, problems = [], []
         for each, file in files.items():
             try:
                 title, text = await asyncio.to_thread(read_file, file)
@@ -118,10 +117,13 @@ class Retriever:
                 continue
             if await self._add(each, title, text, versions.get(each), _FROM_FILE):
                 changed.append(each)
+        if problems and len(problems) == len(files):
+            raise UserError("\n".join(listed(problems)))
+        for old in gone:  # Last, so that a call that fails loses nothing.
+            await self.index.remove(old)
         if problems:
-            rest = ["The others were added."] if len(problems) < len(files) else []
-            raise UserError("\n".join([*listed(problems), *rest]))
-        return changed
+            raise UserError("\n".join([*listed(problems), "The others were added."]))
+        return [*gone, *changed]
 
     async def remove(self, source: str) -> None:
         """Forget a source, if it is there."""
