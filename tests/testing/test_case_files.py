@@ -64,6 +64,11 @@ def test_a_history_a_context_and_an_output_that_is_false(read):
     [
         ("a.csv", "input,contians\nhi,x", "line 2: there is no field 'contians'. Write 'contains'"),
         ("a.csv", "input,tool\nhi,x", "Write 'tools'"),
+        ("a.csv", "input,not_contains\nhi,x", "Write 'excludes'"),
+        ("a.csv", "input,notContains\nhi,x", "Write 'excludes'"),
+        ("a.csv", "input,not_excludes\nhi,x", "Write 'contains'"),
+        ("a.csv", "input,unexpected\nhi,x", "'excludes'"),
+        ("a.csv", "input,no_matches\nhi,x", "Check it with a scorer"),
         ("a.csv", "input,contains,Contains\nhi,x,y", "contains is given twice"),
         ("a.csv", "input,matches\n,x\nhi,(", "(?s)line 2: input is blank.*line 3: matches is not"),
         ("a.csv", "input,arguments\nhi,order=7", "arguments is not JSON"),
@@ -81,3 +86,36 @@ def test_a_history_a_context_and_an_output_that_is_false(read):
 def test_errors_name_the_line_and_the_remedy(read, name, content, complaint):
     with pytest.raises(UserError, match=complaint):
         read(content, name)
+
+
+@pytest.mark.parametrize(
+    ("heading", "field"),
+    [
+        ("expected_agent", "agent"),
+        ("Expected Tools", "tools"),
+        ("expectedToolCalls", "tools"),
+        ("expected_tool_order", "tool_order"),
+        ("expected_path", "path"),
+        ("expected_args", "arguments"),
+        ("expected_answer", "expected"),
+        ("expected_error", "raises"),
+        ("forbidden", "forbidden_tools"),
+        ("must_not_call", "forbidden_tools"),
+        ("excluded_tools", "forbidden_tools"),
+        ("must_not_contain", "excludes"),
+        ("banned_words", "excludes"),
+        ("should_include", "contains"),
+        ("regex", "matches"),
+        ("criteria", "rubric"),
+    ],
+)
+def test_another_name_for_an_expectation_draws_one_warning(read, heading, field, caplog):
+    cases = read(f"input,contains,{heading}\na,b,c\nd,e,f")
+    (warning,) = caplog.messages
+    assert heading in warning and f"Write {field!r}" in warning
+    assert list(cases[0].metadata.values()) == ["c"]
+
+
+def test_other_columns_draw_no_warning(read, caplog):
+    (case,) = read("input,notes,owner,order,no,category,expected_priority,\na,1,2,3,4,5,6,")
+    assert len(case.metadata) == 6 and not caplog.text

@@ -122,6 +122,18 @@ async def test_typed_output(expected, passes):
     assert result.passed is passes and result.output == {"priority": 1, "urgent": True}
 
 
+@pytest.mark.parametrize("phrase", ["full refund", '"no questions"', "C:\\tmp", '"lines": ['])
+async def test_phrases_are_found_in_a_typed_outputs_fields(phrase):
+    @dataclass
+    class Letter:
+        lines: list[str]
+
+    letter = Letter(['A full\nrefund, "no questions". See C:\\tmp.'])
+    agent = scripted("a", call("final_output", letter), output_type=Letter)
+    scores = (await only(agent, Case("go", contains=phrase, excludes=phrase))).scores
+    assert scores["contains"].passed and not scores["excludes"].passed
+
+
 async def test_a_paused_run_is_scored_as_it_stands_unless_approved(bank):
     def agent():
         return scripted(

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from agents._rows import Row, is_json, listed, plain, read_rows
-from agents._util import Json
+from agents._util import Json, logger
 from agents.exceptions import UserError
 from agents.testing.evals.cases import EXPECTATIONS, NAME_LISTS, PHRASE_LISTS, TEXTS, Case
+from agents.testing.evals.headings import remedy_for
 
 _FIELDS = ("input", "name", *EXPECTATIONS, "approve", "context")
 # The first name present is used.
@@ -28,22 +29,33 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     """The cases in a CSV or JSON Lines file. All bad rows are reported at once."""
     file = Path(path)
     cases, problems = [], []
+    unread: dict[str, str] = {}
     for row in read_rows(file, ("input", *_OTHER_NAMES["input"])):
         try:
-            cases.append(_case(row, in_csv=not is_json(file)))
+            cases.append(case := _case(row, in_csv=not is_json(file)))
+            unread |= {_key(name): name for name, _ in row.cells if _key(name) in case.metadata}
         except UserError as error:
             problems.append(f"{row.place}: {error}")
     if problems:
         raise UserError("\n".join(listed(problems)))
     if not cases:
         raise UserError(f"{path} has no cases. Give at least one.")
+    for heading in unread.values():
+        if remedy := remedy_for(heading):
+            logger.warning(
+                "%s: %r is not a field, so it is only metadata. %s.", path, heading, remedy
+            )
     return cases
+
+
+def _key(heading: str) -> str:
+    return re.sub(r"[ -]", "_", plain(heading))
 
 
 def _case(row: Row, in_csv: bool) -> Case:
     rest: Json = {}
     for heading, value in row.cells:
-        name = re.sub(r"[ -]", "_", plain(heading))
+        name = _key(heading)
         if name in rest and name in _FIELDS:
             raise UserError(f"{name} is given twice. For several values, use a JSON list.")
         rest[name] = value
@@ -58,9 +70,8 @@ def _case(row: Row, in_csv: bool) -> Case:
     for name in rest:
         # A mistyped expectation would never be checked, and so would never fail.
         if meant := get_close_matches(name, EXPECTATIONS, n=1, cutoff=0.8):
-            raise UserError(
-                f"there is no field {name!r}. Write {meant[0]!r}, or a name less like it."
-            )
+            remedy = remedy_for(name) or f"Write {meant[0]!r}"
+            raise UserError(f"there is no field {name!r}. {remedy}, or use a name less like it.")
     return Case(**fields, metadata={name: value for name, value in rest.items() if name})
 
 

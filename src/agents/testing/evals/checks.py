@@ -6,11 +6,12 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from agents.messages import arguments_value
 from agents.names import snake_name
+from agents.testing.evals.attempts import names_cut_off, names_tried
 from agents.testing.evals.cases import Case, as_list, expectations
 from agents.testing.evals.report import CallMade, Score
 from agents.tool_output import to_plain
@@ -37,7 +38,9 @@ def calls_of(result: RunResultBase) -> list[CallMade]:
 def checked(case: Case, result: RunResultBase) -> dict[str, Score]:
     output, path, calls = to_plain(result.final_output), path_of(result), calls_of(result)
     if "*" in case.forbidden_tools:
-        calls = _without_patterns(result, calls, named={*case.forbidden_tools, *_named(case)})
+        calls = _without_patterns(
+            result, calls, named={*case.forbidden_tools, *tools_allowed(case)}
+        )
     scores = {}
     for name in expectations(case):
         if name in _OF_OUTPUT:
@@ -46,6 +49,8 @@ def checked(case: Case, result: RunResultBase) -> dict[str, Score]:
             fault = _OF_PATH[name](case, path)
         elif name in _OF_CALLS:
             fault = _OF_CALLS[name](case, calls)
+        elif name == "forbidden_tools":
+            fault = _forbidden_tools(case, calls, result)
         else:
             continue
         scores[name] = Score(not fault, fault or "")
@@ -81,13 +86,13 @@ def _expected(case: Case, output: Any) -> str | None:
 
 
 def _contains(case: Case, output: Any) -> str | None:
-    text = folded(_text(output))
+    text = _searchable(output)
     missing = [phrase for phrase in case.contains if folded(phrase) not in text]
     return f"{_names(map(repr, missing))} is not in {output!r:.200}" if missing else None
 
 
 def _excludes(case: Case, output: Any) -> str | None:
-    text = folded(_text(output))
+    text = _searchable(output)
     found = [phrase for phrase in case.excludes if folded(phrase) in text]
     return f"{_names(map(repr, found))} is in {output!r:.200}" if found else None
 
@@ -128,18 +133,23 @@ def _arguments(case: Case, calls: list[CallMade]) -> str | None:
     return None
 
 
-def _named(case: Case) -> set[str]:
+def tools_allowed(case: Case) -> set[str]:
     return {*case.tools, *case.tool_order, *case.arguments, *case.approve}
 
 
-def _forbidden_tools(case: Case, calls: list[CallMade]) -> str | None:
+def _forbidden_tools(case: Case, calls: list[CallMade], result: RunResultBase) -> str | None:
     forbidden = set(map(folded, case.forbidden_tools))
-    named = _named(case)
+    named = tools_allowed(case)
     tried = [
         call
         for call in calls
         if folded(call.name) in forbidden or ("*" in forbidden and call.name not in named)
     ]
+    others = [name for name in names_tried(result) if folded(name) in forbidden]
+    if "*" in forbidden:
+        others += [name for name in names_cut_off(result) if name not in named]
+    told = {call.name for call in tried}
+    tried += [CallMade("", name, None, "ok") for name in dict.fromkeys(others) if name not in told]
     return _called(tried) if tried else None
 
 
@@ -175,6 +185,19 @@ def _text(value: Any) -> str:
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
+def _searchable(output: Any) -> str:
+    """The JSON, and each text in it unescaped. A folded phrase has no line break to span two."""
+    return "\n".join(map(folded, dict.fromkeys([_text(output), *_texts_in(output)])))
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, str):
+        yield value
+    elif isinstance(value, dict | list):
+        for each in [*value, *value.values()] if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+
+
 def folded(text: str) -> str:
     """Models and word processors curl their quotes, and people who type a case do not."""
     straight = unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
@@ -193,5 +216,4 @@ _OF_CALLS = {
     "tools": _tools,
     "tool_order": _tool_order,
     "arguments": _arguments,
-    "forbidden_tools": _forbidden_tools,
 }

@@ -13,19 +13,17 @@ from typing import Any
 
 from agents._measuring import progress_bar
 from agents._rows import listed
-from agents._util import MaybeAwaitable, logger
+from agents._util import MaybeAwaitable
 from agents.agent import Agent
 from agents.exceptions import UserError
-from agents.handoffs import handoffs_of
 from agents.models.interface import Model
-from agents.names import did_you_mean
 from agents.run import RunOptions, check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.testing.evals.case_files import read_cases
 from agents.testing.evals.cases import EXPECTATIONS, Case, Scorer, checked_scorers, expectations
-from agents.testing.evals.checks import folded
 from agents.testing.evals.report import CaseResult, EvalReport
 from agents.testing.evals.trial import Trial
+from agents.testing.evals.unknown_names import warn_of_unknown_agents, warn_of_unknown_tools
 
 
 async def evaluate(
@@ -56,7 +54,8 @@ async def evaluate(
         raise UserError(f"timeout is a positive number of seconds or None, not {timeout!r}.")
     if not isinstance(judge, str | Model | None):
         raise UserError(f"judge is a model or its name, not {judge!r:.100}. A Judge is a scorer.")
-    options = RunOptions[Any](max_turns=max_turns, run_config=as_run_config(run_config))
+    config = as_run_config(run_config)
+    options = RunOptions[Any](max_turns=max_turns, run_config=config)
     check_options("evaluate", options, RunOptions.__optional_keys__)
     trial = Trial(
         agent=agent,
@@ -67,7 +66,8 @@ async def evaluate(
         options=options,
     )
     suite = _named_apart(_cases(cases, has_scorers=bool(trial.scorers)))
-    _warn_of_unknown_agents(suite, agent)
+    warn_of_unknown_agents(suite, agent)
+    warn_of_unknown_tools(suite, agent, config)
     name, began = name or agent.name, datetime.now(UTC)
     waiting = iter(suite)
     results: dict[str, CaseResult] = {}
@@ -103,29 +103,6 @@ def _cases(source: str | os.PathLike[str] | Iterable[Case], has_scorers: bool) -
         remedy = f"Give a scorer, or one of {', '.join(EXPECTATIONS)}."
         raise UserError("\n".join([*listed(unchecked), remedy]))
     return cases
-
-
-def _warn_of_unknown_agents(cases: list[Case], entry: Agent[Any]) -> None:
-    """Such a case is likely a slip. It still runs, as handoffs may be added during a run."""
-    team = [entry]
-    for agent in team:
-        for option in handoffs_of(agent):
-            if option.agent is None:
-                return  # It picks its target as it runs, so anyone may be behind it.
-            if option.agent not in team:
-                team.append(option.agent)
-    names = [agent.name for agent in team]
-    known = set(map(folded, names))
-    problems = [
-        f"Case {case.name!r:.80}: no handoff leads to {name!r:.80}.{did_you_mean(name, names)}"
-        for case in cases
-        for name in dict.fromkeys([case.agent, *case.path])
-        # In a path, the second agent of one name is NAME#2.
-        if name and known.isdisjoint(map(folded, [name, name.rpartition("#")[0]]))
-    ]
-    if problems:
-        valid = f"The agents are {', '.join(map(repr, names))}."
-        logger.warning("%s", "\n".join([*listed(problems), valid]))
 
 
 def _named_apart(cases: list[Case]) -> list[Case]:
