@@ -70,6 +70,7 @@ def suite(
 ) -> None:
     """Run the team on each case, with its real tools, and score the runs."""
     from agents.testing import evaluate
+    from agents.testing.evals.trial import mistake_in
 
     gate = _Gate(at_least, baseline, save, cases)
     setup = load(target, model, context, config, max_turns)
@@ -97,9 +98,9 @@ def suite(
             )
 
     report = asyncio.run(run())
-    has_begun = any(case.calls or case.requests for case in report.results)
-    if not has_begun and {case.error_type for case in report.results} == {UserError.__name__}:
-        raise UserError(f"No case could run. {report.results[0].error}")
+    if all(mistakes := [mistake_in(case) for case in report.results]):
+        stage = "run" if report.results[0].error else "be scored"
+        raise UserError(f"No case could {stage}. {mistakes[0]}")
     gate.judge(report, str(report))
 
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from agents._util import MaybeAwaitable, resolved
+from agents.exceptions import UserError
 from agents.run import Runner
 from agents.testing.evals.cases import Case, Scorer, expectations
 from agents.testing.evals.checks import calls_of, checked, path_of
@@ -24,6 +25,7 @@ if TYPE_CHECKING:
     from agents.run import RunOptions
 
 T = TypeVar("T")
+_RAISED = "the scorer raised"
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -97,7 +99,7 @@ class Trial:
         if error is not None:
             spent = getattr(error, "run_data", None)  # A judge's, which was paid for all the same.
             cost = whole_cost(spent.usage) if spent else 0.0
-            return Score(False, f"the scorer raised {type(error).__name__}: {error}", cost_usd=cost)
+            return Score(False, f"{_RAISED} {type(error).__name__}: {error}", cost_usd=cost)
         if isinstance(score, Score):
             return score
         if isinstance(score, bool):
@@ -119,6 +121,15 @@ class Trial:
                 error.args = (f"It was stopped after {self.timeout:g} s. Raise timeout= for more.",)
                 vars(error)["run_data"] = getattr(error.__cause__, "run_data", None)
             return None, error
+
+
+def mistake_in(result: CaseResult) -> str | None:
+    """The mistake in the settings that kept a case from starting or from being scored."""
+    if result.error_type == UserError.__name__ and not (result.calls or result.requests):
+        return result.error
+    start = f"{_RAISED} {UserError.__name__}: "
+    reasons = (score.reason for score in result.scores.values())
+    return next((each.removeprefix(start) for each in reasons if each.startswith(start)), None)
 
 
 def _kinds(error: BaseException) -> list[str]:
