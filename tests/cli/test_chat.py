@@ -5,6 +5,7 @@ import pytest
 
 from agents.cli.wrapping import Wrapper
 from tests.cli.helpers import advised, parsed, refunds, uncoloured, wait_until_stalled
+from tests.support.wire import say
 
 
 def lines(*typed):
@@ -127,3 +128,11 @@ def test_lines_break_between_words_however_the_text_arrives(text, shown, size):
     wrapper = Wrapper(width=10, column=2)
     pieces = [wrapper.feed(text[start : start + size]) for start in range(0, len(text), size)]
     assert "".join(pieces) + wrapper.end() == shown
+
+
+@pytest.mark.parametrize(("typed", "drops"), [(["/drop"], True), (["/drop", ""], False)])
+def test_a_refused_message_can_be_dropped(agents, wire, typed, drops):
+    wire.script({"status": 400, "message": "Too long."}, say("Fine."))
+    result = agents("chat", "desk.py", "-m", "m", input=lines("a novel", *typed, "hi"), code=1)
+    assert "/drop sends another" in result.stderr and result.stdout == "Fine.\n"
+    assert ("a novel" in str(wire.requests()[-1])) is not drops

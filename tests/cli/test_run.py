@@ -251,3 +251,34 @@ def test_an_ascii_terminal(start, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     answer, progress = start("run", "desk.py", "café").communicate()
     assert answer == "You said: caf\\xe9\n" and "triage > billing" in progress
+
+
+@pytest.mark.parametrize("command", ["run", "chat"])
+@pytest.mark.parametrize("verdict", ["approve", "reject"])
+def test_a_message_warns_of_the_approved_call_that_it_withdraws(agents, command, verdict):
+    agents("run", "desk.py", "refund A1", "-c", "7", code=3)
+    agents("approvals", verdict, "7", "call_A1")
+    said = agents(command, "desk.py", "-c", "7", input="thanks\n").stderr
+    assert ("This withdraws the call to refund. It was approved" in said) is (verdict == "approve")
+    assert said.count("withdraws") == (verdict == "approve") and refunds() == []
+
+
+def test_a_message_warns_of_the_waiting_call_that_it_withdraws(agents):
+    agents("run", "desk.py", "refund A1", "-c", "7", code=3)
+    said = agents("run", "desk.py", "thanks", "-c", "7").stderr
+    assert "This withdraws the call to refund.\n" in said
+
+
+@pytest.mark.parametrize("drops", [False, True])
+def test_a_refused_message_can_be_dropped(agents, wire, drops):
+    wire.script({"status": 400, "message": "Too long."}, say("Fine."))
+    failed = agents("run", "desk.py", "a novel", "-m", "m", "-c", "7", code=1)
+    words = advised(failed.stderr, "--drop-unanswered")
+    agents(*(word for word in words if drops or word != "--drop-unanswered"))
+    assert ("a novel" in str(wire.requests()[-1])) is not drops
+
+
+def test_dropping_needs_a_conversation_and_a_message(agents):
+    assert "-c ID" in agents("run", "desk.py", "hi", "--drop-unanswered", code=2).stderr
+    words = ["run", "desk.py", "-c", "7", "--resume", "--drop-unanswered"]
+    assert "goes with a new message" in agents(*words, code=2).stderr

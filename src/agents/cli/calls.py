@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import json
 from dataclasses import asdict
+from typing import Any
 
 from agents._util import Json
 from agents.cli import terminal
 from agents.cli.terminal import brief
+from agents.conversation import Conversation
 from agents.exceptions import UnresolvedCall
 from agents.messages import arguments_value
 from agents.stores import PendingApproval
@@ -36,9 +38,13 @@ def show_approval(call: PendingApproval) -> None:
     _show_whole(f"{call.agent} needs approval for {call.tool_name}", call.arguments)
 
 
-def warn_of_withdrawing(calls: list[PendingApproval]) -> None:
-    for call in calls:
-        terminal.note((f"This withdraws the call to {call.tool_name}.", "yellow"))
+async def warn_of_withdrawing(chat: Conversation[Any]) -> None:
+    for waiting in await chat.pending():
+        terminal.note((f"This withdraws the call to {waiting.tool_name}.", "yellow"))
+    for call in (found.call for found in (await chat._state()).open_calls()):
+        if call.decision and call.decision.approved and not call.started:
+            said = f"This withdraws the call to {call.name}. It was approved, but has not run."
+            terminal.note((said, "yellow"))
 
 
 def approval_json(call: PendingApproval) -> Json:

@@ -14,7 +14,7 @@ from agents.cli.approvals import user_name
 from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
 from agents.cli.desk import Desk, open_desk
 from agents.cli.exit_codes import FAILED, INTERRUPTED
-from agents.cli.failures import report
+from agents.cli.failures import may_be_the_messages_fault, report
 from agents.cli.live import LiveView
 from agents.cli.prompts import ask, choose, enable_line_editing
 from agents.cli.target import json_object, load
@@ -30,6 +30,7 @@ from agents.tool_output import CallResult
 _RECAP_MESSAGES = 6
 _HELP = """\
 /resume  Carry on after Ctrl-C, an error, or an approval left for later
+/drop    Send a message in place of those that got no answer
 /trace   Show the last turn's steps, with their time and cost
 /new     Start another conversation
 /quit    Leave, as Ctrl-D does"""
@@ -111,6 +112,9 @@ class _Chat:
                 self._converse(line)
             elif command == "/resume":
                 self._converse(None)
+            elif command == "/drop":
+                if message := ask("New message (or nothing, to drop nothing):"):
+                    self._converse(message, drops=True)
             elif command == "/trace":
                 self._run(show_trace(self._desk.store, self._chat.id, last=1))
             elif command == "/new":
@@ -129,11 +133,13 @@ class _Chat:
             report(error)
             if self._run(self._chat.status()) == "running":
                 terminal.note(("/resume tries again from here.", "dim"))
+            if may_be_the_messages_fault(error):
+                terminal.note(("If your message is the cause, /drop sends another instead.", "dim"))
 
-    def _converse(self, message: str | None) -> None:
+    def _converse(self, message: str | None, *, drops: bool = False) -> None:
         if message is not None:
-            warn_of_withdrawing(self._run(self._chat.pending()))
-            self._turn(message)
+            self._run(warn_of_withdrawing(self._chat))
+            self._turn(message, drops=drops)
         elif self._run(self._chat.status()) == "idle":
             terminal.note(("There is nothing to resume.", "dim"))
         elif not self._run(self._chat.pending()):
@@ -144,9 +150,9 @@ class _Chat:
                 return
             self._turn(None)
 
-    def _turn(self, message: str | None) -> None:
+    def _turn(self, message: str | None, *, drops: bool = False) -> None:
         try:
-            self._run(self._stream(message, None))
+            self._run(self._stream(message, None, drops=drops))
         except UnresolvedToolCallError as doubt:
             if self._was_stopped:
                 terminal.note(("Ctrl-C cannot stop a sync tool, so it may have run on.", "yellow"))
@@ -154,13 +160,16 @@ class _Chat:
             if message is not None and "retry" in answers.values():
                 self._run(self._stream(None, answers))
                 answers = {}
-            self._run(self._stream(message, answers))
+            self._run(self._stream(message, answers, drops=drops))
 
-    async def _stream(self, message: str | None, resolve: dict[str, Resolution] | None) -> None:
+    async def _stream(
+        self, message: str | None, resolve: dict[str, Resolution] | None, *, drops: bool = False
+    ) -> None:
         if message is None:
             await LiveView().follow(self._chat.resume_streamed(resolve=resolve))
         else:
-            await LiveView().follow(self._chat.send_streamed(message, resolve=resolve))
+            result = self._chat.send_streamed(message, resolve=resolve, drop_unanswered=drops)
+            await LiveView().follow(result)
 
     def _decide_all(self) -> bool:
         """False if a call is left for later. One decision can settle several, so ask anew."""

@@ -68,6 +68,11 @@ def sentence(error: BaseException) -> str:
     return f"{type(error).__name__}: {said:.2000}".removesuffix(": ")
 
 
+def may_be_the_messages_fault(error: Exception) -> bool:
+    """The server refused the request for what is in it, so trying again would not help."""
+    return normalized(error).status_code in (400, 413, 422)
+
+
 def _from_a_server(error: Exception) -> str | None:
     if not type(error).__module__.startswith(("openai", "anthropic", "litellm")):
         return None

@@ -42,6 +42,10 @@ def run(
             help="For a call in doubt: retry, skip or result:TEXT. Put CALL= first to pick one.",
         ),
     ] = None,
+    drop_unanswered: Annotated[
+        bool,
+        options.flag("--drop-unanswered", help="Hide the messages since the last answer."),
+    ] = False,
     as_json: options.AsJson = False,
     quiet: Annotated[bool, options.flag("--quiet", "-q", help="Show no progress.")] = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
@@ -51,10 +55,12 @@ def run(
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
     """Send one message and print the answer."""
-    if (resume or resolve) and conversation is None:
+    if (resume or resolve or drop_unanswered) and conversation is None:
         raise UserError("Say which conversation to carry on, with -c ID.")
     if resume and message:
         raise UserError("--resume sends no message. Leave out one or the other.")
+    if resume and drop_unanswered:
+        raise UserError("--drop-unanswered goes with a new message, and not with --resume.")
     answers = _resolutions(resolve) if resolve else None
     setup = load(target, model, context, config, max_turns)
     text = None if resume else _message(message or [])
@@ -66,8 +72,8 @@ def run(
                 await require(desk.store, chat.id)
                 result = chat.resume_streamed(resolve=answers)
             else:
-                warn_of_withdrawing(await chat.pending())
-                result = chat.send_streamed(text, resolve=answers)
+                await warn_of_withdrawing(chat)
+                result = chat.send_streamed(text, resolve=answers, drop_unanswered=drop_unanswered)
             await see_through(desk, chat, result, as_json, quiet)
 
     asyncio.run(talk())

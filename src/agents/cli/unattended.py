@@ -13,7 +13,7 @@ from agents.cli import terminal
 from agents.cli.calls import approval_json, show_approval, show_doubt
 from agents.cli.desk import Desk
 from agents.cli.exit_codes import INTERRUPTED, PAUSED
-from agents.cli.failures import report, sentence
+from agents.cli.failures import may_be_the_messages_fault, report, sentence
 from agents.cli.live import LiveView
 from agents.conversation import Conversation
 from agents.exceptions import StoreError, UnresolvedCall
@@ -41,6 +41,9 @@ async def see_through(
             terminal.result_json({"conversation_id": chat.id, "status": "failed", "error": failure})
         if not isinstance(error, StoreError):
             await _advise_resuming(desk, chat)
+        if may_be_the_messages_fault(error):
+            command = desk.command("run", chat.id, "--drop-unanswered", "MESSAGE")
+            desk.advise("If your message is the cause, send another in its place:", command)
         raise exit from None
     waiting = await chat.pending()
     if as_json:
