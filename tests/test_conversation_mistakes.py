@@ -124,7 +124,7 @@ async def test_an_alias_is_an_agent_and_a_policy_an_instance(chat):
     await chat(scripted("old", "ok")).send("hi")
     with pytest.raises(UserError, match="an Agent for each stored name, not 'new'"):
         await chat(Agent("new"), aliases={"old": "new"}).send("hi")
-    with pytest.raises(UserError, match=r"Window\(max_tokens"):
+    with pytest.raises(UserError, match=r"an instance, as in Window\("):
         RunConfig(history_policy=Window)
 
 

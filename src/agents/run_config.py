@@ -10,6 +10,7 @@ from agents._absent import absent, refuse_keywords
 from agents._util import MaybeAwaitable
 from agents.budget import Budget
 from agents.exceptions import UserError
+from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.memory.session_settings import SessionSettings
 from agents.model_settings import ModelSettings
 from agents.models.provider import default_provider
@@ -20,7 +21,6 @@ from agents.tracing import TracingConfig, set_tracing_export_api_key
 if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.capability import Capability
-    from agents.guardrail import InputGuardrail, OutputGuardrail
     from agents.handoffs import HandoffInputFilter
     from agents.history_policy import HistoryPolicy
     from agents.items import TResponseInputItem
@@ -175,9 +175,11 @@ class RunConfig:
             raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
         if not isinstance(self.approval_timeout, int | float | None):
             raise UserError("approval_timeout is a number of seconds.")
-        if isinstance(self.history_policy, type):
-            name = self.history_policy.__name__
-            raise UserError(f"history_policy is an instance, as in {name}(max_tokens=50_000).")
+        for given in (self.history_policy, *self.capabilities):
+            if isinstance(given, type):
+                raise UserError(f"RunConfig takes an instance, as in {given.__name__}(...).")
+        _check_guardrails("input", self.input_guardrails, OutputGuardrail)
+        _check_guardrails("output", self.output_guardrails, InputGuardrail)
         if isinstance(self.budgets, Budget):
             self.budgets = [self.budgets]
         if self.tracing and (key := self.tracing.get("api_key")):
@@ -186,6 +188,15 @@ class RunConfig:
             self.model_settings = ModelSettings(**self.model_settings)
         if isinstance(self.session_settings, Mapping):
             self.session_settings = SessionSettings(**self.session_settings)
+
+
+def _check_guardrails(side: str, given: Sequence[object] | None, other_kind: type) -> None:
+    for each in given or ():
+        if isinstance(each, other_kind) or not hasattr(each, "run"):
+            raise UserError(
+                f"RunConfig: {each!r:.100} cannot be in {side}_guardrails. "
+                f"Use @{side}_guardrail, or a check's on_{side}()."
+            )
 
 
 def as_run_config(given: RunConfig | Mapping[str, Any] | None) -> RunConfig:

@@ -121,6 +121,16 @@ class FunctionTool:
         self.name = legal_name(self.name)
         if self.timeout_seconds is not None and not self.timeout_seconds > 0:
             raise UserError(f"Tool {self.name}: a timeout is a positive number of seconds.")
+        for guardrail in (
+            *(self.tool_input_guardrails or ()),
+            *(self.tool_output_guardrails or ()),
+        ):
+            if not hasattr(guardrail, "run"):
+                raise UserError(
+                    f"Tool {self.name}: {guardrail!r:.100} is not a guardrail. Use "
+                    "@tool_input_guardrail or @tool_output_guardrail, or a check's on_tool_input() "
+                    "or on_tool_output()."
+                )
         if self.strict_json_schema:
             tightened = strict_schema(self.params_json_schema)
             self.strict_json_schema = tightened is not None

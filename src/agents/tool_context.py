@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -39,6 +40,7 @@ class ToolContext(RunContextWrapper[TContext]):
 
     run_config: RunConfig | None = None
     _nest: Nest | None = field(default=None, repr=False)
+    _validate: Callable[[str], object] | None = field(default=None, repr=False)
 
     @property
     def history(self) -> list[TResponseInputItem]:

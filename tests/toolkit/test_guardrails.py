@@ -12,6 +12,7 @@ from agents import (
     Agent,
     InputGuardrailTripwireTriggered,
     OutputGuardrailTripwireTriggered,
+    RunConfig,
     Runner,
     UserError,
     function_tool,
@@ -203,3 +204,42 @@ def test_guardrails_and_keyword_search_need_no_extra():
         "'handoff-agents[web]'",
         "'handoff-agents[browser]'",
     ]
+
+
+class Line(BaseModel):
+    count: int
+
+
+@pytest.mark.parametrize(
+    ("given", "checked"),
+    [
+        ({"force": "true", "code": "666"}, {"force": True, "code": "666"}),
+        ({"force": 1, "lines": [{"count": "2"}]}, {"force": True, "lines": [{"count": 2}]}),
+        ({"force": "perhaps"}, {"force": "perhaps"}),
+    ],
+)
+async def test_arguments_are_checked_as_the_tool_will_take_them(given, checked):
+    seen = []
+    guard = rule(seen.append, "No.").on_tool_input()
+
+    @function_tool(tool_input_guardrails=[guard])
+    def wipe(force: bool, code: str = "", lines: list[Line] | None = None) -> str:
+        return "wiped"
+
+    model = ScriptedModel([function_call("wipe", given), "ok"])
+    await Runner.run(Agent("a", model=model, tools=[wipe]), "hi")
+    assert json.dumps(seen) == json.dumps([checked])
+
+
+@pytest.mark.parametrize(("side", "other"), [("input", "output"), ("output", "input")])
+async def test_a_check_in_the_wrong_place_says_so(side, other):
+    wrong = {f"tool_{side}_guardrails": [getattr(BLOCKLIST, f"on_tool_{other}")()]}
+    tool = function_tool(lambda: "top secret", name_override="tell", **wrong)
+    agent = Agent("a", model=ScriptedModel([function_call("tell"), "ok"]), tools=[tool])
+    with pytest.raises(UserError, match=f"on_tool_{side}"):
+        await Runner.run(agent, "hi")
+    with pytest.raises(UserError, match="is not a guardrail"):
+        function_tool(lambda: "", **{f"tool_{side}_guardrails": [BLOCKLIST]})
+    for entry in (BLOCKLIST, getattr(BLOCKLIST, f"on_{other}")()):
+        with pytest.raises(UserError, match=f"cannot be in {side}_guardrails"):
+            RunConfig(**{f"{side}_guardrails": [entry]})

@@ -5,9 +5,9 @@ from __future__ import annotations
 import json
 import time
 from collections.abc import Callable
-from decimal import Decimal
 from typing import Any
 
+from agents._arguments import as_data
 from agents._util import evaluated
 from agents.engine.decisions import CUT_OFF, already_done, repeated
 from agents.engine.records import ApprovalRequested, CallFinished, Record
@@ -19,7 +19,6 @@ from agents.items import CallStatus
 from agents.names import did_you_mean
 from agents.schema import InvalidValue
 from agents.tool import NeedsApproval
-from agents.tool_output import to_plain
 
 REJECTED = "Tool execution was not approved."
 _CENTURY = 100 * 365 * 24 * 3600
@@ -55,7 +54,7 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
         standing = run.state.standing.get((run.state.agent, call.name))
         is_banned = standing and not standing.approved
         if not needs_approval or not (
-            is_banned or await evaluated(needs_approval, run.context, _as_data(arguments), call.id)
+            is_banned or await evaluated(needs_approval, run.context, as_data(arguments), call.id)
         ):
             return True
         records: list[Record] = [ApprovalRequested(call.id, _expiry(run.config.approval_timeout))]
@@ -72,16 +71,3 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
 def _expiry(timeout: float | None) -> float | None:
     """A longer wait, such as `math.inf`, is as good as for ever, and may fit in no date."""
     return time.time() + timeout if timeout is not None and timeout < _CENTURY else None
-
-
-def _as_data(value: Any) -> Any:
-    """Validated arguments for a predicate: plain data, with defaults, and numbers as numbers."""
-    from pydantic import BaseModel
-
-    if isinstance(value, BaseModel):
-        value = value.model_dump(by_alias=True)
-    if isinstance(value, dict):
-        return {key: _as_data(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [_as_data(each) for each in value]
-    return value if isinstance(value, Decimal) else to_plain(value)

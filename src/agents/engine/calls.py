@@ -216,4 +216,5 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
         idempotency_key=run.state.idempotency_key(call.id),
         agent=run.agent,
         run_config=run.config,
+        _validate=tool._validate,
     )

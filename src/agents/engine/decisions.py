@@ -11,12 +11,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias, cast
 
+from agents._arguments import fault_in_edit
 from agents._util import MaybeAwaitable, resolved
 from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, Record, RetryAllowed
 from agents.engine.roster import Roster
 from agents.engine.state import State
-from agents.engine.turn import Call
+from agents.engine.turn import STAGED, Call
 from agents.exceptions import (
     ApprovalNotPendingError,
     UnresolvedCall,
@@ -24,8 +25,6 @@ from agents.exceptions import (
     UserError,
 )
 from agents.handoffs import handoffs_of
-from agents.messages import arguments_value
-from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
 
@@ -162,7 +161,8 @@ def already_done(call: Call) -> str:
     runs = [inner for inner in call.nested.values() if inner.progress]
     calls = [each for inner in runs for _, each in inner.run.calls]
     calls += [found.call for inner in runs for found in inner.open_calls()]
-    ran = sorted(each.name for each in calls if each.has_run)  # They finish in no fixed order.
+    done = (c for c in calls if c.has_run and not (c.finished and c.finished.output == STAGED))
+    ran = sorted(each.name for each in done)  # They finish in no fixed order.
     return f" Before that, the agent had called: {', '.join(ran)}." if ran else ""
 
 
@@ -195,16 +195,5 @@ def _check_arguments(roster: Roster, found: OpenCall, arguments: str) -> None:
     takers = [(tool._validate, tool.params_json_schema) for tool in tools]
     takers += [(route._validate, route.input_json_schema) for route in routes]
     validate, schema = takers[0] if takers else (None, {})
-    try:
-        (validate or json.loads)(arguments)
-    except (InvalidValue, ValueError) as error:
-        raise UserError(f"Those arguments do not fit {name}: {error}") from error
-    # Validation drops a name that it does not know, and a default would fill the one meant.
-    if validate and (known := schema.get("properties")) and not schema.get("additionalProperties"):
-        unknown = _names_in(arguments) - _names_in(found.call.asked.arguments) - known.keys()
-        if unknown:
-            raise UserError(f"{name} has no argument {min(unknown)!r}. It has {', '.join(known)}.")
-
-
-def _names_in(arguments: str) -> set[str]:
-    return set(given) if isinstance(given := arguments_value(arguments), dict) else set()
+    if fault := fault_in_edit(validate, schema, arguments, [found.call.asked.arguments]):
+        raise UserError(f"Those arguments do not fit {name}: {fault}")

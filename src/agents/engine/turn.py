@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from agents.engine.state import State
 
 WITHHELD = "The tool ran, but its result was withheld."
+STAGED = "Staged. It has not run, and will only if a reviewer approves it once you have finished."
 
 
 @dataclass(slots=True, eq=False)

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import json
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from agents._arguments import as_taken
+from agents.exceptions import UserError
 from agents.guardrail import GuardrailFunctionOutput, InputGuardrail, OutputGuardrail
 from agents.messages import Message, from_dict
 from agents.run_context import RunContextWrapper
@@ -56,8 +57,10 @@ class Check:
         """Check a call's arguments, as a dict. The model is told why, and the run goes on."""
 
         async def check(data: ToolInputGuardrailData) -> ToolGuardrailFunctionOutput:
+            if isinstance(data, ToolOutputGuardrailData):
+                raise UserError(f"To check a result, use {self.name}'s on_tool_output().")
             try:
-                arguments = json.loads(data.context.tool_arguments or "{}")
+                arguments = as_taken(data.context.tool_arguments or "{}", data.context._validate)
             except ValueError:
                 fault: str | None = "The arguments are not valid JSON."
             else:
@@ -70,6 +73,8 @@ class Check:
         """Check a tool's result. The model is not told why, as the reason may quote the result."""
 
         async def check(data: ToolOutputGuardrailData) -> ToolGuardrailFunctionOutput:
+            if not hasattr(data, "output"):
+                raise UserError(f"To check a call's arguments, use {self.name}'s on_tool_input().")
             fault = await self._fault_in([data.output], data.context)
             return _tool_verdict(fault, "The tool ran, but a guardrail withheld its result.")
 
