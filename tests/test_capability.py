@@ -16,6 +16,7 @@ from agents import (
     function_tool,
 )
 from agents.engine import run_items
+from agents.patterns import PatternError, Pipeline
 from agents.testing import assistant_message
 from tests.support.scripted import call, events_of, results_seen, scripted, text_of, trips_on
 
@@ -153,3 +154,22 @@ async def test_injected_parameters_are_hidden_and_cannot_be_overridden(context):
     await Runner.run(agent, "hi", context=context)
     assert list(who.params_json_schema["properties"]) == ["mood"]
     assert results_seen(agent) == [f"ann acme {type(context).__name__} glad"]
+
+
+async def test_a_runs_capability_reaches_an_agent_tool_with_a_config_of_its_own(bank):
+    inner = scripted("b", call("pay", {"to": "x"}), "paid", tools=[bank.tool()])
+    shared, own = Tag("s"), Tag("o")
+    tool = inner.as_tool(run_config=RunConfig(capabilities=[own]))
+    agent = scripted("a", call("b", {"input": "go"}), "ok", tools=[tool])
+    await Runner.run(agent, "hi", run_config=RunConfig(capabilities=[shared]))
+    assert bank.paid == ["xso"]
+
+
+@pytest.mark.parametrize(("where", "paid"), [("on_call", []), ("on_result", ["x"])])
+async def test_stopping_a_patterns_tool_step(where, paid):
+    done = []
+    step = function_tool(lambda to: done.append(to) or "paid", name_override="pay")
+    config = RunConfig(capabilities=[stopping(where)])
+    with pytest.raises(PatternError, match=r"A capability stopped step pay\. Stopped\."):
+        await Runner.run(Pipeline("p", steps=[step, done.append]), "x", run_config=config)
+    assert done == paid

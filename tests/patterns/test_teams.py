@@ -8,6 +8,7 @@ from agents import Agent, Budget, BudgetExceededError, RunConfig, Runner, UserEr
 from agents.agent_output import AgentOutputSchema
 from agents.patterns import Debate, PatternError, Planner, Refine, Supervisor, Swarm, Verdict
 from agents.testing import FunctionModel
+from agents.toolkit.guardrails import rule
 from tests.patterns.cast import Ticket, approve_all, echo, final, intake, payer
 from tests.support.scripted import call, results_seen, scripted, seen
 
@@ -158,6 +159,14 @@ async def test_a_bad_plan_is_sent_back_before_anything_runs(bad, problem):
     with pytest.raises(PatternError, match=problem):
         await Runner.run(planner.clone(max_attempts=1), "hi")
     assert len(worker.model.requests) == 1
+
+
+async def test_a_leads_output_guardrails_check_its_answer_and_not_its_plan():
+    checked = []
+    guard = rule(lambda answer: checked.append(answer) or True, "No.").on_output()
+    lead = scripted("lead", plan(("1", "w", [])), "ok", output_guardrails=[guard])
+    await Runner.run(Planner("p", lead=lead, workers=[echo("w")]), "hi")
+    assert checked == ["ok"]
 
 
 async def test_the_writer_sees_its_draft_and_the_feedback():

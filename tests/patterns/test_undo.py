@@ -51,6 +51,61 @@ def refusal(data):
     return ToolGuardrailFunctionOutput.reject_content("Refused.")
 
 
+@pytest.mark.parametrize("kind", ["function", "tool", "agent"])
+@pytest.mark.parametrize("ending", ["rejected", "failed"])
+async def test_no_later_step_begins_after_a_failed_call(bank, reopen, kind, ending):
+    def ship(order: object) -> str:
+        bank.paid.append("shipped")
+        return "shipped"
+
+    last = {"function": ship, "tool": function_tool(ship), "agent": payer("shipped", bank)}[kind]
+    staged = Staged("s", agent=scripted("a", call("broken"), "asked"), actions=[broken])
+    sale = Transaction("t", agent=Pipeline("p", steps=[staged, last]))
+    (review,) = (await reopen(sale).send("hi")).interruptions
+    await (reopen(sale).reject if ending == "rejected" else reopen(sale).approve)(review.call_id)
+    with pytest.raises(TransactionFailed):
+        await reopen(sale).resume()
+    assert bank.paid == []
+
+
+@pytest.mark.parametrize("edit", [{"to": "y", "amuont": 5}, {"to": "y", "amount": "5.50"}])
+async def test_a_bad_edit_to_one_staged_action_runs_none(bank, reopen, edit):
+    staged = Staged("s", agent=scripted("a", *pay("x", "y"), "asked"), actions=[bank.tool()])
+    (review,) = (await reopen(staged).send("hi")).interruptions
+    listed = json.loads(review.arguments)
+    listed["actions"][1]["arguments"] = edit
+    await reopen(staged).approve(review.call_id, arguments=listed)
+    with pytest.raises(PatternError, match="do not fit pay"):
+        await reopen(staged).resume()
+    assert bank.paid == []
+
+
+async def test_a_withdrawn_review_is_not_told_as_done(bank, reopen):
+    tools = [bank.tool(name_override="look")]
+    clerk = scripted("a", call("look", {"to": "l"}), *pay("x"), "asked", "again", tools=tools)
+    staged = Staged("s", agent=clerk, actions=[bank.tool()])
+    await reopen(staged).send("hi")
+    await reopen(staged).send("well?")
+    assert "the agent had called: look." in "".join(seen(clerk))
+
+
+async def test_the_runs_capabilities_see_a_staged_actions_result(bank, reopen):
+    class Redact(Capability):
+        async def on_call(self, turn, call):
+            calls.append(call.name)
+            return call
+
+        async def on_result(self, context, result):
+            return result.replace("paid", "[redacted]")
+
+    calls = []
+    staged = Staged("s", agent=scripted("a", *pay("x"), "asked"), actions=[bank.tool()])
+    chat = reopen(staged, run_config=RunConfig(capabilities=[Redact()]))
+    await chat.send("hi")
+    (action,) = (await approve_all(chat)).final_output.actions
+    assert (action.output, calls) == ("[redacted] x", ["pay"])
+
+
 async def test_success_undoes_nothing_and_bad_arguments_are_no_failure(bank, undo):
     agent = scripted("a", call("pay"), *pay("x"), "ok", tools=[bank.tool(undo=undo)])
     assert (await Runner.run(Transaction("t", agent=agent), "hi")).final_output == "ok"

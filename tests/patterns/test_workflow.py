@@ -6,7 +6,7 @@ from typing_extensions import TypedDict
 
 from agents import Agent, Runner, UserError, function_tool
 from agents.patterns import END, AgentNode, PatternError, Pipeline, Swarm, Workflow, WorkflowResult
-from tests.patterns.cast import Ticket, approve_all, echo, intake
+from tests.patterns.cast import Ticket, approve_all, echo, intake, payer
 from tests.support.scripted import seen
 
 
@@ -182,3 +182,36 @@ async def test_a_rejected_node_asks_and_does_no_more_and_can_be_visited_again(re
     assert [each.arguments for each in waiting] == ['{"to": "1"}'] * 2
     assert (await approve_all(reopen(workflow))).final_output.path == ["pay", "bump", "pay"]
     assert paid == ["1", "1"]
+
+
+async def test_an_approvers_edit_stays_in_the_state(reopen):
+    @function_tool(needs_approval=True)
+    def count(case: Case) -> dict:
+        return {"count": case.count + 1}
+
+    edges = {"count": {END: is_enough, "count": True}}
+    flow = Workflow("w", state=Case, input="text", nodes={"count": count}, edges=edges)
+    (waiting,) = (await reopen(flow).send("bad")).interruptions
+    await reopen(flow).approve(waiting.call_id, arguments={"case": {"text": "good", "count": 1}})
+    await reopen(flow).resume()
+    done = (await approve_all(reopen(flow))).final_output
+    assert (done.state, done.path) == (Case("good", count=3), ["count", "count"])
+
+
+@pytest.mark.parametrize(
+    ("on_rejected", "path"),
+    [({"pay": "cancel"}, ["pay", "cancel"]), ({}, ["pay", "ship", "cancel"])],
+)
+async def test_a_rejection_inside_an_agents_node(bank, reopen, on_rejected, path):
+    paying = AgentNode(payer("a", bank, needs_approval=True), into="text")
+    flow = Workflow(
+        "w",
+        state=Case,
+        input="text",
+        nodes={"pay": paying, "ship": bump, "cancel": bump},
+        edges={"pay": "ship", "ship": "cancel", "cancel": END},
+        on_rejected=on_rejected,
+    )
+    (waiting,) = (await reopen(flow).send("hi")).interruptions
+    await reopen(flow).reject(waiting.call_id)
+    assert (await reopen(flow).resume()).final_output.path == path

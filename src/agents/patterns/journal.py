@@ -9,6 +9,7 @@ from agents.engine.nest import Suspended as Suspended
 from agents.engine.records import Answered, CallFinished, Input, InputAccepted
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
+from agents.engine.turn import STAGED as STAGED
 from agents.exceptions import UserError
 from agents.items import FinishedCall
 from agents.messages import arguments_value
@@ -54,10 +55,16 @@ class Journal:
                 [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
             )
 
-    def calls_finished(self, key: str) -> list[FinishedCall]:
-        """Each call that has a result in the run of this key."""
-        state = self._begun(_step(key))
+    def calls_finished(self, key: str, number: int = 1) -> list[FinishedCall]:
+        """Each call that has a result in this run of the key."""
+        state = self._begun(_step(key, number))
         return finished_calls(state.run.calls) if state else []
+
+    def edited_arguments(self, key: str, number: int) -> Any:
+        """What an approver put in place of the last call's arguments, if anything."""
+        state = self._begun(_step(key, number))
+        decision = state.run.calls[-1][1].decision if state and state.run.calls else None
+        return arguments_value(decision.arguments) if decision and decision.arguments else None
 
     def calls_begun(self, key: str) -> list[tuple[FinishedCall, bool]]:
         """Each call that began in the run of this key, and whether it ran agents of its own."""

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, Field
 
 from agents.agent import Agent
-from agents.patterns.base import Pattern, check_names_differ, giving
+from agents.patterns.base import Pattern, check_names_differ
 from agents.patterns.errors import PatternError
 from agents.patterns.steps import Step, Steps, output_type_of, user
 from agents.patterns.together import together
@@ -76,7 +76,9 @@ class Planner(Pattern[TContext]):
     async def _plan(self, steps: Steps) -> list[Subtask]:
         team = labelled({worker.name: worker.handoff_description or "" for worker in self.workers})
         brief = f"Split the request into at most {self.max_subtasks} subtasks for these workers."
-        lead, seen = giving(self.lead, Plan), [*steps.history, user(f"{brief}\n{team}")]
+        # Its output guardrails are written for its answer.
+        lead = self.lead.clone(output_type=Plan, output_guardrails=[])
+        seen = [*steps.history, user(f"{brief}\n{team}")]
         for _ in range(self.max_attempts):
             result = await steps.run("plan", lead, seen)
             plan: Plan = typed(result.final_output, Plan, "The lead's output")

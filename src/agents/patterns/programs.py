@@ -23,12 +23,14 @@ class Program(Agent[TContext]):
 class OneCall(NativeModel):
     """Makes the call, and ends the run whatever came of it."""
 
+    LAST_WORDS = "Done."
+
     def __init__(self, call: ToolCall) -> None:
         self._call = call
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         is_made = any(isinstance(item, ToolResult) for item in request.history)
-        return ModelReply([Message("assistant", "Done.") if is_made else self._call])
+        return ModelReply([Message("assistant", self.LAST_WORDS) if is_made else self._call])
 
 
 class Conductor(NativeModel):

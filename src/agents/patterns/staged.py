@@ -8,6 +8,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
+from agents._arguments import fault_in_edit
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.items import CallStatus
@@ -15,14 +16,13 @@ from agents.messages import arguments_value
 from agents.patterns.base import Pattern, check_names_differ, giving
 from agents.patterns.errors import PatternError
 from agents.patterns.inventory import is_named, tools_behind
-from agents.patterns.steps import Step, Steps
+from agents.patterns.journal import STAGED
+from agents.patterns.steps import ResultsOnly, Step, Steps
 from agents.patterns.values import as_json, as_text, labelled, typed
 from agents.run_context import TContext
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_context import ToolContext
-
-_STAGED = "Staged. It has not run, and will only if a reviewer approves it once you have finished."
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Staged(Pattern[TContext]):
                 status, output = "skipped", "Not run: an earlier action did not go through."
             else:
                 made = await steps.call(
-                    f"action {number}", tools[each.tool], as_json(each.arguments)
+                    f"action {number}", tools[each.tool], as_json(each.arguments), ResultsOnly
                 )
                 status, output, is_stopped = made.status, made.output, made.status != "ok"
             actions.append(StagedAction(each.tool, each.arguments, status, output))
@@ -152,14 +152,24 @@ class Staged(Pattern[TContext]):
         if made.status != "ok":
             return [(each, str(made.output)) for each in proposed]
         approved = typed(made.arguments, Proposals, "What the reviewer approved").actions
-        known = [action.name for action in self.actions]
-        for name in (each.tool for each in approved if each.tool not in known):
-            raise PatternError(f"The reviewer approved {name!r}, which is not one of {known}.")
         dropped = list(proposed)
         for each in approved:
             if each in dropped:
                 dropped.remove(each)
+            else:
+                self._check_edit(each, proposed)
         return [(p, None) for p in approved] + [(p, "The reviewer took it out.") for p in dropped]
+
+    def _check_edit(self, edit: Proposal, proposed: list[Proposal]) -> None:
+        tools = {action.name: action for action in self.actions}
+        if not (tool := tools.get(edit.tool)):
+            raise PatternError(
+                f"The reviewer approved {edit.tool!r}, which is not one of {list(tools)}."
+            )
+        asked = [as_json(each.arguments) for each in proposed if each.tool == tool.name]
+        edited = as_json(edit.arguments)
+        if fault := fault_in_edit(tool._validate, tool.params_json_schema, edited, asked):
+            raise PatternError(f"The reviewer's arguments do not fit {tool.name}: {fault}")
 
 
 async def _nothing(context: ToolContext[Any], arguments: str) -> str:
@@ -172,7 +182,7 @@ def _stand_in(action: FunctionTool) -> StandIn:
             action._validate(arguments)
         if not isinstance(arguments_value(arguments), dict):
             raise InvalidValue("They must be a JSON object")
-        return _STAGED
+        return STAGED
 
     return StandIn(
         action.name,

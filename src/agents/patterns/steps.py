@@ -28,6 +28,7 @@ from agents.messages import (
     note,
     text_of,
 )
+from agents.models.interface import ModelRequest
 from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.patterns.journal import Journal
 from agents.patterns.programs import OneCall, Program, holds_output
@@ -65,6 +66,17 @@ def check_step(step: object, owner: str) -> None:
             raise UserError(f"{owner}: tool {step.name} is given one value. Give it one parameter.")
     elif not isinstance(step, Agent) and not callable(step):
         raise UserError(f"{owner}: a step is an agent, a function or a tool, not {step!r:.100}.")
+
+
+class Watch(Capability[Any]):
+    """Has `check` called before each model request and each call that a pattern makes."""
+
+    def __init__(self, check: Callable[[], None]) -> None:
+        self.check = check
+
+    async def on_request(self, turn: TurnContext[Any], request: ModelRequest) -> ModelRequest:
+        self.check()
+        return request
 
 
 class Steps:
@@ -124,12 +136,12 @@ class Steps:
         """What a function or tool returns for the value, now or on an earlier entry."""
         if isinstance(step, FunctionTool):
             tool, arguments = step, dict.fromkeys(step.params_json_schema["properties"], value)
-            capabilities = [_CallsOnly(each) for each in self._config.capabilities]
         else:
-            tool, arguments, capabilities = _as_tool(name, step, value), {}, []
+            tool, arguments = _as_tool(name, step, value), {}
+        meets = CallsAndResults if isinstance(step, FunctionTool) else None
         tool = replace(tool, failure_error_function=raise_again, timeout_behavior="raise_exception")
         try:
-            made = await self.call(key, tool, as_json(arguments), capabilities=capabilities)
+            made = await self.call(key, tool, as_json(arguments), meets)
         except InvalidValue as error:
             raise PatternError(f"Step {name} cannot take the value given. {error}") from error
         if made.status in ("ok", "answered"):
@@ -141,32 +153,48 @@ class Steps:
         raise PatternError(f"Step {name} gave no result. {made.output}")
 
     async def call(
-        self,
-        key: str,
-        tool: FunctionTool,
-        arguments: str,
-        call_id: str = "",
-        capabilities: Sequence[Capability[Any]] = (),
+        self, key: str, tool: FunctionTool, arguments: str, meets: type[ResultsOnly] | None = None
     ) -> FinishedCall:
-        """Make one call, as a model would."""
-        model = OneCall(ToolCall(call_id, tool.name, arguments))
+        """Make one call, as a model would. It `meets` that part of the run's capabilities."""
+        for watch in (each for each in self._config.capabilities if isinstance(each, Watch)):
+            watch.check()
+        parts = [*map(meets, self._config.capabilities)] if meets else []
+        return await self._made(key, tool, ToolCall("", tool.name, arguments), parts)
+
+    async def call_regardless(
+        self, call_id: str, tool: FunctionTool, arguments: str
+    ) -> FinishedCall:
+        """For cleaning up, which no capability may stop."""
+        return await self._made(call_id, tool, ToolCall(call_id, tool.name, arguments), [])
+
+    async def _made(
+        self, key: str, tool: FunctionTool, call: ToolCall, capabilities: Sequence[Capability[Any]]
+    ) -> FinishedCall:
         caller: Agent[Any] = Program(
-            self._owner, tools=[tool], model=model, capabilities=[*capabilities]
+            self._owner, tools=[tool], model=OneCall(call), capabilities=[*capabilities]
         )
-        return (await self.run(key, caller, tool.name)).calls[-1]
+        result = await self.run(key, caller, tool.name)
+        made = result.calls[-1] if result.calls else None
+        if not made or (made.status != "ok" and result.final_output != OneCall.LAST_WORDS):
+            raise PatternError(f"A capability stopped step {tool.name}. {result.final_output}")
+        return made
 
 
-class _CallsOnly(Capability[Any]):
-    """The part of a capability that applies where there is a tool and no model."""
+class ResultsOnly(Capability[Any]):
+    """The part of a capability that applies to a call which it has already seen."""
 
     def __init__(self, whole: Capability[Any]) -> None:
         self._whole = whole
 
-    async def on_call(self, turn: TurnContext[Any], call: ToolCall) -> ToolCall | CallResult:
-        return await self._whole.on_call(turn, call)
-
     async def on_result(self, context: ToolContext[Any], result: Any) -> Any:
         return await self._whole.on_result(context, result)
+
+
+class CallsAndResults(ResultsOnly):
+    """The part that applies where there is a tool and no model."""
+
+    async def on_call(self, turn: TurnContext[Any], call: ToolCall) -> ToolCall | CallResult:
+        return await self._whole.on_call(turn, call)
 
 
 def user(text: str) -> TResponseInputItem:

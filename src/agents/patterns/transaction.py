@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
 from agents._util import logger
 from agents.agent import Agent
-from agents.capability import Capability, TurnContext
 from agents.exceptions import UserError
 from agents.items import FinishedCall
-from agents.models.interface import ModelRequest
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, TransactionFailed
 from agents.patterns.inventory import is_named, tools_behind
 from agents.patterns.journal import Suspended
 from agents.patterns.staged import StandIn
-from agents.patterns.steps import Step, Steps, called, output_type_of
+from agents.patterns.steps import Step, Steps, Watch, called, output_type_of
 from agents.patterns.values import as_json
 from agents.run_context import TContext
 from agents.tool import FunctionTool, Undo
@@ -75,14 +73,17 @@ class Transaction(Pattern[TContext]):
             raise await self._roll_back(steps, cause) from error
 
     async def _work(self, steps: Steps) -> Any:
-        watch = _Watch(self.fails_on)
+        def check() -> None:
+            for call in filter(self.fails_on, steps.journal.calls_finished(_WORK)):
+                raise PatternError(f"The call to {call.name} gave: {str(call.output)[:500]}")
+
         try:
-            result = await steps.run(_WORK, self.agent, steps.history, [watch])
+            # Stop at a failed call, before a model or a later step can carry on without it.
+            result = await steps.run(_WORK, self.agent, steps.history, [Watch(check)])
         except Suspended:
-            # Ask nobody to approve a part of what has failed already.
-            watch.check(steps.journal.calls_finished(_WORK))
+            check()  # Ask nobody to approve a part of what has failed already.
             raise
-        watch.check(result.calls)
+        check()
         self._check_output(result.final_output)
         return result.final_output
 
@@ -111,21 +112,6 @@ class Transaction(Pattern[TContext]):
         return TransactionFailed(cause, undone, undo_failed, without_undo, uncertain)
 
 
-class _Watch(Capability[Any]):
-    """Stops an agent at a failed call, before its model can carry on without it."""
-
-    def __init__(self, fails_on: Callable[[FinishedCall], bool]) -> None:
-        self._fails_on = fails_on
-
-    async def on_request(self, turn: TurnContext[Any], request: ModelRequest) -> ModelRequest:
-        self.check(turn.calls)
-        return request
-
-    def check(self, calls: Iterable[FinishedCall]) -> None:
-        for call in filter(self._fails_on, calls):
-            raise PatternError(f"The call to {call.name} gave: {str(call.output)[:500]}")
-
-
 def _undo_id(call: FinishedCall) -> str:
     return f"undo_{call.call_id}"
 
@@ -135,7 +121,7 @@ async def _undo(steps: Steps, call: FinishedCall, undo: Undo) -> FinishedCall:
         return await called(undo, context, to_plain(call.output))  # As in another process.
 
     tool = FunctionTool(f"undo_{call.name}", "", {}, invoke, failure_error_function=_described)
-    return await steps.call(_undo_id(call), tool, as_json(call.arguments), _undo_id(call))
+    return await steps.call_regardless(_undo_id(call), tool, as_json(call.arguments))
 
 
 def _described(context: object, error: Exception) -> str:

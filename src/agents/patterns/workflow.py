@@ -14,8 +14,8 @@ from agents.messages import arguments_value
 from agents.names import did_you_mean
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, StepRejected
-from agents.patterns.steps import Step, Steps, check_step
-from agents.patterns.values import typed
+from agents.patterns.steps import Step, Steps, Watch, check_step
+from agents.patterns.values import as_text, typed
 from agents.patterns.workflow_graph import END, Edge, edge_faults, links_of, mermaid
 from agents.run_context import TContext
 from agents.tool import FunctionTool
@@ -131,6 +131,7 @@ class Workflow(Pattern[TContext]):
             if returned is _REJECTED:
                 node = self.on_rejected[node]
             else:
+                state = self._as_approved(steps, node, state, path.count(node))
                 state = self._changed(state, returned, node)
                 node = await self._after(steps, node, state, f"edge {len(path)} {node}")
         return WorkflowResult(state, path)
@@ -142,7 +143,7 @@ class Workflow(Pattern[TContext]):
             steps.journal.pass_over(node)
         else:
             try:
-                return await self._visit(steps, node, state)
+                return await self._visit(steps, node, state, visit)
             except StepRejected:
                 if not has_way_out:
                     raise
@@ -150,12 +151,29 @@ class Workflow(Pattern[TContext]):
         await steps.journal.withdraw_approvals(node, "Not run: its node was rejected.", visit)
         return _REJECTED
 
-    async def _visit(self, steps: Steps, name: str, state: Any) -> Any:
+    async def _visit(self, steps: Steps, name: str, state: Any, visit: int) -> Any:
+        def stop_if_rejected() -> None:
+            for call in steps.journal.calls_finished(name, visit):
+                if call.status == "rejected":
+                    raise StepRejected(f"Step {name} was rejected. {call.output}")
+
         node = self.nodes[name]
         if not isinstance(node, AgentNode):
             return await steps.apply(name, name, node, state)
         prompt = await resolved(node.prompt(state)) if node.prompt else state
-        return {node.into: await steps.output(name, node.agent, prompt)}
+        # A model would go on after a rejection. A pattern has its own way with one.
+        is_watched = name in self.on_rejected and not node.agent._keeps_own_model
+        watches = [Watch(stop_if_rejected)] if is_watched else []
+        result = await steps.run(name, node.agent, as_text(prompt), watches)
+        return {node.into: result.final_output}
+
+    def _as_approved(self, steps: Steps, node: str, state: Any, visit: int) -> Any:
+        """The state that a tool was given, which its approver may have changed."""
+        is_tool = isinstance(self.nodes[node], FunctionTool)
+        edited = steps.journal.edited_arguments(node, visit) if is_tool else None
+        for given in (each for each in (edited or {}).values() if isinstance(each, dict)):
+            return self._changed(state, {k: given[k] for k in self._fields() if k in given}, node)
+        return state
 
     def _changed(self, state: Any, returned: Any, node: str) -> Any:
         before, changes = to_plain(state), to_plain(returned)
