@@ -97,6 +97,24 @@ async def test_filters():
                 await server.list_tools()
 
 
+@pytest.mark.parametrize(
+    ("lists", "left", "warned_of"),
+    [
+        ({"blocked_tool_names": ["a_b"]}, ["c.d", "c_d"], []),
+        ({"blocked_tool_names": ["mcp_S__a_b"]}, ["c.d", "c_d"], []),
+        ({"blocked_tool_names": ["c_d"]}, ["a.b", "c.d"], []),
+        ({"blocked_tool_names": ["a.bb"]}, ["a.b", "c.d", "c_d"], ["Did you mean 'a.b'?"]),
+        ({"allowed_tool_names": ["a_b"]}, [], ["Did you mean 'a.b'?"]),
+    ],
+)
+async def test_a_filter_blocks_by_offered_names_too_and_warns_once(lists, left, warned_of, caplog):
+    options = {"name": "S", "tool_filter": lists, "require_approval": {"a.b": "always"}}
+    async with in_process(options, on_list_tools=listing("a.b", "c.d", "c_d")) as server:
+        assert await names_of(server) == left
+        await shown(server, "absent")
+    assert [message.partition("_names. ")[2] for message in caplog.messages] == warned_of
+
+
 async def test_meta_reaches_the_server():
     async def on_call_tool(request, params):
         return text_result(request.meta["who"])

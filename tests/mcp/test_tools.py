@@ -240,3 +240,21 @@ async def test_tools_fetched_by_hand_keep_their_hints():
 async def test_mistakes_in_the_agent(fields, problem):
     with pytest.raises(UserError, match=problem):
         await Runner.run(scripted("A", "unreached", **fields), "go")
+
+
+@pytest.mark.parametrize("name", ["fs_write", "mcp_S__fs_write"])
+@pytest.mark.parametrize("offered", ["fs_write", "mcp_S__fs_write"])
+async def test_approval_may_be_required_by_an_offered_name(name, offered, caplog):
+    server = Custom("S", "fs.write", require_approval={name: "always"})
+    config = {"include_server_in_tool_names": offered != "fs_write"}
+    agent = scripted("A", call(offered), "done", mcp_servers=[server], mcp_config=config)
+    assert [item.name for item in (await Runner.run(agent, "go")).interruptions] == [offered]
+    assert (server.calls, caplog.messages) == ([], [])
+
+
+async def test_an_approval_rule_for_no_tool_is_warned_of_once(caplog):
+    server = Custom("S", "read", "delete", require_approval={"delet": "always"})
+    await shown(server, "read")
+    assert caplog.messages == [
+        "MCP server 'S' has no tool 'delet', which is in require_approval. Did you mean 'delete'?"
+    ]

@@ -43,6 +43,7 @@ class MCPServer(ABC):
     tool_input_guardrails: list[ToolInputGuardrail[Any]] | None = None
     tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None = None
     _approval: ApprovalRule = False
+    _warned_of: frozenset[tuple[str, str]] = frozenset()
     _failure_error_function: ToolErrorFunction | EllipsisType | None = ...
 
     def __init__(

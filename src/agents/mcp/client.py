@@ -22,7 +22,8 @@ from agents._util import Json, T, logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer, MCPToolMetaResolver
 from agents.mcp.connection import Connection, MCPConnectionError, Transport
-from agents.mcp.policies import RequireApproval, ToolFilter, filtered
+from agents.mcp.policies import RequireApproval, ToolFilter, checked_lists, filtered
+from agents.mcp.rule_names import statically_filtered
 from agents.run_context import RunContextWrapper
 from agents.schema import explained
 
@@ -168,7 +169,12 @@ class ConnectedServer(MCPServer, Generic[Params]):
             pages = await self._pages(_tools_page)
             self._tools = [tool for page in pages for tool in page.tools]
             self._cached_version = version
-        return await filtered(self._tools or (), self.tool_filter, self.name, run_context, agent)
+        tools, tool_filter = self._tools or [], self.tool_filter
+        if tool_filter is None:
+            return list(tools)
+        if callable(tool_filter):
+            return await filtered(tools, tool_filter, self.name, run_context, agent)
+        return statically_filtered(self, tools, checked_lists(tool_filter))
 
     async def call_tool(
         self, tool_name: str, arguments: Json | None, meta: Json | None = None

@@ -33,6 +33,11 @@ def offered_names(
     return [names[i] for i in range(len(tools))]
 
 
+def aliases(server: MCPServer, name: str) -> set[str]:
+    """Each name under which one of the server's tools may come to be offered."""
+    return {style(server, name) for style in (_plain, _qualified, _exact)}
+
+
 def _plain(server: MCPServer, name: str) -> str:
     return legal_name(name)
 

@@ -1,4 +1,4 @@
-"""Which of a server's tools are offered, and which need approval. Both go by the server's names."""
+"""Which of a server's tools are offered, and which need approval."""
 
 from __future__ import annotations
 
@@ -54,26 +54,17 @@ def create_static_tool_filter(
 ) -> ToolFilterStatic | None:
     """A `tool_filter` from lists of names. With neither list there is no filter."""
     lists = {"allowed_tool_names": allowed_tool_names, "blocked_tool_names": blocked_tool_names}
-    return _static({key: names for key, names in lists.items() if names is not None}) or None
+    given = {key: names for key, names in lists.items() if names is not None}
+    return checked_lists(given) or None
 
 
 async def filtered(
     tools: Sequence[MCPTool],
-    tool_filter: ToolFilter,
+    tool_filter: ToolFilterCallable,
     server_name: str,
     run_context: RunContextWrapper[Any] | None,
     agent: Agent[Any] | None,
 ) -> list[MCPTool]:
-    if tool_filter is None:
-        return list(tools)
-    if not callable(tool_filter):
-        lists = _static(tool_filter)
-        allowed, blocked = lists.get("allowed_tool_names"), lists.get("blocked_tool_names", [])
-        return [
-            tool
-            for tool in tools
-            if tool.name not in blocked and (allowed is None or tool.name in allowed)
-        ]
     if run_context is None or agent is None:
         raise UserError("With a tool_filter function, call list_tools(run_context, agent).")
     context = ToolFilterContext(run_context, agent, server_name)
@@ -108,7 +99,7 @@ def _is_always(word: object) -> bool:
     return word in (True, "always")
 
 
-def _static(lists: object) -> ToolFilterStatic:
+def checked_lists(lists: object) -> ToolFilterStatic:
     try:
         return _STATIC.validate_python(lists)
     except ValidationError as error:

@@ -28,6 +28,7 @@ from agents.mcp.policies import (
     ToolFilterStatic,
     create_static_tool_filter,
 )
+from agents.mcp.rule_names import check_approval_names, is_named_for_approval
 from agents.run_context import RunContextWrapper
 from agents.schema import InvalidValue, without_nulls
 from agents.tool import (
@@ -184,6 +185,8 @@ async def _listed(
         listings = await asyncio.gather(*asking)
     finally:
         await cancel_and_wait(*asking)
+    for server, tools in zip(distinct, listings, strict=True):
+        check_approval_names(server, tools)
     return [
         (server, tool)
         for server, tools in zip(distinct, listings, strict=True)
@@ -232,7 +235,7 @@ def _arguments(text: str) -> Json:
 def _needs_approval(server: MCPServer, tool: MCPTool, agent: Agent[Any] | None) -> NeedsApproval:
     rule = server._approval
     if not callable(rule):
-        return rule.get(tool.name, False) if isinstance(rule, dict) else rule
+        return is_named_for_approval(server, rule, tool.name) if isinstance(rule, dict) else rule
     # With no agent to show it, the rule cannot be asked, and so cannot say no.
     return True if agent is None else lambda context, *_: evaluated(rule, context, agent, tool)
 
