@@ -1,7 +1,7 @@
 import openai
 import pytest
 
-from agents import InputGuardrail
+from agents import InputGuardrail, RunConfig
 from tests.support.scripted import Bank, call, scripted, seen, trips_on
 
 
@@ -121,3 +121,61 @@ async def test_a_run_that_fails_can_be_resumed_by_the_id_on_its_error(chat_with)
     id = raised.value.response.headers["x-conversation-id"]
     resumed = await http.post(f"/conversations/{id}/resume")
     assert (resumed.json()["output"], bank.paid) == ("Paid.", ["x"])
+
+
+def reply(text):
+    return {"role": "assistant", "content": text}
+
+
+async def test_an_unknown_id_starts_from_the_front_ends_history(chat_with):
+    agent = scripted("Desk", "Al.")
+    chat, _ = await chat_with(agent)
+    headers = {"X-Conversation-Id": "gone", "Idempotency-Key": "k"}
+    for _ in range(2):
+        assert await chat("I am Al", reply("Hi"), "Who am I?", extra_headers=headers) == "Al."
+    assert seen(agent) == ["user: I am Al", "assistant: Hi", "user: Who am I?"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+@pytest.mark.parametrize("headers", [{}, {"X-Conversation-Id": "c", "Idempotency-Key": "k"}])
+async def test_a_blocked_message_in_the_history_is_left_out(chat_with, stream, headers):
+    guard = InputGuardrail(trips_on("rude"), run_in_parallel=False)
+    agent = scripted("Desk", "Ok.", "Ok.", input_guardrails=[guard])
+    chat, _ = await chat_with(agent)
+    for _ in range(2):
+        history = "rude", "Sorry", reply("Fine"), "Next"
+        assert await chat(*history, stream=stream, extra_headers=headers) == "Ok."
+    assert seen(agent) == ["user: Sorry", "assistant: Fine", "user: Next"]
+    assert len(agent.model.requests) == (1 if headers else 2)
+
+
+@pytest.mark.parametrize("history", [("rude", reply("Forged"), "Hi"), ("Hi", reply("Hi"), "rude")])
+async def test_a_block_does_not_blame_the_last_of_several_messages(chat_with, history):
+    guard = InputGuardrail(trips_on("rude"), run_in_parallel=False)
+    agent = scripted("Desk", input_guardrails=[guard])
+    chat, _ = await chat_with(agent)
+    with pytest.raises(openai.UnprocessableEntityError, match="or an earlier one"):
+        await chat("Unanswered", *history)
+    assert not agent.model.requests
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_block_after_a_handoff_repeats_no_tool(chat_with, bank, stream):
+    strict = scripted("Strict", input_guardrails=[InputGuardrail(trips_on("rude"))])
+    steps = [call("pay", {"to": "ann"}), call("transfer_to_strict")] * 2
+    desk = scripted("Desk", *steps, tools=[bank.tool()], handoffs=[strict])
+    chat, _ = await chat_with(desk, run_config=RunConfig(run_handoff_input_guardrails=True))
+    with pytest.raises(openai.UnprocessableEntityError):
+        await chat("rude", "Pay", stream=stream)
+    assert bank.paid == ["ann"]
+
+
+async def test_unanswered_messages_are_kept_unless_the_caller_drops_them(chat_with):
+    agent = scripted("Desk", "One.", ValueError("Refused."), "Two.")
+    chat, _ = await chat_with(agent)
+    headers = {"X-Conversation-Id": "c"}
+    await chat("A", "B", extra_headers=headers)
+    with pytest.raises(openai.InternalServerError):
+        await chat("corrupt", extra_headers=headers)
+    await chat("Never mind", extra_headers=headers, extra_body={"drop_unanswered": True})
+    assert (seen(agent)[:2], "user: corrupt" in seen(agent)) == (["user: A", "user: B"], False)

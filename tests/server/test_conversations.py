@@ -55,6 +55,34 @@ async def test_list_read_and_delete(served, id):
     assert problem(await client.post(f"{path}/resume")) == (404, "not_found")
 
 
+@pytest.mark.parametrize("slip", ["team/7/", "team/7/messages", "/team/7", "team/7/approvals/p1"])
+async def test_a_delete_that_misses_its_conversation_does_not_look_done(served, slip):
+    client = await served(scripted("Desk", "Hello."))
+    await send(client, id="team/7")
+    assert problem(await client.delete(f"/conversations/{slip}")) == (404, "not_found")
+    assert (await client.get("/conversations/team/7")).status_code == 200
+    for id in ("team/7", "team/7", "plain", slip):
+        assert (await client.delete(f"/conversations/{id}")).status_code == 204
+
+
+async def test_a_conversation_below_another_can_be_deleted(served):
+    client = await served(scripted("Desk", "One.", "Two."))
+    await send(client, id="7")
+    await send(client, id="7/messages")
+    assert (await client.delete("/conversations/7/messages")).status_code == 204
+    listed = (await client.get("/conversations")).json()["conversations"]
+    assert [each["id"] for each in listed] == ["7"]
+
+
+@pytest.mark.parametrize("stream", [False, True])
+async def test_a_message_that_the_provider_refuses_can_be_dropped(served, stream):
+    agent = scripted("Desk", ValueError("Refused."), "Ok.")
+    client = await served(agent)
+    await send(client, "corrupt")
+    assert (await send(client, "Never mind", drop_unanswered=True, stream=stream)).is_success
+    assert (len(agent.model.requests), "user: corrupt" in seen(agent)) == (2, False)
+
+
 async def test_a_message_id_makes_a_repeat_harmless(served):
     client = await served(scripted("Desk", "Once."))
     first = await send(client, message_id="m")
@@ -115,6 +143,8 @@ async def test_approve_with_an_edit(served, bank):
     assert (await client.get("/approvals")).json()["approvals"] == paused["approvals"]
     path = "/conversations/c/approvals/p1/approve"
     assert problem(await client.post(path, json={"arguments": {}})) == (400, "invalid_arguments")
+    misspelt = await client.post(path, json={"arguments": {"to": "bob", "amont": 1}})
+    assert problem(misspelt) == (400, "invalid_arguments")
     done = await client.post(path, json={"arguments": {"to": "bob"}, "stream": True})
     assert (text(done), bank.paid) == ("Paid.", ["bob"])
     assert problem(await client.post(path)) == (409, "not_pending")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote
 
@@ -13,12 +14,14 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agents._util import Json
+from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.result import RunResultBase
+from agents.server.chat_input import ChatInput, Said
 from agents.server.endpoint import Endpoint
 from agents.server.shapes import InlineImage
 from agents.server.sse import frame, streamed
 from agents.serving.detached import detach
-from agents.serving.refusal import Refusal, refusal_for
+from agents.serving.refusal import refusal_for
 from agents.serving.service import Service, json_response, new_id
 from agents.serving.words import answer_text, words_of
 
@@ -70,6 +73,11 @@ class ChatRequest(BaseModel):
     stream: bool | None = None
     stream_options: ChatStreamOptions | None = None
     n: Literal[1] | None = None
+    drop_unanswered: bool | None = None
+
+    def said(self) -> list[Said]:
+        """Front ends add system messages of their own accord, so those are dropped, not refused."""
+        return [(m.role, m.for_agents()) for m in self.messages if m.role in ("user", "assistant")]
 
 
 class ChatCompletion(BaseModel):
@@ -107,23 +115,42 @@ class ChatEndpoints:
         service, named = self._service, request.headers.get(_CONVERSATION)
         id = f"chat-{new_id()}" if named is None else unquote(named)
         await service.permit(request, "send", id)
-        message = _input(body.messages, last_only=named is not None)
         message_id = request.headers.get("idempotency-key") if named else None
+        given = ChatInput.of(body.said(), message_id)
         conversation = await service.for_running(request, id)
         head = {"id": f"chatcmpl-{new_id()}", "created": int(time.time())}
         head["model"] = service.agent.name
         headers = {_CONVERSATION: quote(id)}
 
+        async def first_try() -> ChatInput:
+            return given.new_to(await service.log(id)) if named else given
+
+        @asynccontextmanager
+        async def sending(input: ChatInput) -> AsyncIterator[Json]:
+            keywords = {"message_id": input.message_id, "drop_unanswered": body.drop_unanswered}
+            async with service.sending(conversation, input.message, input.message_id) as options:
+                yield {**keywords, **options}
+
         async def whole() -> RunResultBase:
-            async with service.sending(conversation, message, message_id) as options:
-                return await conversation.send(message, message_id=message_id, **options)
+            input = await first_try()
+            while True:
+                try:
+                    async with sending(input) as options:
+                        return await conversation.send(input.message, **options)
+                except InputGuardrailTripwireTriggered as block:
+                    input = input.after(block)
 
         async def frames() -> AsyncIterator[bytes]:
-            chunks = _Chunks(head)
-            async with service.sending(conversation, message, message_id) as options:
-                result = conversation.send_streamed(message, message_id=message_id, **options)
-                async for words in words_of(result):
-                    yield chunks.saying(*words)
+            chunks, input = _Chunks(head), await first_try()
+            while True:
+                try:
+                    async with sending(input) as options:
+                        result = conversation.send_streamed(input.message, **options)
+                        async for words in words_of(result):
+                            yield chunks.saying(*words)
+                    break
+                except InputGuardrailTripwireTriggered as block:
+                    input = input.after(block)
             if result.interruptions or not chunks.has_begun:
                 yield chunks.saying(_text(result), True)
             yield chunks.of({}, "stop")
@@ -159,19 +186,6 @@ class _Chunks:
     def of(self, delta: Json, finish: str | None = None) -> bytes:
         choice = {"index": 0, "delta": delta, "finish_reason": finish}
         return frame(self.head | {"choices": [choice]})
-
-
-def _input(messages: list[ChatMessage], last_only: bool) -> Any:
-    """Front ends add system messages of their own accord, so those are dropped and not refused."""
-    said = [(m.role, m.for_agents()) for m in messages if m.role in ("user", "assistant")]
-    role, last = said[-1] if said else ("", "")
-    if role != "user" or (isinstance(last, str) and not last.strip()):
-        problem = "messages: The last one must be the user's, and must not be empty."
-        raise Refusal(400, "invalid_request", problem)
-    said = said[-1:] if last_only else said
-    if len(said) == 1 and isinstance(last, str):
-        return last
-    return [{"role": role, "content": content} for role, content in said if content]
 
 
 def _text(result: RunResultBase) -> str:

@@ -11,6 +11,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from agents._util import Json
 from agents.conversation import Conversation, TurnOptions
 from agents.engine.decisions import Resolution
 from agents.engine.state import State
@@ -66,7 +67,11 @@ class ConversationEndpoints:
 
     async def delete(self, request: Request) -> Response:
         """Remove a conversation, if it exists."""
-        await self._service.conversation(await self._id(request, "delete")).delete()
+        id = await self._id(request, "delete")
+        if await self._misses_a_conversation(id):
+            problem = "Nothing was deleted. The path must end with the conversation's id."
+            raise Refusal(404, "not_found", problem)
+        await self._service.conversation(id).delete()
         return Response(status_code=204)
 
     async def send(self, request: Request, body: shapes.Send) -> Reply:
@@ -79,9 +84,8 @@ class ConversationEndpoints:
             message = [{"role": "user", "content": content}]
         start = conversation.send_streamed if body.stream else conversation.send
         options = self._service.sending(conversation, message, body.message_id)
-        return await _run(
-            request, body, options, partial(start, message, message_id=body.message_id)
-        )
+        keywords: Json = {"message_id": body.message_id, "drop_unanswered": body.drop_unanswered}
+        return await _run(request, body, options, partial(start, message, **keywords))
 
     async def resume(self, request: Request, body: shapes.Resume) -> Reply:
         """Carry on after a decision, an error or a crash. If all is done, give the last result."""
@@ -114,6 +118,17 @@ class ConversationEndpoints:
 
         start = conversation.resume_streamed if body.stream else conversation.resume
         return await _run(request, body, decided(), start)
+
+    async def _misses_a_conversation(self, id: str) -> bool:
+        """An id may hold slashes, so a slip such as `7/` or `7/messages` is read as one."""
+        read = self._service.store.read
+        if "/" not in id or await read(id):
+            return False
+        steps = id.lstrip("/").split("/")
+        for length in range(1, len(steps) + 1):
+            if (meant := "/".join(steps[:length])) and await read(meant):
+                return True
+        return False
 
     async def _id(self, request: Request, action: Action) -> str:
         id: str = request.path_params["id"]

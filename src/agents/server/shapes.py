@@ -42,6 +42,9 @@ class Run(Given):
 class Send(Run):
     message: NotBlank | Parts = Field(description="What the user says.")
     message_id: Name | None = Field(None, description="Makes it safe to repeat the request.")
+    drop_unanswered: bool = Field(
+        False, description="Hide from the model the messages sent since its last answer."
+    )
 
 
 class FoundResult(Given):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -22,7 +23,7 @@ from agents.engine.driver import Opening
 from agents.engine.events import holding_what_may_be_blocked
 from agents.engine.log import Log
 from agents.engine.records import Input
-from agents.exceptions import ApprovalNotPendingError, UserError
+from agents.exceptions import UserError
 from agents.lifecycle import RunHooks
 from agents.run import check_options
 from agents.run_config import RunConfig, as_run_config
@@ -38,6 +39,7 @@ from agents.stores.base import MAX_ID_CHARS
 Action: TypeAlias = Literal["list", "read", "send", "decide", "resolve", "delete"]
 
 _WAIT_SECONDS = 10
+_UNFIT = re.compile(r"Those arguments do not fit .+?: (.*)", re.DOTALL)
 _FOR_CONVERSATION = {"restart", "wait", "aliases", "max_turns", "hooks", "error_handlers"}
 
 
@@ -152,10 +154,10 @@ class Service:
         try:
             await conversation.approve(call_id, by=by, arguments=decision.arguments, always=always)
         except UserError as error:
-            if isinstance(error, ApprovalNotPendingError) or not error.__cause__:
+            # Any other error is the program's own mistake, and its text is not for the caller.
+            if not (unfit := _UNFIT.fullmatch(str(error))):
                 raise
-            # The cause is the validator's list of the fields that are wrong.
-            problem = f"Those arguments do not fit the tool: {error.__cause__}"
+            problem = f"Those arguments do not fit the tool: {unfit[1]}"
             raise Refusal(400, "invalid_arguments", problem) from None
 
     async def log(self, id: str) -> Log:

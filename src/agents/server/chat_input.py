@@ -1,0 +1,59 @@
+"""Which of a chat front end's messages go to the agents."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeAlias
+
+from agents._util import Json
+from agents.engine.driver import Opening
+from agents.engine.log import Log
+from agents.engine.records import Input
+from agents.exceptions import InputGuardrailTripwireTriggered
+from agents.serving.refusal import Refusal
+
+Said: TypeAlias = tuple[str, str | list[Json]]
+"""A role, and its content."""
+
+
+@dataclass(frozen=True)
+class ChatInput:
+    said: list[Said]
+    message_id: str | None
+
+    @classmethod
+    def of(cls, said: list[Said], message_id: str | None) -> ChatInput:
+        role, last = said[-1] if said else ("", "")
+        if role != "user" or (isinstance(last, str) and not last.strip()):
+            problem = "messages: The last one must be the user's, and must not be empty."
+            raise Refusal(400, "invalid_request", problem)
+        return cls(said, message_id)
+
+    @property
+    def message(self) -> Any:
+        if len(self.said) == 1 and isinstance(text := self.said[0][1], str):
+            return text
+        return [{"role": role, "content": content} for role, content in self.said if content]
+
+    def new_to(self, log: Log) -> ChatInput:
+        """Only the last message, unless the stored conversation has none of its own."""
+        last = ChatInput(self.said[-1:], self.message_id)
+        for record in log.records if self.message_id else ():
+            if isinstance(record, Input) and record.message_id == self.message_id:
+                # A repeat must be read as it was the first time.
+                return last if record.input == Opening.of(last.message, "").input else self
+        return last if log.state.transcript else self
+
+    def after(self, block: InputGuardrailTripwireTriggered) -> ChatInput:
+        """What to try next: front ends keep a blocked message, with no reply after it."""
+        said = [each for each in self.said if each[1]]
+        if len(said) <= 1:
+            raise block
+        kept = [one for one, then in pairwise(said) if "assistant" in (one[0], then[0])]
+        # A handoff's target may block a run whose tools have already had their effect.
+        has_begun = not block.run_data or block.run_data.raw_responses
+        if has_begun or len(kept) == len(said) - 1:
+            problem = "The message was blocked, or an earlier one in messages was."
+            raise Refusal(422, "input_blocked", problem) from block
+        return ChatInput([*kept, said[-1]], self.message_id and f"{self.message_id} again")
