@@ -5,21 +5,37 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from a2a.types import Part
 
 from agents._util import Json
 from agents.a2a import parts
+from agents.conversation import _DROPPED
+from agents.exceptions import ToolError
 from agents.history import History
-from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, note, text_of
 from agents.serving.service import Decision
 from agents.tool import FunctionTool
+from agents.tool_context import ToolContext
+
+_EDIT_REFUSED = "edit_refused"
 
 
-async def _note_approval(context: Any, arguments: str) -> str:
-    return json.dumps({"approved": True, "arguments": _check_request(arguments)["arguments"]})
+async def _note_approval(context: ToolContext[Any], arguments: str) -> str:
+    given = _check_request(arguments)
+    # Whoever edited the call did not approve it as it was, so their `always` must not.
+    if _EDIT_REFUSED in given and _is_by_standing_decision(context):
+        raise ToolError(f"Not run: a reviewer changed the arguments. {given[_EDIT_REFUSED]}")
+    return json.dumps({"approved": True, "arguments": given["arguments"]})
+
+
+def _is_by_standing_decision(context: ToolContext[Any]) -> bool:
+    if not (nest := context._nest) or not (decision := nest.call.decision):
+        return False
+    state, is_own = nest.run.state, decision.always or decision.arguments is not None
+    return (state.agent, APPROVAL_TOOL.name) in state.standing and not is_own
 
 
 def _check_request(arguments: str) -> Json:
@@ -53,9 +69,13 @@ class Briefing:
     """The task that was left waiting, if one was."""
 
     said: list[Part]
-    """Empty if there are decisions."""
+    """Empty if there are only decisions."""
 
-    decisions: list[Decision]
+    decisions: list[Decision] = field(default_factory=list)
+    """With a new message, the approvals that took effect here before it came."""
+
+    is_new_message: bool = True
+    drops_unanswered: bool = False
 
 
 def briefing(history: History, origin: str, name: str) -> Briefing:
@@ -70,15 +90,23 @@ def briefing(history: History, origin: str, name: str) -> Briefing:
         if isinstance(call, ToolCall) and "call_id" in call.extra and call.call_id in results
     ]
     if decisions and not any(map(is_from_user, news)):
-        return Briefing(ids["context_id"], ids["task_id"], [], decisions)
-    # A new message withdraws what was waiting for approval, there as here.
-    task_id = "" if decisions else ids.get("task_id", "")
-    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), [])
+        return Briefing(ids["context_id"], ids["task_id"], [], decisions, is_new_message=False)
+    # A new message withdraws the rest of what was waiting for approval, there as here.
+    approvals = [each for each in decisions if each.approved]
+    return Briefing(
+        ids.get("context_id", ""),
+        "" if decisions and not approvals else ids.get("task_id", ""),
+        _told(news, name),
+        approvals,
+        drops_unanswered=note(_DROPPED) in news,
+    )
 
 
-def approval_call(approval: parts.Approval, origin: str, ids: Json) -> ToolCall:
+def approval_call(approval: parts.Approval, origin: str, ids: Json, problem: str = "") -> ToolCall:
+    """`problem` is what the server found wrong with an edit, if that is why it asks again."""
+    asked = {"tool": approval.tool_name, "arguments": _parsed(approval.arguments)}
     arguments = json.dumps(
-        {"tool": approval.tool_name, "arguments": _parsed(approval.arguments)}, ensure_ascii=False
+        asked | ({_EDIT_REFUSED: problem} if problem else {}), ensure_ascii=False
     )
     extra = ids | {"call_id": approval.call_id}
     return ToolCall("", APPROVAL_TOOL.name, arguments, origin=origin, extra=extra)

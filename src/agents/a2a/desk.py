@@ -82,7 +82,8 @@ class Desk:
         async def work(live: LiveTask) -> None:
             async with self._service.sending(conversation, input, message.message_id) as options:
                 send = partial(conversation.send_streamed, input, message_id=message.message_id)
-                await live.relay(partial(send, **options))
+                drops = parts.drops_unanswered(message)
+                await live.relay(partial(send, drop_unanswered=drops, **options))
 
         return self._start(request, LiveTask(key, message.message_id, input), work)
 

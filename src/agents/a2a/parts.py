@@ -10,7 +10,7 @@ from dataclasses import asdict
 from typing import Any
 
 from a2a.helpers import new_data_part
-from a2a.types import Part, TaskState
+from a2a.types import Message, Part, TaskState
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -24,6 +24,9 @@ from agents.serving.service import Decision
 
 UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
+DROP_UNANSWERED = "drop_unanswered"
+"""A key of a message's metadata."""
+
 INPUT_MODES = ["text/plain", "application/json", "image/*"]
 
 
@@ -68,6 +71,10 @@ def decisions_in(parts: Iterable[Part]) -> list[Decision] | None:
     except ValidationError:
         shape = '{"decisions": [{"call_id": "...", "approved": true}]}'
         raise InvalidParamsError(f"Decisions have the form {shape}.") from None
+
+
+def drops_unanswered(message: Message) -> bool:
+    return MessageToDict(message.metadata).get(DROP_UNANSWERED) is True
 
 
 def as_text(parts: Iterable[Part]) -> str:

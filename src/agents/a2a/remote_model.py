@@ -7,13 +7,13 @@ import json
 from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING, Any
 
-from a2a import types
 from a2a.types import TaskState
 
 from agents._util import cancel_and_wait
 from agents.a2a import parts
-from agents.a2a.briefing import Briefing, approval_call, briefing
-from agents.a2a.peer import Connection, Peer, Progress, RemoteAgentError
+from agents.a2a.briefing import approval_call, briefing
+from agents.a2a.delivery import Delivery
+from agents.a2a.peer import Peer, Progress, RemoteAgentError
 from agents.exceptions import UserError
 from agents.handoffs import way_back_among
 from agents.messages import Item, Message, ToolCall
@@ -24,7 +24,6 @@ if TYPE_CHECKING:
     from agents.a2a.remote_agent import RemoteAgent
 
 _ANSWERS = (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_REJECTED, *parts.WAITING)
-_STOPPED = (TaskState.TASK_STATE_FAILED, TaskState.TASK_STATE_CANCELED)
 
 
 class RemoteModel(NativeModel):
@@ -70,18 +69,16 @@ class RemoteModel(NativeModel):
                 "If this was for a summary, give the summariser a model= of its own."
             )
         told = briefing(request.history, self.name, self._agent.name)
-        message = types.Message(
-            message_id=request.idempotency_key,
-            role=types.Role.ROLE_USER,
-            context_id=told.context_id,
-            parts=told.said,
-        )
         progress = Progress(on_text, told.context_id)
         async with self.peer.connected() as connection:
-            await _deliver(connection, told, message, progress)
-        return ModelReply(self._items(request, progress), model=self.name, provider="a2a")
+            delivery = Delivery(connection, told, request.idempotency_key)
+            await delivery.make(progress)
+        items = self._items(request, progress, delivery.refused_edits)
+        return ModelReply(items, model=self.name, provider="a2a")
 
-    def _items(self, request: ModelRequest, progress: Progress) -> list[Item]:
+    def _items(
+        self, request: ModelRequest, progress: Progress, refused_edits: dict[str, str]
+    ) -> list[Item]:
         state, said = progress.status.state, progress.status.message.parts
         name = TaskState.Name(state).removeprefix("TASK_STATE_").lower().replace("_", " ")
         note = parts.as_text(part for part in said if part.HasField("text"))
@@ -91,7 +88,10 @@ class RemoteModel(NativeModel):
         if state in parts.WAITING:
             ids["task_id"] = progress.task_id
             if approvals := parts.approvals_in(said):
-                return [approval_call(each, self.name, ids) for each in approvals]
+                return [
+                    approval_call(each, self.name, ids, refused_edits.get(each.call_id, ""))
+                    for each in approvals
+                ]
         status = parts.as_text(said).strip()
         if state == TaskState.TASK_STATE_COMPLETED:
             text = progress.text or status
@@ -105,31 +105,6 @@ class RemoteModel(NativeModel):
             result = json.dumps({"result": text})
             return [ToolCall("", way_back.tool_name, result, origin=self.name, extra=ids)]
         return [Message("assistant", text, origin=self.name, extra=ids)]
-
-
-async def _deliver(
-    connection: Connection, told: Briefing, message: types.Message, progress: Progress
-) -> None:
-    """A waiting task may have been moved on by someone else, or by an earlier try of ours."""
-    task = await connection.task(told.task_id) if told.task_id else None
-    is_waiting = bool(task and task.status.state in parts.WAITING)
-    if told.decisions:
-        if not task:
-            raise ValueError("It no longer has the task that was waiting. Send a new message.")
-        still_open = {each.call_id for each in parts.approvals_in(task.status.message.parts)}
-        decisions = [each for each in told.decisions if each.call_id in still_open]
-        message.parts.append(parts.decisions_part(decisions))
-        # With no decisions left in it, the message still carries on a task that stopped early.
-        has_stopped = task.status.state in _STOPPED
-        has_arrived = bool(still_open and not decisions) or not (is_waiting or has_stopped)
-    else:
-        has_arrived = bool(task and any(m.message_id == message.message_id for m in task.history))
-    if task and has_arrived:
-        progress.take_task(task)
-        await connection.follow(progress)
-    else:
-        message.task_id = told.task_id if is_waiting or told.decisions else ""
-        await connection.send(message, progress)
 
 
 class _Drafting:
