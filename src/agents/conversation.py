@@ -34,7 +34,7 @@ from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
-from agents.messages import Item, Message, note
+from agents.messages import DROPPED, Item, Message, note
 from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
@@ -54,8 +54,6 @@ if TYPE_CHECKING:
     from agents.usage import Usage
 
 __all__ = ["Conversation"]
-
-_DROPPED = "A message that was here has been withdrawn."
 
 
 class TurnOptions(TypedDict, Generic[TContext], total=False):
@@ -334,7 +332,7 @@ def _without_unanswered(log: Log) -> list[Record]:
     for unanswered in _unanswered(log):
         if unanswered in items[:place]:
             place = max(index for index in range(place) if items[index] == unanswered)
-            items[place] = note(_DROPPED)
+            items[place] = note(DROPPED)
     return [HistoryShortened(tuple(items))] if place < len(items) else []
 
 

@@ -22,6 +22,9 @@ Content: TypeAlias = str | list[Json]
 ENGINE = "engine"
 """The origin of a message that the engine wrote, such as a reminder or a summary."""
 
+DROPPED = "A message that was here has been withdrawn."
+"""The note that a model is shown in such a message's place."""
+
 _NOTE = "[Automatic note] "
 _ROLES = ("user", "assistant", "system", "developer")
 

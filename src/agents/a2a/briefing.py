@@ -12,10 +12,18 @@ from a2a.types import Part
 
 from agents._util import Json
 from agents.a2a import parts
-from agents.conversation import _DROPPED
 from agents.exceptions import ToolError
 from agents.history import History
-from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, note, text_of
+from agents.messages import (
+    DROPPED,
+    Item,
+    Message,
+    ToolCall,
+    ToolResult,
+    is_from_user,
+    note,
+    text_of,
+)
 from agents.serving.service import Decision
 from agents.tool import FunctionTool
 from agents.tool_context import ToolContext
@@ -98,7 +106,7 @@ def briefing(history: History, origin: str, name: str) -> Briefing:
         "" if decisions and not approvals else ids.get("task_id", ""),
         _told(news, name),
         approvals,
-        drops_unanswered=note(_DROPPED) in news,
+        drops_unanswered=note(DROPPED) in news,
     )
 
 

@@ -25,6 +25,7 @@ from agents.exceptions import (
     UserError,
 )
 from agents.handoffs import handoffs_of
+from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
 
@@ -196,4 +197,4 @@ def _check_arguments(roster: Roster, found: OpenCall, arguments: str) -> None:
     takers += [(route._validate, route.input_json_schema) for route in routes]
     validate, schema = takers[0] if takers else (None, {})
     if fault := fault_in_edit(validate, schema, arguments, [found.call.asked.arguments]):
-        raise UserError(f"Those arguments do not fit {name}: {fault}")
+        raise UserError(f"Those arguments do not fit {name}: {fault}") from InvalidValue(fault)

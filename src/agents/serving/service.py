@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
@@ -28,6 +27,7 @@ from agents.lifecycle import RunHooks
 from agents.run import check_options
 from agents.run_config import RunConfig, as_run_config
 from agents.run_error_handlers import RunErrorHandlers
+from agents.schema import InvalidValue
 from agents.serving import trace_headers
 from agents.serving.detached import AwaitingRuns
 from agents.serving.guard import Guarded, GuardOptions, guarded
@@ -39,7 +39,6 @@ from agents.stores.base import MAX_ID_CHARS
 Action: TypeAlias = Literal["list", "read", "send", "decide", "resolve", "delete"]
 
 _WAIT_SECONDS = 10
-_UNFIT = re.compile(r"Those arguments do not fit .+?: (.*)", re.DOTALL)
 _FOR_CONVERSATION = {"restart", "wait", "aliases", "max_turns", "hooks", "error_handlers"}
 
 
@@ -155,9 +154,9 @@ class Service:
             await conversation.approve(call_id, by=by, arguments=decision.arguments, always=always)
         except UserError as error:
             # Any other error is the program's own mistake, and its text is not for the caller.
-            if not (unfit := _UNFIT.fullmatch(str(error))):
+            if not isinstance(error.__cause__, InvalidValue):
                 raise
-            problem = f"Those arguments do not fit the tool: {unfit[1]}"
+            problem = f"Those arguments do not fit the tool: {error.__cause__}"
             raise Refusal(400, "invalid_arguments", problem) from None
 
     async def log(self, id: str) -> Log:
