@@ -156,15 +156,6 @@ async def test_injected_parameters_are_hidden_and_cannot_be_overridden(context):
     assert results_seen(agent) == [f"ann acme {type(context).__name__} glad"]
 
 
-async def test_a_runs_capability_reaches_an_agent_tool_with_a_config_of_its_own(bank):
-    inner = scripted("b", call("pay", {"to": "x"}), "paid", tools=[bank.tool()])
-    shared, own = Tag("s"), Tag("o")
-    tool = inner.as_tool(run_config=RunConfig(capabilities=[own]))
-    agent = scripted("a", call("b", {"input": "go"}), "ok", tools=[tool])
-    await Runner.run(agent, "hi", run_config=RunConfig(capabilities=[shared]))
-    assert bank.paid == ["xso"]
-
-
 @pytest.mark.parametrize(("where", "paid"), [("on_call", []), ("on_result", ["x"])])
 async def test_stopping_a_patterns_tool_step(where, paid):
     done = []

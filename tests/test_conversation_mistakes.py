@@ -21,6 +21,7 @@ from agents import (
     UserError,
     Window,
     function_tool,
+    handoff,
 )
 from agents.messages import Message
 from agents.models.interface import ModelReply
@@ -200,3 +201,15 @@ async def test_dropping_passes_over_a_blocked_message_and_withdraws_a_pending_ca
     withdrawn = "result: Not run: the user sent a new message before it was approved."
     shown = ["user: yes", "assistant: one", WITHDRAWN, "call: pay", withdrawn, "user: stop"]
     assert seen(agent) == shown
+
+
+async def test_dropping_holds_when_a_restart_brings_back_what_a_filter_hid(chat):
+    expert = scripted("b", ValueError("Refused."))
+    route = handoff(expert, input_filter=lambda data: data.clone(new_items=()))
+    agent = scripted("a", call("transfer_to_b"), "ok", "ok", handoffs=[route])
+    with pytest.raises(ValueError, match="Refused"):
+        await chat(agent, restart=True).send("corrupt")
+    await chat(agent, restart=True).send("corrupt no more", drop_unanswered=True)
+    await chat(agent, restart=True).send("thanks")
+    said = [line for line in seen(agent) if line.startswith("user")]
+    assert said == [WITHDRAWN, "user: corrupt no more", "user: thanks"]

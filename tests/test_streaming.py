@@ -4,7 +4,15 @@ from contextlib import aclosing
 import pytest
 from openai.types.responses import ResponseTextDeltaEvent
 
-from agents import Agent, ModelRetrySettings, ModelSettings, Runner, UserError, retry_policies
+from agents import (
+    Agent,
+    ModelRetrySettings,
+    ModelSettings,
+    Runner,
+    UnresolvedToolCallError,
+    UserError,
+    retry_policies,
+)
 from agents.testing import FunctionModel
 from tests.support.scripted import call, events_of, scripted, text_of
 from tests.support.wire import say
@@ -95,36 +103,25 @@ async def test_cancel_after_turn_finishes_its_calls_and_can_be_resumed(bank):
 
 
 @pytest.mark.parametrize("stops", [True, False])
-async def test_a_live_run_gives_no_state_that_would_repeat_its_call(bank, stops):
+async def test_a_state_of_a_live_run_does_not_repeat_its_call(bank, stops):
     async def wait_for_the_reader(*_):
         await may_go_on.wait()
         return False
 
     may_go_on = asyncio.Event()
     tools = [bank.tool(needs_approval=wait_for_the_reader)]
-    agent = scripted("a", call("pay", {"to": "x"}), "ok", tools=tools)
+    agent = scripted("a", call("pay", {"to": "x"}), "ok", "ok", tools=tools)
     result = Runner.run_streamed(agent, "hi")
     async for event in result.stream_events():
         if getattr(event, "name", "") == "tool_called":
             if stops:
                 result.cancel("after_turn")
-            with pytest.raises(UserError, match="could repeat a tool call"):
-                result.to_state()
+            early = result.to_state()
             may_go_on.set()
+    with pytest.raises(UnresolvedToolCallError):
+        await Runner.run(agent, early)
     assert (await Runner.run(agent, result.to_state())).final_output == "ok"
     assert bank.paid == ["x"]
-
-
-async def test_a_live_run_gives_a_state_while_it_waits_for_the_model(wire):
-    wire.script(say("one two", cut=3, stall=30))
-    result = Runner.run_streamed(Agent("a", model=wire.model()), "hi")
-    async with aclosing(result.stream_events()) as events:
-        await anext(events)
-        assert result.to_state().unresolved() == []
-        result.cancel("after_turn")  # Whatever calls the reply has will still be made.
-        with pytest.raises(UserError, match="still going"):
-            result.to_state()
-        result.cancel()
 
 
 async def test_a_stream_started_in_one_task_is_read_in_another():

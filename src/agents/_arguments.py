@@ -42,8 +42,12 @@ def _coerced(given: Any, taken: Any) -> Any:
         return {name: _coerced(each, taken.get(name)) for name, each in given.items()}
     if isinstance(given, list) and isinstance(taken, list) and len(given) == len(taken):
         return list(map(_coerced, given, taken))
-    is_coerced = isinstance(given, str | int | float) and isinstance(taken, int | float)
-    return taken if is_coerced else given
+    if isinstance(given, str | int | float) and isinstance(taken, bool):
+        return taken
+    if isinstance(given, str) and isinstance(taken, int | float):
+        # As written if it can be, since a validator may have changed its units.
+        return number if type(number := arguments_value(given)) in (int, float) else taken
+    return given
 
 
 def fault_in_edit(

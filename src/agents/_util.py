@@ -39,6 +39,11 @@ def printable(value: object) -> str:
         return f"<{type(value).__name__}>"
 
 
+def entries(*lists: object) -> list[Any]:
+    """What these hold, for checking. A generator is left out, as to look would use it up."""
+    return [entry for each in lists if isinstance(each, list | tuple) for entry in each]
+
+
 async def resolved(value: MaybeAwaitable[T]) -> T:
     """The result of a callback that may be sync or async."""
     return cast(T, await value if inspect.isawaitable(value) else value)

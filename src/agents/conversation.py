@@ -292,8 +292,9 @@ class Conversation(Generic[TContext]):
         # A returning handoff is owed its return, so it holds even against `restart`.
         stays = not self._restart or any(frame.returns for frame in state.frames)
         agent = state.agent if stays and state.agent else opening.agent
-        preamble = [*(_without_unanswered(log) if drops else ()), *decisions.withdrawal(state)]
-        return replace(opening, agent=agent, restarts=not stays, preamble=preamble)
+        preamble = decisions.withdrawal(state)
+        opening = replace(opening, agent=agent, restarts=not stays, preamble=preamble)
+        return replace(opening, sequel=_without_unanswered(log, opening)) if drops else opening
 
     @asynccontextmanager
     async def _writing(self, run: Run, options: TurnOptions[TContext]) -> AsyncIterator[Log]:
@@ -325,15 +326,18 @@ class Conversation(Generic[TContext]):
         return stored_context.restored(stored, self.context)
 
 
-def _without_unanswered(log: Log) -> list[Record]:
+def _without_unanswered(log: Log, opening: Opening) -> list[Record]:
     """A record that puts a note in the view for each message since the last answer, if any."""
-    items = list(log.state.view.items)
-    place = len(items)
+    # The view as it will be, since a restart brings back what a filter had hidden.
+    input = Input("", opening.agent, opening.input, restarts=opening.restarts)
+    state = Log([*log.records, *opening.preamble, input]).state
+    items = list(state.view.items)
+    place = state.run.before.view_length
     for unanswered in _unanswered(log):
         if unanswered in items[:place]:
             place = max(index for index in range(place) if items[index] == unanswered)
             items[place] = note(DROPPED)
-    return [HistoryShortened(tuple(items))] if place < len(items) else []
+    return [HistoryShortened(tuple(items))] if items != state.view.items else []
 
 
 def _unanswered(log: Log) -> Iterator[Item]:

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import aclosing, nullcontext
 from contextvars import ContextVar
-from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -88,7 +87,6 @@ def _prepared(
 ) -> Run:
     config = as_run_config(options.get("run_config") or getattr(context, "run_config", None))
     if nest:
-        config = _with_capabilities_of(nest.run.config, config)
         roster, log = nest.run.roster.for_nested(agent), None
         step = nest.step_for(key or agent.name)
         state, write = nest.run.state.inside(nest.call.id, step), nest.writer(step)
@@ -110,13 +108,6 @@ def _prepared(
         hooks=options.get("hooks"),
         session=None if session is None else SessionKeeper(session, config, state),
     )
-
-
-def _with_capabilities_of(outer: RunConfig, config: RunConfig) -> RunConfig:
-    """A run's capabilities hold for every agent in it, even one with a config of its own."""
-    own = set(map(id, config.capabilities))
-    missing = [each for each in outer.capabilities if id(each) not in own]
-    return replace(config, capabilities=[*missing, *config.capabilities]) if missing else config
 
 
 async def _result(

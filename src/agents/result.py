@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from agents._util import cancel_and_wait
 from agents.audit import HandoffRecord, handoff_records
+from agents.engine import decisions
 from agents.engine.events import Events
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
 from agents.engine.snapshot import Snapshot
-from agents.engine.steps import RunCalls, next_step
 from agents.exceptions import UserError
 from agents.run_state import RunState
 
@@ -202,15 +202,10 @@ class RunResultStreaming(RunResultBase):
             self.run_loop_task.cancel()
 
     def to_state(self) -> RunState[Any]:
-        """As for any result, but not while this run may yet make a call that the state would."""
+        """As for any result. Calls that a live run is about to make are in doubt in the state."""
         state = super().to_state()
-        step = None if self.is_complete else next_step(self._run.state)
-        is_about_to_call = isinstance(step, RunCalls) and not all(c.in_doubt for c in step.calls)
-        if is_about_to_call or (step and self._run.stop_after_turn):
-            raise UserError(
-                "This run is still going, so to resume a state of it could repeat a tool call. "
-                "Read stream_events() to its end, or close it with contextlib.aclosing."
-            )
+        if not self.is_complete:
+            state._log.add(decisions.as_if_started(state._log.state))
         return state
 
     async def stream_events(self) -> AsyncGenerator[StreamEvent, None]:

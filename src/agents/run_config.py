@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
 
 from agents._absent import absent, refuse_keywords
-from agents._util import MaybeAwaitable
+from agents._util import MaybeAwaitable, entries
 from agents.budget import Budget
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
@@ -175,7 +175,7 @@ class RunConfig:
             raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
         if not isinstance(self.approval_timeout, int | float | None):
             raise UserError("approval_timeout is a number of seconds.")
-        for given in (self.history_policy, *self.capabilities):
+        for given in (self.history_policy, *entries(self.capabilities)):
             if isinstance(given, type):
                 raise UserError(f"RunConfig takes an instance, as in {given.__name__}(...).")
         _check_guardrails("input", self.input_guardrails, OutputGuardrail)
@@ -190,8 +190,8 @@ class RunConfig:
             self.session_settings = SessionSettings(**self.session_settings)
 
 
-def _check_guardrails(side: str, given: Sequence[object] | None, other_kind: type) -> None:
-    for each in given or ():
+def _check_guardrails(side: str, given: object, other_kind: type) -> None:
+    for each in entries(given):
         if isinstance(each, other_kind) or not hasattr(each, "run"):
             raise UserError(
                 f"RunConfig: {each!r:.100} cannot be in {side}_guardrails. "

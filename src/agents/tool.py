@@ -13,7 +13,7 @@ from typing_extensions import TypedDict
 
 from agents._absent import explain_name
 from agents._sync import in_thread
-from agents._util import Json, MaybeAwaitable, resolved
+from agents._util import Json, MaybeAwaitable, entries, resolved
 from agents.exceptions import ToolError, UserError
 from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, HostedTool, WebSearchTool
 from agents.names import legal_name
@@ -121,10 +121,7 @@ class FunctionTool:
         self.name = legal_name(self.name)
         if self.timeout_seconds is not None and not self.timeout_seconds > 0:
             raise UserError(f"Tool {self.name}: a timeout is a positive number of seconds.")
-        for guardrail in (
-            *(self.tool_input_guardrails or ()),
-            *(self.tool_output_guardrails or ()),
-        ):
+        for guardrail in entries(self.tool_input_guardrails, self.tool_output_guardrails):
             if not hasattr(guardrail, "run"):
                 raise UserError(
                     f"Tool {self.name}: {guardrail!r:.100} is not a guardrail. Use "

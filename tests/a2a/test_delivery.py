@@ -29,24 +29,23 @@ def edit(**arguments):
     return {"tool": "pay", "arguments": arguments}
 
 
-@pytest.mark.parametrize(("resumes", "paid"), [(True, ["ann"]), (False, [])])
-async def test_a_new_message_withdraws_only_what_was_not_resumed(asked_to_pay, bank, resumes, paid):
+@pytest.mark.parametrize("resumes", [True, False])
+async def test_a_new_message_withdraws_what_was_not_passed_on(asked_to_pay, bank, resumes):
     store = MemoryStore()
     chat, (first, _), _ = await asked_to_pay("ann", "bob", store=store)
     await chat.approve(first)
     if resumes:
         await chat.resume()
-    assert (await chat.send("Leave the other")).final_output == "Ok."
-    assert (bank.paid, await store.approvals()) == (paid, [])
+    assert (await chat.send("Cancel everything")).final_output == "Ok."
+    assert (bank.paid, await store.approvals()) == ([], [])
 
 
-async def test_a_caller_who_may_not_decide_can_still_send(asked_to_pay, bank, caplog):
+async def test_a_caller_who_may_not_decide_can_still_send(asked_to_pay, bank):
     chat, [asked], _ = await asked_to_pay("ann", authorize=lambda _, act, id: act != "decide")
     await chat.approve(asked)
     with pytest.raises(RemoteAgentError, match="403"):
         await chat.resume()
     assert ((await chat.send("Never mind")).final_output, bank.paid) == ("Ok.", [])
-    assert "did not take" in caplog.text
 
 
 @pytest.mark.parametrize("wrong", [edit(to=["x"]), edit(to="x", amont=2)])

@@ -80,6 +80,16 @@ async def test_a_bad_edit_to_one_staged_action_runs_none(bank, reopen, edit):
     assert bank.paid == []
 
 
+async def test_an_undo_may_run_an_agent_inside_two_transactions(bank):
+    async def cancel(context, result):
+        await context.run(payer("refund", bank), "Pay it back")
+
+    clerk = scripted("a", *pay("x"), call("broken"), tools=[bank.tool(undo=cancel), broken])
+    with pytest.raises(TransactionFailed):
+        await Runner.run(Transaction("outer", agent=Transaction("inner", agent=clerk)), "hi")
+    assert bank.paid == ["x", "refund"]
+
+
 async def test_a_withdrawn_review_is_not_told_as_done(bank, reopen):
     tools = [bank.tool(name_override="look")]
     clerk = scripted("a", call("look", {"to": "l"}), *pay("x"), "asked", "again", tools=tools)

@@ -7,7 +7,7 @@ from typing_extensions import TypedDict
 from agents import Agent, Runner, UserError, function_tool
 from agents.patterns import END, AgentNode, PatternError, Pipeline, Swarm, Workflow, WorkflowResult
 from tests.patterns.cast import Ticket, approve_all, echo, intake, payer
-from tests.support.scripted import seen
+from tests.support.scripted import call, scripted, seen
 
 
 @dataclass
@@ -215,3 +215,14 @@ async def test_a_rejection_inside_an_agents_node(bank, reopen, on_rejected, path
     (waiting,) = (await reopen(flow).send("hi")).interruptions
     await reopen(flow).reject(waiting.call_id)
     assert (await reopen(flow).resume()).final_output.path == path
+
+
+async def test_a_rejection_that_the_agent_has_got_past_does_not_turn_the_workflow(bank, reopen):
+    replies = call("pay", {"to": "x"}), call("pay", {"to": "y"}), "paid"
+    paying = AgentNode(scripted("a", *replies, tools=[bank.tool(needs_approval=True)]), into="text")
+    flow = Workflow("w", state=Case, input="text", nodes={"pay": paying}, edges={"pay": END})
+    (waiting,) = (await reopen(flow).send("hi")).interruptions
+    await reopen(flow).reject(waiting.call_id)
+    await reopen(flow).resume()
+    done = await approve_all(reopen(flow.clone(on_rejected={"pay": END})))
+    assert (done.final_output.state.text, bank.paid) == ("paid", ["y"])

@@ -170,6 +170,15 @@ async def test_a_block_after_a_handoff_repeats_no_tool(chat_with, bank, stream):
     assert bank.paid == ["ann"]
 
 
+async def test_a_blocked_first_message_does_not_lock_a_named_conversation(chat_with):
+    guard = InputGuardrail(trips_on("rude"), run_in_parallel=False)
+    chat, _ = await chat_with(scripted("Desk", "Ok.", input_guardrails=[guard]))
+    headers = {"X-Conversation-Id": "c"}
+    with pytest.raises(openai.UnprocessableEntityError):
+        await chat("rude", extra_headers=headers)
+    assert await chat("rude", reply("Blocked."), "Hi", extra_headers=headers) == "Ok."
+
+
 async def test_unanswered_messages_are_kept_unless_the_caller_drops_them(chat_with):
     agent = scripted("Desk", "One.", ValueError("Refused."), "Two.")
     chat, _ = await chat_with(agent)

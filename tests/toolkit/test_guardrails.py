@@ -6,7 +6,7 @@ import sys
 from typing import Annotated, Literal
 
 import pytest
-from pydantic import BaseModel, Field
+from pydantic import AfterValidator, BaseModel, Field
 
 from agents import (
     Agent,
@@ -206,6 +206,9 @@ def test_guardrails_and_keyword_search_need_no_extra():
     ]
 
 
+InCents = Annotated[float, AfterValidator(lambda dollars: dollars * 100)]
+
+
 class Line(BaseModel):
     count: int
 
@@ -215,6 +218,8 @@ class Line(BaseModel):
     [
         ({"force": "true", "code": "666"}, {"force": True, "code": "666"}),
         ({"force": 1, "lines": [{"count": "2"}]}, {"force": True, "lines": [{"count": 2}]}),
+        ({"force": False, "price": "5"}, {"force": False, "price": 5}),
+        ({"force": False, "price": 5}, {"force": False, "price": 5}),
         ({"force": "perhaps"}, {"force": "perhaps"}),
     ],
 )
@@ -223,7 +228,9 @@ async def test_arguments_are_checked_as_the_tool_will_take_them(given, checked):
     guard = rule(seen.append, "No.").on_tool_input()
 
     @function_tool(tool_input_guardrails=[guard])
-    def wipe(force: bool, code: str = "", lines: list[Line] | None = None) -> str:
+    def wipe(
+        force: bool, code: str = "", lines: list[Line] | None = None, price: InCents = 0
+    ) -> str:
         return "wiped"
 
     model = ScriptedModel([function_call("wipe", given), "ok"])
@@ -243,3 +250,9 @@ async def test_a_check_in_the_wrong_place_says_so(side, other):
     for entry in (BLOCKLIST, getattr(BLOCKLIST, f"on_{other}")()):
         with pytest.raises(UserError, match=f"cannot be in {side}_guardrails"):
             RunConfig(**{f"{side}_guardrails": [entry]})
+
+
+async def test_checking_where_guardrails_are_does_not_use_up_a_generator():
+    config = RunConfig(input_guardrails=(check.on_input() for check in [BLOCKLIST]))
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await Runner.run(Agent("a", model=ScriptedModel(["ok"])), "top secret", run_config=config)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from a2a.types import Part
@@ -77,12 +77,9 @@ class Briefing:
     """The task that was left waiting, if one was."""
 
     said: list[Part]
-    """Empty if there are only decisions."""
+    """Empty if there are decisions."""
 
-    decisions: list[Decision] = field(default_factory=list)
-    """With a new message, the approvals that took effect here before it came."""
-
-    is_new_message: bool = True
+    decisions: list[Decision]
     drops_unanswered: bool = False
 
 
@@ -98,16 +95,11 @@ def briefing(history: History, origin: str, name: str) -> Briefing:
         if isinstance(call, ToolCall) and "call_id" in call.extra and call.call_id in results
     ]
     if decisions and not any(map(is_from_user, news)):
-        return Briefing(ids["context_id"], ids["task_id"], [], decisions, is_new_message=False)
-    # A new message withdraws the rest of what was waiting for approval, there as here.
-    approvals = [each for each in decisions if each.approved]
-    return Briefing(
-        ids.get("context_id", ""),
-        "" if decisions and not approvals else ids.get("task_id", ""),
-        _told(news, name),
-        approvals,
-        drops_unanswered=note(DROPPED) in news,
-    )
+        return Briefing(ids["context_id"], ids["task_id"], [], decisions)
+    # A new message withdraws what was waiting for approval, there as here.
+    task_id = "" if decisions else ids.get("task_id", "")
+    drops = note(DROPPED) in news
+    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), [], drops)
 
 
 def approval_call(approval: parts.Approval, origin: str, ids: Json, problem: str = "") -> ToolCall:

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-import httpx2
 from a2a import types
 from a2a.types import TaskState
-from a2a.utils.errors import A2AError, InvalidParamsError, UnsupportedOperationError
+from a2a.utils.errors import A2AError, InvalidParamsError
 
-from agents._util import logger
 from agents.a2a import parts
 from agents.a2a.briefing import Briefing
 from agents.a2a.peer import Connection, Progress
@@ -27,11 +25,8 @@ class Delivery:
         """By the server's call id, what it found wrong."""
 
     async def make(self, progress: Progress) -> None:
-        if not self._told.is_new_message:
+        if self._told.decisions:
             await self._carry_on(progress)
-        elif self._told.decisions:
-            await self._approve_first()
-            await self._say(None, progress)
         else:
             await self._say(await self._task(), progress)
 
@@ -55,21 +50,6 @@ class Delivery:
         else:
             # With no decisions left in it, the message still carries on a task that stopped early.
             await self._decide(decisions, self._message_id, progress)
-
-    async def _approve_first(self) -> None:
-        """The new message would withdraw calls that the history here gives as approved."""
-        try:
-            if (task := await self._task()) and (approvals := self._still_open(task)):
-                unheard = Progress(lambda text: None)
-                await self._decide(approvals, f"{self._message_id}-approvals", unheard)
-        except A2AError as error:
-            # The new message is the only way past a server that will never take them.
-            if not _is_refusal(error):
-                raise
-            logger.warning("Remote task %r did not take an approval: %s", self._told.task_id, error)
-        for problem in self.refused_edits.values():
-            logger.warning("Remote task %r did not take an edit: %s", self._told.task_id, problem)
-        self.refused_edits.clear()
 
     async def _decide(self, decisions: list[Decision], message_id: str, progress: Progress) -> None:
         try:
@@ -122,9 +102,3 @@ class Delivery:
 
 def _code(error: A2AError) -> object:
     return (error.data or {}).get("code")
-
-
-def _is_refusal(error: A2AError) -> bool:
-    if isinstance(cause := error.__cause__, httpx2.HTTPStatusError):
-        return cause.response.status_code == 403
-    return isinstance(error, InvalidParamsError | UnsupportedOperationError)

@@ -14,7 +14,7 @@ from typing import Any, Literal, TypeAlias, cast
 from agents._arguments import fault_in_edit
 from agents._util import MaybeAwaitable, resolved
 from agents.engine.progress import OpenCall
-from agents.engine.records import ApprovalDecided, CallFinished, Record, RetryAllowed
+from agents.engine.records import ApprovalDecided, CallFinished, CallStarted, Record, RetryAllowed
 from agents.engine.roster import Roster
 from agents.engine.state import State
 from agents.engine.turn import STAGED, Call
@@ -119,6 +119,15 @@ def in_doubt(state: State) -> list[UnresolvedCall]:
         UnresolvedCall(call.id, call.name, call.arguments, found.agent, found.idempotency_key)
         for found in state.open_calls()
         if (call := found.call).in_doubt
+    ]
+
+
+def as_if_started(state: State) -> list[Record]:
+    """For a copy of a run that goes on: it cannot know whether the calls that were next ran."""
+    return [
+        found.addressed(CallStarted(call.id))
+        for found in state.open_calls()
+        if (call := found.call).role == "tool" and not (call.started or call.is_waiting)
     ]
 
 

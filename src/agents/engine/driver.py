@@ -38,6 +38,9 @@ class Opening:
     preamble: Sequence[Record] = ()
     """Records that wind up the run before, and are written along with the input."""
 
+    sequel: Sequence[Record] = ()
+    """Records that are written with it too, but after it."""
+
     @classmethod
     def of(cls, input: Any, agent: str, server: ServerHistory | None = None) -> Opening:
         return cls(input if isinstance(input, str) else tuple(from_input(input)), agent, server)
@@ -119,7 +122,7 @@ async def _begin(run: Run, opening: Opening) -> None:
         opening.message_id,
         opening.restarts,
     )
-    await run.write([*opening.preamble, record])
+    await run.write([*opening.preamble, record, *opening.sequel])
     take_up(run)
 
 

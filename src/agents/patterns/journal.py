@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from typing import Any
 
 from agents.engine.decisions import awaiting_approval
@@ -10,6 +11,7 @@ from agents.engine.records import Answered, CallFinished, Input, InputAccepted
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
 from agents.engine.turn import STAGED as STAGED
+from agents.engine.turn import Call
 from agents.exceptions import UserError
 from agents.items import FinishedCall
 from agents.messages import arguments_value
@@ -55,10 +57,18 @@ class Journal:
                 [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
             )
 
-    def calls_finished(self, key: str, number: int = 1) -> list[FinishedCall]:
-        """Each call that has a result in this run of the key."""
-        state = self._begun(_step(key, number))
+    def has_begun(self, key: str) -> bool:
+        return self._begun(_step(key)) is not None
+
+    def calls_finished(self, key: str) -> list[FinishedCall]:
+        """Each call that has a result in the run of this key."""
+        state = self._begun(_step(key))
         return finished_calls(state.run.calls) if state else []
+
+    def latest_calls(self, key: str, number: int) -> list[FinishedCall]:
+        """The finished calls, at any depth, that no model has yet replied to."""
+        state = self._begun(_step(key, number))
+        return finished_calls(_latest_calls(state)) if state else []
 
     def edited_arguments(self, key: str, number: int) -> Any:
         """What an approver put in place of the last call's arguments, if anything."""
@@ -82,6 +92,14 @@ class Journal:
     def _begun(self, step: str) -> State | None:
         state = self._nest.call.nested.get(step)
         return state if state and state.progress else None
+
+
+def _latest_calls(state: State) -> Iterator[tuple[str, Call]]:
+    for call in state.latest_turn.calls.values() if state.latest_turn else ():
+        if call.role == "tool":
+            yield state.agent, call
+        for inner in call.nested.values():
+            yield from _latest_calls(inner)
 
 
 def _step(key: str, number: int = 1) -> str:

@@ -124,7 +124,16 @@ class Steps:
         input: str | list[TResponseInputItem],
         capabilities: Sequence[Capability[Any]] = (),
     ) -> RunResultBase:
-        config = replace(self._config, capabilities=[*self._config.capabilities, *capabilities])
+        return await self._run(key, agent, input, [*self._config.capabilities, *capabilities])
+
+    async def _run(
+        self,
+        key: str,
+        agent: Agent[Any],
+        input: str | list[TResponseInputItem],
+        capabilities: Sequence[Capability[Any]],
+    ) -> RunResultBase:
+        config = replace(self._config, capabilities=capabilities)
         hooks, max_turns = self.journal.hooks, self.journal.max_turns
         return await self._call.run(
             agent, input, key=key, run_config=config, hooks=hooks, max_turns=max_turns
@@ -159,25 +168,28 @@ class Steps:
         for watch in (each for each in self._config.capabilities if isinstance(each, Watch)):
             watch.check()
         parts = [*map(meets, self._config.capabilities)] if meets else []
-        return await self._made(key, tool, ToolCall("", tool.name, arguments), parts)
+        caller = self._caller(ToolCall("", tool.name, arguments), tool, parts)
+        return _call_of(await self.run(key, caller, tool.name), tool)
 
-    async def call_regardless(
+    async def call_unwatched(
         self, call_id: str, tool: FunctionTool, arguments: str
     ) -> FinishedCall:
-        """For cleaning up, which no capability may stop."""
-        return await self._made(call_id, tool, ToolCall(call_id, tool.name, arguments), [])
+        """For cleaning up after a failure, which would stop the call and any agent in it."""
+        caller = self._caller(ToolCall(call_id, tool.name, arguments), tool, [])
+        others = [each for each in self._config.capabilities if not isinstance(each, Watch)]
+        return _call_of(await self._run(call_id, caller, tool.name, others), tool)
 
-    async def _made(
-        self, key: str, tool: FunctionTool, call: ToolCall, capabilities: Sequence[Capability[Any]]
-    ) -> FinishedCall:
-        caller: Agent[Any] = Program(
-            self._owner, tools=[tool], model=OneCall(call), capabilities=[*capabilities]
-        )
-        result = await self.run(key, caller, tool.name)
-        made = result.calls[-1] if result.calls else None
-        if not made or (made.status != "ok" and result.final_output != OneCall.LAST_WORDS):
-            raise PatternError(f"A capability stopped step {tool.name}. {result.final_output}")
-        return made
+    def _caller(
+        self, call: ToolCall, tool: FunctionTool, capabilities: Sequence[Capability[Any]]
+    ) -> Agent[Any]:
+        return Program(self._owner, tools=[tool], model=OneCall(call), capabilities=[*capabilities])
+
+
+def _call_of(result: RunResultBase, tool: FunctionTool) -> FinishedCall:
+    made = result.calls[-1] if result.calls else None
+    if not made or (made.status != "ok" and result.final_output != OneCall.LAST_WORDS):
+        raise PatternError(f"A capability stopped step {tool.name}. {result.final_output}")
+    return made
 
 
 class ResultsOnly(Capability[Any]):

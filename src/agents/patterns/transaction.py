@@ -121,7 +121,7 @@ async def _undo(steps: Steps, call: FinishedCall, undo: Undo) -> FinishedCall:
         return await called(undo, context, to_plain(call.output))  # As in another process.
 
     tool = FunctionTool(f"undo_{call.name}", "", {}, invoke, failure_error_function=_described)
-    return await steps.call_regardless(_undo_id(call), tool, as_json(call.arguments))
+    return await steps.call_unwatched(_undo_id(call), tool, as_json(call.arguments))
 
 
 def _described(context: object, error: Exception) -> str:

@@ -153,7 +153,7 @@ class Workflow(Pattern[TContext]):
 
     async def _visit(self, steps: Steps, name: str, state: Any, visit: int) -> Any:
         def stop_if_rejected() -> None:
-            for call in steps.journal.calls_finished(name, visit):
+            for call in steps.journal.latest_calls(name, visit):
                 if call.status == "rejected":
                     raise StepRejected(f"Step {name} was rejected. {call.output}")
 

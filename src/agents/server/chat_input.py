@@ -37,13 +37,13 @@ class ChatInput:
         return [{"role": role, "content": content} for role, content in self.said if content]
 
     def new_to(self, log: Log) -> ChatInput:
-        """Only the last message, unless the stored conversation has none of its own."""
+        """Only the last message, unless nothing is stored of the conversation."""
         last = ChatInput(self.said[-1:], self.message_id)
         for record in log.records if self.message_id else ():
             if isinstance(record, Input) and record.message_id == self.message_id:
                 # A repeat must be read as it was the first time.
                 return last if record.input == Opening.of(last.message, "").input else self
-        return last if log.state.transcript else self
+        return last if log.records else self
 
     def after(self, block: InputGuardrailTripwireTriggered) -> ChatInput:
         """What to try next: front ends keep a blocked message, with no reply after it."""
