@@ -49,6 +49,35 @@ async def test_capabilities_wrap_each_other_and_an_approver_sees_the_changed_cal
     assert [r.instructions for r in agent.model.requests] == ["Hi o00 i00", "Hi o11 i11"]
 
 
+class Plain(Capability):
+    def on_request(self, turn, request):
+        return replace(request, instructions="Changed")
+
+    def on_call(self, turn, call):
+        return replace(call, arguments=call.arguments.replace('"x"', '"y"'))
+
+    def on_result(self, context, result):
+        return result.upper()
+
+
+async def test_a_capabilitys_methods_may_be_sync(bank):
+    class Redact(Plain):
+        def on_reply(self, turn, reply):
+            return replace(reply, items=[assistant_message("[redacted]")]) if turn.turn else reply
+
+    agent = scripted("a", call("pay", {"to": "x"}), "ok", tools=[bank.tool()])
+    result = await Runner.run(agent, "hi", run_config=RunConfig(capabilities=[Redact()]))
+    assert (result.final_output, results_seen(agent)) == ("[redacted]", ["PAID Y"])
+    assert agent.model.requests[0].instructions == "Changed"
+
+
+async def test_sync_methods_apply_to_a_patterns_tool_steps():
+    steps = [function_tool(lambda to: f"paid {to}", name_override="pay")]
+    config = RunConfig(capabilities=[Plain()])
+    result = await Runner.run(Pipeline("p", steps=steps), "x", run_config=config)
+    assert result.final_output == "PAID Y"
+
+
 async def test_a_turns_calls_are_parsed_only_if_read_and_are_as_they_were_then(bank, monkeypatch):
     class Keep(Capability):
         async def on_request(self, turn, request):

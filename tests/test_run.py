@@ -210,29 +210,34 @@ async def test_a_final_tool_result_is_text_unless_the_agent_has_a_type(output_ty
     assert result.final_output == output
 
 
-def recorder(base, label, log):
+def recorder(base, label, log, is_async):
     def hook(name):
-        async def record(self, *args, **kwargs):
+        def record(self, *args, **kwargs):
             log.append(f"{label}.{name}")
 
-        return record
+        async def record_later(self, *args, **kwargs):
+            await asyncio.sleep(0)
+            record(self)
+
+        return record_later if is_async else record
 
     return type("Recorder", (base,), {n: hook(n) for n in dir(base) if n.startswith("on_")})()
 
 
-async def test_hook_order(bank):
+@pytest.mark.parametrize("is_async", [True, False])
+async def test_hook_order(bank, is_async):
     log = []
 
     def guard(*given):
         log.append("guardrail")
         return trips_on("never")(*given)
 
-    b = scripted("b", "ok", hooks=recorder(AgentHooks, "b", log))
+    b = scripted("b", "ok", hooks=recorder(AgentHooks, "b", log, is_async))
     b.output_guardrails = [OutputGuardrail(guard)]
     route = handoff(b, on_handoff=lambda context: log.append("callback"))
     a = scripted("a", [call("transfer_to_b"), call("pay", {"to": "x"})], handoffs=[route])
-    a.tools, a.hooks = [bank.tool()], recorder(AgentHooks, "a", log)
-    await Runner.run(a, "hi", hooks=recorder(RunHooks, "run", log))
+    a.tools, a.hooks = [bank.tool()], recorder(AgentHooks, "a", log, is_async)
+    await Runner.run(a, "hi", hooks=recorder(RunHooks, "run", log, is_async))
     assert " ".join(log) == (
         "run.on_agent_start a.on_start run.on_llm_start a.on_llm_start a.on_llm_end run.on_llm_end "
         "run.on_tool_start a.on_tool_start run.on_tool_end a.on_tool_end "

@@ -10,7 +10,7 @@ import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
-from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform
+from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform, overload
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
@@ -44,6 +44,10 @@ def entries(*lists: object) -> list[Any]:
     return [entry for each in lists if isinstance(each, list | tuple) for entry in each]
 
 
+@overload
+async def resolved(value: Awaitable[T]) -> T: ...
+@overload
+async def resolved(value: MaybeAwaitable[T]) -> T: ...
 async def resolved(value: MaybeAwaitable[T]) -> T:
     """The result of a callback that may be sync or async."""
     return cast(T, await value if inspect.isawaitable(value) else value)

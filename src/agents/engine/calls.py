@@ -74,7 +74,7 @@ async def _execute(
             await run.record(refusal)
             return refusal
         for hooks in filter(None, (run.hooks, agent.hooks)):
-            await hooks.on_tool_start(context, agent, tool)
+            await resolved(hooks.on_tool_start(context, agent, tool))
         await _announce(run, call, tool)
     nest = context._nest = Nest(run, call)
     value, error = await _outcome(tool, context, nest)
@@ -93,7 +93,7 @@ async def _execute(
         raise
     await run.record(finished)
     for hooks in filter(None, (run.hooks, agent.hooks)):
-        await hooks.on_tool_end(context, agent, tool, finished.returned)
+        await resolved(hooks.on_tool_end(context, agent, tool, finished.returned))
     return finished
 
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
+from agents._util import resolved
 from agents.capability import Capability, TurnContext
 from agents.engine.records import CallFinished
 from agents.engine.run import Run
@@ -27,14 +28,14 @@ def rewrites_replies(run: Run) -> bool:
 
 async def on_request(run: Run, request: ModelRequest) -> ModelRequest:
     for each in run.capabilities:
-        request = _checked(each, await each.on_request(_turn(run), request), ModelRequest)
+        request = _checked(each, await resolved(each.on_request(_turn(run), request)), ModelRequest)
     return request
 
 
 async def on_reply(run: Run, reply: ModelReply) -> ModelReply:
     spent = reply.usage
     for each in reversed(run.capabilities):
-        reply = _checked(each, await each.on_reply(_turn(run), reply), ModelReply)
+        reply = _checked(each, await resolved(each.on_reply(_turn(run), reply)), ModelReply)
     return reply if reply.usage is spent else replace(reply, usage=spent)
 
 
@@ -47,7 +48,7 @@ async def on_calls(run: Run, reply: ModelReply) -> tuple[ModelReply, list[CallFi
         if not isinstance(call, ToolCall) or call.name not in offer.functions:
             continue
         for each in run.capabilities:
-            given = await each.on_call(_turn(run), call)
+            given = await resolved(each.on_call(_turn(run), call))
             if isinstance(given, CallResult):
                 limit = run.config.max_tool_result_chars
                 answered.append(CallFinished.of(call.call_id, "answered", given.value, limit))
@@ -58,7 +59,7 @@ async def on_calls(run: Run, reply: ModelReply) -> tuple[ModelReply, list[CallFi
 
 async def on_result(run: Run, context: ToolContext[Any], result: Any) -> Any:
     for each in reversed(run.capabilities):
-        result = await each.on_result(context, result)
+        result = await resolved(each.on_result(context, result))
     return result
 
 

@@ -148,9 +148,9 @@ async def _answer(run: Run, answer: Answered) -> None:
     output = answer.text if answer.form == "text" else answer.value
     if answer.replaces_reply or not run.state.next_in_queue:
         if run.hooks:
-            await run.hooks.on_agent_end(run.hook_context(), agent, output)
+            await resolved(run.hooks.on_agent_end(run.hook_context(), agent, output))
         if agent.hooks:
-            await agent.hooks.on_end(run.hook_context(), agent, output)
+            await resolved(agent.hooks.on_end(run.hook_context(), agent, output))
     # An agent that owes a typed result has guardrails written for that, not for its messages.
     is_aside = output_schema_of(agent.output_type) is not None and answer.form == "text"
     await check_output(run, output, own=not is_aside, shared=True)

@@ -102,9 +102,11 @@ async def _move(
 ) -> None:
     source, state, is_return = run.agent, run.state, route._is_way_back
     if run.hooks:
-        await run.hooks.on_handoff(context=run.context, from_agent=source, to_agent=target)
+        await resolved(
+            run.hooks.on_handoff(context=run.context, from_agent=source, to_agent=target)
+        )
     if source.hooks:
-        await source.hooks.on_handoff(run.context, agent=target, source=source)
+        await resolved(source.hooks.on_handoff(run.context, agent=target, source=source))
     said = {"assistant": target.name}
     if is_return:
         said |= {"returned_from": source.name, "result": _plain(payload)}

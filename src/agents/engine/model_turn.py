@@ -6,7 +6,7 @@ import asyncio
 from dataclasses import replace
 from operator import is_
 
-from agents._util import cancel_and_wait
+from agents._util import cancel_and_wait, resolved
 from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
@@ -104,9 +104,9 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
     agent, state = run.agent, run.state
     if state.is_fresh:
         if run.hooks:
-            await run.hooks.on_agent_start(run.hook_context(), agent)
+            await resolved(run.hooks.on_agent_start(run.hook_context(), agent))
         if agent.hooks:
-            await agent.hooks.on_start(run.hook_context(), agent)
+            await resolved(agent.hooks.on_start(run.hook_context(), agent))
     await shorten_history(run, input_passed)
     request = await make_request(run)
     if _checks_target(run):
@@ -114,9 +114,8 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
         seen = state.view.history() if state.run.input.server else request.history
         await check_input(run, guards, as_input_items(seen))
     for hooks in run.llm_hooks:
-        await hooks.on_llm_start(
-            run.context, agent, request.instructions, as_input_items(request.history)
-        )
+        items = as_input_items(request.history)
+        await resolved(hooks.on_llm_start(run.context, agent, request.instructions, items))
     if run.events:
         run.events.drop_held()
     events = run.events if run.events and not capabilities.rewrites_replies(run) else None
@@ -138,7 +137,7 @@ async def _take(run: Run, reply: ModelReply) -> None:
     finally:
         await run.record(*records)
     for hooks in reversed(run.llm_hooks):
-        await hooks.on_llm_end(run.context, agent, reply.to_response())
+        await resolved(hooks.on_llm_end(run.context, agent, reply.to_response()))
     if isinstance(error, ModelRefusalError) and await handled(run, "model_refusal", error):
         return
     if error:

@@ -199,14 +199,14 @@ class ResultsOnly(Capability[Any]):
         self._whole = whole
 
     async def on_result(self, context: ToolContext[Any], result: Any) -> Any:
-        return await self._whole.on_result(context, result)
+        return await resolved(self._whole.on_result(context, result))
 
 
 class CallsAndResults(ResultsOnly):
     """The part that applies where there is a tool and no model."""
 
     async def on_call(self, turn: TurnContext[Any], call: ToolCall) -> ToolCall | CallResult:
-        return await self._whole.on_call(turn, call)
+        return await resolved(self._whole.on_call(turn, call))
 
 
 def user(text: str) -> TResponseInputItem:
