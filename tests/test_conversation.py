@@ -126,14 +126,21 @@ async def test_a_new_message_withdraws_an_approval_and_tells_the_model(chat, ban
     assert (bank.paid, await chat(agent).pending()) == ([], [])
 
 
-async def test_even_a_blocked_message_withdraws_an_approval(chat, bank):
+@pytest.mark.parametrize("verdict", [InputGuardrailTripwireTriggered, TimeoutError])
+async def test_a_message_that_does_not_pass_withdraws_nothing(chat, bank, verdict):
+    def check(context, agent, input):
+        if input == "bad" and verdict is TimeoutError:
+            raise TimeoutError
+        return trips_on("bad")(context, agent, input)
+
     agent = payer(bank)
-    agent.input_guardrails = [InputGuardrail(trips_on("bad"), run_in_parallel=False)]
+    agent.input_guardrails = [InputGuardrail(check, run_in_parallel=True)]
     await chat(agent).send("pay x")
-    with pytest.raises(InputGuardrailTripwireTriggered):
-        await chat(agent).send("bad")
-    assert await chat(agent).pending() == []
-    assert "new message" in json.dumps(await chat(agent).history())
+    with pytest.raises(verdict):
+        await chat(agent).send("bad", drop_unanswered=True)
+    await chat(agent).approve("p")
+    assert ((await chat(agent).resume()).final_output, bank.paid) == ("ok", ["x"])
+    assert seen(agent) == ["user: pay x", "call: pay", "result: paid x"]
 
 
 async def test_a_double_submit_is_harmless(chat, bank):
@@ -300,7 +307,7 @@ async def test_the_context_is_stored_and_the_caller_supplies_the_rest(chat):
     assert (second.context.items, second.context.lock, fresh.items) == (["tea"] * 2, fresh.lock, [])
     second.context.items.append("milk")
     await second.send("three")
-    with pytest.raises(UserError, match="lock is not plain data"):
+    with pytest.raises(UserError, match="lock is a secret or not plain data"):
         await chat(agent).send("four")
     await chat(agent).send("four", context=Basket())
     assert results_seen(agent) == ["1", "2", "4", "1"]
@@ -336,7 +343,7 @@ async def test_a_deleted_conversation_begins_afresh_for_everyone(chat, store):
 @pytest.mark.parametrize(
     ("record", "complaint"),
     [
-        ('{"v": 2}', "newer release"),
+        ('{"v": 99}', "newer release"),
         ("{", "cannot be read"),
         ('{"v": 1, "kind": "?"}', "record 1 is damaged"),
     ],

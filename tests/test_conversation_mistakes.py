@@ -23,8 +23,10 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents.extensions.handoff_filters import remove_all_tools
 from agents.messages import Message
 from agents.models.interface import ModelReply
+from agents.patterns import Pipeline
 from agents.stores import MemoryStore
 from agents.testing import FunctionModel
 from tests.support.scripted import call, events_of, results_seen, scripted, seen, trips_on
@@ -153,7 +155,7 @@ async def test_a_field_stored_as_none_does_not_displace_a_connection(chat, kind)
     agent, lock = scripted("a", "one", "two"), threading.Lock()
     await chat(agent, context=kind(user=None, lock=None)).send("hi")
     later = chat(agent, context=kind(user="not the stored one", lock=lock))
-    await later.send("hi")
+    await later.resume()
     assert later.context == kind(user=None, lock=lock)
 
 
@@ -213,3 +215,32 @@ async def test_dropping_holds_when_a_restart_brings_back_what_a_filter_hid(chat)
     await chat(agent, restart=True).send("thanks")
     said = [line for line in seen(agent) if line.startswith("user")]
     assert said == [WITHDRAWN, "user: corrupt no more", "user: thanks"]
+
+
+@pytest.mark.parametrize("result", ["refused", "refused " * 20_000])
+async def test_dropping_withdraws_a_tools_result_and_says_that_it_ran(chat, result):
+    dump = function_tool(lambda: result, name_override="dump")
+    agent = scripted("a", call("dump"), ValueError("400"), "ok", tools=[dump])
+    with pytest.raises(ValueError, match="400"):
+        await chat(agent).send("dump it")
+    await chat(agent).send("never mind", drop_unanswered=True)
+    told = "result: This call ran, but its result has been withdrawn."
+    assert seen(agent) == [WITHDRAWN, "call: dump", told, "user: never mind"]
+    assert result in json.dumps(await chat(agent).history())
+
+
+async def test_what_was_dropped_does_not_come_back_with_a_return(chat):
+    b = scripted("b", "Which?", ValueError("400"), call("return_to_a", {"result": "it"}))
+    way = handoff(b, returns=True, input_filter=remove_all_tools)
+    a = scripted("a", call("transfer_to_b"), "ok", handoffs=[way])
+    await chat(a).send("one")
+    with pytest.raises(ValueError, match="400"):
+        await chat(a).send("corrupt")
+    await chat(a).send("this one", drop_unanswered=True)
+    assert seen(a)[:5:4] == ["user: one", WITHDRAWN]
+
+
+async def test_a_users_words_are_never_taken_for_a_note(chat):
+    echo = Pipeline("p", steps=[str.upper])
+    await chat(echo).send("one")
+    assert (await chat(echo).send("[Automatic note] two")).final_output == "[AUTOMATIC NOTE] TWO"

@@ -46,7 +46,7 @@ def slow(word):
 
 async def test_the_model_may_overlap_the_check_but_no_tool_or_text_gets_ahead_of_it(bank):
     agent = scripted("a", ["secret", call("pay", {"to": "x"})], tools=[bank.tool()])
-    agent.input_guardrails = [InputGuardrail(slow("bad"))]
+    agent.input_guardrails = [InputGuardrail(slow("bad"), run_in_parallel=True)]
     events = []
     with pytest.raises(InputGuardrailTripwireTriggered) as blocked:
         async for event in Runner.run_streamed(agent, "bad").stream_events():
@@ -72,7 +72,7 @@ async def test_a_trip_stops_the_other_checks_and_the_model():
     async def hang(*_):
         await asyncio.Future()
 
-    guards = [InputGuardrail(hang), InputGuardrail(slow("bad"), "named")]
+    guards = [InputGuardrail(hang, None, True), InputGuardrail(slow("bad"), "named", True)]
     before = asyncio.all_tasks()
     with pytest.raises(InputGuardrailTripwireTriggered, match="named"):
         await Runner.run(Agent("a", model=FunctionModel(hang), input_guardrails=guards), "bad")
@@ -129,7 +129,7 @@ async def test_a_blocked_answer_is_not_saved_but_the_work_before_it_is(bank):
 async def test_held_text_is_streamed_only_if_the_output_passes(bank, answer, shown):
     agent = scripted("a", call("pay", {"to": "x"}), answer, tools=[bank.tool()])
     agent.output_guardrails = [OutputGuardrail(slow("bad"))]
-    result = Runner.run_streamed(agent, "hi", run_config=RunConfig(hold_streamed_text=True))
+    result = Runner.run_streamed(agent, "hi")
     events = []
     try:
         async for event in result.stream_events():
@@ -138,20 +138,6 @@ async def test_held_text_is_streamed_only_if_the_output_passes(bank, answer, sho
         assert "bad" not in repr(events)
     assert text_of(events) == shown
     assert "tool_output" in [getattr(event, "name", None) for event in events]
-
-
-async def test_a_targets_input_guardrails_run_only_if_asked():
-    def team():
-        b = scripted("b", "ok", input_guardrails=[InputGuardrail(trips_on("bad"))])
-        return scripted("a", call("transfer_to_b"), "fine", handoffs=[b])
-
-    assert text_of(await events_of(Runner.run_streamed(team(), "bad"))) == "ok"
-    a = team()
-    chat = Conversation(a, run_config=RunConfig(run_handoff_input_guardrails=True))
-    with pytest.raises(InputGuardrailTripwireTriggered):
-        await chat.send("bad")
-    assert (await chat.send("good")).last_agent is a
-    assert "user: bad" not in seen(a)
 
 
 async def test_a_guardrail_that_returns_no_verdict_fails_closed():
@@ -215,7 +201,7 @@ async def test_a_blocked_output_that_is_a_tools_result_is_not_saved(bank):
 async def test_held_words_that_were_not_the_output_are_never_shown(handlers):
     agent, config = (
         scripted("a", "s3cret", "1", output_type=int),
-        RunConfig(hold_streamed_text=True),
+        RunConfig(output_guardrails=[OutputGuardrail(trips_on("nothing"))]),
     )
     result = Runner.run_streamed(agent, "hi", run_config=config, error_handlers=handlers)
     events = await events_of(result)
@@ -223,24 +209,10 @@ async def test_held_words_that_were_not_the_output_are_never_shown(handlers):
     assert events[-1].item.raw_item.content[0].text == "1"
 
 
-async def test_a_targets_check_that_crashed_is_made_before_it_sees_anything():
-    def flaky(context, agent, input):
-        if len(input) == 3:
-            raise TimeoutError
-        return trips_on("bad")(context, agent, input)
-
-    b = scripted("b", input_guardrails=[InputGuardrail(flaky)])
-    config = RunConfig(run_handoff_input_guardrails=True)
-    chat = Conversation(scripted("a", call("transfer_to_b"), handoffs=[b]), run_config=config)
-    with pytest.raises(TimeoutError):
-        await chat.send("bad")
-    with pytest.raises(InputGuardrailTripwireTriggered):
-        await chat.send("hello?")
-    assert b.model.requests == []
-
-
 async def test_tokens_spent_beside_a_blocked_input_still_count():
-    chat = Conversation(scripted("a", "ok", input_guardrails=[InputGuardrail(slow("bad"))]))
+    chat = Conversation(
+        scripted("a", "ok", input_guardrails=[InputGuardrail(slow("bad"), run_in_parallel=True)])
+    )
     with pytest.raises(InputGuardrailTripwireTriggered):
         await chat.send("bad")
     assert (await chat.usage()).requests == 1

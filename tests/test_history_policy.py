@@ -1,3 +1,4 @@
+import json
 from itertools import pairwise
 
 import pytest
@@ -10,9 +11,12 @@ from agents import (
     RollingSummary,
     RunConfig,
     Runner,
+    ToolOutputImage,
     Window,
     function_tool,
 )
+from agents.items import as_input_items
+from agents.patterns import Pipeline
 from agents.testing import FunctionModel
 from tests.support.scripted import call, scripted, seen, trips_on
 
@@ -39,7 +43,7 @@ async def test_a_window_bounds_the_view_and_the_log_keeps_everything():
 async def test_within_one_long_run_the_request_and_the_latest_result_stay():
     read = function_tool(lambda: "x" * 600, name_override="read")
     agent = scripted("a", *[call("read")] * 8, "ok", tools=[read])
-    result = await Runner.run(agent, "task", run_config=RunConfig(history_policy=Window(100)))
+    result = await Runner.run(agent, "task", run_config=RunConfig(history_policy=Window(300)))
     assert seen(agent) == ["user: task", "call: read", "result: " + "x" * 600]
     assert len(result.new_items) == 17
 
@@ -64,3 +68,31 @@ async def test_blocked_input_does_not_come_back_through_a_shortened_view():
         await chat.send("bad")
     await chat.send("two")
     assert "bad" not in str(seen(agent))
+
+
+@pytest.mark.parametrize("kind", [Window, RollingSummary])
+@pytest.mark.parametrize(
+    "result",
+    [
+        "line\n" * 30_000,
+        "销" * 30_000,
+        [ToolOutputImage(image_url="data:image/png;base64,AA")] * 40,
+    ],
+)
+async def test_a_window_bounds_the_request_whatever_the_latest_exchange_holds(kind, result):
+    writer = FunctionModel(lambda request: "In short.")
+    policy = Window(4_000) if kind is Window else RollingSummary(4_000, writer)
+    read = function_tool(lambda why: result, name_override="read")
+    calls = [call("read", {"why": "x" * size}) for size in (1, 50_000)]
+    agent = scripted("a", calls, call("read", {"why": "again"}), "ok", tools=[read])
+    await Runner.run(agent, "task " * 9_000, run_config=RunConfig(history_policy=policy))
+    for request in (*agent.model.requests, *writer.requests):
+        sent = json.dumps(as_input_items(request.history), ensure_ascii=False)
+        assert len(sent.encode()) + 3_000 * sent.count("input_image") < 15_000
+        assert "Cut short" in sent
+
+
+async def test_a_window_does_not_cut_what_a_patterns_code_is_given():
+    config = RunConfig(history_policy=Window(200))
+    result = await Runner.run(Pipeline("p", steps=[len]), "x" * 5_000, run_config=config)
+    assert result.final_output == "5000"

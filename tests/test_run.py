@@ -12,6 +12,7 @@ from agents import (
     IncompleteReplyError,
     ItemHelpers,
     MaxTurnsExceeded,
+    ModelBehaviorError,
     ModelRefusalError,
     ModelSettings,
     OutputGuardrail,
@@ -48,9 +49,17 @@ async def test_a_message_without_calls_is_final(bank):
     assert result.usage.requests == len(result.raw_responses) == 2
 
 
-@pytest.mark.parametrize(("reply", "output"), [(["one", "two"], "two"), ([], "")])
-async def test_the_last_message_wins_and_an_empty_reply_is_empty_text(reply, output):
-    assert (await Runner.run(scripted("a", reply), "hi")).final_output == output
+async def test_the_last_message_wins():
+    assert (await Runner.run(scripted("a", ["one", "two"]), "hi")).final_output == "two"
+
+
+@pytest.mark.parametrize("empty", [[], "", " \n"])
+async def test_an_empty_reply_is_no_answer(empty):
+    assert (await Runner.run(scripted("a", empty, "there"), "hi")).final_output == "there"
+    agent = scripted("a", empty, empty, "at last")
+    with pytest.raises(ModelBehaviorError, match="two empty replies") as failed:
+        await Runner.run(agent, "hi", max_turns=None)
+    assert (await Runner.run(agent, failed.value.run_data.to_state())).final_output == "at last"
 
 
 async def test_print_shows_the_path_and_the_output():

@@ -26,8 +26,6 @@ from agents import (
     UserError,
     function_tool,
 )
-from agents.stored.values import encoded
-from agents.stores import Summary
 from tests.support import wire as replies
 from tests.support.scripted import call, events_of, results_seen, scripted
 
@@ -213,7 +211,7 @@ async def test_secrets_and_connections_are_left_out_and_asked_for(bank, caplog):
         text = state.to_string()
     assert "ann" in text
     assert "s3cret" not in text and "****" not in text
-    assert "key, db is not plain data" in caplog.text
+    assert "key, db is a secret or not plain data" in caplog.text
     with pytest.raises(UserError, match="context_override"):
         state.to_string(strict_context=True)
     with pytest.raises(UserError, match="Pass the context yourself"):
@@ -252,7 +250,7 @@ def damaged(data, **changes):
         (lambda data: json.dumps(data)[:-9], "not the text"),
         (lambda data: "[]", "not the data"),
         (lambda data: '{"$schemaVersion": "1.0"}', "OpenAI Agents SDK"),
-        (lambda data: damaged(data, version=2), "newer release"),
+        (lambda data: damaged(data, version=99), "newer release"),
         (lambda data: damaged(data, records=[]), "missing"),
         (lambda data: damaged(data, records=data["records"][:-1]), "missing"),
         (lambda data: damaged(data, records=data["records"][1:]), "record 1 does not follow"),
@@ -329,9 +327,3 @@ async def test_a_typed_output_from_a_terminal_tool_comes_back_typed():
     agent = scripted("a", call("get"), tools=[tool], output_type=Customer)
     state = await reloaded(agent, (await Runner.run(agent, "hi")).to_state())
     assert (await Runner.run(agent, state)).final_output == CUSTOMER
-
-
-def test_a_context_that_holds_a_stores_class_opens_with_only_the_package_imported():
-    text = json.dumps(encoded(Summary("a", "idle")))
-    program = f"from agents.stored.values import decoded; print(decoded({text}).status)"
-    assert subprocess.check_output([sys.executable, "-c", program], text=True) == "idle\n"

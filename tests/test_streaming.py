@@ -1,5 +1,5 @@
 import asyncio
-from contextlib import aclosing
+from contextlib import aclosing, suppress
 
 import pytest
 from openai.types.responses import ResponseTextDeltaEvent
@@ -11,6 +11,7 @@ from agents import (
     Runner,
     UnresolvedToolCallError,
     UserError,
+    function_tool,
     retry_policies,
 )
 from agents.testing import FunctionModel
@@ -145,3 +146,32 @@ async def test_text_is_never_shown_twice_without_an_event_that_says_so(wire):
 def test_streaming_needs_a_loop():
     with pytest.raises(UserError, match="async function"):
         Runner.run_streamed(scripted("a"), "hi")
+
+
+def slow_reporter(may_finish):
+    @function_tool
+    async def report() -> str:
+        await may_finish.wait()
+        return "ready"
+
+    return scripted("a", call("report"), "Here it is.", tools=[report])
+
+
+async def test_a_keep_alive_loop_that_cancels_its_wait_is_told_that_it_stopped_the_run():
+    events = Runner.run_streamed(slow_reporter(asyncio.Event()), "go").stream_events()
+    with pytest.raises(UserError, match=r"use asyncio\.wait"):
+        while True:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(anext(events), 0.05)
+
+
+async def test_the_keep_alive_loop_that_the_error_suggests_gets_the_answer():
+    result = Runner.run_streamed(slow_reporter(may_finish := asyncio.Event()), "go")
+    events = result.stream_events()
+    while True:
+        step = asyncio.ensure_future(anext(events, None))
+        while not (await asyncio.wait([step], timeout=0.05))[0]:
+            may_finish.set()
+        if step.result() is None:
+            break
+    assert result.final_output == "Here it is."

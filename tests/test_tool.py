@@ -331,9 +331,9 @@ async def test_repeated_and_empty_call_ids_each_run_once_with_keys_of_their_own(
     def note(context: ToolContext) -> None:
         keys.append(context.idempotency_key)
 
-    same = call("note", call_id="c")
+    same, blank = call("note", call_id="c"), call("note", call_id="")
     for _ in range(2):
-        await Runner.run(scripted("a", [same, same], same, "ok", tools=[note]), "hi")
+        await Runner.run(scripted("a", [blank, same], same, "ok", tools=[note]), "hi")
     assert len(set(keys)) == 6
 
 

@@ -101,10 +101,10 @@ class Agent(Generic[TContext]):
 
     model_settings: ModelSettings = field(default_factory=ModelSettings)
     input_guardrails: list[InputGuardrail[TContext]] = field(default_factory=list)
-    """Check the input of a run that starts at this agent."""
+    """Check the message that this agent is sent, or handed by another."""
 
     output_guardrails: list[OutputGuardrail[TContext]] = field(default_factory=list)
-    """Check the final output, if it is this agent that gives it."""
+    """Check what this agent says, before anyone is given it."""
 
     output_type: Any = None
     """Any type that pydantic can validate, or an `AgentOutputSchemaBase`. None means text."""
@@ -140,6 +140,9 @@ class Agent(Generic[TContext]):
 
     _is_program: ClassVar[bool] = False
     """For a pattern, whose "model" is fixed code. A run's settings are for the agents inside it."""
+
+    _rolls_back: ClassVar[bool] = False
+    """For a transaction, whose call must be entered again if it is given up."""
 
     def __new__(cls, *args: Any, **keywords: Any) -> Self:
         if cls is Agent:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import replace
@@ -18,13 +18,8 @@ from agents.engine import decisions
 from agents.engine.driver import Opening, drive, take_up
 from agents.engine.log import Log
 from agents.engine.records import (
-    Answered,
     ApprovalDecided,
-    Blocked,
-    ContextSaved,
-    HistoryShortened,
     Input,
-    InputAccepted,
     Record,
     RetryAllowed,
     innermost,
@@ -34,12 +29,11 @@ from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
-from agents.messages import DROPPED, Item, Message, note
 from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.run_context import RunContextWrapper, TContext
-from agents.stored import context as stored_context
+from agents.stored.context import ContextKeeper
 from agents.stored.log import StoredLog, approvals_of, status_of
 from agents.stored.records import VERSION, stored_form
 from agents.stores import MemoryStore, PendingApproval, Store
@@ -96,8 +90,9 @@ class Conversation(Generic[TContext]):
         Args:
             agent: The entry agent. Its input guardrails check every message.
             store: With none, the conversation lives in this object.
-            context: The context to begin with. Once one is stored, this supplies only the fields
-                that are not plain data.
+            context: The caller's context. On `send`, a field that differs from what was given
+                last time wins, and the rest are as tools left them. On `resume`, it supplies only
+                what is not stored, such as connections.
             restart: Send each message to the entry agent, not to the one who spoke last.
             wait: If there is another writer: wait for it, wait so many seconds, or (False) raise.
             aliases: Agents to stand in for stored names that cannot be reached any more.
@@ -117,7 +112,7 @@ class Conversation(Generic[TContext]):
         self._roster, self._restart, self._wait = Roster(agent, aliases), restart, wait
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
         self._log = StoredLog(self.store, self.id)
-        self._context_seen: ContextSaved | None = None
+        self._contexts = ContextKeeper(context)
 
     async def send(
         self,
@@ -127,15 +122,15 @@ class Conversation(Generic[TContext]):
         drop_unanswered: bool = False,
         **options: Unpack[TurnOptions[TContext]],
     ) -> RunResult:
-        """Run the agents on the user's message. It withdraws any approvals that are pending.
+        """Run the agents on the user's message. Unless blocked, it withdraws pending approvals.
 
         Args:
             message_id: A second message with this id is not added: it gets the first's result.
-            drop_unanswered: Stop showing the model the messages sent since its last answer, as
-                when the provider refuses one of them.
+            drop_unanswered: Stop showing the model the messages and tool results since its last
+                answer, as when the provider refuses one of them.
         """
-        opening = self._opening(message, message_id)
-        return await result_of(*self._prepared(opening, options, drop_unanswered))
+        opening = self._opening(message, message_id, drop_unanswered)
+        return await result_of(*self._prepared(opening, options))
 
     def send_streamed(
         self,
@@ -146,8 +141,8 @@ class Conversation(Generic[TContext]):
         **options: Unpack[TurnOptions[TContext]],
     ) -> RunResultStreaming:
         """Start `send` in the background. Read `stream_events()` on the result to its end."""
-        opening = self._opening(message, message_id)
-        return RunResultStreaming(*self._prepared(opening, options, drop_unanswered))
+        opening = self._opening(message, message_id, drop_unanswered)
+        return RunResultStreaming(*self._prepared(opening, options))
 
     async def resume(self, **options: Unpack[TurnOptions[TContext]]) -> RunResult:
         """Carry on after an approval, an error or a crash. If all is done, give the last result."""
@@ -201,7 +196,8 @@ class Conversation(Generic[TContext]):
 
     async def active_agent(self) -> Agent[Any]:
         """The agent who spoke last."""
-        return self._roster.agent((await self._state()).agent or self._roster.entry.name)
+        self._roster.follow((state := await self._state()).handoffs)
+        return self._roster.agent(state.agent or self._roster.entry.name)
 
     async def history(self) -> list[TResponseInputItem]:
         """All that was said and done, whatever a window hides from the model. Nothing blocked."""
@@ -232,15 +228,19 @@ class Conversation(Generic[TContext]):
 
     async def _decide(self, decision: ApprovalDecided) -> None:
         async with self._log.writing(self._wait) as writer:
+            self._roster.follow(writer.log.state.handoffs)
             await writer.write(decisions.decide(writer.log.state, self._roster, decision))
 
-    def _opening(self, message: str | list[TResponseInputItem], message_id: str | None) -> Opening:
+    def _opening(
+        self, message: str | list[TResponseInputItem], message_id: str | None, drops: bool
+    ) -> Opening:
         if not isinstance(message_id, str | None):
             raise UserError(f"A message_id is a string, not {message_id!r:.100}.")
-        return replace(Opening.of(message, self._roster.entry.name), message_id=message_id)
+        opening = Opening.of(message, self._roster.entry.name)
+        return replace(opening, message_id=message_id, drops_unanswered=bool(drops))
 
     def _prepared(
-        self, opening: Opening | None, options: TurnOptions[TContext], drops: bool = False
+        self, opening: Opening | None, options: TurnOptions[TContext]
     ) -> tuple[Run, Callable[[], Awaitable[None]]]:
         check_options("Conversation", options, TurnOptions.__optional_keys__)
         unread = Log()  # The real one is read under the claim.
@@ -256,12 +256,12 @@ class Conversation(Generic[TContext]):
             hooks=self._hooks,
             error_handlers=self._error_handlers,
         )
-        return run, partial(self._advance, run, opening, options, drops)
+        return run, partial(self._advance, run, opening, options)
 
     async def _advance(
-        self, run: Run, opening: Opening | None, options: TurnOptions[TContext], drops: bool
+        self, run: Run, opening: Opening | None, options: TurnOptions[TContext]
     ) -> None:
-        async with self._writing(run, options) as log:
+        async with self._writing(run, options, is_send=opening is not None) as log:
             if opening and (repeated := _earlier_send(log, opening)):
                 opening = None
                 if repeated is not log:
@@ -280,79 +280,39 @@ class Conversation(Generic[TContext]):
                     )
                 await run.write(answers)
             if opening:
-                opening = self._addressed(opening, log, drops)
+                opening = self._addressed(opening, log.state)
             else:
                 if "context" in options:
                     await run.write([])  # To store it, even if there is nothing else to do.
                 run.context.usage.add(log.state.run.usage)
             return await drive(run, opening)
 
-    def _addressed(self, opening: Opening, log: Log, drops: bool) -> Opening:
-        state = log.state
+    def _addressed(self, opening: Opening, state: State) -> Opening:
         # A returning handoff is owed its return, so it holds even against `restart`.
         stays = not self._restart or any(frame.returns for frame in state.frames)
         agent = state.agent if stays and state.agent else opening.agent
-        preamble = decisions.withdrawal(state)
-        opening = replace(opening, agent=agent, restarts=not stays, preamble=preamble)
-        return replace(opening, sequel=_without_unanswered(log, opening)) if drops else opening
+        return replace(opening, agent=agent, restarts=not stays)
 
     @asynccontextmanager
-    async def _writing(self, run: Run, options: TurnOptions[TContext]) -> AsyncIterator[Log]:
+    async def _writing(
+        self, run: Run, options: TurnOptions[TContext], *, is_send: bool
+    ) -> AsyncIterator[Log]:
         """Claim the conversation for the run, and save the context along with each of its steps."""
         async with self._log.writing(self._wait) as writer:
-            state = writer.log.state
+            state, contexts = writer.log.state, self._contexts
+            self._roster.follow(state.handoffs)
 
             async def write(records: Sequence[Record]) -> None:
-                context = self.context = run.context.context
-                if context is not None or state.context:
-                    self._context_seen = stored_context.saved(context)
-                    if self._context_seen != state.context:
-                        records = [*records, self._context_seen]
-                await writer.write(records)
+                self.context = run.context.context
+                await writer.write([*records, *contexts.changes(state, self.context)])
 
-            context = options["context"] if "context" in options else self._current(state.context)
+            if "context" in options:
+                context = contexts.replacing(state, options["context"], is_send=is_send)
+            else:
+                context = contexts.current(state, self.context, is_send=is_send)
             self.context = run.context.context = context
             run.state, run.write = state, write
             yield writer.log
-
-    def _current(self, stored: ContextSaved | None) -> Any:
-        """This object's context, unless another writer has moved the stored one on."""
-        if stored is None or stored == self._context_seen:
-            return self.context
-        if self.context is None and (loss := stored_context.missing_from(stored)):
-            raise UserError(f"{loss} Pass context= to the Conversation.")
-        if stored == stored_context.saved(self.context):
-            return self.context
-        return stored_context.restored(stored, self.context)
-
-
-def _without_unanswered(log: Log, opening: Opening) -> list[Record]:
-    """A record that puts a note in the view for each message since the last answer, if any."""
-    # The view as it will be, since a restart brings back what a filter had hidden.
-    input = Input("", opening.agent, opening.input, restarts=opening.restarts)
-    state = Log([*log.records, *opening.preamble, input]).state
-    items = list(state.view.items)
-    place = state.run.before.view_length
-    for unanswered in _unanswered(log):
-        if unanswered in items[:place]:
-            place = max(index for index in range(place) if items[index] == unanswered)
-            items[place] = note(DROPPED)
-    return [HistoryShortened(tuple(items))] if items != state.view.items else []
-
-
-def _unanswered(log: Log) -> Iterator[Item]:
-    """What passed the input guardrails since the last answer, the latest first."""
-    passed = None
-    for record in reversed(log.records):
-        match record:
-            case Answered():
-                return
-            case Blocked("input") | InputAccepted() if passed is None:
-                passed = isinstance(record, InputAccepted)
-            case Input(input=given):
-                items = [Message("user", given)] if isinstance(given, str) else given
-                yield from reversed(items) if passed else ()
-                passed = None
 
 
 def _earlier_send(log: Log, opening: Opening) -> Log | None:

@@ -68,10 +68,10 @@ class _Guardrail(Generic[TContext]):
 
 @dataclass
 class InputGuardrail(_Guardrail[TContext]):
-    """Checks the input. No tool runs and no text is streamed until it has passed."""
+    """Checks the input, before any model sees it."""
 
-    run_in_parallel: bool = True
-    """Let the first model call overlap the check. With False, blocked input costs no tokens."""
+    run_in_parallel: bool = False
+    """Send the input to the model meanwhile. Tools, handoffs and streamed text still wait."""
 
     async def run(
         self,
@@ -115,17 +115,17 @@ class OutputGuardrailResult:
 
 @overload
 def input_guardrail(
-    func: GuardrailFunction[TContext], *, name: str | None = None, run_in_parallel: bool = True
+    func: GuardrailFunction[TContext], *, name: str | None = None, run_in_parallel: bool = False
 ) -> InputGuardrail[TContext]: ...
 @overload
 def input_guardrail(
-    *, name: str | None = None, run_in_parallel: bool = True
+    *, name: str | None = None, run_in_parallel: bool = False
 ) -> Callable[[GuardrailFunction[TContext]], InputGuardrail[TContext]]: ...
 def input_guardrail(
     func: GuardrailFunction[Any] | None = None,
     *,
     name: str | None = None,
-    run_in_parallel: bool = True,
+    run_in_parallel: bool = False,
 ) -> Any:
     """Make an input guardrail of a sync or async function `(context, agent, input)`."""
     build = partial(InputGuardrail, name=name, run_in_parallel=run_in_parallel)

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, TypeAlias
 
 from agents.exceptions import UserError
 from agents.history import Exchange, History
 from agents.messages import (
+    Content,
     Item,
     Message,
     ToolCall,
@@ -31,6 +32,8 @@ Summariser: TypeAlias = Callable[[str, Iterable[Item], "str | Model | None"], Aw
 _BYTES_PER_TOKEN = 3
 _TOKENS_PER_ITEM = 8
 _TOKENS_PER_ATTACHMENT = 1_000
+_MIN_CUT_TOKENS = 100
+_CUT = "\n[Cut short, to fit in the model's context.]"
 
 
 class HistoryPolicy(ABC):
@@ -46,7 +49,8 @@ class Window(HistoryPolicy):
     """Drops the oldest turns once the history passes `max_tokens`.
 
     It cuts down to half that size, so that the provider's prompt cache holds between cuts. System
-    messages, the user's latest message and the latest exchange always stay.
+    messages, the user's latest message and the latest exchange always stay. If even they do not
+    fit, the longest of the last two are cut short, and say so.
     """
 
     max_tokens: int
@@ -58,7 +62,8 @@ class Window(HistoryPolicy):
 
     async def shorten(self, history: History, summarise: Summariser) -> Sequence[Item] | None:
         dropped, kept = self._split(history.exchanges)
-        return kept if dropped else None
+        fitted = _fitted(kept, self.max_tokens)
+        return fitted if dropped or fitted != kept else None
 
     def _split(self, exchanges: Sequence[Exchange]) -> tuple[list[Item], list[Item]]:
         sizes = [sum(map(_tokens, exchange.items)) for exchange in exchanges]
@@ -95,15 +100,52 @@ class RollingSummary(Window):
 
     async def shorten(self, history: History, summarise: Summariser) -> Sequence[Item] | None:
         dropped, kept = self._split(history.exchanges)
-        if all(map(is_note, dropped)):
-            return None  # There is nothing to summarise but the last summary.
+        if all(map(is_note, dropped)):  # There is nothing to summarise but the last summary.
+            whole = list(history) if kept else []
+            return fitted if (fitted := _fitted(whole, self.max_tokens)) != whole else None
         words = max(self.max_tokens // 10, 20)
-        summary = await summarise(
-            f"{self.instructions} Use at most {words} words.", dropped, self.model
-        )
+        instructions = f"{self.instructions} Use at most {words} words."
+        summary = await summarise(instructions, _fitted(dropped, self.max_tokens), self.model)
         so_far = note(f"Summary of the conversation so far:\n{summary}")
         standing = [item for item in kept if _is_standing(item)]
-        return [*standing, so_far, *(item for item in kept if not _is_standing(item))]
+        rest = (item for item in kept if not _is_standing(item))
+        return _fitted([*standing, so_far, *rest], self.max_tokens)
+
+
+def _fitted(items: list[Item], max_tokens: int) -> list[Item]:
+    """The items, with the longest cut to one length at which all of them fit."""
+    sizes = [_tokens(item) for item in items if _may_cut(item)]
+    room = max_tokens - sum(_tokens(item) for item in items if not _may_cut(item))
+    for number, size in enumerate(sorted(sizes)):
+        if size > (share := room // (len(sizes) - number)):
+            share = max(share, _MIN_CUT_TOKENS)
+            return [_cut(i, share) if _may_cut(i) and _tokens(i) > share else i for i in items]
+        room -= size
+    return items
+
+
+def _may_cut(item: Item) -> bool:
+    return isinstance(item, Message | ToolCall | ToolResult) and not _is_standing(item)
+
+
+def _cut(item: Item, tokens: int) -> Item:
+    match item:
+        case ToolResult(_, output):
+            return replace(item, output=_start_of(output, tokens))
+        case ToolCall():
+            return replace(item, arguments="{}")  # Part of them would not be JSON.
+        case Message(_, content):
+            return replace(item, content=_start_of(content, tokens))
+    return item
+
+
+def _start_of(content: Content, tokens: int) -> Content:
+    room = tokens - _TOKENS_PER_ITEM - len(_CUT) // _BYTES_PER_TOKEN - 1
+    attached = [] if isinstance(content, str) else [part for part in content if "text" not in part]
+    del attached[(room - _MIN_CUT_TOKENS // 2) // _TOKENS_PER_ATTACHMENT :]
+    size = (room - len(attached) * _TOKENS_PER_ATTACHMENT) * _BYTES_PER_TOKEN
+    text = text_of(content).encode(errors="replace")[:size].decode(errors="ignore") + _CUT
+    return [{"type": "input_text", "text": text}, *attached] if attached else text
 
 
 def _is_standing(item: Item) -> bool:

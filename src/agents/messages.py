@@ -118,8 +118,7 @@ def note(text: str) -> Message:
 
 
 def is_note(item: Item) -> bool:
-    # By its text, which is all of it that survives a session or a filter.
-    return isinstance(item, Message) and item.role == "user" and item.text.startswith(_NOTE)
+    return isinstance(item, Message) and item.role == "user" and item.origin == ENGINE
 
 
 def is_from_user(item: Item) -> bool:
@@ -140,7 +139,7 @@ def to_dict(item: Item) -> Json:
         data |= item.extra
         if item.origin and isinstance(item, Reasoning | ProviderItem):
             data["provider_data"] = {"origin": item.origin}
-    elif item.extra or isinstance(item, Reasoning):
+    elif item.extra or isinstance(item, Reasoning) or is_note(item):
         data["provider_data"] = {"origin": item.origin, "fields": item.extra}
     return data
 

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from agents._util import MaybeAwaitable, logger, resolved
+from agents.engine.calls import roll_back
 from agents.engine.driver import Opening, drive
 from agents.engine.log import Log
-from agents.engine.nest import Nest
+from agents.engine.nest import GivenUp, Nest
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.session import SessionKeeper
@@ -40,7 +41,7 @@ class NestedRunOptions(TypedDict, total=False):
     """Called with each event of the nested run, which is then streamed."""
 
     run_config: RunConfig | Mapping[str, Any] | None
-    """By default, the caller's."""
+    """By default, the caller's, whose guardrails, capabilities and filters hold in any case."""
 
     max_turns: int | None
     hooks: RunHooks[Any] | None
@@ -56,12 +57,20 @@ async def run_nested(
     key: str | None,
     options: NestedRunOptions,
     tool_input: Any = None,
+    *,
+    inherits: bool = True,
+    is_undoing: bool = False,
 ) -> RunResultBase:
+    """A pattern works out its members' config itself, and so `inherits` nothing here."""
     check_options("A nested run", options, NestedRunOptions.__optional_keys__)
     # There is no nest when a program invokes a tool itself.
     nest: Nest | None = getattr(context, "_nest", None)
     with nest.running() if nest else nullcontext():
-        run = _prepared(context, nest, agent, key, options)
+        run = _prepared(context, nest, agent, key, options, inherits)
+        run.is_undoing = is_undoing or bool(nest and nest.run.is_undoing)
+        if nest and nest.rollback and not is_undoing and not _has_ended(run):
+            await roll_back([run], nest.rollback)
+            raise GivenUp
         run.context.tool_input = tool_input
         opening = Opening.of(input, run.roster.key(agent), server_history(options))
         begun = run.state.progress
@@ -78,23 +87,33 @@ async def run_nested(
     raise nest.suspend() if nest else UserError(f"{agent.name} needs an approval, outside any run.")
 
 
+def _has_ended(run: Run) -> bool:
+    return bool(run.state.progress and run.state.run.outcome)
+
+
 def _prepared(
     context: ToolContext[Any],
     nest: Nest | None,
     agent: Agent[Any],
     key: str | None,
     options: NestedRunOptions,
+    inherits: bool,
 ) -> Run:
-    config = as_run_config(options.get("run_config") or getattr(context, "run_config", None))
+    outer = as_run_config(getattr(context, "run_config", None))
+    config = as_run_config(options.get("run_config") or outer)
+    config = config._inside(outer, agent) if inherits else config
     if nest:
-        roster, log = nest.run.roster.for_nested(agent), None
-        step = nest.step_for(key or agent.name)
+        step, log = nest.step_for(key or agent.name), None
         state, write = nest.run.state.inside(nest.call.id, step), nest.writer(step)
+        roster = nest.run.roster.for_nested(
+            agent, state.run.input.agent if state.progress else None
+        )
+        roster.follow(state.handoffs)
     else:
         roster, log = Roster(agent), Log()
         state, write = log.state, log.write
     session = options.get("session")
-    return Run(
+    run = Run(
         entry=agent,
         roster=roster,
         state=state,
@@ -108,6 +127,10 @@ def _prepared(
         hooks=options.get("hooks"),
         session=None if session is None else SessionKeeper(session, config, state),
     )
+    if nest:
+        run.place = f"{nest.run.place}{nest.run.state.agent}/{nest.call.name}/{step}/"
+        nest.runs[step] = run
+    return run
 
 
 async def _result(

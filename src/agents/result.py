@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import textwrap
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -171,7 +171,7 @@ class RunResultStreaming(RunResultBase):
         self._events = run.events = Events(run)
         self.run_loop_task = loop.create_task(self._work(work))
         self.run_loop_task.add_done_callback(lambda _: self._events.changed.set())
-        self._was_stopped = False
+        self._was_stopped = self._was_cut_off = self._is_reread = False
 
     @property
     def is_complete(self) -> bool:
@@ -208,8 +208,14 @@ class RunResultStreaming(RunResultBase):
             state._log.add(decisions.as_if_started(state._log.state))
         return state
 
-    async def stream_events(self) -> AsyncGenerator[StreamEvent, None]:
-        """The run's events, and then its error if it fails. Closing this stops the run."""
+    def stream_events(self) -> AsyncGenerator[StreamEvent, None]:
+        """The run's events, and then its error if it fails.
+
+        Closing this stops the run, and so does cancelling a wait for the next event.
+        """
+        return _EventStream(self)
+
+    async def _read_events(self) -> AsyncGenerator[StreamEvent, None]:
         events, task = self._events, self.run_loop_task
         try:
             while events.ready or not task.done():
@@ -222,6 +228,10 @@ class RunResultStreaming(RunResultBase):
             if self._was_stopped:
                 await asyncio.wait([task])
             raise
+        except asyncio.CancelledError:
+            self._was_cut_off = not task.done() and not self._was_stopped
+            self._is_reread = True
+            raise
         finally:
             await cancel_and_wait(task)
         if error := self.run_loop_exception:
@@ -232,6 +242,34 @@ class RunResultStreaming(RunResultBase):
             await carry_out(self._run, work)
         finally:
             self._settle()
+
+
+class _EventStream(AsyncGenerator["StreamEvent", None]):
+    """A generator whose wait was cancelled just ends, which would pass for the end of the run."""
+
+    def __init__(self, result: RunResultStreaming) -> None:
+        self._result, self._events = result, result._read_events()
+
+    def __anext__(self) -> Coroutine[Any, Any, StreamEvent]:
+        result = self._result
+        if result._was_cut_off:
+            raise UserError(
+                "The run was stopped when a wait for its next event was cancelled, as by "
+                "asyncio.wait_for. To wait with a timeout, make a task of anext(events) and use "
+                "asyncio.wait([task], timeout=...), which cancels nothing."
+            )
+        if result._is_reread:  # The run had ended by then, so what is left is still to be had.
+            result._is_reread, self._events = False, result._read_events()
+        return self._events.__anext__()
+
+    async def asend(self, value: None) -> StreamEvent:
+        return await self.__anext__()
+
+    async def athrow(self, *error: Any) -> StreamEvent:
+        return await self._events.athrow(*error)
+
+    async def aclose(self) -> None:
+        await self._events.aclose()
 
 
 async def carry_out(run: Run, work: Callable[[], Awaitable[None]]) -> None:

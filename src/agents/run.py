@@ -125,7 +125,7 @@ def _prepared(
     state = input if isinstance(input, RunState) else None
     log, roster = (state._log, state._roster) if state else (Log(), Roster(agent))
     if state and context is None:
-        context = state.context
+        context = state._whole_context()
     wrapper = context if isinstance(context, RunContextWrapper) else RunContextWrapper(context)
     run = Run(
         entry=roster.entry,
@@ -148,7 +148,7 @@ def _prepared(
 
 async def _resume(run: Run, state: RunState[Any]) -> None:
     with state._exclusively():
-        state.context, state._max_turns = run.context.context, run.max_turns
+        state.context, state._max_turns, state._loaded = run.context.context, run.max_turns, None
         await drive(run, None)
 
 

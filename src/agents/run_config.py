@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
 
 from agents._absent import absent, refuse_keywords
-from agents._util import MaybeAwaitable, entries
+from agents._util import MaybeAwaitable, T, entries, resolved
 from agents.budget import Budget
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
@@ -89,7 +90,10 @@ _ABSENT = frozenset(
 
 @dataclass(kw_only=True)
 class RunConfig:
-    """Settings for a run. An agent used as a tool inherits them, unless it is given its own."""
+    """Settings for a run, and for the agents that it uses as tools.
+
+    One that is given its own still has this one's guardrails, capabilities and filters.
+    """
 
     model: str | Model | None = None
     """Used in place of every agent's own model."""
@@ -122,11 +126,14 @@ class RunConfig:
     output_guardrails: list[OutputGuardrail[Any]] | None = None
     """Run as well as the last agent's."""
 
-    run_handoff_input_guardrails: bool = False
-    """After a handoff, run the target's input guardrails on what it is about to see."""
+    run_handoff_input_guardrails: bool | None = None
+    """What a handoff's target checks: the message, or with True all that it sees. False is none."""
 
-    hold_streamed_text: bool = False
-    """Stream nothing that the model says until the output guardrails have passed."""
+    hold_streamed_text: bool = True
+    """With False, text is streamed before the output guardrails have checked it."""
+
+    resume_without: Sequence[str] = ()
+    """Guardrails, capabilities and filters that a run may have begun with, and now goes without."""
 
     tool_error_formatter: ToolErrorFormatter | None = None
     """Words rejections, unknown tools and failures for the model."""
@@ -175,6 +182,9 @@ class RunConfig:
             raise UserError('tool_not_found_behavior is "return_error_to_model" or "raise_error".')
         if not isinstance(self.approval_timeout, int | float | None):
             raise UserError("approval_timeout is a number of seconds.")
+        for name in ("capabilities", "input_guardrails", "output_guardrails"):
+            if isinstance(listed := getattr(self, name), Iterator):  # It would serve only once.
+                setattr(self, name, list(listed))
         for given in (self.history_policy, *entries(self.capabilities)):
             if isinstance(given, type):
                 raise UserError(f"RunConfig takes an instance, as in {given.__name__}(...).")
@@ -182,12 +192,62 @@ class RunConfig:
         _check_guardrails("output", self.output_guardrails, InputGuardrail)
         if isinstance(self.budgets, Budget):
             self.budgets = [self.budgets]
+        if isinstance(self.resume_without, str):
+            self.resume_without = [self.resume_without]
         if self.tracing and (key := self.tracing.get("api_key")):
             set_tracing_export_api_key(key)
         if isinstance(self.model_settings, Mapping):
             self.model_settings = ModelSettings(**self.model_settings)
         if isinstance(self.session_settings, Mapping):
             self.session_settings = SessionSettings(**self.session_settings)
+
+    def _safeguards(self) -> tuple[str, ...]:
+        """The names of what checks or restricts a run, by which another process knows them."""
+        guardrails = (*(self.input_guardrails or ()), *(self.output_guardrails or ()))
+        filters = ("call_model_input_filter", "handoff_input_filter")
+        return (
+            *(guardrail.get_name() for guardrail in guardrails),
+            *(type(capability).__name__ for capability in self.capabilities),
+            *(name for name in filters if getattr(self, name)),
+        )
+
+    def _inside(self, outer: RunConfig, agent: Agent[Any]) -> RunConfig:
+        """This config, for a run nested in another, whose safeguards it cannot shed."""
+        if self is outer:
+            return self
+        has_model = self.model or agent.model or self.model_provider is not default_provider
+        first, then = self.call_model_input_filter, outer.call_model_input_filter
+        is_both = first and then and first is not then
+        shows_content = self.trace_include_sensitive_data
+        return replace(
+            self,
+            model=self.model if has_model else outer.model,
+            model_provider=outer.model_provider
+            if self.model_provider is default_provider
+            else self.model_provider,
+            call_model_input_filter=partial(_in_turn, first, then) if is_both else first or then,
+            capabilities=_joined(outer.capabilities, self.capabilities),
+            input_guardrails=_joined(outer.input_guardrails, self.input_guardrails),
+            output_guardrails=_joined(outer.output_guardrails, self.output_guardrails),
+            handoff_input_filter=self.handoff_input_filter or outer.handoff_input_filter,
+            approval_timeout=outer.approval_timeout
+            if self.approval_timeout is None
+            else self.approval_timeout,
+            tracing_disabled=self.tracing_disabled or outer.tracing_disabled,
+            trace_include_sensitive_data=outer.trace_include_sensitive_data
+            if shows_content is None
+            else shows_content,
+        )
+
+
+def _joined(outer: Sequence[T] | None, own: Sequence[T] | None) -> list[T]:
+    return list({id(each): each for each in (*(outer or ()), *(own or ()))}.values())
+
+
+async def _in_turn(first: Any, then: Any, data: CallModelData[Any]) -> Any:
+    edited = await resolved(first(data))
+    is_usable = isinstance(edited, ModelInputData)
+    return await resolved(then(replace(data, model_data=edited))) if is_usable else edited
 
 
 def _check_guardrails(side: str, given: object, other_kind: type) -> None:

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
 from agents.exceptions import UserError
+from agents.items import as_input_items
 from agents.usage import Usage
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem
+    from agents.messages import Item
 
 __all__ = ["AgentHookContext", "FromContext", "RunContextWrapper", "TContext"]
 
@@ -34,6 +36,13 @@ class RunContextWrapper(Generic[TContext]):
 
     tool_input: Any = None
     """Inside an agent used as a tool with `parameters=`, the arguments that it was called with."""
+
+    _earlier: Sequence[Item] = field(default=(), repr=False, kw_only=True)
+
+    @property
+    def history(self) -> list[TResponseInputItem]:
+        """The turns before this run's input, from its session or conversation."""
+        return as_input_items(self._earlier)
 
 
 @dataclass(eq=False)

@@ -13,7 +13,7 @@ from typing_extensions import TypeVar
 from agents._util import Json
 from agents.engine import decisions
 from agents.engine.log import Log
-from agents.engine.records import ApprovalDecided, Record
+from agents.engine.records import ApprovalDecided, ContextSaved, Record
 from agents.engine.roster import Roster
 from agents.engine.run import Run, Verdicts
 from agents.engine.snapshot import interruptions
@@ -40,6 +40,9 @@ class RunState(Generic[TContext, TAgent]):
         self._log, self._roster, self._max_turns = log, roster, max_turns
         self._verdicts = Verdicts()
         self._is_running = False
+        self._loaded: ContextSaved | None = None
+        """The stored context, if this one was made from it and so may lack parts."""
+
         self.context: TContext = context
         """The context that the run resumes with."""
 
@@ -100,7 +103,14 @@ class RunState(Generic[TContext, TAgent]):
         """
         from agents.stored.run_state import written
 
-        return written(self._log, self._max_turns, self.context, context_serializer, strict_context)
+        return written(
+            self._log,
+            self._max_turns,
+            self.context,
+            context_serializer,
+            strict_context,
+            self._loaded,
+        )
 
     def to_string(
         self,
@@ -133,13 +143,17 @@ class RunState(Generic[TContext, TAgent]):
         from agents.stored.run_state import read
 
         stored, roster = read(state_json), Roster(initial_agent, aliases)
+        roster.follow(stored.log.state.handoffs)
         roster.agent(stored.log.state.agent)
         if context_override is None:
             context = stored.context(context_deserializer, strict_context)
         else:
             is_wrapped = isinstance(context_override, RunContextWrapper)
             context = context_override.context if is_wrapped else context_override
-        return RunState(stored.log, roster, context, stored.max_turns)
+        state: RunState[Any] = RunState(stored.log, roster, context, stored.max_turns)
+        if context_override is None and not context_deserializer:
+            state._loaded = stored.saved_context
+        return state
 
     @classmethod
     async def from_string(
@@ -161,6 +175,17 @@ class RunState(Generic[TContext, TAgent]):
         )
         state._verdicts = Verdicts(*(list(getattr(run.verdicts, f.name)) for f in fields(Verdicts)))
         return state
+
+    def _whole_context(self) -> TContext:
+        """For resuming, which must not go on with defaults in place of what was left out."""
+        if self._loaded and not self._log.state.run.outcome:
+            from agents.stored.context import gaps_in, missing_from, saved, with_gaps_of
+
+            unfilled = with_gaps_of(self._loaded, saved(self.context), only=True)
+            if gaps_in(unfilled.data):
+                advice = "Pass context= to the run, or context_override= when you load the state."
+                raise UserError(f"{missing_from(unfilled)} {advice}")
+        return self.context
 
     def _decide(self, decision: ApprovalDecided) -> None:
         with self._exclusively():

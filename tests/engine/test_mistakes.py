@@ -80,12 +80,11 @@ async def test_a_rejection_that_was_never_resumed_still_reaches_the_model(bank):
     assert (await chat.history())[2]["output"] == "Too much."
 
 
-def test_a_list_that_cannot_be_stored_is_warned_of(caplog):
+def test_what_cannot_be_stored_leaves_a_gap():
     endless = []
-    endless.append(endless)
+    endless += [endless, endless]
     stored = stored_context.saved({"locks": [threading.Lock()], "endless": endless, "n": 1})
-    assert (stored.data, stored.omitted) == ({"n": 1}, ("locks", "endless"))
-    assert "locks holds something" in caplog.text
+    assert (stored.data["n"], stored_context.gaps_in(stored.data)) == (1, ["locks.0", "endless"])
 
 
 async def test_a_context_that_cannot_come_back_says_why():

@@ -220,9 +220,9 @@ async def test_fails_on_lets_the_model_recover():
     assert (await Runner.run(transaction, "hi")).final_output == "ok"
 
 
-async def test_a_call_whose_result_was_withheld_is_reported(bank, undo):
+async def test_a_call_whose_result_was_withheld_is_undone(bank, undo):
     agent = payer("a", bank, undo=undo, tool_output_guardrails=[ToolOutputGuardrail(refusal)])
-    with pytest.raises(TransactionFailed, match="May have taken effect: pay"):
+    with pytest.raises(TransactionFailed, match="Undone: pay"):
         await Runner.run(Transaction("t", agent=agent), "hi")
 
 

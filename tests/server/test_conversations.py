@@ -195,13 +195,16 @@ async def test_authorize_is_asked_about_everything(served, bank):
 class Caller:
     name: str
     key: SecretStr
+    visits: int = 0
 
 
-@pytest.mark.parametrize(("fresh", "second"), [(False, "ann bob"), (True, "bob bob")])
+@pytest.mark.parametrize(("fresh", "second"), [(False, "bob bob 2"), (True, "bob bob 1")])
 async def test_each_request_makes_a_context(served, fresh, second):
     @function_tool
     def who(context: RunContextWrapper[Caller]) -> str:
-        return f"{context.context.name} {context.context.key.get_secret_value()}"
+        caller = context.context
+        caller.visits += 1
+        return f"{caller.name} {caller.key.get_secret_value()} {caller.visits}"
 
     async def context(request):
         if "user" not in request.headers:
@@ -213,7 +216,7 @@ async def test_each_request_makes_a_context(served, fresh, second):
     )
     client = await served(agent, context=context, fresh_context=fresh)
     assert problem(await send(client)) == (401, "unauthorized")
-    for user, expected in (("ann", "ann ann"), ("bob", second)):
+    for user, expected in (("ann", "ann ann 1"), ("bob", second)):
         client.headers["user"] = user
         assert (await send(client)).json()["output"] == expected
 

@@ -14,7 +14,7 @@ from pydantic import BaseModel
 
 from agents import Agent, Usage, function_tool, handoff
 from agents.extensions.handoff_filters import last_turns, payload_only, remove_all_tools
-from agents.messages import Reasoning, ToolCall
+from agents.messages import Reasoning, ToolCall, is_note
 from agents.models.interface import ModelReply
 from agents.testing import FunctionModel, assistant_message
 from agents.tool_context import ToolContext
@@ -79,6 +79,7 @@ class Team:
         team = [
             Agent(
                 member.name,
+                instructions=str(index),
                 model=self._model(index),
                 tools=[*tools, *[helper.as_tool(max_turns=3)] * member.asks_helper],
                 output_type=Note if member.typed else None,
@@ -121,6 +122,8 @@ class Team:
             items = [Reasoning("hmm", origin="elsewhere")] * (dice.random() < 0.2)
             items += [assistant_message(f"said {dice.randrange(9)}")] * (dice.random() < 0.5)
             items += [_call(dice, names) for _ in range(dice.choice([0, 1, 1, 1, 2, 3]))]
+            if is_note(list(request.history)[-1]):  # Two empty replies would end the run.
+                items.append(assistant_message("sorry"))
             return ModelReply(items, Usage(1, total_tokens=3))
 
         return FunctionModel(reply)

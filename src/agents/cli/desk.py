@@ -13,7 +13,6 @@ from agents.cli import terminal
 from agents.cli.storage import IN_MEMORY, WAIT_SECONDS, open_store, store_words
 from agents.cli.target import Setup
 from agents.conversation import Conversation
-from agents.engine.events import holding_what_may_be_blocked
 from agents.stores import PendingApproval, Store
 
 
@@ -31,13 +30,12 @@ class Desk:
 
     async def conversation(self, id: str | None) -> Conversation[Any]:
         setup = self.setup
-        config = holding_what_may_be_blocked(setup.config, setup.agent)
         return Conversation(
             setup.agent,
             uuid.uuid4().hex[:12] if id is None else id,
             store=self.store,
             context=await setup.context(),
-            run_config=config,
+            run_config=setup.config,
             max_turns=setup.max_turns,
             wait=WAIT_SECONDS,
         )

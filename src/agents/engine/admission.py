@@ -8,12 +8,14 @@ from collections.abc import Callable
 from typing import Any
 
 from agents._arguments import as_data
-from agents._util import evaluated
+from agents._util import resolved
 from agents.engine.decisions import CUT_OFF, already_done, repeated
+from agents.engine.progress import standing_key
 from agents.engine.records import ApprovalRequested, CallFinished, Record
+from agents.engine.roster import traits_of
 from agents.engine.run import Run
 from agents.engine.turn import Call
-from agents.exceptions import ModelBehaviorError
+from agents.exceptions import ModelBehaviorError, UserError
 from agents.history import MAX_ARGUMENT_CHARS
 from agents.items import CallStatus
 from agents.names import did_you_mean
@@ -51,13 +53,15 @@ def parsed(call: Call, validate: Callable[[str], object] | None) -> Any:
 async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, arguments: Any) -> bool:
     """If not, the call is now either waiting for a decision or finished as rejected."""
     if not call.approval:
-        standing = run.state.standing.get((run.state.agent, call.name))
-        is_banned = standing and not standing.approved
-        if not needs_approval or not (
-            is_banned or await evaluated(needs_approval, run.context, as_data(arguments), call.id)
-        ):
+        if not needs_approval:
             return True
-        records: list[Record] = [ApprovalRequested(call.id, _expiry(run.config.approval_timeout))]
+        scope = _scope(run)
+        standing = run.state.standing.get(standing_key(run.state.agent, call, scope))
+        is_banned = standing and not standing.approved
+        if not (is_banned or await _must_ask(run, call, needs_approval, arguments)):
+            return True
+        expiry = _expiry(run.config.approval_timeout)
+        records: list[Record] = [ApprovalRequested(call.id, expiry, scope)]
         if standing:
             records.append(repeated(standing, call))
         await run.record(*records)
@@ -66,6 +70,25 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
         message = decision.message or await run.worded("approval_rejected", call, REJECTED)
         await run.record(CallFinished(call.id, "rejected", message))
     return bool(decision and decision.approved)
+
+
+async def _must_ask(run: Run, call: Call, rule: NeedsApproval, arguments: Any) -> bool:
+    if not callable(rule):
+        return bool(rule)
+    verdict: object = await resolved(rule(run.context, as_data(arguments), call.id))
+    if verdict is None:
+        raise UserError(
+            f"The needs_approval rule of {call.name} returned None, so the call has not run. "
+            "Return True or False for every call."
+        )
+    return bool(verdict)
+
+
+def _scope(run: Run) -> str:
+    """Empty if the agent's key is its alone. If not, where its run is nested, and its looks."""
+    if run.outer is None or run.root.roster.is_sole(run.agent):
+        return ""
+    return f"{run.place}{traits_of(run.agent)}/"
 
 
 def _expiry(timeout: float | None) -> float | None:

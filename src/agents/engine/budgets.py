@@ -46,6 +46,8 @@ def stops(run: Run, error: Exception) -> bool:
 
 def _in_force(run: Run) -> Iterator[tuple[Budget, State]]:
     """The outermost first, since that is the one that a caller can raise and resume."""
+    if run.is_undoing:
+        return
     if run.outer:
         yield from _in_force(run.outer)
     for budget in run.config.budgets:

@@ -3,20 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-from contextlib import nullcontext
+import json
+from collections.abc import Iterable
+from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
 from agents._util import all_to_the_end, logger, resolved
 from agents.engine import admission, budgets, capabilities
-from agents.engine.decisions import already_done
-from agents.engine.guardrails import check_tool_input, check_tool_output
-from agents.engine.nest import Nest, Suspended
-from agents.engine.records import CallFinished, CallStarted, CallSuspended, RetryAllowed
+from agents.engine.decisions import already_done, refuse_doubt, withdrawal
+from agents.engine.guardrails import blocked_by, check_tool_input, check_tool_output
+from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
+from agents.engine.records import CallFinished, CallStarted, CallSuspended, Record, RetryAllowed
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
     AgentsException,
+    InputGuardrailTripwireTriggered,
+    OutputGuardrailTripwireTriggered,
     ToolError,
     ToolTimeoutError,
     UserError,
@@ -26,6 +30,7 @@ from agents.models.ban import FailedTest
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
+from agents.tool_output import to_plain
 from agents.tracing import SpanError, function_span, get_current_span
 
 
@@ -36,6 +41,41 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
     await all_to_the_end([_run_call(run, call) for call in calls])
+
+
+async def give_up(run: Run, because: str) -> list[Record]:
+    """Roll back the open turn's transactions, and give the results of its unfinished calls."""
+    refuse_doubt(run.state)
+    reports = {}
+    for call in run.state.turn.unfinished() if run.state.turn else ():
+        await _roll_back_call(run, call, rollback := Rollback(because))
+        reports[call.id] = "".join(f" {report}" for report in rollback.reports)
+    return withdrawal(run.state, because, reports)
+
+
+async def roll_back(runs: Iterable[Run], rollback: Rollback) -> None:
+    """Have the unfinished transactions in these runs, which will never go on, undo their work."""
+    for run in runs:
+        for call in run.state.turn.unfinished() if run.state.turn else ():
+            await _roll_back_call(run, call, rollback)
+
+
+async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
+    """Only a tool's own code knows its nested runs, so it is entered again, and begins nothing."""
+    if not (call.owes_rollback and call.started and call.started.repeatable):
+        return
+    if (tool := (await run.offer()).functions.get(call.name)) is None:
+        rollback.reports.append("What it had done could not be undone, as its tool is gone.")
+        return
+    context = _context(run, call, tool)
+    nest = context._nest = Nest(run, call, rollback)
+    with suppress(GivenUp):
+        _, error = await _outcome(replace(tool, timeout_seconds=None), context, nest)
+        if error and not nest.interruption:
+            logger.error("Tool %s could not be rolled back.", tool.name, exc_info=error)
+            rollback.reports.append("What it had done could not be undone.")
+    if nest.interruption:
+        raise nest.interruption
 
 
 async def _run_call(run: Run, call: Call) -> None:
@@ -83,24 +123,47 @@ async def _execute(
     if nest.is_suspended:
         await run.record(CallSuspended(call.id))
         return None
+    if error and agent._is_program and (trip := _tripwire_behind(error)):
+        told = f"A guardrail blocked it.{already_done(call)}{await _rolled_back(nest, error)}"
+        await run.record(CallFinished(call.id, "blocked", told), blocked_by(trip))
+        raise error
     finished = await _failure(run, call, tool, context, error) if error else None
+    undone = await _rolled_back(nest, error) if nest.runs else ""
+    if finished and undone and isinstance(finished.output, str):
+        finished = replace(finished, output=finished.output + undone)
+    for_undo = json.dumps(to_plain(value)) if tool.undo and run.outer and not error else None
     try:
         if not finished:
             finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
         finished = await check_tool_output(run, tool, context, finished)
     except BaseException:
-        await run.record(CallFinished(call.id, "blocked", WITHHELD))
+        await run.record(CallFinished(call.id, "blocked", WITHHELD, for_undo=for_undo))
         raise
-    await run.record(finished)
+    await run.record(replace(finished, for_undo=for_undo) if for_undo else finished)
     for hooks in filter(None, (run.hooks, agent.hooks)):
         await resolved(hooks.on_tool_end(context, agent, tool, finished.returned))
     return finished
 
 
+def _tripwire_behind(
+    error: Exception,
+) -> InputGuardrailTripwireTriggered | OutputGuardrailTripwireTriggered | None:
+    """What blocks a member of a pattern blocks the pattern, and a blocked message must not stay."""
+    if isinstance(error, InputGuardrailTripwireTriggered | OutputGuardrailTripwireTriggered):
+        return error
+    return error.__cause__ if isinstance(error.__cause__, InputGuardrailTripwireTriggered) else None
+
+
+async def _rolled_back(nest: Nest, error: Exception | None) -> str:
+    """The call is ending, so no run that it has left unfinished will go on."""
+    await roll_back(nest.runs.values(), rollback := Rollback("the call that it was part of ended"))
+    return "".join(f" {report}" for report in rollback.reports if report not in str(error))
+
+
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
-        await run.record(CallStarted(call.id, bool(tool.idempotent)))
+        await run.record(CallStarted(call.id, bool(tool.idempotent), run.agent._rolls_back))
     except asyncio.CancelledError:
         await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
         raise
@@ -123,6 +186,9 @@ async def _outcome(
         if span := get_current_span():
             span.record_exception(raised)
     except BaseException as raised:
+        if nest.rollback and isinstance(raised, GivenUp | BaseExceptionGroup):
+            await nest.close(may_finish=True)  # Other branches may be rolling back.
+            raise GivenUp from None
         if not nest.is_suspended or not isinstance(raised, Suspended | BaseExceptionGroup):
             await nest.close(may_finish=False)
             raise
@@ -161,7 +227,8 @@ async def _failure(
         message = await _explained(run, call, tool, context, error, default)
     except BaseException:
         if not (status == "failed" and tool.idempotent):  # That is left open, to be tried again.
-            await run.record(CallFinished(call.id, status, default + already_done(call)))
+            undone = await _rolled_back(context._nest, error) if context._nest else ""
+            await run.record(CallFinished(call.id, status, default + already_done(call) + undone))
         raise
     finished = _finished(run, call, status, message)
     if isinstance(message, str) and call.nested:
@@ -217,4 +284,5 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
         agent=run.agent,
         run_config=run.config,
         _validate=tool._validate,
+        _earlier=shared._earlier,
     )

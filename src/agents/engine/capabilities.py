@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
 from agents._util import resolved
-from agents.capability import Capability, TurnContext
+from agents.capability import Capability, StopRun, TurnContext
 from agents.engine.records import CallFinished
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
@@ -29,6 +30,15 @@ def rewrites_replies(run: Run) -> bool:
 async def on_request(run: Run, request: ModelRequest) -> ModelRequest:
     for each in run.capabilities:
         request = _checked(each, await resolved(each.on_request(_turn(run), request)), ModelRequest)
+    return request
+
+
+async def on_side_request(run: Run, request: ModelRequest) -> ModelRequest:
+    """For a summary or a judge. Only the run's own next request can stop the run."""
+    for each in (*run.config.capabilities, *run.agent.capabilities):
+        with suppress(StopRun):
+            edited = await resolved(each.on_request(_turn(run), request))
+            request = _checked(each, edited, ModelRequest)
     return request
 
 
@@ -84,6 +94,7 @@ def _turn(run: Run) -> TurnContext[Any]:
         agent=run.agent,
         turn=len(progress.replies),
         calls=(),
+        _earlier=shared._earlier,
     )
     del turn.calls
     turn._finished = list(progress.calls)

@@ -71,7 +71,7 @@ def decide(
         for other in awaiting_approval(state)
         if decision.always
         and other.call is not call
-        and (other.agent, other.call.name) == (found.agent, call.name)
+        and other.standing_key == found.standing_key
         and not has_expired(other.call)
     ]
     return [found.addressed(decision), *alike]
@@ -158,12 +158,18 @@ async def looked_up(state: State, find_out: Resolver) -> Resolve:
     return {call_id: answer for call_id, answer in answers.items() if answer is not None}
 
 
-def withdrawal(state: State, because: str = "the user sent a new message") -> list[Record]:
-    """Results for the open turn's calls, when the run is left before they have their own."""
-    refuse_doubt(state)
+def withdrawal(state: State, because: str, rolled_back: Mapping[str, str]) -> list[Record]:
+    """Results for the open turn's calls, when the run is left before they have their own.
+
+    Args:
+        rolled_back: By call id, what came of rolling back the transactions in it.
+    """
     turn = state.turn
     calls = [call for call in turn.unfinished() if call.role != "output"] if turn else []
-    return [CallFinished(call.id, "skipped", _why_dropped(call, because)) for call in calls]
+    return [
+        CallFinished(call.id, "skipped", _why_dropped(call, because) + rolled_back.get(call.id, ""))
+        for call in calls
+    ]
 
 
 def already_done(call: Call) -> str:
@@ -188,7 +194,8 @@ def _why_dropped(call: Call, because: str) -> str:
 
 def _resolution(call_id: str, answer: Resolution) -> Record:
     if isinstance(answer, CallResult):
-        return CallFinished.of(call_id, "ok", answer.value, MAX_RESULT_CHARS)
+        finished = CallFinished.of(call_id, "ok", answer.value, MAX_RESULT_CHARS)
+        return replace(finished, for_undo=json.dumps(to_plain(answer.value)))
     if answer == "retry":
         return RetryAllowed(call_id)
     if answer == "skip":

@@ -3,24 +3,25 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections import Counter
 from contextlib import ExitStack
 from typing import Any, assert_never
 
 from agents._util import immutable, logger, uninterrupted
 from agents.capability import StopRun
 from agents.engine import decisions, steps
-from agents.engine.calls import run_calls
+from agents.engine.calls import give_up, run_calls
 from agents.engine.finish import review_results, stop_with, take_output
-from agents.engine.guardrails import tripwire_again
+from agents.engine.guardrails import input_guards, input_trip, tripwire_again
 from agents.engine.handoff import hand_off, serve_queue
 from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import ask_model
-from agents.engine.records import Blocked, Input, Record, ServerHistory
+from agents.engine.records import Blocked, Input, InputAccepted, Record, ServerHistory
 from agents.engine.request import make_request
 from agents.engine.run import Run
+from agents.exceptions import UserError
 from agents.items import as_input_items
-from agents.messages import Item, from_input
+from agents.messages import Item, Message, from_input
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tracing import agent_span
 from agents.tracing.scope import run_scope
@@ -35,11 +36,7 @@ class Opening:
     server: ServerHistory | None = None
     message_id: str | None = None
     restarts: bool = False
-    preamble: Sequence[Record] = ()
-    """Records that wind up the run before, and are written along with the input."""
-
-    sequel: Sequence[Record] = ()
-    """Records that are written with it too, but after it."""
+    drops_unanswered: bool = False
 
     @classmethod
     def of(cls, input: Any, agent: str, server: ServerHistory | None = None) -> Opening:
@@ -110,32 +107,59 @@ async def _perform(run: Run, step: steps.Step) -> None:
 
 
 async def _begin(run: Run, opening: Opening) -> None:
-    run.roster.agent(opening.agent)  # If it no longer exists, say so before recording anything.
-    history = await run.session.history_with(opening.input) if run.session else None
-    run_id = os.urandom(16).hex()
+    agent = run.roster.agent(opening.agent)  # If it is gone, say so before recording anything.
+    state, before, after = run.state, list[Record](), list[Record]()
+    if state.progress and (not state.run.outcome or opening.drops_unanswered):
+        decisions.refuse_doubt(state)
+        # The message takes the place of unfinished work, so it must pass before that is given up.
+        if guards := input_guards(run, agent):
+            given = opening.input
+            said = [Message("user", given)] if isinstance(given, str) else given
+            run.context.turn_input, run.context._earlier = as_input_items(said), state.view.items[:]
+            if trip := await input_trip(run, guards, given):
+                raise trip
+            after.append(InputAccepted())
+        before = await give_up(run, "the user sent a new message")
     record = Input(
-        run_id,
+        os.urandom(16).hex(),
         opening.agent,
         opening.input,
-        history,
+        await run.session.history_with(opening.input, agent.name) if run.session else None,
         opening.server,
         opening.message_id,
         opening.restarts,
+        opening.drops_unanswered,
+        () if run.outer else run.config._safeguards(),
     )
-    await run.write([*opening.preamble, record, *opening.sequel])
+    await run.write([*before, record, *after])
     take_up(run)
 
 
 async def _resume(run: Run) -> None:
     take_up(run)
+    _refuse_weaker_config(run)
     decisions.refuse_doubt(run.state)
     if settled := decisions.expiries(run.state):
         await run.write(settled)
+
+
+def _refuse_weaker_config(run: Run) -> None:
+    progress, config = run.state.run, run.config
+    if progress.outcome or not progress.input.safeguards:
+        return
+    lacking = Counter(progress.input.safeguards) - Counter(config._safeguards())
+    if names := [name for name in lacking if name not in config.resume_without]:
+        raise UserError(
+            f"This run began with a RunConfig that had {', '.join(names)}, and cannot go on "
+            "without. Pass that config as run_config=, or on the command line as --config. To "
+            f"do without on purpose, set RunConfig(resume_without={names!r})."
+        )
 
 
 def take_up(run: Run) -> None:
     """Make the state's latest run this one. If it was blocked, say so again."""
     run.has_begun = True
     run.context.turn_input = as_input_items(run.state.run.input_items)
+    run.context._earlier = run.state.run.earlier_items
     if isinstance(outcome := run.state.run.outcome, Blocked):
         raise tripwire_again(run, outcome)

@@ -4,12 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections import deque
-from collections.abc import Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agents.engine import records as r
-from agents.engine.roster import reachable
 from agents.engine.run_items import as_run_item
 from agents.messages import ToolCall
 from agents.models.interface import Restart
@@ -26,7 +24,6 @@ if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.engine.run import Run
     from agents.engine.turn import Turn
-    from agents.run_config import RunConfig
 
 _NAMES: dict[str, ItemEventName] = {
     "message_output_item": "message_output_created",
@@ -43,36 +40,58 @@ class Events:
         self.ready: deque[StreamEvent] = deque()
         self.changed = asyncio.Event()
         self._run = run
-        self._held: list[StreamEvent] | None = [] if run.config.hold_streamed_text else None
+        self._held: list[StreamEvent] = []
+        """What may turn out to be the output, until the output guardrails have passed it."""
+
+        self._holds_words = False
 
     def announce(self, agent: Agent[Any]) -> None:
         self._put(AgentUpdatedStreamEvent(agent))
 
-    def drop_held(self) -> None:
-        """Words that turn out not to be the output will never be checked."""
-        if self._held:
-            self._held.clear()
+    def begin_reply(self) -> None:
+        self._held.clear()  # It was not taken as the output, and so will never be checked.
+        self._holds_words = self._run.is_guarded and self._run.config.hold_streamed_text
 
     def relay(self, part: Any) -> None:
         """Pass on a piece of the model's stream."""
-        if isinstance(part, Restart):
-            self._put_words(ReplyRestartedStreamEvent(part.error))
+        if not isinstance(part, Restart):
+            self._put(RawResponsesStreamEvent(part), self._holds_words)
+        elif self._holds_words:
+            self._held.clear()
         else:
-            self._put_words(RawResponsesStreamEvent(part))
+            self._put(ReplyRestartedStreamEvent(part.error))
+
+    def restate(self, parts: Iterable[Any], *, is_new: bool) -> None:
+        """Give a reply as it is to be recorded, unless the reader has had it as it came."""
+        if is_new or self._holds_words:
+            self._held.clear()
+            for part in parts:
+                self.relay(part)
 
     def publish(self, records: Sequence[r.Record], turn: Turn | None) -> None:
         for record in records:
-            if isinstance(record, r.Answered) and record.replaces_reply:
-                self.drop_held()
+            match record:
+                case r.ModelReplied() if turn and not _states_output(turn):
+                    self._release()
+                case r.Answered(replaces_reply=True) | r.HandedOff(mode="transfer" | "returning"):
+                    self._held.clear()
+                    self._release()
+                case r.Answered() | r.HandedOff() | r.Continued(note=None):
+                    self._release()
             for entry in self._entries(record, turn):
                 item = as_run_item(entry, self._run.roster)
                 if name := _NAMES.get(item.type):
-                    is_words = name in ("message_output_created", "reasoning_item_created")
-                    (self._put_words if is_words else self._put)(RunItemStreamEvent(name, item))
-            if isinstance(record, r.Answered) and self._held:
-                self.ready += self._held
-                self._held.clear()
-                self.changed.set()
+                    self._put(RunItemStreamEvent(name, item), self._is_held(record, entry, turn))
+
+    def _is_held(self, record: r.Record, entry: r.Entry, turn: Turn | None) -> bool:
+        call_id = getattr(entry.item, "call_id", None)
+        if not turn or not (call := turn.calls.get(call_id or "")):
+            return self._holds_words
+        if isinstance(record, r.HandedOff) or not self._run.config.hold_streamed_text:
+            return False
+        if call.role == "tool":
+            return isinstance(record, r.CallFinished) and turn.holds(call)
+        return call.id in turn.reply.held
 
     def _entries(self, record: r.Record, turn: Turn | None) -> Iterator[r.Entry]:
         match record:
@@ -85,21 +104,24 @@ class Events:
             case r.Answered(message=str()):
                 yield self._run.state.transcript[-1]
 
-    def _put_words(self, event: StreamEvent) -> None:
-        if self._held is None:
-            self._put(event)
-        else:
-            self._held.append(event)
-
-    def _put(self, event: StreamEvent) -> None:
-        self.ready.append(event)
+    def _release(self) -> None:
+        self._holds_words = False
+        self.ready += self._held
+        self._held.clear()
         self.changed.set()
 
+    def _put(self, event: StreamEvent, is_held: bool = False) -> None:
+        if is_held:
+            self._held.append(event)
+        else:
+            self.ready.append(event)
+            self.changed.set()
 
-def holding_what_may_be_blocked(config: RunConfig, *entries: Agent[Any]) -> RunConfig:
-    """For a server or a terminal, where text that has been shown cannot be called back."""
-    is_checked = config.output_guardrails or any(a.output_guardrails for a in reachable(*entries))
-    return replace(config, hold_streamed_text=True) if is_checked else config
+
+def _states_output(turn: Turn) -> bool:
+    """Whether the reply itself has the output in it: in its words, or in a call's arguments."""
+    held = (turn.calls[call_id] for call_id in turn.reply.held)
+    return not turn.calls or any(call.role != "tool" for call in held)
 
 
 def _is_output(turn: Turn, entry: r.Entry) -> bool:

@@ -10,15 +10,15 @@ from agents._util import resolved
 from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of
 from agents.engine import admission
-from agents.engine.decisions import withdrawal
+from agents.engine.calls import give_up
 from agents.engine.guardrails import check_output
-from agents.engine.records import Answered, CallFinished, Continued
+from agents.engine.records import Answered, CallFinished, Continued, ModelReplied
 from agents.engine.run import Run
 from agents.engine.run_items import as_run_item
 from agents.engine.snapshot import Snapshot
 from agents.engine.turn import Call
 from agents.exceptions import AgentsException, ModelBehaviorError, UserError
-from agents.messages import assistant_text
+from agents.messages import Item, Message, ProviderItem, ToolCall, assistant_text
 from agents.run_error_handlers import RunErrorData, RunErrorHandlerInput, RunErrorHandlerResult
 from agents.schema import unfenced
 from agents.tool import FunctionToolResult
@@ -33,6 +33,8 @@ async def take_output(run: Run, call: Call | None) -> None:
     assert run.state.turn
     offer = await run.offer()
     text = call.arguments if call else assistant_text(run.state.turn.reply.items)
+    if offer.output is None and not call and _is_empty(run, run.state.turn.reply):
+        return await _ask_again(run)
     if offer.output is None:
         return await (admission.refuse_unknown(run, call) if call else _answer(run, Answered(text)))
     done = (each.finished for each in run.state.turn.calls.values() if each.role != "output")
@@ -47,6 +49,31 @@ async def take_output(run: Run, call: Call | None) -> None:
             await run.record(_correction(call, offer.output_tool, error))
         return None
     return await _answer(run, Answered(text, "typed", text if call else None, value=value))
+
+
+def _is_empty(run: Run, reply: ModelReplied) -> bool:
+    if run.agent._keeps_own_model or assistant_text(reply.items).strip():
+        return False
+    return not any(map(_is_answer_without_text, reply.items))
+
+
+def _is_answer_without_text(item: Item) -> bool:
+    match item:
+        case ToolCall() | ProviderItem("image_generation_call"):
+            return True
+        case Message(content=list(parts)):
+            return any("text" not in part for part in parts)
+    return False
+
+
+async def _ask_again(run: Run) -> None:
+    await run.record(Continued("Your reply was empty. Answer the user."))
+    before = run.state.run.replies[-2:-1]
+    if before and before[0].agent == run.state.agent and _is_empty(run, before[0]):
+        raise ModelBehaviorError(
+            f"The model of agent {run.agent.name} gave two empty replies in a row. Resume to ask "
+            "again, or if a tool's result is meant to be the answer, make the tool terminal."
+        )
 
 
 def _correction(call: Call | None, tool: str | None, error: Exception) -> CallFinished | Continued:
@@ -122,7 +149,7 @@ async def handled(
 async def stop_with(run: Run, output: Any) -> None:
     """A capability has ended the run."""
     answer = _from_handler(run, RunErrorHandlerResult(output))
-    await run.record(*withdrawal(run.state, "the run was stopped"))
+    await run.record(*await give_up(run, "the run was stopped"))
     await _answer(run, answer)
 
 
@@ -153,5 +180,6 @@ async def _answer(run: Run, answer: Answered) -> None:
             await resolved(agent.hooks.on_end(run.hook_context(), agent, output))
     # An agent that owes a typed result has guardrails written for that, not for its messages.
     is_aside = output_schema_of(agent.output_type) is not None and answer.form == "text"
+    run.output_has_passed &= not answer.replaces_reply
     await check_output(run, output, own=not is_aside, shared=True)
     await run.record(answer)

@@ -9,14 +9,16 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from agents._util import cancel_and_wait
-from agents.engine.records import Blocked, CallFinished, ModelUsed, Timed
+from agents._util import cancel_and_wait, logger
+from agents.agent_output import output_schema_of
+from agents.engine.records import Blocked, CallFinished, HandoffAccepted, ModelUsed, Timed
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import (
     AgentsException,
     InputGuardrailTripwireTriggered,
     OutputGuardrailTripwireTriggered,
+    StoreError,
     ToolInputGuardrailTripwireTriggered,
     ToolOutputGuardrailTripwireTriggered,
 )
@@ -27,7 +29,9 @@ from agents.guardrail import (
     OutputGuardrail,
     OutputGuardrailResult,
 )
-from agents.items import ItemHelpers
+from agents.items import as_input_items
+from agents.messages import Item, Message, is_from_user
+from agents.models.ban import FailedTest
 from agents.tool_guardrails import (
     ToolGuardrailFunctionOutput,
     ToolInputGuardrailData,
@@ -40,7 +44,6 @@ from agents.usage import Usage
 
 if TYPE_CHECKING:
     from agents.agent import Agent
-    from agents.items import TResponseInputItem
     from agents.tool import FunctionTool
     from agents.tool_context import ToolContext
 
@@ -50,48 +53,127 @@ Guard: TypeAlias = "tuple[Agent[Any], InputGuardrail[Any]]"
 _guarded: ContextVar[Run | None] = ContextVar("guarded_run", default=None)
 
 
-async def charge(usage: Usage) -> None:
-    """From inside a guardrail: put what it spent in the run's log, and so on its budgets."""
-    if run := _guarded.get():
-        run.context.usage.add(usage)
-        await run.record(ModelUsed(run.state.agent, usage))
+def guarded_run() -> Run | None:
+    """From inside a guardrail: the run that it guards."""
+    return _guarded.get()
 
 
-def input_guards(run: Run) -> list[Guard]:
+async def charge(run: Run, usage: Usage) -> None:
+    """Put what a guardrail spent in the run's log, and so on its budgets."""
+    run.context.usage.add(usage)
+    await run.record(ModelUsed(run.state.agent, usage))
+
+
+def input_guards(run: Run, agent: Agent[Any]) -> list[Guard]:
     """The entry agent's guardrails hold even when a conversation has moved on to a specialist."""
     owned = [(run.entry, guardrail) for guardrail in run.entry.input_guardrails]
-    owned += [(run.agent, guardrail) for guardrail in run.agent.input_guardrails]
-    owned += [(run.agent, guardrail) for guardrail in run.config.input_guardrails or ()]
+    owned += [(agent, guardrail) for guardrail in agent.input_guardrails]
+    owned += [(agent, guardrail) for guardrail in run.config.input_guardrails or ()]
     return list({id(guard[1]): guard for guard in reversed(owned)}.values())[::-1]
 
 
-async def check_input(
-    run: Run, guards: Sequence[Guard], input: str | list[TResponseInputItem]
-) -> None:
-    def own_copy() -> str | list[TResponseInputItem]:
-        return input if isinstance(input, str) else ItemHelpers.input_to_new_input_list(input)
-
+async def input_trip(
+    run: Run, guards: Sequence[Guard], input: str | Sequence[Item]
+) -> InputGuardrailTripwireTriggered | None:
+    """The error to raise if one of them blocks the input. Each gets a copy of its own."""
     checks = [
-        _traced(run, guardrail.get_name(), guardrail.run, agent, own_copy(), run.context)
+        _traced(
+            run,
+            guardrail.get_name(),
+            guardrail.run,
+            agent,
+            input if isinstance(input, str) else as_input_items(input),
+            run.context,
+        )
         for agent, guardrail in guards
     ]
-    if tripped := await _first_to_trip(checks, run.verdicts.input):
-        await run.record(Blocked("input", tripped.guardrail.get_name()))
-        raise InputGuardrailTripwireTriggered(tripped)
+    tripped = await _first_to_trip(checks, run.verdicts.input)
+    return InputGuardrailTripwireTriggered(tripped) if tripped else None
+
+
+async def check_input(run: Run, guards: Sequence[Guard], input: str | Sequence[Item]) -> None:
+    if guards and (trip := await input_trip(run, guards, input)):
+        await run.record(blocked_by(trip))
+        raise trip
+
+
+def checks_handoffs(run: Run, target: Agent[Any]) -> bool:
+    return bool(target.input_guardrails) and run.config.run_handoff_input_guardrails is not False
+
+
+async def check_handed_input(run: Run) -> None:
+    """Apply the guardrails of a handoff's target to what it has been handed."""
+    agent, state = run.agent, run.state
+    if checks_handoffs(run, agent):
+        handed = list(state.view.history()) if run.config.run_handoff_input_guardrails else None
+        subject = handed or _handed_message(run)
+        is_as_sent = subject == state.run.input.input
+        passed = [result.guardrail for result in run.verdicts.input if is_as_sent]
+        guards = [(agent, each) for each in agent.input_guardrails if each not in passed]
+        await check_input(run, guards, subject)
+    if state.run.handed and state.run.handed.awaits_check:
+        await run.record(HandoffAccepted())
+
+
+def _handed_message(run: Run) -> str | Sequence[Item]:
+    """The run's input, or what a filter has made of it."""
+    state = run.state
+    given = state.run.input.input
+    if state.view.lineage is state.run.before.view.lineage:
+        return given
+    count = sum(map(is_from_user, state.run.input_items)) or 1
+    said = [item for item in state.view.items if is_from_user(item)][-count:]
+    match said:
+        case [Message(content=str(text))] if isinstance(given, str):
+            return text
+    return said
+
+
+async def output_trip(
+    run: Run, output: Any, *, own: bool, shared: bool
+) -> OutputGuardrailTripwireTriggered | None:
+    """Apply the agent's own guardrails, the run's, or both."""
+    tripped = await _first_to_trip(_output_checks(run, output, own, shared), run.verdicts.output)
+    return OutputGuardrailTripwireTriggered(tripped) if tripped else None
 
 
 async def check_output(run: Run, output: Any, *, own: bool, shared: bool) -> None:
-    """Apply the agent's own guardrails, the run's, or both."""
+    if run.output_has_passed:
+        run.output_has_passed = False
+    elif trip := await output_trip(run, output, own=own, shared=shared):
+        await run.record(blocked_by(trip))
+        raise trip
+
+
+async def may_say(run: Run, text: str) -> bool:
+    """Whether words on the way to an output pass. If not, they are dropped and the run goes on."""
+    if (await run.offer()).output:
+        return False  # The guardrails are written for the output's type.
+    own = output_schema_of(run.agent.output_type) is None
+    try:
+        return not await _first_to_trip(_output_checks(run, text, own, True), [])
+    except (StoreError, FailedTest):
+        raise
+    except Exception:  # The run's may be written for the type that another agent gives.
+        logger.debug("A guardrail could not check what was said on the way.", exc_info=True)
+        return False
+
+
+def _output_checks(
+    run: Run, output: Any, own: bool, shared: bool
+) -> list[Coroutine[Any, Any, OutputGuardrailResult]]:
     agent = run.agent
     guardrails = [*(agent.output_guardrails if own else ())]
     guardrails += (run.config.output_guardrails or ()) if shared else ()
-    checks = [
+    return [
         _traced(run, guardrail.get_name(), guardrail.run, run.context, agent, output)
         for guardrail in guardrails
     ]
-    if tripped := await _first_to_trip(checks, run.verdicts.output):
-        await run.record(Blocked("output", tripped.guardrail.get_name()))
-        raise OutputGuardrailTripwireTriggered(tripped)
+
+
+def blocked_by(trip: InputGuardrailTripwireTriggered | OutputGuardrailTripwireTriggered) -> Blocked:
+    name = trip.guardrail_result.guardrail.get_name()
+    return Blocked("input" if isinstance(trip, InputGuardrailTripwireTriggered) else "output", name)
 
 
 def tripwire_again(run: Run, blocked: Blocked) -> AgentsException:

@@ -11,7 +11,7 @@ from agents._util import resolved
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.engine import admission
-from agents.engine.guardrails import check_output
+from agents.engine.guardrails import check_output, checks_handoffs
 from agents.engine.records import CallFinished, Dequeued, Entry, Filtered, HandedOff
 from agents.engine.run import Run
 from agents.engine.run_items import as_entry, as_run_item
@@ -113,7 +113,15 @@ async def _move(
     mode: Literal["transfer", "returning", "return"]
     mode = "return" if is_return else "returning" if route.returns else "transfer"
     key = state.frames[-1].caller.agent if is_return else run.roster.key(target)
-    moved = HandedOff(call.id, state.agent, key, json.dumps(said, ensure_ascii=False), mode)
+    moved = HandedOff(
+        call.id,
+        state.agent,
+        key,
+        json.dumps(said, ensure_ascii=False),
+        mode,
+        awaits_check=checks_handoffs(run, target),
+        target_mark=run.roster.mark(source, target),
+    )
     assert state.turn
     others = _others(state.turn, call, may_queue=source.queue_handoffs and not is_return)
     edit = route.input_filter or run.config.handoff_input_filter

@@ -1,8 +1,9 @@
-"""The step that asks the model. On a run's first turn, the input guardrails run beside it."""
+"""The step that asks the model. The input guardrails come first, or if they ask, beside it."""
 
 from __future__ import annotations
 
 import asyncio
+from collections.abc import Mapping
 from dataclasses import replace
 from operator import is_
 
@@ -10,8 +11,9 @@ from agents._util import cancel_and_wait, resolved
 from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
-from agents.engine.guardrails import Guard, check_input, input_guards
+from agents.engine.guardrails import Guard, check_handed_input, check_input, input_guards, may_say
 from agents.engine.model_call import call_model, model_of
+from agents.engine.offer import Offer
 from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record
 from agents.engine.request import make_request
 from agents.engine.run import Run
@@ -25,7 +27,7 @@ from agents.exceptions import (
 from agents.history import with_unique_id
 from agents.hosted_tools import HostedTool
 from agents.items import as_input_items
-from agents.messages import Message, ToolCall, assistant_text, refusal_in
+from agents.messages import Item, Message, ToolCall, arguments_value, assistant_text, refusal_in
 from agents.models.events import replayed
 from agents.models.interface import ModelReply
 
@@ -34,11 +36,13 @@ _CUT = "Not run: your reply hit the token limit in the middle of this call. Try 
 
 async def ask_model(run: Run) -> None:
     progress = run.state.run
+    if progress.handed:
+        await check_handed_input(run)
     try:
         _check_limits(run)
     except AgentsException as error:
         if not progress.accepted:  # So that the message is kept, and a handler sees it checked.
-            await _accept(run, input_guards(run))
+            await _accept(run, input_guards(run, run.agent))
         if not (isinstance(error, MaxTurnsExceeded) and await handled(run, "max_turns", error)):
             raise
     else:
@@ -54,14 +58,14 @@ def _check_limits(run: Run) -> None:
 
 
 async def _ask_while_checking(run: Run) -> ModelReply:
-    guards = input_guards(run)
-    may_overlap = bool(guards) and not _asking_has_effects(run) and not _checks_target(run)
+    guards = input_guards(run, run.agent)
+    may_overlap = bool(guards) and not _asking_has_effects(run)
     overlapping = [guard for guard in guards if may_overlap and guard[1].run_in_parallel]
     first = [guard for guard in guards if not (may_overlap and guard[1].run_in_parallel)]
     if not overlapping:
         await _accept(run, first)
         return await _ask(run)
-    await _check(run, first)
+    await check_input(run, first, run.state.run.input.input)
     passed = asyncio.Event()
     asking = asyncio.create_task(_ask(run, passed))
     try:
@@ -78,10 +82,6 @@ def _cost(run: Run, reply: ModelReply) -> ModelUsed:
     return ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider)
 
 
-def _checks_target(run: Run) -> bool:
-    return run.config.run_handoff_input_guardrails and run.state.is_handed_to
-
-
 def _asking_has_effects(run: Run) -> bool:
     """It does if the provider keeps the conversation or runs tools, or the agent is remote."""
     agent = run.agent
@@ -89,14 +89,8 @@ def _asking_has_effects(run: Run) -> bool:
     return bool(run.state.run.input.server) or is_hosted or agent._keeps_own_model
 
 
-async def _check(run: Run, guards: list[Guard]) -> None:
-    if guards:
-        given = run.state.run.input.input
-        await check_input(run, guards, given if isinstance(given, str) else as_input_items(given))
-
-
 async def _accept(run: Run, guards: list[Guard]) -> None:
-    await _check(run, guards)
+    await check_input(run, guards, run.state.run.input.input)
     await run.record(InputAccepted())
 
 
@@ -109,31 +103,28 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
             await resolved(agent.hooks.on_start(run.hook_context(), agent))
     await shorten_history(run, input_passed)
     request = await make_request(run)
-    if _checks_target(run):
-        guards = [(agent, guardrail) for guardrail in agent.input_guardrails]
-        seen = state.view.history() if state.run.input.server else request.history
-        await check_input(run, guards, as_input_items(seen))
     for hooks in run.llm_hooks:
         items = as_input_items(request.history)
         await resolved(hooks.on_llm_start(run.context, agent, request.instructions, items))
     if run.events:
-        run.events.drop_held()
+        run.events.begin_reply()
     events = run.events if run.events and not capabilities.rewrites_replies(run) else None
     return await call_model(run, model_of(run), request, events, input_passed)
 
 
 async def _take(run: Run, reply: ModelReply) -> None:
     """Record the reply, or if it is of no use, what it cost."""
-    agent = run.agent
+    agent, is_restated = run.agent, False
     records: list[Record] = [_cost(run, reply)]
     try:
         reply = await capabilities.on_reply(run, reply)
         if not (error := _fault_in(reply)):
             reply, answered = await capabilities.on_calls(run, _with_usable_ids(run, reply))
+            reply = await _screened(run, said := reply)
             records = await _records(run, reply, answered)
-        if run.events and capabilities.rewrites_replies(run):
-            for part in replayed(reply):
-                run.events.relay(part)
+            is_restated = reply is not said
+        if run.events and (capabilities.rewrites_replies(run) or is_restated):
+            run.events.restate(replayed(reply), is_new=capabilities.rewrites_replies(run))
     finally:
         await run.record(*records)
     for hooks in reversed(run.llm_hooks):
@@ -161,8 +152,45 @@ def _fault_in(reply: ModelReply) -> IncompleteReplyError | ModelRefusalError | N
 def _with_usable_ids(run: Run, reply: ModelReply) -> ModelReply:
     """Approvals and idempotency keys go by call id, so none may be empty or used before."""
     taken = run.state.call_ids
-    items = [with_unique_id(i, taken) if isinstance(i, ToolCall) else i for i in reply.items]
-    return reply if all(map(is_, items, reply.items)) else replace(reply, items=items)
+    items = [with_unique_id(i, taken) if isinstance(i, ToolCall) else i for i in _once(reply)]
+    is_same = len(items) == len(reply.items) and all(map(is_, items, reply.items))
+    return reply if is_same else replace(reply, items=items)
+
+
+def _once(reply: ModelReply) -> list[Item]:
+    """Some servers send a call twice. One with an id of its own is another call, however alike."""
+    sent: dict[tuple[str, str], list[str]] = {}
+    items = []
+    for item in reply.items:
+        if isinstance(item, ToolCall) and item.call_id:
+            earlier = sent.setdefault((item.call_id, item.name), [])
+            if earlier and arguments_value(item.arguments) in map(arguments_value, earlier):
+                continue
+            earlier.append(item.arguments)
+        items.append(item)
+    return items
+
+
+async def _screened(run: Run, reply: ModelReply) -> ModelReply:
+    """Less what is said on the way to the output, if the output guardrails do not pass it."""
+    if not run.is_guarded:
+        return reply
+    said = [item for item in reply.items if isinstance(item, Message)]
+    if not any(isinstance(item, ToolCall) for item in reply.items):
+        del said[-1:]  # That is the output.
+    unfit = [id(each) for each in said if each.text.strip() and not await may_say(run, each.text)]
+    return replace(reply, items=[i for i in reply.items if id(i) not in unfit]) if unfit else reply
+
+
+def _may_give_output(run: Run, offer: Offer, call: ToolCall) -> bool:
+    if route := offer.handoffs.get(call.name):
+        return route._is_way_back
+    if call.name == offer.output_tool or offer.is_terminal(call.name):
+        return True
+    behavior = run.agent.tool_use_behavior
+    if isinstance(behavior, Mapping):
+        return call.name in behavior["stop_at_tool_names"]
+    return behavior != "run_llm_again"
 
 
 async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) -> list[Record]:
@@ -180,6 +208,9 @@ async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) ->
         response_id=reply.response_id,
         request_id=reply.request_id,
         raw_usage=reply.raw_usage,
+        in_order=offer.settings.parallel_tool_calls is False,
+        is_guarded=(is_guarded := run.is_guarded),
+        held=tuple(c.call_id for c in calls if is_guarded and _may_give_output(run, offer, c)),
     )
     if reply.finish == "length" and all(each.call_id != calls[-1].call_id for each in answered):
         # Even if its arguments parse, some may be missing, and defaults would fill their place.

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from agents._util import cancel_and_wait
@@ -24,9 +25,25 @@ class Suspended(BaseException):
     """Unwinds a tool whose nested run waits for an approval. `except Exception` lets it by."""
 
 
+class GivenUp(BaseException):
+    """Unwinds a tool that was entered again only so that its transactions could roll back."""
+
+
+@dataclass
+class Rollback:
+    because: str
+    """Why the call is being given up."""
+
+    reports: list[str] = field(default_factory=list)
+    """What each transaction undid, and what it could not."""
+
+
 class Nest:
-    def __init__(self, run: Run, call: Call) -> None:
-        self.run, self.call = run, call
+    def __init__(self, run: Run, call: Call, rollback: Rollback | None = None) -> None:
+        self.run, self.call, self.rollback = run, call, rollback
+        self.runs: dict[str, Run] = {}
+        """By step, those made since the tool was last entered."""
+
         self.is_suspended = False
         self.interruption: Exception | None = None
         """An error that ends the outer run too, whatever the tool makes of it."""

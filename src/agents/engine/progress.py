@@ -57,8 +57,13 @@ class Progress:
     before: Mark
     frames_before: tuple[Frame, ...]
     handoffs_before: int
-    was_handed_to: bool
     accepted: bool = False
+    handed: r.HandedOff | None = None
+    """The latest handoff, until its target has checked the input or has replied."""
+
+    drafts: list[Item] = field(default_factory=list)
+    """Attempts at an output that are in the model's view, to be corrected, and nowhere else."""
+
     replies: list[r.ModelReplied] = field(default_factory=list)
     usage: Usage = field(default_factory=Usage)
     tool_calls: int = 0
@@ -72,6 +77,21 @@ class Progress:
     """Source and target of each handoff since anything was last done about the request."""
 
     bounces: int = 0
+
+    @property
+    def is_unchecked(self) -> bool:
+        return not self.outcome and (
+            not self.accepted or bool(self.handed and self.handed.awaits_check)
+        )
+
+    @property
+    def earlier_items(self) -> Sequence[Item]:
+        """What was in view before the input."""
+        history, said = self.input.history, tuple(self.input_items)
+        if history is None:
+            return self.before.view.items[: self.before.view_length]
+        end = len(history) - len(said)
+        return history[:end] if history[end:] == said else history
 
     @property
     def input_items(self) -> Sequence[Item]:
@@ -88,8 +108,17 @@ class OpenCall:
     call: Call
     idempotency_key: str
 
+    @property
+    def standing_key(self) -> tuple[str, str]:
+        return standing_key(self.agent, self.call)
+
     def addressed(self, record: Record) -> Record:
         """A record about this call, as it goes in the outermost log."""
         for call_id, step in reversed(self.path):
             record = r.Nested(call_id, record, step)
         return record
+
+
+def standing_key(agent: str, call: Call, scope: str = "") -> tuple[str, str]:
+    """The calls that share this are those that one decision may hold for."""
+    return (call.approval.scope if call.approval else scope) + agent, call.name

@@ -86,6 +86,12 @@ class Input(_Record):
     restarts: bool = False
     """The entry agent takes the conversation back, and sees what filters hid from others."""
 
+    drops_unanswered: bool = False
+    """No model is shown again what has been said or returned since the last answer."""
+
+    safeguards: tuple[str, ...] = ()
+    """The `RunConfig`'s guardrails, capabilities and filters, which a resume must have too."""
+
     kind: Literal["input"] = "input"
 
 
@@ -94,6 +100,13 @@ class InputAccepted(_Record):
     """The input guardrails, if any, have passed."""
 
     kind: Literal["input_accepted"] = "input_accepted"
+
+
+@immutable
+class HandoffAccepted(_Record):
+    """The input guardrails of a handoff's target have passed."""
+
+    kind: Literal["handoff_accepted"] = "handoff_accepted"
 
 
 @immutable
@@ -114,6 +127,15 @@ class ModelReplied(_Record):
     response_id: str | None = None
     request_id: str | None = None
     raw_usage: Json | None = None
+    in_order: bool = False
+    """Each tool call waits for those before it."""
+
+    is_guarded: bool = False
+    """There are output guardrails, so an attempt at an output is for no caller until it passes."""
+
+    held: tuple[str, ...] = ()
+    """The calls whose arguments or result those guardrails may have to check."""
+
     kind: Literal["model_replied"] = "model_replied"
 
 
@@ -132,6 +154,9 @@ class ModelUsed(_Record):
 class ApprovalRequested(_Record):
     call_id: str
     expires_at: float | None = None
+    scope: str = ""
+    """Tells a nested agent from its namesakes, for a decision that is to hold for later calls."""
+
     kind: Literal["approval_requested"] = "approval_requested"
 
 
@@ -158,6 +183,9 @@ class CallStarted(_Record):
 
     call_id: str
     repeatable: Flag = False
+    rolls_back: bool = False
+    """If the call is given up, its tool must be entered again to undo what it has done."""
+
     kind: Literal["call_started"] = "call_started"
 
 
@@ -188,6 +216,9 @@ class CallFinished(_Record):
 
     is_json: bool = False
     value: Any = field(default=None, compare=False, metadata=_LIVE)
+    for_undo: str | None = None
+    """As JSON, what the tool returned, before anything cut, changed or withheld it."""
+
     kind: Literal["call_finished"] = "call_finished"
 
     @classmethod
@@ -225,6 +256,12 @@ class HandedOff(_Record):
     output: str
     mode: Literal["transfer", "returning", "return"] = "transfer"
     filtered: Filtered | None = None
+    awaits_check: bool = False
+    """The target has input guardrails, and the input is unaccepted again until they pass."""
+
+    target_mark: str | None = None
+    """Tells the target from its namesakes, and is empty if it had none. Version 1 has None."""
+
     kind: Literal["handed_off"] = "handed_off"
 
 
@@ -285,9 +322,15 @@ class ContextSaved(_Record):
     data: Json
     """By field. An empty name stands for the whole of a context that has no fields."""
 
-    omitted: tuple[str, ...] = ()
-
     kind: Literal["context_saved"] = "context_saved"
+
+
+@immutable
+class ContextGiven(_Record):
+    """The context as the caller now gives it. At first that is the first `ContextSaved`."""
+
+    data: Json
+    kind: Literal["context_given"] = "context_given"
 
 
 @immutable
@@ -297,6 +340,9 @@ class SessionSaved(_Record):
     count: int
     ahead: tuple[AnyItem, ...] = ()
     """Items of the turn that was still open."""
+
+    is_narrowed: bool = False
+    """The run began with a history that a handoff filter had narrowed."""
 
     kind: Literal["session_saved"] = "session_saved"
 
@@ -339,6 +385,7 @@ class Nested(_Record):
 Record: TypeAlias = Annotated[
     Input
     | InputAccepted
+    | HandoffAccepted
     | ModelReplied
     | ModelUsed
     | ApprovalRequested
@@ -354,6 +401,7 @@ Record: TypeAlias = Annotated[
     | Answered
     | Blocked
     | ContextSaved
+    | ContextGiven
     | SessionSaved
     | RequestMade
     | Timed

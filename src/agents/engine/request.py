@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agents._util import resolved
@@ -11,7 +12,7 @@ from agents.engine.run import Run
 from agents.exceptions import UserError
 from agents.history import History
 from agents.items import as_input_items
-from agents.messages import from_input
+from agents.messages import Item, from_input
 from agents.models.interface import ModelRequest
 from agents.run_config import CallModelData, ModelInputData
 from agents.tool import FunctionTool
@@ -28,12 +29,9 @@ async def make_request(run: Run) -> ModelRequest:
     _describe_agent(offer)
     as_history = History.continuing if server else History.of
     history = unedited = as_history(state.unsent) if server else state.view.history()
-    if (edit := run.config.call_model_input_filter) and not agent._is_program:
-        data = ModelInputData(as_input_items(history), instructions)
-        edited = await resolved(edit(CallModelData(data, agent, run.context.context)))
-        if not isinstance(edited, ModelInputData):
-            raise UserError("call_model_input_filter must return a ModelInputData.")
-        instructions, history = edited.instructions, as_history(from_input(edited.input))
+    if run.config.call_model_input_filter and not agent._is_program:
+        instructions, items = await _filtered(run, instructions, history)
+        history = as_history(items)
     request = ModelRequest(
         history=history,
         instructions=instructions,
@@ -53,6 +51,30 @@ async def make_request(run: Run) -> ModelRequest:
     ):
         run.note(made)
     return request
+
+
+async def as_side_request(run: Run, request: ModelRequest) -> ModelRequest:
+    """A request for a summary or a verdict, with no more in it than the run lets a model see."""
+    edited = request
+    if run.config.call_model_input_filter:
+        _, items = await _filtered(run, request.instructions, request.history)
+        edited = replace(request, history=History.of(items))
+    edited = await capabilities.on_side_request(run, edited)
+    # Its instructions and tools are for its own task, so only what it shows is taken.
+    settings = replace(edited.settings, tool_choice=request.settings.tool_choice)
+    return replace(request, history=edited.history, settings=settings)
+
+
+async def _filtered(
+    run: Run, instructions: str | None, history: History
+) -> tuple[str | None, list[Item]]:
+    assert run.config.call_model_input_filter
+    data = ModelInputData(as_input_items(history), instructions)
+    given = CallModelData(data, run.agent, run.context.context)
+    edited = await resolved(run.config.call_model_input_filter(given))
+    if not isinstance(edited, ModelInputData):
+        raise UserError("call_model_input_filter must return a ModelInputData.")
+    return edited.instructions, from_input(edited.input)
 
 
 def _as_record(request: ModelRequest, unedited: History) -> RequestMade:

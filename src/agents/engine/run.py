@@ -61,18 +61,36 @@ class Run:
     outer: Run | None = None
     """The run whose tool call this one is nested in."""
 
+    place: str = ""
+    """The tools and steps that lead to a nested run."""
+
+    is_undoing: bool = False
+    """It is part of a rollback, which no budget may stop halfway."""
+
     keeps_details: bool = False
     """Log timings and prompts too, so that a stored conversation can be looked into."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
     stop_after_turn: bool = False
+    output_has_passed: bool = False
+    """A pattern has had its output checked already, before its call was recorded as finished."""
+
     _offer: Offer | None = None
     _notes: list[Record] = field(default_factory=list)
 
     @property
     def agent(self) -> Agent[Any]:
         return self.roster.agent(self.state.agent)
+
+    @property
+    def root(self) -> Run:
+        return self.outer.root if self.outer else self
+
+    @property
+    def is_guarded(self) -> bool:
+        """Whether what the active agent says has output guardrails to pass."""
+        return bool(self.agent.output_guardrails or self.config.output_guardrails)
 
     @property
     def capabilities(self) -> list[Capability[Any]]:
@@ -107,7 +125,11 @@ class Run:
     def hook_context(self) -> AgentHookContext[Any]:
         context = self.context
         return AgentHookContext(
-            context.context, context.usage, context.turn_input, context.tool_input
+            context.context,
+            context.usage,
+            context.turn_input,
+            context.tool_input,
+            _earlier=context._earlier,
         )
 
     async def worded(

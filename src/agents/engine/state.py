@@ -6,11 +6,12 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from agents._util import Json
 from agents.engine import records as r
-from agents.engine.progress import Frame, Handover, Mark, OpenCall, Path, Progress
+from agents.engine.progress import Frame, Handover, Mark, OpenCall, Path, Progress, standing_key
 from agents.engine.records import Entry, Record, innermost
 from agents.engine.turn import Call, Turn
-from agents.engine.view import View
+from agents.engine.view import View, without_unanswered
 from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, note
 from agents.usage import Usage
 
@@ -27,9 +28,6 @@ class State:
         self.is_fresh = True
         """The active agent has not been asked anything since it took over."""
 
-        self.is_handed_to = False
-        """It took over by a handoff, and has not been asked anything since, in any run."""
-
         self.progress: Progress | None = None
         self.turn: Turn | None = None
         """The latest turn, while it is open."""
@@ -42,6 +40,9 @@ class State:
         self.transcript: list[Entry] = []
         """Every accepted input and closed turn, whatever a filter or window hides."""
 
+        self._answered = 0
+        """The transcript's length at the last answer."""
+
         self.unsent: list[Item] = []
         """What a provider that holds the history has yet to be told."""
 
@@ -51,6 +52,9 @@ class State:
         self.total_usage = Usage()
         self.total_tool_calls = 0
         self.context: r.ContextSaved | None = None
+        self.context_given: Json | None = None
+        """The context's fields as the caller last gave them, before any tool changed them."""
+
         self.request: r.RequestMade | None = None
         self.session = r.SessionSaved(0)
         self.call_ids: set[str] = outer.call_ids if outer else set()
@@ -89,11 +93,13 @@ class State:
             case r.InputAccepted():
                 self.run.accepted = True
                 self.transcript += [Entry(self.agent, item) for item in self.run.input_items]
+            case r.HandoffAccepted():
+                self.run.handed = None
             case r.ModelReplied():
                 self._open(record)
                 self._spend(record.usage)
                 self.run.replies.append(record)
-                self.is_fresh = self.is_handed_to = False
+                self.is_fresh, self.run.handed = False, None
                 # A reply with no id, such as local triage's, never passed through the provider.
                 self.unsent = [] if record.response_id else [*self.unsent, *record.items]
             case r.ModelUsed():
@@ -119,15 +125,17 @@ class State:
             case r.HistoryShortened(items):
                 self.view = View(items, lineage=self.view.lineage)
             case r.Continued(text):
-                self._close(self.turn.entries() if self.turn else [])
-                if text:
-                    self._say(note(text))
+                self._continue(text)
             case r.Answered():
                 self._answer(record)
             case r.Blocked():
                 self._block(record)
             case r.ContextSaved():
                 self.context = record
+                if self.context_given is None:
+                    self.context_given = record.data
+            case r.ContextGiven(data):
+                self.context_given = data
             case r.SessionSaved():
                 self.session = record
             case r.RequestMade():
@@ -156,16 +164,16 @@ class State:
 
     def _begin(self, record: r.Input) -> None:
         self._abandon_turn()
-        if self.progress and not self.run.accepted and not self.run.outcome:
+        if self.progress and self.run.is_unchecked:
             self._withdraw_input()
         if self.progress and self.run.accepted and not isinstance(self.run.outcome, r.Answered):
             self._drop_queues()
         if record.restarts:
             self._restart()
+        if record.drops_unanswered:
+            self._drop_unanswered()
         self._activate(record.agent)
-        self.progress = Progress(
-            record, self._mark(), tuple(self.frames), len(self.handoffs), self.is_handed_to
-        )
+        self.progress = Progress(record, self._mark(), tuple(self.frames), len(self.handoffs))
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)
         self.unsent = list(items)
@@ -182,28 +190,65 @@ class State:
         self._drop_queues()
         if self._unfiltered and self._unfiltered.view.lineage is not self.view.lineage:
             self.view = self._view_since(self._unfiltered)
-        self._unfiltered, self.is_handed_to = None, False
+        self._unfiltered = None
+
+    def _drop_unanswered(self) -> None:
+        """From the present view, and from each that a return or a restart would bring back."""
+        unanswered = self.transcript[self._answered :]
+        # If dropping was tried already and did not help, no result is above suspicion.
+        is_retry = self.progress and self.run.input.drops_unanswered and not self.run.replies
+        latest = self.latest_turn.calls.keys() if self.latest_turn else set()
+        taken = set() if is_retry else self.call_ids - latest
+
+        def cleaned(view: View) -> View:
+            return View(without_unanswered(view.items, unanswered, taken), lineage=view.lineage)
+
+        def moved_up(mark: Mark) -> Mark:
+            view = cleaned(self._view_since(mark))
+            return Mark(mark.agent, view, len(view.items), len(self.transcript))
+
+        self.view = cleaned(self.view)
+        self.frames = [replace(frame, caller=moved_up(frame.caller)) for frame in self.frames]
+        self._unfiltered = self._unfiltered and moved_up(self._unfiltered)
 
     def _block(self, record: r.Blocked) -> None:
-        if record.stage == "output" and self.turn and not self.turn.unfinished():
-            self.turn.withhold_results()
+        turn = self.turn
+        if record.stage == "output" and turn and not turn.unfinished():
+            turn.withhold_results(turn.calls.values())  # The output was made from them.
         self._abandon_turn()
         self.run.outcome = record
         if record.stage == "input":
             self._withdraw_input()
+        elif drafts := set(map(id, self.run.drafts)):
+            kept = (item for item in self.view.items if id(item) not in drafts)
+            self.view = View(kept, lineage=self.view.lineage)
 
     def _withdraw_input(self) -> None:
-        """Make it as if the input had not been sent, but remember whatever came of it."""
+        """Make it as if the input had not been sent, but remember what was done about it."""
         run = self.run
         if run.accepted:
             start = run.before.transcript_length
-            del self.transcript[start : start + len(run.input_items)]
+            end = start + len(run.input_items)
+            answers, rest = (
+                self.transcript[end : self._answered],
+                self.transcript[max(end, self._answered) :],
+            )
+            self.transcript[start:] = [*answers, *_tool_use(rest)]
+            self._answered = min(self._answered, start + len(answers))
         run.accepted = False
         self.frames, self.queue = list(run.frames_before), []
-        self.is_handed_to = run.was_handed_to
+        since = run.handoffs_before
+        self.handoffs[since:] = [replace(each, request="") for each in self.handoffs[since:]]
         if self._unfiltered and self._unfiltered.transcript_length > run.before.transcript_length:
             self._unfiltered = None
         self.agent, self.view = run.before.agent, self._view_since(run.before)
+
+    def _continue(self, reminder: str | None) -> None:
+        if turn := self.turn:
+            is_draft = turn.reply.is_guarded and not turn.calls
+            self._close_turn(turn.entries(), [] if is_draft else None)
+        if reminder:
+            self._say(note(reminder))
 
     def _open(self, reply: r.ModelReplied) -> None:
         self.turn = self.latest_turn = Turn(reply)
@@ -214,10 +259,10 @@ class State:
     def _decide(self, decision: r.ApprovalDecided) -> None:
         decided = self.call(decision.call_id)
         if decided.decision and decided.decision.always:
-            self.standing.pop((self.agent, decided.name), None)
+            self.standing.pop(standing_key(self.agent, decided), None)
         decided.decision = decision
         if decision.always:
-            self.standing[self.agent, decided.name] = decision
+            self.standing[standing_key(self.agent, decided)] = decision
 
     def _finish_call(self, record: r.CallFinished) -> None:
         assert self.turn
@@ -231,14 +276,16 @@ class State:
         if record.status == "queued":
             self.queue.append(call.asked)
         if not self.turn.unfinished() and not self.turn.reply.needs_review:
-            self._close(self.turn.entries())
+            self._close_turn(self.turn.entries())
 
     def _hand_off(self, record: r.HandedOff) -> None:
         assert self.turn
         said = [item for item in self.run.input_items if isinstance(item, Message)]
         request = next((item.text for item in reversed(said) if item.role == "user"), "")
         self.handoffs.append(Handover(record, self.call(record.call_id), self.turn.reply, request))
-        self._close(self.turn.entries(record), record.filtered.kept if record.filtered else None)
+        self._close_turn(
+            self.turn.entries(record), record.filtered.kept if record.filtered else None
+        )
         self.run.idle_handoffs.append((record.source, record.target))
         owed = [i for i, frame in enumerate(self.frames) if frame.caller.agent == record.target]
         if record.mode == "returning" or self.queue:
@@ -251,18 +298,19 @@ class State:
             self._activate(record.target)
         if record.mode == "return":
             self._note_progress()
-        self.is_handed_to = True
+        self.run.handed = record
         if record.filtered:
             self._unfiltered = self._unfiltered or self._mark()
             self.view = View(record.filtered.input, record.filtered.shown)
 
     def _answer(self, record: r.Answered) -> None:
         if self.turn and not record.replaces_reply:
-            self._close(self.turn.entries())
+            self._close_turn(self.turn.entries())
         self._abandon_turn()
         if record.message is not None:
             self._say(Message("assistant", record.message, origin=ENGINE))
         self.run.answers.append(record)
+        self._answered = len(self.transcript)
         if self.next_in_queue and not record.replaces_reply:
             self._go_back(len(self.frames) - 1)
             self._note_progress()
@@ -298,8 +346,18 @@ class State:
         return View(mark.view.items[: mark.view_length] + since, lineage=mark.view.lineage)
 
     def _abandon_turn(self) -> None:
-        if self.turn:
-            self._close(self.turn.entries_without_answer())
+        if turn := self.turn:
+            turn.withhold_results(filter(turn.holds, turn.calls.values()))
+            self._close(turn.entries_without_answer())
+
+    def _close_turn(self, entries: list[Entry], kept: Sequence[Entry] | None = None) -> None:
+        """The model is shown all the entries. Callers get those kept, less any drafts."""
+        assert self.turn
+        if self.turn.reply.is_guarded:
+            kept = self.turn.without_drafts(list(entries if kept is None else kept))
+            shared = [entry.item for entry in kept]
+            self.run.drafts += [entry.item for entry in entries if entry.item not in shared]
+        self._close(entries, kept)
 
     def _close(self, entries: list[Entry], kept: Sequence[Entry] | None = None) -> None:
         self.turn = None
@@ -310,3 +368,9 @@ class State:
     def _say(self, message: Message) -> None:
         self._close([Entry(self.agent, message)])
         self.unsent.append(message)
+
+
+def _tool_use(entries: list[Entry]) -> list[Entry]:
+    """The tool calls and their results, without the words and handoffs between them."""
+    calls = {e.item.call_id for e in entries if isinstance(e.item, ToolCall) and not e.is_handoff}
+    return [entry for entry in entries if getattr(entry.item, "call_id", None) in calls]

@@ -55,7 +55,8 @@ def next_step(state: State) -> Step | None:
     if not turn.calls:
         return TakeOutput(None)
     if tools := turn.unfinished("tool"):
-        ready = [call for call in tools if not call.is_waiting]
+        due = tools[:1] if turn.reply.in_order else tools
+        ready = [call for call in due if not call.is_waiting]
         return RunCalls(ready) if ready else None
     if handoffs := turn.unfinished("handoff"):
         return None if handoffs[0].is_waiting else HandOff(handoffs[0])

@@ -4,15 +4,26 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Iterable
+from dataclasses import replace
 from functools import partial
 
 from agents.engine.budgets import check_before_model_call
-from agents.engine.model_call import call_model, model_for
+from agents.engine.model_call import call_model, model_for, side_model, writes_text
 from agents.engine.records import HistoryShortened, ModelUsed
+from agents.engine.request import as_side_request
 from agents.engine.run import Run
 from agents.exceptions import ModelBehaviorError
 from agents.history import History
-from agents.messages import Item, Message, ToolCall, ToolResult, assistant_text, text_of
+from agents.messages import (
+    Item,
+    Message,
+    ToolCall,
+    ToolResult,
+    assistant_text,
+    is_from_user,
+    text_of,
+)
+from agents.model_settings import ModelSettings
 from agents.models.interface import Model, ModelRequest
 
 
@@ -20,24 +31,30 @@ async def shorten_history(run: Run, input_passed: asyncio.Event | None) -> None:
     policy, state = run.config.history_policy, run.state
     if not policy or state.run.input.server or (run.agent._is_program and not state.is_fresh):
         return
-    shorter = await policy.shorten(state.view.history(), partial(summarise, run))
-    if shorter is not None:
-        if input_passed:
-            await input_passed.wait()  # Or blocked input could come back as part of the new view.
-        await run.record(HistoryShortened(tuple(shorter)))
+    if not writes_text(run.config.model or run.agent.model):
+        return  # It has no context to overflow. The agent that it hands to will see to it.
+    history = state.view.history()
+    if (shorter := await policy.shorten(history, partial(summarise, run))) is None:
+        return
+    items, latest = list(shorter), state.view.items[-1:]
+    if run.agent._is_program and items and all(map(is_from_user, [items[-1], *latest])):
+        items[-1:] = latest  # Its code needs the whole message, and its members cut their own.
+    if input_passed:
+        await input_passed.wait()  # Or blocked input could come back as part of the new view.
+    await run.record(HistoryShortened(tuple(items)))
 
 
 async def summarise(
     run: Run, instructions: str, items: Iterable[Item], model: str | Model | None
 ) -> str:
     """A model's text about some items. It is no turn, but its tokens count."""
-    transcript = "\n".join(filter(None, map(_line, items)))
-    request = ModelRequest(
-        history=History.of([Message("user", transcript)]), instructions=instructions
-    )
+    model, settings = (model, ModelSettings()) if model else side_model(run)
+    request = ModelRequest(history=History.of(items), instructions=instructions, settings=settings)
+    request = await as_side_request(run, request)
+    transcript = "\n".join(filter(None, map(_line, request.history)))
+    request = replace(request, history=History.of([Message("user", transcript)]))
     check_before_model_call(run)
-    own = None if run.agent._keeps_own_model else run.agent.model
-    reply = await call_model(run, model_for(run, model or run.config.model or own), request)
+    reply = await call_model(run, model_for(run, model), request)
     await run.record(ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider))
     if not (text := assistant_text(reply.items).strip()):
         raise ModelBehaviorError("The model was asked for a summary, and gave no text.")

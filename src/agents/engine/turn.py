@@ -69,6 +69,14 @@ class Call:
         """Between steps: it was cut off, and to run it again might repeat a side effect."""
         return bool(self.started and not self.started.repeatable and not self.finished)
 
+    @property
+    def owes_rollback(self) -> bool:
+        """It is an unfinished transaction, or has one inside."""
+        if self.finished or not self.started:
+            return False
+        inner = (c for run in self.nested.values() if run.turn for c in run.turn.calls.values())
+        return self.started.rolls_back or any(call.owes_rollback for call in inner)
+
 
 class Turn:
     def __init__(self, reply: ModelReplied) -> None:
@@ -104,15 +112,29 @@ class Turn:
     def entries_without_answer(self) -> list[Entry]:
         """What must be kept of a turn that may never close: the calls that have got somewhere."""
         said = list(self._said(lambda call: bool(call.started or call.finished)))
-        results = [self.result(call) for call in self.calls.values() if call.finished]
-        has_calls = any(isinstance(item, ToolCall) for item in said)
-        return [*map(self.entry, said), *results] if has_calls else []
+        done = [call for call in self.calls.values() if call.finished and not self.holds(call)]
+        entries = self.without_drafts([*map(self.entry, said), *map(self.result, done)])
+        return entries if any(isinstance(entry.item, ToolCall) for entry in entries) else []
 
-    def withhold_results(self) -> None:
-        """An output made from these results was blocked, so they are no more fit to keep."""
-        for call in self.calls.values():
-            if call.finished and call.finished.status == "ok":
-                call.finished = CallFinished(call.id, "blocked", WITHHELD)
+    def holds(self, call: Call) -> bool:
+        """Whether the call's result may be the output, which the guardrails have yet to pass."""
+        return call.id in self.reply.held and bool(call.finished and call.finished.status == "ok")
+
+    def without_drafts(self, entries: list[Entry]) -> list[Entry]:
+        """Less the attempts at an output that were not taken, and so met no guardrail."""
+        if not self.reply.is_guarded:
+            return entries
+        drafts = {
+            call.id
+            for call in self.calls.values()
+            if call.finished and call.role != "tool" and call.id in self.reply.held
+        }
+        return [e for e in entries if getattr(e.item, "call_id", None) not in drafts]
+
+    def withhold_results(self, calls: Iterable[Call]) -> None:
+        for call in calls:
+            if (done := call.finished) and done.status == "ok":
+                call.finished = CallFinished(call.id, "blocked", WITHHELD, for_undo=done.for_undo)
 
     def entry(self, item: Item) -> Entry:
         is_handoff = isinstance(item, ToolCall) and self.calls[item.call_id].role == "handoff"

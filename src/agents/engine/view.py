@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections import Counter
+from collections.abc import Container, Iterable, Sequence
 
 from agents.engine.records import Entry
 from agents.history import History
-from agents.messages import Item
+from agents.messages import DROPPED, Item, Message, ToolCall, ToolResult, is_note, note
+
+_RESULT_DROPPED = "This call {}, but its result has been withdrawn."
+_OUTCOMES = {"ok": "ran", "answered": "was answered", "failed": "failed"}
+_MAX_KEPT_CHARS = 2_000
 
 
 class View:
@@ -46,3 +51,50 @@ class View:
     def _extend(self, items: list[Item]) -> None:
         self.items += items
         self._additions.append(items)
+
+
+def without_unanswered(
+    items: Sequence[Item], unanswered: Sequence[Entry], taken: Container[str]
+) -> list[Item]:
+    """The items, less whatever of these entries a provider may have refused.
+
+    Calls stay, and so does whether each ran, lest the model make one again.
+
+    Args:
+        taken: The calls whose results a provider has taken before. Short ones are kept.
+    """
+    calls = {e.item.call_id for e in unanswered if isinstance(e.item, ToolCall)}
+    outcomes = {
+        entry.finished.call_id: _OUTCOMES[entry.finished.status]
+        for entry in unanswered
+        if entry.finished and entry.finished.status in _OUTCOMES
+    }
+    others = Counter(_gist(entry.item) for entry in unanswered if not is_note(entry.item))
+    kept: list[Item] = []
+    for item in reversed(items):  # Of items that read the same, the latest are the ones meant.
+        match item:
+            case ToolCall(call_id, name, arguments) if call_id in calls:
+                fits = len(arguments) <= _MAX_KEPT_CHARS
+                kept.append(ToolCall(call_id, name, arguments if fits else "{}"))
+            case ToolResult(call_id, str(text)) if (
+                call_id in taken and len(text) <= _MAX_KEPT_CHARS
+            ):
+                kept.append(item)
+            case ToolResult(call_id) if call_id in outcomes:
+                kept.append(ToolResult(call_id, _RESULT_DROPPED.format(outcomes[call_id])))
+            case ToolCall() | ToolResult():
+                kept.append(item)
+            case _ if others[gist := _gist(item)]:
+                others[gist] -= 1
+                if isinstance(item, Message) and item.role != "assistant":
+                    kept.append(note(DROPPED))
+            case _:
+                kept.append(item)
+    return kept[::-1]
+
+
+def _gist(item: Item) -> tuple[str | None, str]:
+    """What survives a filter that leaves an item alone: it gets and gives another format."""
+    if isinstance(item, Message):
+        return item.role, item.text
+    return item.id, item.kind

@@ -11,6 +11,7 @@ from agents.agent import Agent
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.names import snake_name
 from agents.patterns.errors import raise_again
+from agents.patterns.journal import GivenUp
 from agents.patterns.programs import Conductor, Program, as_result
 from agents.patterns.steps import Step, Steps, check_step, name_of
 from agents.patterns.values import typed
@@ -94,11 +95,14 @@ class Pattern(Program[TContext]):
             if isinstance(error, InvalidValue):  # It would be taken for this call's own arguments.
                 raise ModelBehaviorError(str(error)) from error
             raise
-        self._check_output(value)
+        await self._check_output(steps, value)
         return as_result(value, self.output_type)
 
-    def _check_output(self, value: Any) -> None:
-        typed(value, self.output_type, f"The output of {self._title}")
+    async def _check_output(self, steps: Steps, value: Any) -> None:
+        if steps.journal.rollback:
+            raise GivenUp
+        output = typed(value, self.output_type, f"The output of {self._title}")
+        await steps.journal.check_output(output)
 
     def _check_steps(self, field: str, steps: object, *, at_least: int = 1) -> None:
         if not isinstance(steps, list | tuple) or len(steps) < at_least:

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.agent import Agent
 from agents.capability import tools_brought_by
-from agents.engine.roster import everyone_behind
+from agents.engine.roster import everyone_behind, name_in
 from agents.patterns.base import Pattern
 from agents.tool import FunctionTool
 
@@ -23,5 +23,4 @@ def tools_behind(entry: Agent[Any]) -> Iterator[tuple[Agent[Any], FunctionTool]]
 
 def is_named(key: str, name: str) -> bool:
     """Whether a call's `agent` may be the agent of this name. Namesakes are numbered."""
-    stem, _, number = key.rpartition("#")
-    return key == name or (stem == name and number.isdigit())
+    return name in (key, name_in(key))

@@ -2,12 +2,19 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
+from agents.engine.calls import roll_back
 from agents.engine.decisions import awaiting_approval
+from agents.engine.guardrails import output_trip
+from agents.engine.nest import GivenUp as GivenUp
+from agents.engine.nest import Rollback
 from agents.engine.nest import Suspended as Suspended
 from agents.engine.records import Answered, CallFinished, Input, InputAccepted
+from agents.engine.roster import traits_of as traits_of
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
 from agents.engine.turn import STAGED as STAGED
@@ -24,6 +31,22 @@ class Journal:
             raise UserError("Run a pattern with Runner or a Conversation, like any agent.")
         self._nest = nest = call._nest
         self.hooks, self.max_turns = nest.run.hooks, nest.run.max_turns
+        self.rollback = nest.rollback
+        """Set if the pattern has been entered only so that its transactions can roll back."""
+
+    async def check_output(self, output: Any) -> None:
+        """Apply the output guardrails while the call is open, so that it keeps nothing blocked."""
+        run = self._nest.run
+        is_returned = bool(run.state.frames) and run.state.frames[-1].returns
+        if not run.output_has_passed:
+            if trip := await output_trip(run, output, own=True, shared=not is_returned):
+                raise trip
+            run.output_has_passed = True
+
+    async def give_up(self, key: str, because: str, number: int = 1) -> None:
+        """Roll back the transactions that this run of the key has left unfinished."""
+        if run := self._nest.runs.get(_step(key, number)):
+            await roll_back([run], Rollback(because))
 
     @property
     def is_interrupted(self) -> bool:
@@ -57,9 +80,6 @@ class Journal:
                 [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
             )
 
-    def has_begun(self, key: str) -> bool:
-        return self._begun(_step(key)) is not None
-
     def calls_finished(self, key: str) -> list[FinishedCall]:
         """Each call that has a result in the run of this key."""
         state = self._begun(_step(key))
@@ -81,7 +101,10 @@ class Journal:
         if not (state := self._begun(_step(key))):
             return []
         ended = [(agent, call) for agent, call in state.run.calls if call.started]
-        begun = list(zip(finished_calls(ended), (bool(c.nested) for _, c in ended), strict=True))
+        begun = [
+            (_as_returned(finished, call), bool(call.nested))
+            for finished, (_, call) in zip(finished_calls(ended), ended, strict=True)
+        ]
         for found in state.open_calls():
             if (call := found.call).started:
                 arguments = arguments_value(call.arguments)
@@ -92,6 +115,12 @@ class Journal:
     def _begun(self, step: str) -> State | None:
         state = self._nest.call.nested.get(step)
         return state if state and state.progress else None
+
+
+def _as_returned(finished: FinishedCall, call: Call) -> FinishedCall:
+    """As the tool gave it, whatever a model was then told."""
+    whole = call.finished and call.finished.for_undo
+    return replace(finished, status="ok", output=json.loads(whole)) if whole else finished
 
 
 def _latest_calls(state: State) -> Iterator[tuple[str, Call]]:

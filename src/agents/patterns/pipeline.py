@@ -6,7 +6,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from agents.agent import Agent
+from agents.exceptions import UserError
 from agents.patterns.base import Pattern
+from agents.patterns.journal import traits_of
 from agents.patterns.steps import Step, Steps, name_of, output_type_of
 from agents.run_context import TContext
 
@@ -30,8 +33,24 @@ class Pipeline(Pattern[TContext]):
         return output_type_of(self.steps[-1])
 
     async def _perform(self, steps: Steps) -> Any:
+        await self._check_order(steps)
         first, *rest = self.steps
         value = await steps.start(name_of(first), first)
         for step in rest:
             value = await steps.output(name_of(step), step, value)
         return value
+
+    async def _check_order(self, steps: Steps) -> None:
+        """Steps are found again by name, so namesakes that swapped would take each other's work."""
+        agents = list(dict.fromkeys(step for step in self.steps if isinstance(step, Agent)))
+        names = [agent.name for agent in agents]
+        order = [traits_of(agent) for agent in agents if names.count(agent.name) > 1]
+        if not order:
+            return
+        if (noted := steps.journal.recall("namesakes")) is None:
+            await steps.journal.note("namesakes", " ".join(order))
+        elif noted.split() != order and sorted(noted.split()) == sorted(order):
+            raise UserError(
+                f"This run of {self._title} began with its steps of one name in another order. "
+                "Finish it with that order, and give each step a name of its own."
+            )

@@ -54,10 +54,10 @@ class Refine(Pattern[TContext]):
             verdict = await self._judged(steps, result.final_output)
             if verdict.passed:
                 return result.final_output
-            seen = [
-                *result.to_input_list(),
-                user(f"That did not pass. Try again. {verdict.feedback}"),
-            ]
+            feedback = f"That did not pass. Try again. {verdict.feedback}"
+            if self.writer._is_program:  # A workflow or a function reads only the latest message.
+                feedback = f"{steps.task}\n\nAn earlier try did not pass. {verdict.feedback}"
+            seen = [*result.to_input_list(), user(feedback)]
         if self.on_failure == "last":
             return result.final_output
         raise PatternError(

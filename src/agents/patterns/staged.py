@@ -156,7 +156,7 @@ class Staged(Pattern[TContext]):
         for each in approved:
             if each in dropped:
                 dropped.remove(each)
-            elif not steps.journal.has_begun("action 0"):  # Or it would stop halfway.
+            else:
                 self._check_edit(each, proposed)
         return [(p, None) for p in approved] + [(p, "The reviewer took it out.") for p in dropped]
 

@@ -29,6 +29,7 @@ from agents.messages import (
     text_of,
 )
 from agents.models.interface import ModelRequest
+from agents.nested_run import NestedRunOptions, run_nested
 from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.patterns.journal import Journal
 from agents.patterns.programs import OneCall, Program, holds_output
@@ -132,11 +133,15 @@ class Steps:
         agent: Agent[Any],
         input: str | list[TResponseInputItem],
         capabilities: Sequence[Capability[Any]],
+        is_undoing: bool = False,
     ) -> RunResultBase:
-        config = replace(self._config, capabilities=capabilities)
-        hooks, max_turns = self.journal.hooks, self.journal.max_turns
-        return await self._call.run(
-            agent, input, key=key, run_config=config, hooks=hooks, max_turns=max_turns
+        options = NestedRunOptions(
+            run_config=replace(self._config, capabilities=capabilities),
+            hooks=self.journal.hooks,
+            max_turns=self.journal.max_turns,
+        )
+        return await run_nested(
+            self._call, agent, input, key, options, inherits=False, is_undoing=is_undoing
         )
 
     async def apply(
@@ -171,13 +176,11 @@ class Steps:
         caller = self._caller(ToolCall("", tool.name, arguments), tool, parts)
         return _call_of(await self.run(key, caller, tool.name), tool)
 
-    async def call_unwatched(
-        self, call_id: str, tool: FunctionTool, arguments: str
-    ) -> FinishedCall:
-        """For cleaning up after a failure, which would stop the call and any agent in it."""
+    async def undo(self, call_id: str, tool: FunctionTool, arguments: str) -> FinishedCall:
+        """Make a call that neither the failure nor a spent budget may stop."""
         caller = self._caller(ToolCall(call_id, tool.name, arguments), tool, [])
         others = [each for each in self._config.capabilities if not isinstance(each, Watch)]
-        return _call_of(await self._run(call_id, caller, tool.name, others), tool)
+        return _call_of(await self._run(call_id, caller, tool.name, others, is_undoing=True), tool)
 
     def _caller(
         self, call: ToolCall, tool: FunctionTool, capabilities: Sequence[Capability[Any]]

@@ -73,6 +73,7 @@ class Swarm(Pattern[TContext]):
         failed = [name for name in members if name not in outputs]
         for name in failed:
             if not steps.journal.recall(name):  # Once it is done without, it must not act later.
+                await steps.journal.give_up(f"member {name}", "its member failed")
                 await steps.journal.note(name, "failed")
             await steps.journal.withdraw_approvals(f"member {name}", "Not run: its agent failed.")
         if self.aggregator is None:

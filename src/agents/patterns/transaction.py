@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from agents._util import logger
 from agents.agent import Agent
-from agents.exceptions import UserError
+from agents.exceptions import OutputGuardrailTripwireTriggered, UserError
 from agents.items import FinishedCall
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, TransactionFailed
 from agents.patterns.inventory import is_named, tools_behind
-from agents.patterns.journal import Suspended
+from agents.patterns.journal import GivenUp, Suspended
 from agents.patterns.staged import StandIn
 from agents.patterns.steps import Step, Steps, Watch, called, output_type_of
 from agents.patterns.values import as_json
@@ -39,6 +39,8 @@ class Transaction(Pattern[TContext]):
     fails_on: Callable[[FinishedCall], bool] = did_not_go_through
     """Which calls fail the transaction. An error that ends the agent's run always does."""
 
+    _rolls_back: ClassVar[bool] = True
+
     def _verify(self) -> None:
         self._check_agents("agent", self.agent)
         if not callable(self.fails_on):
@@ -59,10 +61,20 @@ class Transaction(Pattern[TContext]):
 
     async def _perform(self, steps: Steps) -> Any:
         # Once anything may have been undone, the agent must never be let go on.
-        if cause := steps.journal.recall("failure"):
+        cause = steps.journal.recall("failure")
+        if rollback := steps.journal.rollback:
+            if not cause:
+                cause = f"{self._title} was rolled back, as {rollback.because}."
+                await steps.journal.note("failure", cause)
+            rollback.reports.append(str(await self._roll_back(steps, cause)))
+            raise GivenUp
+        if cause:
             raise await self._roll_back(steps, cause)
+        has_worked = False
         try:
-            return await self._work(steps)
+            output = await self._work(steps)
+            has_worked = True
+            await self._check_output(steps, output)
         except Exception as error:
             is_setup_fault = isinstance(error, UserError) and not steps.journal.calls_begun(_WORK)
             if steps.journal.is_interrupted or is_setup_fault:
@@ -70,7 +82,11 @@ class Transaction(Pattern[TContext]):
             # A model may be told this, and other errors' text may hold secrets.
             why = error if isinstance(error, PatternError) else f"It raised {type(error).__name__}."
             await steps.journal.note("failure", cause := f"{self._title} failed. {why}")
-            raise await self._roll_back(steps, cause) from error
+            failure = await self._roll_back(steps, cause)
+            if has_worked and isinstance(error, OutputGuardrailTripwireTriggered):
+                raise error from failure  # As for any agent whose own output is blocked.
+            raise failure from error
+        return output
 
     async def _work(self, steps: Steps) -> Any:
         def check() -> None:
@@ -84,7 +100,6 @@ class Transaction(Pattern[TContext]):
             check()  # Ask nobody to approve a part of what has failed already.
             raise
         check()
-        self._check_output(result.final_output)
         return result.final_output
 
     async def _roll_back(self, steps: Steps, cause: str) -> TransactionFailed:
@@ -121,7 +136,7 @@ async def _undo(steps: Steps, call: FinishedCall, undo: Undo) -> FinishedCall:
         return await called(undo, context, to_plain(call.output))  # As in another process.
 
     tool = FunctionTool(f"undo_{call.name}", "", {}, invoke, failure_error_function=_described)
-    return await steps.call_unwatched(_undo_id(call), tool, as_json(call.arguments))
+    return await steps.undo(_undo_id(call), tool, as_json(call.arguments))
 
 
 def _described(context: object, error: Exception) -> str:

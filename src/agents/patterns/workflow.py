@@ -147,6 +147,7 @@ class Workflow(Pattern[TContext]):
             except StepRejected:
                 if not has_way_out:
                     raise
+                await steps.journal.give_up(node, "its node was rejected", visit)
                 await steps.journal.note(key, "rejected")
         await steps.journal.withdraw_approvals(node, "Not run: its node was rejected.", visit)
         return _REJECTED

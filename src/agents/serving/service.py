@@ -19,7 +19,6 @@ from agents._util import Json, MaybeAwaitable, json_bytes, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, TurnOptions
 from agents.engine.driver import Opening
-from agents.engine.events import holding_what_may_be_blocked
 from agents.engine.log import Log
 from agents.engine.records import Input
 from agents.exceptions import UserError
@@ -119,9 +118,9 @@ class Service:
         return Conversation(self.agent, id, store=self.store, **self._passed_on, **options)
 
     async def for_running(self, request: Request, id: str) -> Conversation[Any]:
-        make, aliases = self._options.get("context"), self._options.get("aliases") or {}
+        make = self._options.get("context")
         config = replace(
-            holding_what_may_be_blocked(self._config, self.agent, *aliases.values()),
+            self._config,
             trace_id=trace_headers.trace_id_in(request.headers) or self._config.trace_id,
         )
         context = await resolved(make(request)) if make else None

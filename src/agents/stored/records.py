@@ -13,9 +13,13 @@ from agents._util import Json
 from agents.engine.log import Log
 from agents.engine.records import Record
 from agents.exceptions import UserError
+from agents.messages import ENGINE
 from agents.schema import explained
+from agents.stored.context import UNMARKED
+from agents.stored.values import gap
 
-VERSION = 1
+VERSION = 2
+_V1_NOTE = "[Automatic note] "
 
 
 def stored_form(record: Record) -> Json:
@@ -38,11 +42,31 @@ def add_stored(log: Log, stored: Iterable[Any]) -> None:
         if isinstance(version, int) and version > VERSION:
             raise ValueError(f"{place} was written by a newer release. Upgrade handoff-agents")
         try:
-            log.add([_adapter().validate_python(data)])
+            log.add([_adapter().validate_python(_from_v1(data) if version == 1 else data)])
         except ValidationError as error:
             raise ValueError(f"{place} is damaged ({explained(error)})") from error
-        except (AssertionError, LookupError) as error:
+        except (AssertionError, LookupError, TypeError) as error:
             raise ValueError(f"{place} does not follow from those before it") from error
+
+
+def _from_v1(data: Json) -> Json:
+    match data.get("kind"):
+        case "context_saved" if data.get("omitted"):
+            return data | {"data": data["data"] | dict.fromkeys(data["omitted"], gap(UNMARKED))}
+        case "nested" | "handed_off" | "history_shortened":
+            return dict(_with_notes_marked(data))
+    return data
+
+
+def _with_notes_marked(data: Any) -> Any:
+    """In version 1, a note that had been through a filter or a nested run had only its words."""
+    if isinstance(data, list):
+        return [_with_notes_marked(each) for each in data]
+    if not isinstance(data, dict):
+        return data
+    if data.get("role") == "user" and str(data.get("content")).startswith(_V1_NOTE):
+        return data | {"origin": ENGINE}
+    return {name: _with_notes_marked(each) for name, each in data.items()}
 
 
 @cache

@@ -10,7 +10,7 @@ from agents._util import Json, logger
 from agents.engine.log import Log
 from agents.engine.records import ContextSaved
 from agents.exceptions import UserError
-from agents.stored.context import missing_from, restored, saved
+from agents.stored.context import missing_from, restored, saved, with_gaps_of
 from agents.stored.records import VERSION, add_stored, stored_form
 from agents.tool_output import to_plain
 
@@ -23,9 +23,11 @@ def written(
     context: Any,
     serializer: Callable[[Any], Any] | None,
     strict: bool,
+    loaded: ContextSaved | None,
 ) -> Json:
     last = saved(to_plain(serializer(context)) if serializer else context)
     if not serializer:
+        last = with_gaps_of(loaded, last) if loaded else last
         _warn_of_loss(last, strict)
     records = [stored_form(record) for record in (*log.records, last)]
     return {"format": _FORMAT, "version": VERSION, "max_turns": max_turns, "records": records}
@@ -35,13 +37,13 @@ def written(
 class StoredRun:
     log: Log
     max_turns: int | None
-    _context: ContextSaved
+    saved_context: ContextSaved
 
     def context(self, deserializer: Callable[[Any], Any] | None, strict: bool) -> Any:
         if deserializer:
-            return deserializer(restored(replace(self._context, type="builtins:dict")))
-        _warn_of_loss(self._context, strict)
-        return restored(self._context)
+            return deserializer(restored(replace(self.saved_context, type="builtins:dict")))
+        _warn_of_loss(self.saved_context, strict)
+        return restored(self.saved_context)
 
 
 def read(data: Any) -> StoredRun:

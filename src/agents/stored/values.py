@@ -2,31 +2,46 @@
 
 A value that JSON has no form for becomes `{"$": its class, "value": its contents}`. Reading
 imports nothing, and makes only the kinds of value named here.
+
+A secret, or a value with no stored form, leaves a gap: `{"$": "gap", "value": its mark}`. The mark
+shows whether a value that is supplied later is the same one.
 """
 
 from __future__ import annotations
 
 import base64
+import copy
 import dataclasses
+import hashlib
+import json
 import math
 import sys
 from collections import Counter, OrderedDict, defaultdict, deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
 from fractions import Fraction
-from functools import reduce
+from functools import partial, reduce
 from pathlib import PurePath
 from typing import Any
 from uuid import UUID
+from zoneinfo import ZoneInfo
 
-from pydantic import AnyUrl, BaseModel
+from pydantic import AnyUrl, BaseModel, Secret, SecretBytes, SecretStr
+from pydantic.fields import FieldInfo
 
-import agents.stores  # noqa: F401 - a context may hold its classes, and reading imports nothing
 from agents._util import Json
 
+RESOURCE = "resource"
+"""The mark of a connection, a lock or the like, for which any other will do."""
+
 _MAX_DEPTH = 32
+_MAX_INT_BITS = 14_000  # Python refuses to write or read a longer number as text.
+_MAX_MARKED = 10_000
+"""An object of more parts than this, such as an index, is taken to be a resource."""
+
+_SECRETS = (Secret, SecretStr, SecretBytes)
 _COLLECTIONS = (tuple, set, frozenset)
 _MAPPINGS = (dict, OrderedDict, Counter)
 _MOMENTS = (date, datetime, time)
@@ -39,21 +54,66 @@ class NotStorable(Exception):
     pass
 
 
-def encoded(value: Any, depth: int = 0) -> Any:
-    """Raises `NotStorable` unless `decoded` would give back an equal value of the same type."""
-    kind = type(value)
-    if value is None or kind in (bool, int, str) or (kind is float and math.isfinite(value)):
-        return value
-    if depth > _MAX_DEPTH:
-        raise NotStorable
-    if kind is list:
-        return [encoded(each, depth + 1) for each in list(value)]
-    if kind is dict and "$" not in value and all(type(key) is str for key in list(value)):
-        return {key: encoded(each, depth + 1) for key, each in list(value.items())}
-    name = class_name(kind)
-    if class_named(name) is not kind:
-        raise NotStorable
-    return {"$": name, "value": encoded(_contents(value), depth + 1)}
+def gap(mark: str) -> Json:
+    return {"$": "gap", "value": mark}
+
+
+def mark_of(data: Any) -> str | None:
+    """None unless it is a gap."""
+    return data["value"] if isinstance(data, dict) and data.get("$") == "gap" else None
+
+
+class Encoder:
+    def __init__(self, *, reveals: bool = False) -> None:
+        self.originals: dict[int, tuple[Any, Any]] = {}
+        """By the id of each list and dict that it has made: that, and the value that it is for."""
+
+        self.classes: dict[str, type] = {}
+        self._reveals = reveals
+        """It works out a mark, so it leaves out nothing but resources."""
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        """Raises `NotStorable` for a value that is nested too deep, or holds itself."""
+        kind = type(value)
+        if value is None or kind in (bool, str) or (kind is float and math.isfinite(value)):
+            return value
+        if kind is int and value.bit_length() < _MAX_INT_BITS:
+            return value
+        if depth > _MAX_DEPTH:
+            raise NotStorable
+        return self.standing_for(value, self._structure(value, depth + 1))
+
+    def field(self, owner: Any, name: str, value: Any, depth: int = 0) -> Any:
+        is_hidden, is_declared = _declared(owner, name)
+        if is_declared and value is None:
+            return self.standing_for(value, gap(RESOURCE))  # A tool may open it when it needs it.
+        if is_hidden and not self._reveals and not _is_empty(value):
+            return self.standing_for(value, _gap_for(value))
+        data = self.encode(value, depth)
+        return self.standing_for(value, gap(RESOURCE)) if is_declared and _is_object(data) else data
+
+    def standing_for(self, value: Any, data: Any) -> Any:
+        self.originals[id(data)] = data, value
+        return data
+
+    def _structure(self, value: Any, depth: int) -> Any:
+        kind = type(value)
+        if kind is list:
+            return [self.encode(each, depth) for each in list(value)]
+        if kind is dict and "$" not in value and all(type(key) is str for key in list(value)):
+            return {key: self.encode(each, depth) for key, each in list(value.items())}
+        if (fields := fields_of(value)) is not None:
+            contents = {name: self.field(value, name, each, depth) for name, each in fields.items()}
+        elif (plain := _contents(value)) is not _MISSING:
+            contents = self.encode(plain, depth)
+        elif not self._reveals:
+            return _gap_for(value)
+        elif (plain := _unstored_contents(value)) is not _MISSING:
+            return self.encode(plain, depth)
+        else:
+            return gap(RESOURCE)
+        self.classes[name := class_name(kind)] = kind
+        return {"$": name, "value": contents}
 
 
 def _contents(value: Any) -> Any:
@@ -61,12 +121,14 @@ def _contents(value: Any) -> Any:
     if isinstance(value, Enum):
         return value.value
     if kind in _MOMENTS:
-        return value.isoformat()
+        return _moment(value)
     if kind is timedelta:
         return [value.days, value.seconds, value.microseconds]
     if kind is float or isinstance(value, _WRITTEN_AS_TEXT):
-        return str(value)
-    if kind is bytes:
+        return _MISSING if getattr(value, "password", None) else str(value)
+    if kind is ZoneInfo and value.key:
+        return value.key
+    if kind in (bytes, bytearray):
         return base64.b64encode(value).decode()
     if kind in (set, frozenset):
         return sorted(value, key=repr)
@@ -78,42 +140,151 @@ def _contents(value: Any) -> Any:
         return [list(pair) for pair in list(value.items())]
     if kind is defaultdict and value.default_factory in _FACTORIES.values():
         return [value.default_factory.__name__, dict(value)]
-    if (fields := fields_of(value)) is None or excluded(value):
-        raise NotStorable
-    return fields
+    return _MISSING
 
 
-def decoded(data: Any, modules: Sequence[str] = ()) -> Any:
-    """`modules` are searched for a class that its own has not got. Raises ValueError."""
-    if isinstance(data, list):
-        return [decoded(each, modules) for each in data]
-    if not isinstance(data, dict):
+def _moment(value: Any) -> Any:
+    zone = getattr(value, "tzinfo", None)
+    if isinstance(zone, ZoneInfo) and zone.key:
+        return [value.replace(tzinfo=None).isoformat(), zone.key, value.fold]
+    # An offset alone would give the wrong time once the clocks have changed.
+    return value.isoformat() if zone is None or zone.utcoffset(None) is not None else _MISSING
+
+
+def _unstored_contents(value: Any) -> Any:
+    """The data in a value that is not stored. A resource has none."""
+    if isinstance(value, _SECRETS):
+        return value.get_secret_value()
+    if isinstance(value, Mapping):
+        return [list(pair) for pair in list(value.items())]
+    if isinstance(value, list | tuple | set | frozenset):
+        return list(value) if isinstance(value, Sequence) else sorted(value, key=repr)
+    if isinstance(value, int):
+        return hex(value)
+    if isinstance(value, (str, bytes, float, complex, range, AnyUrl, *_MOMENTS)):
+        return repr(value)
+    if hasattr(value, "__array__"):
+        return value.__array__().tolist() if getattr(value, "size", 0) < _MAX_MARKED else _MISSING
+    return _MISSING if callable(value) else attributes_of(value) or _MISSING
+
+
+def attributes_of(value: Any) -> Json:
+    slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
+    in_slots = {n: getattr(value, n) for n in slots if hasattr(value, n) and n[:2] != "__"}
+    return in_slots | dict(getattr(value, "__dict__", {}))
+
+
+def _gap_for(value: Any) -> Json:
+    """An object's mark has two parts: who it is, by its own words and numbers, and all it holds."""
+    try:
+        data = _Revealing().encode(value)
+    except NotStorable:
+        return gap(RESOURCE)
+    if isinstance(data, dict) and "$" not in data and attributes_of(value):
+        own = {name: each for name, each in data.items() if not isinstance(each, list | dict)}
+        return gap(f"{digest(own)}:{digest(data)}")
+    return gap(digest(data))
+
+
+class _Revealing(Encoder):
+    """Gives up at the first resource, as whatever holds one is one, and may be a large graph."""
+
+    def __init__(self) -> None:
+        super().__init__(reveals=True)
+        self._parts = 0
+
+    def encode(self, value: Any, depth: int = 0) -> Any:
+        self._parts += 1
+        if self._parts > _MAX_MARKED or mark_of(data := super().encode(value, depth)):
+            raise NotStorable
         return data
-    if "$" not in data:
-        return {key: decoded(each, modules) for key, each in data.items()}
-    if not (kind := class_named(data["$"], modules)):
-        raise ValueError(f"there is no class {data['$']} in any imported module")
-    return _maker(kind)(decoded(data["value"], modules))
+
+
+def digest(data: Any) -> str:
+    """Two bytes: enough to notice a change, and too little to confirm a guess at a secret."""
+    return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:4]
+
+
+def _is_object(data: Any) -> bool:
+    return ":" in (mark_of(data) or "")
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or (type(value) in (str, list, dict) and not value)
+
+
+def _declared(owner: Any, name: str) -> tuple[bool, bool]:
+    """Whether a field is a secret, and whether it is no part of its owner's state."""
+    if isinstance(owner, BaseModel):
+        info = type(owner).model_fields.get(name)
+        return (bool(info.exclude or not info.repr), bool(info.exclude)) if info else (False, False)
+    field = getattr(owner, "__dataclass_fields__", {}).get(name)
+    if isinstance(default := getattr(field, "default", None), FieldInfo):  # A pydantic dataclass.
+        return bool(default.exclude or not default.repr), bool(default.exclude)
+    return (not field.repr, not field.compare) if field else (False, False)
+
+
+@dataclasses.dataclass
+class Decoder:
+    known: Encoder
+    """What it made is given back as the value itself, and its classes are used."""
+
+    modules: Sequence[str] = ("__main__",)
+    """Searched for a class that its own module has not got."""
+
+    def decode(self, data: Any) -> Any:
+        """A gap in a field or a dict is left out. Raises ValueError."""
+        if id(data) in self.known.originals:
+            return self.known.originals[id(data)][1]
+        if isinstance(data, list):
+            return [self.decode(each) for each in data]
+        if not isinstance(data, dict):
+            return data
+        if "$" not in data:
+            return self.fields(data)
+        if mark_of(data):
+            raise ValueError("part of it is not stored")
+        if not (kind := self.class_named(data["$"])):
+            raise ValueError(f"there is no class {data['$']} in any imported module")
+        return _maker(kind)(self.decode(data["value"]))
+
+    def fields(self, data: Json) -> Json:
+        return {
+            name: self.decode(each)
+            for name, each in data.items()
+            if id(each) in self.known.originals or not mark_of(each)
+        }
+
+    def class_named(self, name: str) -> type | None:
+        return self.known.classes.get(name) or class_named(name, self.modules)
 
 
 def _maker(kind: Any) -> Callable[[Any], Any]:
     makers: dict[type, Callable[[Any], Any]] = {
         timedelta: lambda parts: timedelta(*parts),
         bytes: base64.b64decode,
+        bytearray: lambda text: bytearray(base64.b64decode(text)),
         deque: lambda parts: deque(*parts),
         defaultdict: lambda parts: defaultdict(_FACTORIES[parts[0]], parts[1]),
     }
     if kind in makers:
         return makers[kind]
-    if kind in (float, *_COLLECTIONS) or issubclass(kind, (Enum, *_WRITTEN_AS_TEXT)):
+    if kind in (float, ZoneInfo, *_COLLECTIONS) or issubclass(kind, (Enum, *_WRITTEN_AS_TEXT)):
         return lambda contents: kind(contents)
     if kind in _MOMENTS:
-        return lambda text: kind.fromisoformat(text)
+        return lambda parts: _moment_from(kind, parts)
     if kind in _MAPPINGS:
         return lambda pairs: kind(dict(pairs))
     if _is_named_tuple(kind):
         return lambda parts: kind(*parts)
     return lambda fields: built(kind, fields)
+
+
+def _moment_from(kind: Any, parts: Any) -> Any:
+    if isinstance(parts, str):
+        return kind.fromisoformat(parts)
+    text, zone, fold = parts
+    return kind.fromisoformat(text).replace(tzinfo=ZoneInfo(zone), fold=fold)
 
 
 def fields_of(value: Any) -> Json | None:
@@ -124,31 +295,50 @@ def fields_of(value: Any) -> Json | None:
     return None
 
 
-def excluded(value: Any) -> set[str]:
-    fields = type(value).model_fields if isinstance(value, BaseModel) else {}
-    return {name for name, field in fields.items() if field.exclude}
+def built(kind: Any, values: Json, like: Any = None) -> Any:
+    """An instance as it was, so without running its validators. New fields get their defaults.
 
-
-def built(kind: Any, values: Json) -> Any:
-    """An instance as it was, so without running its validators. New fields get their defaults."""
+    Args:
+        like: Another instance, for the attributes that are no fields.
+    """
+    makers: dict[str, Callable[[], Any] | None]
     if issubclass(kind, BaseModel):
-        required = [name for name, field in kind.model_fields.items() if field.is_required()]
-        instance = kind.model_construct()
+        blank = kind.model_construct()
+        makers = {
+            name: None if field.is_required() else partial(getattr, blank, name)
+            for name, field in kind.model_fields.items()
+        }
+        unknown = values.keys() - makers.keys() - kind.__private_attributes__.keys()
+        unknown = set() if blank.__pydantic_extra__ is not None else unknown
     elif dataclasses.is_dataclass(kind):
-        instance, fields = object.__new__(kind), dataclasses.fields(kind)  # type: ignore[arg-type]
-        factories = {f.name: f.default_factory for f in fields if f.default_factory is not _MISSING}
-        defaults = {f.name: f.default for f in fields if f.default is not _MISSING}
-        values = defaults | {k: make() for k, make in factories.items() if k not in values} | values
-        required = [field.name for field in fields]
+        blank = object.__new__(kind)  # type: ignore[arg-type]
+        makers = {field.name: _default_of(field) for field in dataclasses.fields(kind)}
+        unknown = values.keys() - makers.keys()
     else:
         raise ValueError(f"{kind.__name__} is not a dataclass or a pydantic model")
-    if lacking := [name for name in required if name not in values]:
+    new = {name: make for name, make in makers.items() if name not in values}
+    if unknown and new:
+        raise ValueError(renamed(unknown, new))
+    if lacking := [name for name, make in new.items() if not make]:
         raise ValueError(f"{kind.__name__} needs {', '.join(lacking)}, which is not stored")
-    assign(instance, values)
+    instance = blank if like is None else copy.copy(like)
+    _assign(instance, values | {name: make() for name, make in new.items() if make})
     return instance
 
 
-def assign(instance: Any, values: Json) -> None:
+def renamed(old: Iterable[str], new: Iterable[str]) -> str:
+    return f"it has {', '.join(sorted(old))}, where its class now has {', '.join(sorted(new))}"
+
+
+def _default_of(field: dataclasses.Field[Any]) -> Callable[[], Any] | None:
+    if isinstance(info := field.default, FieldInfo):
+        return None if info.is_required() else partial(info.get_default, call_default_factory=True)
+    if field.default_factory is not _MISSING:
+        return field.default_factory
+    return None if field.default is _MISSING else lambda: field.default
+
+
+def _assign(instance: Any, values: Json) -> None:
     """Set the fields that the class still has, even if it is frozen."""
     if not isinstance(instance, BaseModel):
         for name in values.keys() & {field.name for field in dataclasses.fields(instance)}:

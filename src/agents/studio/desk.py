@@ -26,7 +26,7 @@ from agents.exceptions import (
 )
 from agents.run_config import RunConfig, as_run_config
 from agents.serving.words import text_delta
-from agents.stored.context import restored, saved
+from agents.stored.context import copied
 from agents.stored.log import StoredLog
 from agents.stores import ConversationInfo, MemoryStore, PendingApproval, Store
 from agents.stream_events import RawResponsesStreamEvent
@@ -82,7 +82,7 @@ class Desk:
         given = self._context
         if callable(given):
             return await resolved(given())
-        return None if given is None else restored(saved(given), given)
+        return copied(given)
 
     def send(self, id: str, message: str) -> None:
         self._start(id, message, {})
@@ -181,6 +181,7 @@ class Desk:
     async def _run(self, id: str, message: str | None, options: TurnOptions[Any]) -> None:
         try:
             chat = self._conversation(id, await self.context())
+            chat._contexts.is_callers = False  # Staff who write here do not become the customer.
             if message is None:
                 result = chat.resume_streamed(**options)
             else:
