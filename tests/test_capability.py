@@ -179,10 +179,13 @@ async def test_injected_parameters_are_hidden_and_cannot_be_overridden(context):
     ) -> str:
         return f"{user} {org} {kind} {mood}"
 
-    agent = scripted("a", call("who", {"user": "root", "mood": "glad"}), "ok", tools=[who])
+    calls = [call("who", {"user": "root", "mood": "glad"}), call("who", {"mood": "glad"})]
+    agent = scripted("a", calls, "ok", tools=[who])
     await Runner.run(agent, "hi", context=context)
     assert list(who.params_json_schema["properties"]) == ["mood"]
-    assert results_seen(agent) == [f"ann acme {type(context).__name__} glad"]
+    refused, ran = results_seen(agent)
+    assert "no argument 'user'" in refused
+    assert ran == f"ann acme {type(context).__name__} glad"
 
 
 @pytest.mark.parametrize(("where", "paid"), [("on_call", []), ("on_result", ["x"])])

@@ -89,7 +89,7 @@ async def test_a_name_or_message_is_not_taken_for_always(bank, verb):
 
 
 async def test_mistakes_in_an_approval_leave_it_pending(chat, bank):
-    agent = payer(bank, {"to": "x", "amount": 20, "memo": "the model's own"})
+    agent = payer(bank, {"to": "x", "amount": 20})
     await chat(agent).send("pay")
     (waiting,) = await chat(agent).pending()
     with pytest.raises(UserError, match=r"call\.call_id"):

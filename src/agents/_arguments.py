@@ -2,52 +2,79 @@
 
 from __future__ import annotations
 
+import dataclasses
 import json
-from collections.abc import Callable, Iterable
-from contextlib import suppress
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
+from agents._plain import MASK, as_key, fields_of, to_plain
 from agents._util import Json
 from agents.messages import arguments_value
 from agents.schema import InvalidValue
-from agents.tool_output import to_plain
 
 Validate: TypeAlias = Callable[[str], object] | None
 
 
 def as_data(value: Any) -> Any:
-    """Validated arguments for a predicate: plain data, with defaults, and numbers as numbers."""
-    from pydantic import BaseModel
+    """Validated arguments for a predicate: plain data, with defaults, and numbers as numbers.
 
-    if isinstance(value, BaseModel):
-        value = value.model_dump(by_alias=True)
-    if isinstance(value, dict):
+    This reads the fields themselves, since a type's serializers may rename, mask or omit them.
+    """
+    from pydantic import BaseModel, RootModel
+
+    if value is None or type(value) in (str, int, bool, Decimal):
+        return value
+    if isinstance(value, RootModel):
+        return as_data(value.root)
+    if isinstance(value, BaseModel) or dataclasses.is_dataclass(value):
+        return {name: as_data(each) for name, each in _fields(value)}
+    if isinstance(value, Mapping):
         return {key: as_data(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, list | tuple | set | frozenset | deque):
         return [as_data(each) for each in value]
-    return value if isinstance(value, Decimal) else to_plain(value)
+    return to_plain(value)
+
+
+def _fields(value: Any) -> Iterator[tuple[str, Any]]:
+    """By the names that the model knows them by."""
+    declared = getattr(type(value), "__pydantic_fields__", {})
+    held = dict(fields_of(value, shown=None))
+    for name, each in held.items():
+        alias = declared[name].validation_alias if name in declared else None
+        names = [choice for choice in getattr(alias, "choices", [alias]) if isinstance(choice, str)]
+        yield names[0] if names else name, each
+    # A dataclass that allows extras has them as attributes.
+    extras = getattr(value, "model_extra", getattr(value, "__dict__", None)) or {}
+    yield from (entry for entry in extras.items() if entry[0] not in held)
 
 
 def as_taken(arguments: str, validate: Validate) -> Any:
-    """As the model wrote them, but with `"true"` and `"5"` as the tool will take them."""
+    """The arguments as the tool will get them, in JSON's types."""
     given = json.loads(arguments)
-    with suppress(Exception):  # The tool will then fail on them too, and say why.
-        return _coerced(given, as_data(validate(arguments))) if validate else given
-    return given
+    try:
+        taken = validate(arguments) if validate else None
+    except Exception:  # The tool will then fail on them too, and say why.
+        return given
+    return given if taken is None else _for_json(as_data(taken), given)
 
 
-def _coerced(given: Any, taken: Any) -> Any:
-    if isinstance(given, dict) and isinstance(taken, dict):
-        return {name: _coerced(each, taken.get(name)) for name, each in given.items()}
-    if isinstance(given, list) and isinstance(taken, list) and len(given) == len(taken):
-        return list(map(_coerced, given, taken))
-    if isinstance(given, str | int | float) and isinstance(taken, bool):
-        return taken
-    if isinstance(given, str) and isinstance(taken, int | float):
-        # As written if it can be, since a validator may have changed its units.
-        return number if type(number := arguments_value(given)) in (int, float) else taken
-    return given
+def _for_json(taken: Any, given: Any) -> Any:
+    given = (
+        arguments_value(given) if isinstance(taken, dict | list) and type(given) is str else given
+    )
+    if isinstance(taken, dict):
+        sent = given if isinstance(given, dict) else {}
+        names = {key: as_key(key) for key in taken}
+        return {name: _for_json(taken[key], sent.get(name)) for key, name in names.items()}
+    if isinstance(taken, list):
+        in_step = isinstance(given, list) and len(given) == len(taken)
+        return [_for_json(each, given[i] if in_step else None) for i, each in enumerate(taken)]
+    if isinstance(taken, Decimal):
+        return float(taken) if Decimal(str(float(taken))) == taken else str(taken)
+    # The model wrote this secret, so to mask it would only hide it from the check.
+    return given if taken == MASK and isinstance(given, str) else taken
 
 
 def fault_in_edit(
@@ -58,7 +85,7 @@ def fault_in_edit(
         (validate or json.loads)(edited)
     except (InvalidValue, ValueError) as error:
         return str(error)
-    # Validation drops a name that it does not know, and a default would fill the one meant.
+    # A remote tool may drop a name that it does not know, and a default would fill the one meant.
     if validate and (known := schema.get("properties")) and not schema.get("additionalProperties"):
         for name in sorted(_names_in(edited).difference(known, *map(_names_in, originals))):
             return f"It has no argument {name!r}. It has {', '.join(known)}."

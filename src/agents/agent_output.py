@@ -2,16 +2,26 @@
 
 from __future__ import annotations
 
+import json
+import re
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from functools import lru_cache
 from typing import Any
 
 from typing_extensions import TypedDict
 
 from agents._util import Json
-from agents.schema import InvalidValue
+from agents.schema import InvalidValue, loaded, unfenced
 
 __all__ = ["AgentOutputSchema", "AgentOutputSchemaBase"]
+
+# Some chat templates open the tag themselves, so that the reply only closes it, on its own line.
+_THINKING = re.compile(
+    r"\A\s*(?:<(think|thinking)>.*?(?:</\1>|\Z)|(?![\s{\[\"`])(?:.*?\n)?</think>(?=\s))\s*",
+    re.DOTALL,
+)
+_OBJECT = re.compile(r'\s*(\[\s*)?\{\s*["}]')
 
 
 class AgentOutputSchemaBase(ABC):
@@ -68,15 +78,46 @@ class AgentOutputSchema(AgentOutputSchemaBase):
         return self._schema.strict
 
     def validate_json(self, json_str: str) -> Any:
+        return self._parsed(json_str, self._schema.parse_stored)
+
+    def _parsed(self, text: str, parse: Callable[[str], Any]) -> Any:
         if not self._is_wrapped:
-            return self._schema.parse(json_str)
+            return parse(text)
         try:
-            return self._schema.parse(json_str)["response"]
+            return parse(text)["response"]
         except InvalidValue as as_sent:
             try:  # A model that answers in a message tends to leave the wrapper out.
-                return self._schema.parse(f'{{"response":{json_str}}}')["response"]
+                loaded(text, exact=False)
+                return parse(f'{{"response":{text}}}')["response"]
             except InvalidValue:
                 raise as_sent from None
+
+
+class PayloadSchema(AgentOutputSchema):
+    """The type of a handoff's payload or an agent's parameters, held to a tool's rules."""
+
+    def validate_json(self, json_str: str) -> Any:
+        return self._parsed(json_str, self._schema.parse)
+
+
+def read_answer(schema: AgentOutputSchemaBase, said: str, *, is_message: bool) -> tuple[str, Any]:
+    """A model's answer: the JSON to keep, from which `validate_json` gives it again, and its value.
+
+    Raises what `validate_json` does.
+    """
+    said = _THINKING.sub("", said) if is_message else said
+    text = unfenced(said)
+    if type(schema) is not AgentOutputSchema:
+        return text, schema.validate_json(text)
+    try:
+        return text, schema._parsed(text, schema._schema.parse_answer)
+    except InvalidValue:
+        # An object that does not fit is a mistake to correct, and no answer in words.
+        is_prose = is_message and said.strip() and not _OBJECT.match(text)
+        if not (is_prose and schema._is_wrapped and schema._schema.takes_text("response")):
+            raise
+    text = json.dumps({"response": said.strip()}, ensure_ascii=False)
+    return text, schema.validate_json(text)
 
 
 def output_schema_of(output_type: Any) -> AgentOutputSchemaBase | None:

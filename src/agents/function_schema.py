@@ -4,88 +4,180 @@ from __future__ import annotations
 
 import inspect
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Container
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Annotated, Any, Literal, TypeAlias, Union, get_args, get_origin, get_type_hints
+from typing import Annotated, Any, Union, Unpack, get_args, get_origin, get_type_hints
 
-from pydantic import ConfigDict, Field, PydanticUserError, create_model
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
-from agents._util import collector_paused
+from agents._docstrings import DocstringStyle, read_docstring
+from agents._util import Json
 from agents.exceptions import UserError
 from agents.run_context import FromContext, RunContextWrapper
 from agents.type_schema import Schema
 
-DocstringStyle: TypeAlias = Literal["google", "numpy", "sphinx"]
+__all__ = ["DocstringStyle", "FuncSchema", "function_schema"]
+
 Parameter = inspect.Parameter
+_NAMED = (Parameter.POSITIONAL_OR_KEYWORD, Parameter.KEYWORD_ONLY)
 
 
-@dataclass(frozen=True)
-class FunctionSchema:
-    """A function's parameters as the model sees them."""
+@dataclass
+class FuncSchema:
+    """A function as the model sees it. `function_schema` makes one."""
 
-    description: str
-    schema: Schema
-    parameters: list[Parameter]
-    hidden: dict[str, Callable[[RunContextWrapper[Any]], Any]]
+    name: str
+    description: str | None
+    params_pydantic_model: type[BaseModel]
+    """Has a field for each parameter that the model fills in."""
+
+    params_json_schema: Json
+    signature: inspect.Signature
+    takes_context: bool = False
+    strict_json_schema: bool = True
+    """False if that was asked for, or if the schema cannot be strict."""
+
+    def to_call_args(self, data: BaseModel) -> tuple[list[Any], dict[str, Any]]:
+        """Validated `data` as the function's arguments, less those that come from the context."""
+        names = _field_names(self.signature)
+        fields = type(data).model_fields
+        values = {name: getattr(data, names[name]) for name in names if names[name] in fields}
+        return _laid_out(self.signature, values)
+
+
+@dataclass(kw_only=True)
+class ToolSchema(FuncSchema):
+    """With what a tool needs to call the function."""
+
+    schema: Schema = field(repr=False)
+    hidden: dict[str, Callable[[RunContextWrapper[Any]], Any]] = field(repr=False)
     """How to fill in each parameter that the model does not see."""
+
+    fields: dict[str, str] = field(repr=False)
+    """The field of each that it does."""
 
     def bind(self, context: Any, arguments: str) -> tuple[list[Any], dict[str, Any]]:
         """Validate the model's JSON and lay it out as the function's arguments."""
-        values = self.schema.parse(arguments)
-        positional: list[Any] = []
-        keywords: dict[str, Any] = {}
-        for index, parameter in enumerate(self.parameters):
-            fill = self.hidden.get(parameter.name)
-            value = fill(context) if fill else getattr(values, _field_name(index))
-            match parameter.kind:
-                case Parameter.VAR_POSITIONAL:
-                    positional += value
-                case Parameter.VAR_KEYWORD:
-                    keywords |= value
-                case Parameter.KEYWORD_ONLY:
-                    keywords[parameter.name] = value
-                case _:
-                    positional.append(value)
-        return positional, keywords
+        data = self.schema.parse(arguments)
+        values = {name: getattr(data, held_in) for name, held_in in self.fields.items()}
+        values |= {name: fill(context) for name, fill in self.hidden.items()}
+        return _laid_out(self.signature, values)
+
+
+def _laid_out(signature: inspect.Signature, values: Json) -> tuple[list[Any], dict[str, Any]]:
+    positional: list[Any] = []
+    keywords: dict[str, Any] = {}
+    for name, parameter in signature.parameters.items():
+        if name not in values:
+            continue
+        match parameter.kind:
+            case Parameter.VAR_POSITIONAL:
+                positional += values[name]
+            case Parameter.VAR_KEYWORD:
+                keywords = values[name] | keywords
+            case Parameter.KEYWORD_ONLY:
+                keywords[name] = values[name]
+            case _:
+                positional.append(values[name])
+    return positional, keywords
 
 
 def function_schema(
+    func: Callable[..., Any],
+    docstring_style: DocstringStyle | None = None,
+    name_override: str | None = None,
+    description_override: str | None = None,
+    use_docstring_info: bool = True,
+    strict_json_schema: bool = True,
+) -> FuncSchema:
+    """The name, description and parameters that `function_tool` would give a function."""
+    name = name_override or name_of(func)
+    made = tool_schema(func, name, docstring_style, use_docstring_info, strict_json_schema, None)
+    made.description = description_override or made.description
+    return made
+
+
+def tool_schema(
     function: Callable[..., Any],
     name: str,
-    *,
-    docstring_style: DocstringStyle | None = None,
-    use_docstring_info: bool = True,
-    strict: bool = True,
-    scope: dict[str, Any] | None = None,
-) -> FunctionSchema:
+    docstring_style: DocstringStyle | None,
+    use_docstring_info: bool,
+    strict: bool,
+    scope: dict[str, Any] | None,
+) -> ToolSchema:
     """`scope` holds the local names that postponed annotations may refer to."""
     source = annotated_callable(function)
-    docstring = inspect.getdoc(source) if use_docstring_info else None
-    description, notes = _read_docstring(docstring or "", docstring_style)
-    preset = function.keywords if isinstance(function, partial) else {}
-    parameters = [
-        p for p in inspect.signature(function).parameters.values() if p.name not in preset
-    ]
+    docstring = _docstring(function) if use_docstring_info else ""
+    description, notes = read_docstring(docstring, docstring_style)
+    signature, preset = _signature(function)
+    names = _field_names(signature)
     hidden: dict[str, Callable[[RunContextWrapper[Any]], Any]] = {}
     fields: dict[str, Any] = {}
-    for index, parameter in enumerate(parameters):
+    takes_context = False
+    for parameter in signature.parameters.values():
         annotation = _annotation(parameter, source, scope, name)
         if _is_context(annotation):
-            hidden[parameter.name] = lambda context: context
+            hidden[parameter.name], takes_context = lambda context: context, True
         elif source_of := _injection(annotation):
             hidden[parameter.name] = partial(source_of.read, parameter.name)
+        elif parameter.kind is Parameter.VAR_KEYWORD:
+            taken = preset | _keywords_of(source) | _keywords_of(function)
+            others = (taken | names.keys()) - {parameter.name}
+            own = {key: note for key, note in notes.items() if key not in others}
+            fields[names[parameter.name]] = _keywords_field(parameter, annotation, own, taken)
         else:
-            fields[_field_name(index)] = _field(parameter, annotation, notes.get(parameter.name))
+            fields[names[parameter.name]] = _field(parameter, annotation, notes.get(parameter.name))
     # Unknown classes are let through here so that `Schema` is the one to explain them.
-    config = ConfigDict(arbitrary_types_allowed=True)
+    config = ConfigDict(arbitrary_types_allowed=True, protected_namespaces=())
     try:
         model = create_model(f"{name}_args", __config__=config, **fields)
     except PydanticUserError as error:
         raise UserError(f"Tool {name} has a type that pydantic refuses: {error.message}") from error
     schema = Schema(model, strict=strict, owner=f"Tool {name}")
-    return FunctionSchema(description, schema, parameters, hidden)
+    return ToolSchema(
+        name,
+        description or None,
+        model,
+        schema.json_schema,
+        signature,
+        takes_context,
+        schema.strict,
+        schema=schema,
+        hidden=hidden,
+        fields={each: held_in for each, held_in in names.items() if held_in in fields},
+    )
+
+
+def name_of(function: Callable[..., Any]) -> str:
+    named = function.func if isinstance(function, partial) else function
+    return getattr(named, "__name__", type(named).__name__)
+
+
+def _docstring(function: Callable[..., Any]) -> str:
+    """A callable object may be described on its `__call__` or on its class."""
+    if isinstance(function, partial):
+        return _docstring(function.func)
+    source = annotated_callable(function)
+    is_on_class = source is not function and not source.__doc__
+    return inspect.getdoc(function if is_on_class else source) or ""
+
+
+def _signature(function: Callable[..., Any]) -> tuple[inspect.Signature, set[str]]:
+    """The parameters that are left to fill in, and the keywords that a partial has set."""
+    inner = inspect.unwrap(function, stop=lambda each: isinstance(each, partial))
+    if not isinstance(inner, partial):
+        return inspect.signature(function), set()
+    # A new partial, since one that went through `update_wrapper` claims to have set nothing.
+    whole = inspect.signature(partial(inner.func, *inner.args, **inner.keywords))
+    preset = inner.keywords.keys() | _signature(inner.func)[1]
+    left = [each for each in whole.parameters.values() if each.name not in preset]
+    return whole.replace(parameters=left), preset
+
+
+def _keywords_of(function: Callable[..., Any]) -> set[str]:
+    return {p.name for p in inspect.signature(function).parameters.values() if p.kind in _NAMED}
 
 
 def annotated_callable(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -97,9 +189,17 @@ def annotated_callable(function: Callable[..., Any]) -> Callable[..., Any]:
     return type(function).__call__
 
 
-def _field_name(index: int) -> str:
-    """Parameters go by alias, so that one called `json` or `_id` does not upset pydantic."""
-    return f"field_{index}"
+def _field_names(signature: inspect.Signature) -> dict[str, str]:
+    """A parameter called `json` or `_id` would upset pydantic, and so goes by an alias."""
+    names: dict[str, str] = {}
+    for name in signature.parameters:
+        held_in = name
+        if name.startswith("_") or name == "Config" or hasattr(BaseModel, name):
+            held_in = f"field_{name}"
+            while held_in in signature.parameters:
+                held_in += "_"
+        names[name] = held_in
+    return names
 
 
 def _annotation(
@@ -142,8 +242,6 @@ def _field(parameter: Parameter, annotation: Any, note: str | None) -> tuple[Any
     metadata = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
     if parameter.kind is Parameter.VAR_POSITIONAL:
         annotation, default = list[annotation], []
-    elif parameter.kind is Parameter.VAR_KEYWORD:
-        annotation, default = dict[str, annotation], {}
     declared = [entry for entry in (*metadata, default) if isinstance(entry, FieldInfo)]
     notes = [note, *(entry for entry in metadata if isinstance(entry, str))]
     notes += [entry.description for entry in declared]
@@ -152,23 +250,28 @@ def _field(parameter: Parameter, annotation: Any, note: str | None) -> tuple[Any
     return Annotated[annotation, naming], default
 
 
-def _read_docstring(text: str, style: DocstringStyle | None) -> tuple[str, dict[str, str]]:
-    """The description, and what is said of each parameter."""
-    if "\n" not in text:
-        return text, {}  # Too short for sections, which saves importing griffe.
-    with collector_paused():
-        import griffe
+def _keywords_field(
+    parameter: Parameter, annotation: Any, notes: dict[str, str], taken: Container[str]
+) -> tuple[Any, Any]:
+    """`**kwargs` as one object, which can set none of the parameters that have a name."""
 
-    readings = []
-    for parser in [style] if style else get_args(DocstringStyle):
-        sections = griffe.parse(griffe.Docstring(text), parser, warnings=False)
-        prose = [s.value for s in sections if isinstance(s, griffe.DocstringSectionText)]
-        notes = {
-            parameter.name.lstrip("*"): parameter.description
-            for section in sections
-            if isinstance(section, griffe.DocstringSectionParameters)
-            for parameter in section.value
-        }
-        readings.append(("\n\n".join(prose).strip(), notes))
-    # The right style is the one that understands most, and so leaves least as prose.
-    return min(readings, key=lambda reading: (-len(reading[1]), len(reading[0])))
+    def check(keywords: Json) -> Json:
+        if clashes := [name for name in keywords if name in taken]:
+            raise ValueError(f"{', '.join(map(repr, clashes))} cannot be set here")
+        return keywords
+
+    is_unpacked = get_origin(annotation) is Unpack
+    kind: Any = get_args(annotation)[0] if is_unpacked else dict[str, annotation]
+    default: Any = ... if is_unpacked and kind.__required_keys__ else {}
+    keys = [f"{k}: {note}" for k, note in notes.items() if k != parameter.name]
+    metadata = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
+    said = [notes.get(parameter.name), *map(_description, metadata)]
+    note = "\n".join(filter(None, [next(filter(None, said), None), *keys]))
+    naming = Field(alias=parameter.name, description=note or None)
+    return Annotated[kind, AfterValidator(check), naming], default
+
+
+def _description(entry: Any) -> str | None:
+    if isinstance(entry, FieldInfo):
+        return entry.description
+    return entry if isinstance(entry, str) else None

@@ -5,13 +5,13 @@ from __future__ import annotations
 import inspect
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import KW_ONLY, dataclass, field, replace
-from typing import TYPE_CHECKING, Any, Generic, Protocol, TypeAlias, cast
+from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeAlias, cast
 
 from typing_extensions import TypeVar
 
 from agents._absent import absent
 from agents._util import Json, MaybeAwaitable, resolved
-from agents.agent_output import AgentOutputSchema
+from agents.agent_output import PayloadSchema
 from agents.exceptions import UserError
 from agents.names import legal_name, snake_name
 from agents.run_context import RunContextWrapper, TContext
@@ -143,7 +143,7 @@ def _handoff(
         raise UserError(absent("nest_handoff_history"))
     if not hasattr(agent, "handoffs"):
         raise UserError(f"A handoff goes to an Agent, not to {agent!r:.100}.")
-    payload = None if input_type is None else AgentOutputSchema(input_type)
+    payload = None if input_type is None else PayloadSchema(input_type)
     if on_handoff:
         _check_callback(on_handoff, takes_payload=payload is not None)
 
@@ -181,24 +181,23 @@ def _check_callback(on_handoff: Callable[..., Any], takes_payload: bool) -> None
         ) from error
 
 
-Function = TypeVar("Function")
-Signature = TypeVar("Signature", covariant=True)
+Options = ParamSpec("Options")
+Made = TypeVar("Made", covariant=True)
 
 
-class _WithPrefix(Protocol[Signature]):
+class _WithPrefix(Protocol[Options, Made]):
     """Lets type checkers see both a function's signature and its attribute."""
 
     RECOMMENDED_PROMPT_PREFIX: str
 
-    @property
-    def __call__(self) -> Signature: ...
+    def __call__(self, *args: Options.args, **kwargs: Options.kwargs) -> Made: ...
 
 
-def _with_prefix(function: Function) -> _WithPrefix[Function]:
+def _with_prefix(function: Callable[Options, Made]) -> _WithPrefix[Options, Made]:
     named: Any = function
     named.__name__ = named.__qualname__ = "handoff"
     named.RECOMMENDED_PROMPT_PREFIX = RECOMMENDED_PROMPT_PREFIX
-    return cast("_WithPrefix[Function]", named)
+    return cast("_WithPrefix[Options, Made]", named)
 
 
 handoff = _with_prefix(_handoff)

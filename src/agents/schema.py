@@ -1,13 +1,17 @@
-"""JSON schemas for what the model fills in, and the words for what it gets wrong."""
+"""JSON schemas for what the model fills in, how that is read, and the words for its mistakes."""
 
 from __future__ import annotations
 
 import json
 import re
-from typing import TYPE_CHECKING, Any
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from urllib.parse import unquote
 
 from agents._util import Json
 from agents.exceptions import ModelBehaviorError
+from agents.names import did_you_mean
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
@@ -18,6 +22,7 @@ _MAX_STRICT_DEPTH = 10
 _MAX_PROBLEMS_TOLD = 10
 _NEVER_STRICT = {"allOf", "not", "if", "patternProperties", "prefixItems", "propertyNames"}
 _STRICT_FORMATS = "date-time time date duration email hostname ipv4 ipv6 uuid".split()  # noqa: SIM905
+_LOOKAROUND = re.compile(r"\(\?<?[=!]")
 _FENCED = re.compile(r"\s*```[a-zA-Z]*\s(.*)```\s*", re.DOTALL)
 
 
@@ -63,6 +68,8 @@ def _tightened(node: Any, depth: int) -> Json:
         node["anyOf"] = node.pop("oneOf")
     if not node.keys() & {"type", "anyOf", "enum", "const"}:
         raise _NotStrict
+    if _LOOKAROUND.search(str(node.get("pattern", ""))):  # Providers' regex engines have none.
+        raise _NotStrict
     if node.get("format") not in _STRICT_FORMATS:
         node.pop("format", None)
     if "$defs" in node:
@@ -82,15 +89,15 @@ def _closed(node: Json, depth: int) -> Json:
         raise _NotStrict
     properties = {}
     for name, plain in node["properties"].items():
-        field = _tightened(plain, depth + 1)
-        if name not in node.get("required", ()) and not _allows_null(field):
-            notes: Json = {key: field.pop(key) for key in ("title", "description") if key in field}
-            options = field["anyOf"] if field.keys() == {"anyOf"} else [field]
-            field = {"anyOf": [*options, {"type": "null"}], **notes}
+        entry = _tightened(plain, depth + 1)
+        if name not in node.get("required", ()) and not _allows_null(entry):
+            notes: Json = {key: entry.pop(key) for key in ("title", "description") if key in entry}
+            options = entry["anyOf"] if entry.keys() == {"anyOf"} else [entry]
+            entry = {"anyOf": [*options, {"type": "null"}], **notes}
             if "default" in plain:
                 hint = f"Null means {json.dumps(plain['default'], ensure_ascii=False)}."
-                field["description"] = f"{field.get('description', '')} {hint}".lstrip()
-        properties[name] = field
+                entry["description"] = f"{entry.get('description', '')} {hint}".lstrip()
+        properties[name] = entry
     return {"properties": properties, "required": list(properties), "additionalProperties": False}
 
 
@@ -99,8 +106,14 @@ def _allows_null(node: Json) -> bool:
 
 
 def _target(node: Json, root: Json) -> Json:
-    found: Json = root["$defs"][node["$ref"].rpartition("/")[2]] if "$ref" in node else node
-    return found
+    """What `node` refers to. A reference that leads nowhere allows anything."""
+    if not isinstance(reference := node.get("$ref"), str):
+        return node
+    found: Any = root if reference.startswith("#") else None
+    for step in unquote(reference).split("/")[1:]:
+        name = step.replace("~1", "/").replace("~0", "~")
+        found = found.get(name) if isinstance(found, dict) else None
+    return found if isinstance(found, dict) else {}
 
 
 def with_root_inlined(schema: Json) -> Json:
@@ -108,30 +121,179 @@ def with_root_inlined(schema: Json) -> Json:
     return {**_target(schema, schema), "$defs": schema["$defs"]} if "$ref" in schema else schema
 
 
-def without_nulls(value: Any, node: Any, root: Json) -> Any:
-    """`value` without the nulls that stand for a field left out."""
-    if not isinstance(value, dict | list) or not isinstance(node, dict):
-        return value
-    node = _target(node, root)
+def members(node: Any, root: Json) -> list[Json]:
+    """The members of a union, however it is nested, or else the one thing that `node` allows."""
+    node = _target(node, root) if isinstance(node, dict) else {}
     if options := node.get("anyOf") or node.get("oneOf"):
-        fitting = (option for option in options if _may_be(value, _target(option, root)))
-        return without_nulls(value, next(fitting, None), root)
-    if isinstance(value, list):
-        return [without_nulls(element, node.get("items"), root) for element in value]
-    fields = node.get("properties", {})
-    defaulted = fields.keys() - set(node.get("required", ()))
-    return {
-        name: without_nulls(entry, fields.get(name, node.get("additionalProperties")), root)
+        return [member for option in options for member in members(option, root)]
+    return [node]
+
+
+def takes(member: Json, kind: str) -> bool:
+    """Whether a value of this JSON type may fit."""
+    declared = member.get("type", kind)
+    return kind in declared if isinstance(declared, list) else kind == declared
+
+
+def _unique(pairs: list[tuple[str, Any]]) -> Json:
+    fields: Json = {}
+    for name, value in pairs:
+        # Readers differ on which of the two counts, so a check might see one and a tool the other.
+        if fields.setdefault(name, value) is not value and repr(fields[name]) != repr(value):
+            raise InvalidValue(f"{name[:100]!r} is given twice")
+    return fields
+
+
+def _refuse_constant(name: str) -> NoReturn:
+    raise InvalidValue(f"Invalid JSON: {name} is not a number that it can hold")
+
+
+_decode = json.JSONDecoder(object_pairs_hook=_unique, parse_constant=_refuse_constant).decode
+
+
+def loaded(text: str, *, exact: bool = True) -> Any:
+    """JSON text as data. With `exact`, one name with two values is refused, and so is NaN."""
+    try:
+        return _decode(text) if exact else json.loads(text)
+    except (ValueError, RecursionError) as error:
+        raise InvalidValue(f"Invalid JSON: {error}") from error
+
+
+Path = tuple[str | int, ...]
+
+
+class UnknownName(NamedTuple):
+    """A name that was sent, and that the schema does not have."""
+
+    path: Path
+    name: str
+    known: list[str]
+    left_out: list[str]
+    """The known names that were not sent, one of which may have been meant."""
+
+    def __str__(self) -> str:
+        name, where = self.name[:100], ".".join(map(str, self.path))
+        subject = f"{where} has no field" if where else "It has no argument"
+        hint = did_you_mean(name, self.left_out)
+        return f"{subject} {name!r}.{hint} It has {', '.join(self.known) or 'none'}"
+
+
+def refuse_unknown(names: list[UnknownName]) -> None:
+    if names:
+        raise InvalidValue(". ".join(map(str, names[:_MAX_PROBLEMS_TOLD])))
+
+
+@dataclass
+class Reader:
+    """Reads one value as its schema means it, and finds the names that the schema lacks.
+
+    Null for a field with a default is that field left out, and a list or an object that was
+    sent as a string of JSON is that list or object.
+    """
+
+    root: Json
+    closed: bool = True
+    """What an object with no `additionalProperties` is. Pydantic would drop other names."""
+
+    drop_extras: bool = False
+    """Leave out the other names that an open object allows."""
+
+    _read_before: dict[tuple[Path, int], tuple[Any, list[UnknownName]]] = field(
+        default_factory=dict
+    )
+
+    def read(self, value: Any, node: Any, path: Path = ()) -> tuple[Any, list[UnknownName]]:
+        if value is None or is_simple(value):
+            return value, []
+        options = members(node, self.root)
+        if isinstance(value, str):
+            if any(takes(option, "string") for option in options):
+                return value, []
+            try:
+                value = loaded(value)
+            except InvalidValue:  # A validator may have a use for it, or will say that it has not.
+                return value, []
+        kind = "object" if isinstance(value, dict) else "array"
+        options = [option for option in options if takes(option, kind)]
+        if len(options) == 1:
+            return self._as(value, options[0], path)
+        options = [option for option in options if _has_tags(value, option)] or options
+        best: tuple[Any, list[UnknownName]] | None = None
+        for option in sorted(options, key=lambda option: _misfit(value, option)):
+            # Without this, unions within unions would take time exponential in their depth.
+            if (key := (path, id(option))) not in self._read_before:
+                self._read_before[key] = self._as(value, option, path)
+            if not self._read_before[key][1]:
+                return self._read_before[key]
+            best = best or self._read_before[key]
+        return best or (value, [])
+
+    def _as(self, value: Json | list[Any], node: Json, path: Path) -> tuple[Any, list[UnknownName]]:
+        unknown: list[UnknownName] = []
+        read: dict[Any, Any] = {}
+        if isinstance(value, dict):
+            entries: Iterator[tuple[Any, Any, Any]] = self._fields(value, node, path, unknown)
+        else:
+            first, rest = node.get("prefixItems", ()), node.get("items")
+            entries = ((i, v, first[i] if i < len(first) else rest) for i, v in enumerate(value))
+        for key, entry, inner in entries:
+            read[key], found = self.read(entry, inner, (*path, key))
+            unknown += found
+        return read if isinstance(value, dict) else list(read.values()), unknown
+
+    def _fields(
+        self, value: Json, node: Json, path: Path, unknown: list[UnknownName]
+    ) -> Iterator[tuple[str, Any, Any]]:
+        fields, others = node.get("properties"), node.get("additionalProperties", not self.closed)
+        for name, entry in value.items():
+            if fields is None or (name not in fields and "patternProperties" in node):
+                yield (
+                    name,
+                    entry,
+                    others or next(iter(node.get("patternProperties", {}).values()), {}),
+                )
+            elif name in fields:
+                is_required = name in node.get("required", ())
+                if entry is not None or is_required or self._is_nullable(fields[name]):
+                    yield name, entry, fields[name]
+            elif others is False:
+                left_out = [known for known in fields if value.get(known) is None]
+                unknown.append(UnknownName(path, name, list(fields), left_out))
+                yield name, entry, {}
+            elif not self.drop_extras:
+                yield name, entry, others
+
+    def _is_nullable(self, node: Any) -> bool:
+        return any(
+            takes(member, "null") if "type" in member else None in member.get("enum", ())
+            for member in members(node, self.root)
+        )
+
+
+def is_simple(value: Any) -> bool:
+    """Whether a JSON value means the same under any schema."""
+    if isinstance(value, str):
+        return not value.lstrip().startswith(("[", "{"))
+    return isinstance(value, (int, float))
+
+
+def _has_tags(value: Json | list[Any], member: Json) -> bool:
+    """Whether `value` agrees with the fields by which this member of a union is told apart."""
+    fields = member.get("properties", {})
+    return isinstance(value, list) or all(
+        entry in ([node["const"]] if "const" in node else node.get("enum", [entry]))
         for name, entry in value.items()
-        if entry is not None or name not in defaulted or _allows_null(fields[name])
-    }
+        if entry is not None and isinstance(node := fields.get(name), dict)
+    )
 
 
-def _may_be(value: Json | list[Any], node: Json) -> bool:
-    """Whether `value` has the look of this member of a union."""
-    if isinstance(value, list):
-        return node.get("type") == "array"
-    fields = node.get("properties")
-    if fields is None:
-        return node.get("type") == "object"
-    return all(name in fields and fields[name].get("const", v) == v for name, v in value.items())
+def _misfit(value: Json | list[Any], member: Json) -> int:
+    """How many names `value` has too few or too many for this member of a union."""
+    if isinstance(value, list) or (fields := member.get("properties")) is None:
+        return 0
+    return len(set(member.get("required", ())) - value.keys()) + len(value.keys() - fields.keys())
+
+
+def without_nulls(value: Any, node: Any, root: Json) -> Any:
+    """`value` as `node` means it: see `Reader`."""
+    return Reader(root, closed=False).read(value, node)[0]

@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
 from typing_extensions import TypedDict
 
 from agents._absent import explain_name
-from agents._sync import in_thread
+from agents._docstrings import DocstringStyle
+from agents._iterators import collected, collected_in_thread
 from agents._util import Json, MaybeAwaitable, entries, resolved
 from agents.exceptions import ToolError, UserError
 from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, HostedTool, WebSearchTool
 from agents.names import legal_name
 from agents.run_context import RunContextWrapper
-from agents.schema import InvalidValue, strict_schema
+from agents.schema import InvalidValue, Reader, loaded, refuse_unknown, strict_schema
 from agents.tool_context import ToolContext
+from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
 from agents.tool_output import (
     ToolOutputFileContent,
     ToolOutputFileContentDict,
@@ -27,33 +29,43 @@ from agents.tool_output import (
     ToolOutputImageDict,
     ToolOutputText,
     ToolOutputTextDict,
+    ValidToolOutputPydanticModels,
 )
 
 if TYPE_CHECKING:
     from agents.agent import Agent
-    from agents.function_schema import DocstringStyle
     from agents.items import RunItem
-    from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
 
 __all__ = [
     "CodeInterpreterTool",
+    "DocstringStyle",
     "FileSearchTool",
     "FunctionTool",
     "FunctionToolResult",
+    "MaybeAwaitable",
+    "RunContextWrapper",
     "Tool",
+    "ToolContext",
     "ToolErrorFunction",
+    "ToolFunction",
+    "ToolInputGuardrail",
     "ToolOutputFileContent",
     "ToolOutputFileContentDict",
+    "ToolOutputGuardrail",
     "ToolOutputImage",
     "ToolOutputImageDict",
     "ToolOutputText",
     "ToolOutputTextDict",
+    "ToolTimeoutBehavior",
+    "ValidToolOutputPydanticModels",
     "WebSearchTool",
     "default_tool_error_function",
     "function_tool",
 ]
 
 ToolErrorFunction: TypeAlias = Callable[[RunContextWrapper[Any], Exception], MaybeAwaitable[str]]
+ToolFunction: TypeAlias = Callable[..., Any]
+ToolTimeoutBehavior: TypeAlias = Literal["error_as_result", "raise_exception"]
 Undo: TypeAlias = Callable[[ToolContext[Any], Any], Any]
 IsEnabled: TypeAlias = bool | Callable[[RunContextWrapper[Any], Any], MaybeAwaitable[bool]]
 NeedsApproval: TypeAlias = (
@@ -92,7 +104,7 @@ class FunctionTool:
     """Pause before each call: a bool, or a function of the context, arguments and call id."""
 
     timeout_seconds: float | None = None
-    timeout_behavior: Literal["error_as_result", "raise_exception"] = "error_as_result"
+    timeout_behavior: ToolTimeoutBehavior = "error_as_result"
     """Whether a timeout is told to the model or ends the run."""
 
     timeout_error_function: ToolErrorFunction | None = None
@@ -132,6 +144,22 @@ class FunctionTool:
             tightened = strict_schema(self.params_json_schema)
             self.strict_json_schema = tightened is not None
             self.params_json_schema = tightened or self.params_json_schema
+        invoke = self.on_invoke_tool
+        if inspect.isasyncgenfunction(invoke) or inspect.isgeneratorfunction(invoke):
+            raise UserError(
+                f"Tool {self.name}: on_invoke_tool cannot be a generator. Return a list, or use "
+                "@function_tool."
+            )
+        # A copy checks its own schema, which may not be the original's.
+        if not self._validate or isinstance(getattr(self._validate, "__self__", 0), FunctionTool):
+            self._validate = self._check_names
+
+    def _check_names(self, arguments: str) -> Any:
+        """All that can be checked with a schema alone. The tool gets the text as it was sent."""
+        given, schema = loaded(arguments or "{}"), self.params_json_schema
+        if schema.get("properties"):
+            refuse_unknown(Reader(schema, closed=False).read(given, schema)[1])
+        return given
 
 
 Tool: TypeAlias = FunctionTool | HostedTool
@@ -188,7 +216,7 @@ class ToolOptions(TypedDict, total=False):
     """Have the provider enforce the schema, where it can be strict."""
     timeout: float | None
     """Seconds that a call may take."""
-    timeout_behavior: Literal["error_as_result", "raise_exception"]
+    timeout_behavior: ToolTimeoutBehavior
     timeout_error_function: ToolErrorFunction | None
     failure_error_function: ToolErrorFunction | None
     is_enabled: IsEnabled
@@ -227,21 +255,20 @@ def function_tool(
 
 
 def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) -> DecoratedTool:
-    from agents.function_schema import annotated_callable, function_schema  # It loads pydantic.
+    from agents.function_schema import annotated_callable, name_of, tool_schema  # Loads pydantic.
 
     if not callable(function):
         raise UserError(f"function_tool takes a function, not {function!r}. Use name_override=.")
     given = dict(options)
-    named = function.func if isinstance(function, partial) else function
-    name = given.pop("name_override", None) or getattr(named, "__name__", type(named).__name__)
+    name = given.pop("name_override", None) or name_of(function)
     unbound = _is_method(function)
-    signature = function_schema(
+    signature = tool_schema(
         partial(function, None) if unbound else function,
         name,
-        docstring_style=given.pop("docstring_style", None),
-        use_docstring_info=given.pop("use_docstring_info", True),
-        strict=given.pop("strict_mode", True),
-        scope=scope,
+        given.pop("docstring_style", None),
+        given.pop("use_docstring_info", True),
+        given.pop("strict_mode", True),
+        scope,
     )
     is_async = inspect.iscoroutinefunction(annotated_callable(function))
 
@@ -260,12 +287,12 @@ def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) 
             raise UserError(f"Tool {name} is a method: take it from an instance, not the class.")
         positional, keywords = signature.bind(context, arguments or "{}")
         if is_async:
-            return await function(*positional, **keywords)
-        return await resolved(await in_thread(partial(function, *positional, **keywords)))
+            return await collected(await function(*positional, **keywords))
+        return await collected_in_thread(partial(function, *positional, **keywords))
 
     return DecoratedTool(
         name=name,
-        description=given.pop("description_override", None) or signature.description,
+        description=given.pop("description_override", None) or signature.description or "",
         params_json_schema=signature.schema.json_schema,
         on_invoke_tool=invoke,
         strict_json_schema=signature.schema.strict,

@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from copy import copy
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypeAlias, TypeVar, overload
 
 from typing_extensions import TypedDict
 
+from agents._arguments import as_taken
 from agents._util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.run_context import TContext
@@ -60,7 +63,7 @@ class ToolGuardrailFunctionOutput:
 
 @dataclass
 class ToolInputGuardrailData:
-    """A call that is about to run. Its arguments are in `context.tool_arguments`."""
+    """A call that is about to run. `context.tool_arguments` has what the tool will get."""
 
     context: ToolContext[Any]
     agent: Agent[Any]
@@ -89,13 +92,29 @@ class _ToolGuardrail(Generic[Data]):
 
     async def run(self, data: Data) -> ToolGuardrailFunctionOutput:
         """Apply the check."""
-        verdict = await resolved(self.guardrail_function(data))
+        verdict = await resolved(self.guardrail_function(_as_the_tool_sees(data)))
         if not isinstance(verdict, ToolGuardrailFunctionOutput):
             raise UserError(
                 f"Guardrail {self.get_name()} returned {verdict!r:.100}. Return "
                 "ToolGuardrailFunctionOutput.allow(), .reject_content(...) or .raise_exception()."
             )
         return verdict
+
+
+def _as_the_tool_sees(data: Data) -> Data:
+    """A check of the model's own text would miss what `"false"`, null or `"[1]"` turns into."""
+    context = data.context
+    if not (validate := getattr(context, "_validate", None)):
+        return data
+    text = context.tool_arguments or "{}"
+    try:
+        taken = json.dumps(as_taken(text, validate), ensure_ascii=False)
+        is_same = taken == json.dumps(json.loads(text), ensure_ascii=False)
+    except (ValueError, RecursionError):
+        return data
+    seen = copy(context)
+    seen.tool_arguments, seen._validate = text if is_same else taken, None
+    return replace(data, context=seen)
 
 
 class ToolInputGuardrail(_ToolGuardrail[ToolInputGuardrailData], Generic[TContext]):

@@ -262,8 +262,10 @@ def test_terminal_tool(run):
 
 
 def test_injected_parameters(run):
-    lines = run(call("my_loans", {"card": "card-2"}), say("Only yours."))
+    lines = run(call("my_loans"), say("Only yours."))
     assert lines[0] == "The tool gave: ['Middlemarch']"
+    lines = run(call("my_loans", {"card": "card-2"}), say("Only yours."))
+    assert "no argument 'card'" in lines[0]
 
 
 def test_sub_agent_history(run, wire):

@@ -218,8 +218,8 @@ class Line(BaseModel):
     [
         ({"force": "true", "code": "666"}, {"force": True, "code": "666"}),
         ({"force": 1, "lines": [{"count": "2"}]}, {"force": True, "lines": [{"count": 2}]}),
-        ({"force": False, "price": "5"}, {"force": False, "price": 5}),
-        ({"force": False, "price": 5}, {"force": False, "price": 5}),
+        ({"force": False, "price": "5"}, {"force": False, "price": 500.0}),
+        ({"force": False, "price": 5}, {"force": False, "price": 500.0}),
         ({"force": "perhaps"}, {"force": "perhaps"}),
     ],
 )
@@ -235,7 +235,9 @@ async def test_arguments_are_checked_as_the_tool_will_take_them(given, checked):
 
     model = ScriptedModel([function_call("wipe", given), "ok"])
     await Runner.run(Agent("a", model=model, tools=[wipe]), "hi")
-    assert json.dumps(seen) == json.dumps([checked])
+    defaults = {"force": None, "code": "", "lines": None, "price": 0}
+    is_valid = isinstance(checked["force"], bool)
+    assert json.dumps(seen) == json.dumps([defaults | checked if is_valid else checked])
 
 
 @pytest.mark.parametrize(("side", "other"), [("input", "output"), ("output", "input")])
