@@ -2,16 +2,18 @@ from dataclasses import dataclass
 from typing import Literal
 
 import pytest
-from pydantic import BaseModel, RootModel
+from pydantic import AliasChoices, BaseModel, Field, RootModel
 from typing_extensions import TypedDict
 
 from agents import (
+    AgentOutputSchema,
     AgentOutputSchemaBase,
     ItemHelpers,
     MaxTurnsExceeded,
     ModelBehaviorError,
     ModelSettings,
     Runner,
+    RunState,
     function_tool,
 )
 from agents.messages import Reasoning
@@ -68,6 +70,60 @@ async def test_prose_and_invalid_calls_do_not_end_the_run():
 @pytest.mark.parametrize("text", ['{"response": [1]}', "[1]", "```json\n[1]\n```"])
 async def test_a_message_that_is_wholly_a_value_counts(text):
     assert (await Runner.run(scripted("a", text, output_type=list[int]), "hi")).final_output == [1]
+
+
+class Task(BaseModel):
+    title: str
+    owner: str = Field("nobody", validation_alias=AliasChoices("owner", "assignee"))
+
+
+@pytest.mark.parametrize(
+    ("output_type", "said", "output"),
+    [
+        (Ticket | str, "Which printer?", "Which printer?"),
+        (Ticket | str, "42", "42"),
+        (Ticket | str, "```sh\nlpstat\n```", "```sh\nlpstat\n```"),
+        (Ticket | str, '"a", "response": "b"', '"a", "response": "b"'),
+        (Ticket | str, '{"priority": 1}', Ticket(priority=1)),
+        (Ticket | str, "<think>Hm.</think> Which?", "Which?"),
+        (str | None, "Yes.", "Yes."),
+        (Literal["a", "b"], "b\n", "b"),
+        (
+            Ticket,
+            '<think>{"priority": 9}?</think>\n```json\n{"priority": 1}\n```',
+            Ticket(priority=1),
+        ),
+        (Ticket, 'It is urgent.\n</think>\n\n{"priority": 1}', Ticket(priority=1)),
+        (Task, '{"title": "<think>a</think>"}', Task(title="<think>a</think>")),
+        (Ticket, '{"priority": 1, "why": "smoke"}', Ticket(priority=1)),
+        (Task, '{"title": "t", "assignee": "Ann"}', Task(title="t", owner="Ann")),
+        (list[Ticket], '{"response": "[{\\"priority\\": 1}]"}', [Ticket(priority=1)]),
+    ],
+)
+async def test_an_answer_is_taken_as_meant_and_is_the_same_from_storage(output_type, said, output):
+    agent = scripted("a", said, output_type=output_type)
+    result = await Runner.run(agent, "hi")
+    stored = await RunState.from_string(agent, result.to_state().to_string())
+    assert result.final_output == (await Runner.run(agent, stored)).final_output == output
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        '{"title": 1}',
+        '{"title": "t", "onwer": "Ann"}',
+        '{"title": "t", "title": "u"}',
+        '{"title": "cut',
+        "<think>It never ends",
+    ],
+)
+async def test_a_faulty_answer_is_corrected_and_is_not_taken_for_text(said):
+    agent = scripted("a", said, '{"title": "right"}', output_type=Task | str)
+    assert (await Runner.run(agent, "hi")).final_output == Task(title="right")
+
+
+def test_a_stored_answer_still_opens_when_its_type_has_lost_a_field():
+    assert AgentOutputSchema(Task).validate_json('{"title": "t", "gone": 1}') == Task(title="t")
 
 
 async def test_the_output_enters_the_history_as_a_message(bank):

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 from typing_extensions import TypedDict
 
 from agents._util import Json, resolved
-from agents.agent_output import AgentOutputSchema
+from agents.agent_output import PayloadSchema
 from agents.exceptions import UserError
 from agents.items import FinishedCall, ItemHelpers, TResponseInputItem
 from agents.names import snake_name
@@ -62,7 +62,7 @@ def agent_tool(
     sees = options.get("sees", "task")
     if sees not in ("task", "history") and not callable(sees):
         raise UserError(f'sees is "task", "history" or a function of the history, not {sees!r}.')
-    schema = AgentOutputSchema(options.get("parameters") or AgentToolInput)
+    schema = PayloadSchema(options.get("parameters") or AgentToolInput)
     given: Json = dict(options)
     for_run = {k: v for k in NestedRunOptions.__optional_keys__ if (v := given.get(k)) is not None}
     for_tool = given.keys() & {"is_enabled", "needs_approval", "failure_error_function"}

@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 from agents._util import resolved
 from agents.agent import ToolsToFinalOutputResult
-from agents.agent_output import AgentOutputSchemaBase, output_schema_of
+from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
 from agents.engine import admission
 from agents.engine.decisions import withdrawal
 from agents.engine.guardrails import check_output
@@ -20,7 +20,6 @@ from agents.engine.turn import Call
 from agents.exceptions import AgentsException, ModelBehaviorError, UserError
 from agents.messages import assistant_text
 from agents.run_error_handlers import RunErrorData, RunErrorHandlerInput, RunErrorHandlerResult
-from agents.schema import unfenced
 from agents.tool import FunctionToolResult
 from agents.tool_output import to_plain
 
@@ -38,9 +37,8 @@ async def take_output(run: Run, call: Call | None) -> None:
     done = (each.finished for each in run.state.turn.calls.values() if each.role != "output")
     if call and any(each and each.status not in ("ok", "answered") for each in done):
         return await run.record(CallFinished(call.id, "ignored", _PREMATURE))
-    text = unfenced(text)
     try:
-        value = offer.output.validate_json(text)
+        text, value = read_answer(offer.output, text, is_message=call is None)
     except (ModelBehaviorError, ValueError) as error:
         problem = ModelBehaviorError(f"The output is not a valid {offer.output.name()}. {error}")
         if not await handled(run, "invalid_final_output", problem):
