@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
+from agents._iterators import collected
 from agents._util import all_to_the_end, logger, resolved
 from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done, refuse_doubt, withdrawal
@@ -28,7 +29,7 @@ from agents.exceptions import (
 from agents.items import CallStatus
 from agents.models.ban import FailedTest
 from agents.schema import InvalidValue
-from agents.tool import FunctionTool, default_tool_error_function
+from agents.tool import DecoratedTool, FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
 from agents.tool_output import to_plain
 from agents.tracing import SpanError, function_span, get_current_span
@@ -84,7 +85,8 @@ async def _run_call(run: Run, call: Call) -> None:
         return await admission.refuse_unknown(run, call)
     context = _context(run, call, tool)
     try:
-        arguments = admission.parsed(call, tool._validate if tool.needs_approval else str)
+        is_self_checking = isinstance(tool, DecoratedTool) and not tool.needs_approval
+        arguments = admission.parsed(call, str if is_self_checking else tool._validate)
     except InvalidValue as error:
         return await run.record(await _failure(run, call, tool, context, error))
     if not call.started and not await admission.is_approved(
@@ -131,7 +133,8 @@ async def _execute(
     undone = await _rolled_back(nest, error) if nest.runs else ""
     if finished and undone and isinstance(finished.output, str):
         finished = replace(finished, output=finished.output + undone)
-    for_undo = json.dumps(to_plain(value)) if tool.undo and run.outer and not error else None
+    may_be_undone = tool.undo and not error and run.is_in_transaction
+    for_undo = json.dumps(to_plain(value)) if may_be_undone else None
     try:
         if not finished:
             finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
@@ -201,7 +204,8 @@ async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
     deadline = asyncio.timeout(seconds) if seconds else None
     try:
         async with deadline or nullcontext():
-            return await resolved(tool.on_invoke_tool(context, context.tool_arguments))
+            value = await resolved(tool.on_invoke_tool(context, context.tool_arguments))
+            return value if isinstance(tool, DecoratedTool) else await collected(value)
     except TimeoutError as error:
         if seconds and deadline and deadline.expired():
             raise ToolTimeoutError(tool.name, seconds) from error

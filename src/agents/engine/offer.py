@@ -9,7 +9,12 @@ from typing import TYPE_CHECKING, Any, Literal
 from typing_extensions import TypedDict
 
 from agents._util import enabled
-from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase, output_schema_of
+from agents.agent_output import (
+    AgentOutputSchema,
+    AgentOutputSchemaBase,
+    output_schema_of,
+    read_answer,
+)
 from agents.handoffs import Handoff, handoff, handoffs_of
 from agents.model_settings import ModelSettings
 from agents.names import snake_name, unique_name
@@ -126,6 +131,6 @@ def _way_back(caller: Agent[Any], result: AgentOutputSchemaBase) -> Handoff[Any,
         input_json_schema=result.json_schema(),
         strict_json_schema=result.is_strict_json_schema(),
         agent=None,
-        _validate=result.validate_json,
+        _validate=lambda text: read_answer(result, text, is_message=False)[1],
         _is_way_back=True,
     )

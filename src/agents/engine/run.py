@@ -88,6 +88,10 @@ class Run:
         return self.outer.root if self.outer else self
 
     @property
+    def is_in_transaction(self) -> bool:
+        return bool(self.outer and (self.outer.agent._rolls_back or self.outer.is_in_transaction))
+
+    @property
     def is_guarded(self) -> bool:
         """Whether what the active agent says has output guardrails to pass."""
         return bool(self.agent.output_guardrails or self.config.output_guardrails)
