@@ -21,9 +21,10 @@ from agents import (
     handoff,
 )
 from agents.extensions.handoff_filters import payload_only
+from agents.messages import from_input
 from agents.patterns import PatternError, Pipeline, Swarm, Transaction
 from agents.testing import FunctionModel
-from tests.support.scripted import call, events_of, scripted, seen, text_of, trips_on
+from tests.support.scripted import call, events_of, lines, scripted, seen, text_of, trips_on
 
 NO_SECRET = [OutputGuardrail(trips_on("s3cret"))]
 NO_BAD = [InputGuardrail(trips_on("bad"))]
@@ -226,13 +227,60 @@ async def test_a_message_whose_check_by_a_specialist_crashed_is_never_shown_to_i
     assert "bad" not in repr(seen(b))
 
 
+async def test_a_session_gives_up_an_unchecked_message_and_nobody_elses(bank):
+    async def flaky(context, agent, input):
+        if not checks:
+            checks.append(await session.add_items([{"role": "user", "content": "elsewhere"}]))
+            raise TimeoutError
+        return trips_on("nothing")(context, agent, input)
+
+    (a, _), session, checks = desk(bank, InputGuardrail(flaky)), SQLiteSession("s"), []
+    with pytest.raises(TimeoutError) as failed:
+        await Runner.run(a, "bad", session=session)
+    assert lines(from_input(await session.get_items())) == [
+        "user: elsewhere",
+        "call: pay",
+        "result: paid x",
+    ]
+    await Runner.run(a, failed.value.run_data.to_state(), session=session)
+    kept = lines(from_input(await session.get_items()))
+    assert [kept.count(line) for line in ("user: bad", "call: pay", "assistant: b here")] == [1] * 3
+
+
+async def test_a_message_that_a_first_member_blocks_withdraws_nothing(bank):
+    tools = [bank.tool(needs_approval=True)]
+    member = scripted("w", call("pay", {"to": "x"}), tools=tools, input_guardrails=NO_BAD)
+    await (chat := Conversation(Transaction("t", agent=Pipeline("p", steps=[member])))).send("pay")
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await chat.send("bad")
+    assert len(await chat.pending()) == 1
+
+
+async def test_a_message_stays_when_a_later_step_blocks_something_else():
+    steps = [scripted("one", "bad"), scripted("two", input_guardrails=NO_BAD)]
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await (chat := Conversation(Pipeline("p", steps=steps))).send("innocent")
+    assert (await chat.history())[0]["content"] == "innocent"
+
+
+async def test_a_result_holds_nothing_that_was_not_checked(bank):
+    tools = [look(terminal=True), bank.tool(needs_approval=True)]
+    paused = scripted("a", [call("look"), call("pay", {"to": "x"})], tools=tools)
+    drafted = scripted("a", "s3cret", call("final_output", {"text": "ok"}), output_type=Note)
+    for agent in (paused, drafted):
+        result = await Runner.run(agent.clone(output_guardrails=NO_SECRET), "hi")
+        shown = [result.new_items, result.calls, result.to_input_list(mode="normalized")]
+        assert "s3cret" not in repr(shown)
+
+
 @pytest.mark.parametrize(
     "wrap",
     [
         lambda member: Pipeline("p", steps=[member]),
         lambda member: Pipeline("p", steps=[Pipeline("q", steps=[member])]),
         lambda member: Swarm("p", members=[member], on_failure="skip"),
-        lambda member: Transaction("p", agent=member),
+        lambda member: Swarm("p", members=[member, str.upper], on_failure="skip"),
+        lambda member: Transaction("p", agent=Transaction("q", agent=member)),
     ],
 )
 async def test_a_message_that_a_member_blocks_does_not_stay(wrap):

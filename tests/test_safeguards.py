@@ -192,6 +192,8 @@ async def test_what_a_filter_hid_stays_hidden_in_a_session(edit, limit, first):
     except TimeoutError as error:
         last = error.run_data.last_agent
     before = seen(last)
+    if first == "ok":
+        await session.pop_item()  # To have the answer made again.
     await Runner.run(last, "And then?", session=session)
     assert seen(last)[: len(before)] == before
     assert "s3cret" not in repr(seen(last)) and seen(last)[-1] == "user: And then?"

@@ -1,6 +1,7 @@
 """A conversation's context is right for its caller, keeps no secret, and loses nothing quietly."""
 
 import json
+import logging
 import threading
 from dataclasses import dataclass, field, make_dataclass
 from datetime import datetime, timedelta
@@ -186,7 +187,7 @@ async def test_a_change_that_cannot_be_stored_costs_no_result_and_stops_the_next
 class Served:
     name: str
     service: Plain
-    opened: object = field(default=None, compare=False)
+    opened: object = None
 
 
 async def test_a_shared_service_and_a_connection_that_a_tool_opened_are_the_callers():
@@ -201,6 +202,52 @@ async def test_a_shared_service_and_a_connection_that_a_tool_opened_are_the_call
         add(service)  # Another conversation.
         await desk.approve_as(Served("boss", service))
     assert (desk.saw, len(service.cart)) == (["ann", "ann"], 4)
+
+
+class Logged(Plain):
+    def __init__(self, name="ann"):
+        self.profile, self.cart, self.log = {"name": name}, [], logging.getLogger("shop")
+
+
+@dataclass
+class Homed:
+    name: str
+
+    def __post_init__(self):
+        self.home = f"/home/{self.name}"
+
+
+@pytest.mark.parametrize("make", [Logged, lambda name: {"user": Logged(name)}, Homed])
+async def test_no_part_of_an_approver_hides_in_what_is_not_stored(make):
+    desk = Desk(needs_approval=True)
+    await desk.chat(make("ann")).send("look")
+    with pytest.raises(UserError, match="another caller's"):
+        await desk.approve_as(make("boss"))
+    await desk.approve_as(make("ann"))
+    assert len(desk.saw) == 1
+
+
+@dataclass
+class Counting:
+    client: Plain = field(compare=False)
+
+
+async def test_a_declared_service_may_differ_each_time():
+    desk = Desk(needs_approval=True, use=lambda context: add(context.client))
+    for name in ("one", "two"):
+        await desk.chat(Counting(Plain(name))).send("use")
+        await desk.approve_as(Counting(Plain("three")))
+    assert len(desk.saw) == 2
+
+
+async def test_a_right_revoked_on_the_object_that_was_given_takes_effect():
+    desk = Desk(add=add)
+    await desk.chat(User(is_admin=True)).send("add")
+    chat = desk.chat(mine := User(is_admin=True))
+    await chat.send("add")
+    mine.is_admin = False
+    await chat.send("add")
+    assert (chat.context.is_admin, chat.context.cart) == (False, ["tea"] * 3)
 
 
 async def test_a_renamed_field_is_not_given_its_default():

@@ -26,8 +26,9 @@ _NEVER_DATA = frozenset(
 )
 _MAX_CYCLES = 1000
 _CREDENTIAL = re.compile(
-    r"pass(word|wd|phrase)|secret|credential|cookie|(api|access|private)_?key"
-    r"|(^|_)(token|auth|authorization|dsn|headers|pwd)$",
+    r"(?<![a-z])(pass(word|wd|phrase)|secret|credential|cookie|(api|access|private)_?key)s?(?![a-z])"
+    r"|(^|_)(auth|authorization|dsn|pwd)$|(?<!next_)(?<!page_)(?<![a-z])token$"
+    r"|(default|extra|auth|http|request)_headers$",
     re.IGNORECASE,
 )
 _ADDRESS = re.compile(r" at 0x[0-9a-fA-F]+")

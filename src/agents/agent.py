@@ -214,6 +214,10 @@ class Agent(Generic[TContext]):
         """Those that a pattern runs."""
         return []
 
+    def _first_members(self) -> list[Agent[Any]]:
+        """Those that a pattern gives its own input to, at any depth."""
+        return []
+
     def _check(self) -> None:
         if not isinstance(self.name, str):
             raise TypeError(f"An agent's name is a string, not {self.name!r:.100}.")

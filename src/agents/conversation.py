@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable, Mapping, Sequence
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from copy import deepcopy
 from dataclasses import replace
 from functools import partial
@@ -112,7 +112,7 @@ class Conversation(Generic[TContext]):
         self._roster, self._restart, self._wait = Roster(agent, aliases), restart, wait
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
         self._log = StoredLog(self.store, self.id)
-        self._contexts = ContextKeeper(context)
+        self._contexts, self._is_callers = ContextKeeper(context), True
 
     async def send(
         self,
@@ -304,15 +304,37 @@ class Conversation(Generic[TContext]):
 
             async def write(records: Sequence[Record]) -> None:
                 self.context = run.context.context
-                await writer.write([*records, *contexts.changes(state, self.context)])
+                await writer.write([*records, *self._contexts.changes(state, self.context)])
 
             if "context" in options:
                 context = contexts.replacing(state, options["context"], is_send=is_send)
             else:
-                context = contexts.current(state, self.context, is_send=is_send)
+                context = contexts.current(
+                    state,
+                    self.context,
+                    is_send=is_send and (self._is_callers or not state.progress),
+                )
             self.context = run.context.context = context
             run.state, run.write = state, write
+            run.in_earlier_context = partial(self._in_earlier_context, run, options)
             yield writer.log
+
+    @contextmanager
+    def _in_earlier_context(self, run: Run, options: TurnOptions[TContext]) -> Iterator[None]:
+        """An undo acts for whoever made the call, and not for whoever sends the next message."""
+        turn, contexts, new = run.state.turn, self._contexts, run.context.context
+        earlier = ContextKeeper(new)
+        if turn and any(call.owes_rollback for call in turn.calls.values()):
+            with suppress(UserError):  # Its secrets are gone, so the new ones must do.
+                run.context.context = earlier.current(run.state, new, is_send=False)
+        if run.context.context is new:
+            yield
+            return
+        self._contexts = earlier
+        try:
+            yield
+        finally:
+            self._contexts, run.context.context = contexts, new
 
 
 def _earlier_send(log: Log, opening: Opening) -> Log | None:

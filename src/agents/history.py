@@ -22,6 +22,8 @@ from agents.messages import (
     ToolCall,
     ToolResult,
     in_responses_format,
+    is_note,
+    unmarked,
 )
 from agents.names import legal_name
 
@@ -43,7 +45,9 @@ class Exchange:
         """The items as one provider may see them."""
         kept: list[Item] = []
         for item in self.items:
-            if item.origin == origin or (not item.origin and in_responses_format(origin)):
+            if is_note(item):
+                kept.append(unmarked(item))
+            elif item.origin == origin or (not item.origin and in_responses_format(origin)):
                 kept.append(item)
             elif not isinstance(item, Reasoning | ProviderItem):
                 kept.append(replace(item, id=None, extra={}) if item.id or item.extra else item)

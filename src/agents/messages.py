@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
 from agents._util import Json
@@ -119,6 +119,11 @@ def note(text: str) -> Message:
 
 def is_note(item: Item) -> bool:
     return isinstance(item, Message) and item.role == "user" and item.origin == ENGINE
+
+
+def unmarked(item: Item) -> Item:
+    """For a provider, to which a note is a message like any other."""
+    return replace(item, origin="", extra={}) if is_note(item) else item
 
 
 def is_from_user(item: Item) -> bool:

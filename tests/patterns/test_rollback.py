@@ -165,3 +165,15 @@ async def test_an_undo_gets_the_whole_result_whatever_the_model_was_told(seats):
         await chats[1].resume()
     assert seats.released == [{"seat": "F12", "ticket": "s3cret" * 100}]
     assert "s3cret" not in repr([seen(clerk), await chats[1].history()])
+
+
+async def test_an_undo_has_the_context_of_its_call_even_if_its_tool_is_now_disabled(bank):
+    accounts = []
+    undo = bank.tool(undo=lambda context, result: accounts.append(context.context["account"]))
+    confirm = function_tool(lambda: "ok", name_override="confirm", needs_approval=True)
+    sale = Transaction("sale", agent=scripted("c", PAY, call("confirm"), tools=[undo, confirm]))
+    tool = sale.as_tool(is_enabled=lambda run, agent: run.context["account"] == 1)
+    agent, store = scripted("a", call("sale", {"input": "go"}), "ok", tools=[tool]), MemoryStore()
+    await Conversation(agent, "c", store=store, context={"account": 1}).send("go")
+    await (chat := Conversation(agent, "c", store=store, context={"account": 2})).send("no")
+    assert (accounts, chat.context) == ([1], {"account": 2})

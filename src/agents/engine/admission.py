@@ -26,7 +26,7 @@ REJECTED = "Tool execution was not approved."
 _CENTURY = 100 * 365 * 24 * 3600
 
 
-async def refuse_unknown(run: Run, call: Call) -> None:
+async def refuse_unknown(run: Run, call: Call, undone: str = "") -> None:
     names = (await run.offer()).names
     problem = f"There is no tool named {call.name[:100]!r}.{did_you_mean(call.name[:100], names)}"
     if run.config.tool_not_found_behavior == "raise_error":
@@ -34,7 +34,7 @@ async def refuse_unknown(run: Run, call: Call) -> None:
     default = f"{problem} The tools are: {', '.join(names) or 'none'}."
     status: CallStatus = "skipped" if call.started else "invalid"
     if call.started:
-        default = f"{CUT_OFF}{already_done(call)} {default}"
+        default = f"{CUT_OFF}{already_done(call)}{undone} {default}"
     await run.record(
         CallFinished(call.id, status, await run.worded("tool_not_found", call, default))
     )

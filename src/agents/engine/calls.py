@@ -15,18 +15,25 @@ from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done, refuse_doubt, withdrawal
 from agents.engine.guardrails import blocked_by, check_tool_input, check_tool_output
 from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
-from agents.engine.records import CallFinished, CallStarted, CallSuspended, Record, RetryAllowed
+from agents.engine.records import (
+    Blocked,
+    CallFinished,
+    CallStarted,
+    CallSuspended,
+    Record,
+    RetryAllowed,
+)
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
     AgentsException,
-    InputGuardrailTripwireTriggered,
     OutputGuardrailTripwireTriggered,
     ToolError,
     ToolTimeoutError,
     UserError,
 )
 from agents.items import CallStatus
+from agents.messages import Item, Message
 from agents.models.ban import FailedTest
 from agents.schema import InvalidValue
 from agents.tool import DecoratedTool, FunctionTool, default_tool_error_function
@@ -50,7 +57,7 @@ async def give_up(run: Run, because: str) -> list[Record]:
     reports = {}
     for call in run.state.turn.unfinished() if run.state.turn else ():
         await _roll_back_call(run, call, rollback := Rollback(because))
-        reports[call.id] = "".join(f" {report}" for report in rollback.reports)
+        reports[call.id] = rollback.report()
     return withdrawal(run.state, because, reports)
 
 
@@ -65,7 +72,8 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
     """Only a tool's own code knows its nested runs, so it is entered again, and begins nothing."""
     if not (call.owes_rollback and call.started and call.started.repeatable):
         return
-    if (tool := (await run.offer()).functions.get(call.name)) is None:
+    declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
+    if (tool := (await run.offer()).functions.get(call.name) or next(declared, None)) is None:
         rollback.reports.append("What it had done could not be undone, as its tool is gone.")
         return
     context = _context(run, call, tool)
@@ -82,7 +90,8 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 async def _run_call(run: Run, call: Call) -> None:
     tool = (await run.offer()).functions.get(call.name)
     if tool is None:
-        return await admission.refuse_unknown(run, call)
+        await _roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
+        return await admission.refuse_unknown(run, call, rollback.report())
     context = _context(run, call, tool)
     try:
         is_self_checking = isinstance(tool, DecoratedTool) and not tool.needs_approval
@@ -125,9 +134,9 @@ async def _execute(
     if nest.is_suspended:
         await run.record(CallSuspended(call.id))
         return None
-    if error and agent._is_program and (trip := _tripwire_behind(error)):
+    if error and agent._is_program and (blocked := _block_behind(nest, error)):
         told = f"A guardrail blocked it.{already_done(call)}{await _rolled_back(nest, error)}"
-        await run.record(CallFinished(call.id, "blocked", told), blocked_by(trip))
+        await run.record(CallFinished(call.id, "blocked", told), blocked)
         raise error
     finished = await _failure(run, call, tool, context, error) if error else None
     undone = await _rolled_back(nest, error) if nest.runs else ""
@@ -148,19 +157,30 @@ async def _execute(
     return finished
 
 
-def _tripwire_behind(
-    error: Exception,
-) -> InputGuardrailTripwireTriggered | OutputGuardrailTripwireTriggered | None:
-    """What blocks a member of a pattern blocks the pattern, and a blocked message must not stay."""
-    if isinstance(error, InputGuardrailTripwireTriggered | OutputGuardrailTripwireTriggered):
-        return error
-    return error.__cause__ if isinstance(error.__cause__, InputGuardrailTripwireTriggered) else None
+def _block_behind(nest: Nest, error: Exception) -> Blocked | None:
+    """A pattern is blocked with its output, or with its input if that is what a member blocked."""
+    if isinstance(error, OutputGuardrailTripwireTriggered):
+        return blocked_by(error)
+    message = _words(nest.run.state.run.input_items[-1:])
+    for member in (run.state.progress for run in nest.runs.values()):
+        if member and isinstance(outcome := member.outcome, Blocked) and outcome.stage == "input":
+            is_given = (
+                message in (words := _words(member.input_items))
+                or json.dumps(message, ensure_ascii=False)[1:-1] in words
+            )
+            if is_given:
+                return Blocked("input", outcome.guardrail)
+    return None
+
+
+def _words(items: Iterable[Item]) -> str:
+    return "\n".join(item.text for item in items if isinstance(item, Message))
 
 
 async def _rolled_back(nest: Nest, error: Exception | None) -> str:
     """The call is ending, so no run that it has left unfinished will go on."""
     await roll_back(nest.runs.values(), rollback := Rollback("the call that it was part of ended"))
-    return "".join(f" {report}" for report in rollback.reports if report not in str(error))
+    return rollback.report(besides=str(error))
 
 
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:

@@ -8,6 +8,7 @@ from contextlib import ExitStack
 from typing import Any, assert_never
 
 from agents._util import immutable, logger, uninterrupted
+from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, steps
 from agents.engine.calls import give_up, run_calls
@@ -111,15 +112,9 @@ async def _begin(run: Run, opening: Opening) -> None:
     state, before, after = run.state, list[Record](), list[Record]()
     if state.progress and (not state.run.outcome or opening.drops_unanswered):
         decisions.refuse_doubt(state)
-        # The message takes the place of unfinished work, so it must pass before that is given up.
-        if guards := input_guards(run, agent):
-            given = opening.input
-            said = [Message("user", given)] if isinstance(given, str) else given
-            run.context.turn_input, run.context._earlier = as_input_items(said), state.view.items[:]
-            if trip := await input_trip(run, guards, given):
-                raise trip
-            after.append(InputAccepted())
-        before = await give_up(run, "the user sent a new message")
+        after = await _check_beforehand(run, agent, opening.input)
+        with run.in_earlier_context():
+            before = await give_up(run, "the user sent a new message")
     record = Input(
         os.urandom(16).hex(),
         opening.agent,
@@ -133,6 +128,19 @@ async def _begin(run: Run, opening: Opening) -> None:
     )
     await run.write([*before, record, *after])
     take_up(run)
+
+
+async def _check_beforehand(
+    run: Run, agent: Agent[Any], input: str | tuple[Item, ...]
+) -> list[Record]:
+    """A message that takes the place of unfinished work must pass before that is given up."""
+    said = [Message("user", input)] if isinstance(input, str) else input
+    run.context.turn_input, run.context._earlier = as_input_items(said), run.state.view.items[:]
+    guards = input_guards(run, agent)
+    members = [(each, check) for each in agent._first_members() for check in each.input_guardrails]
+    if trip := await input_trip(run, guards, input) or await input_trip(run, members, said):
+        raise trip
+    return [InputAccepted()] if guards else []
 
 
 async def _resume(run: Run) -> None:

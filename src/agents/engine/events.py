@@ -74,7 +74,10 @@ class Events:
                 case r.ModelReplied() if turn and not _states_output(turn):
                     self._release()
                 case r.Answered(replaces_reply=True) | r.HandedOff(mode="transfer" | "returning"):
-                    self._held.clear()
+                    # There was no such output, and what tools returned is now only their result.
+                    self._held[:] = [
+                        e for e in self._held if getattr(e, "name", "") == "tool_output"
+                    ]
                     self._release()
                 case r.Answered() | r.HandedOff() | r.Continued(note=None):
                     self._release()

@@ -158,11 +158,12 @@ async def _filtered(run: Run, edit: HandoffInputFilter, this_turn: list[Entry]) 
             "A handoff filter cannot hide a history that the provider holds. Use a session in "
             "place of previous_response_id or conversation_id."
         )
-    given, before = state.run.input.input, state.view.input
+    view = state.view.without(state.run.drafts)
+    given, before = state.run.input.input, view.input
     is_bare_text = isinstance(given, str) and before == [Message("user", given)]
     data = HandoffInputData(
         input_history=str(given) if is_bare_text else tuple(as_input_items(before)),
-        pre_handoff_items=tuple(as_run_item(entry, roster) for entry in state.view.produced),
+        pre_handoff_items=tuple(as_run_item(entry, roster) for entry in view.produced),
         new_items=tuple(as_run_item(entry, roster) for entry in this_turn),
         run_context=run.context,
         _summarise=partial(summarise, run),

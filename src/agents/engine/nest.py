@@ -37,6 +37,9 @@ class Rollback:
     reports: list[str] = field(default_factory=list)
     """What each transaction undid, and what it could not."""
 
+    def report(self, besides: str = "") -> str:
+        return "".join(f" {report}" for report in self.reports if report not in besides)
+
 
 class Nest:
     def __init__(self, run: Run, call: Call, rollback: Rollback | None = None) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
@@ -69,6 +70,9 @@ class Run:
 
     keeps_details: bool = False
     """Log timings and prompts too, so that a stored conversation can be looked into."""
+
+    in_earlier_context: Callable[[], AbstractContextManager[None]] = nullcontext
+    """For rolling back what the run before did, with the context that it had."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False

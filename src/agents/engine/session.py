@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import asyncio
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from agents._util import resolved, uninterrupted
-from agents.engine.records import Blocked, SessionSaved
+from agents._util import Json, resolved, uninterrupted
+from agents.engine.records import Blocked, Entry, SessionSaved
 from agents.engine.roster import name_in
 from agents.engine.session_views import SessionViews
+from agents.engine.state import State, tool_use_in
 from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.memory.window import whole_exchanges
@@ -19,7 +21,6 @@ from agents.messages import Item, Message, Reasoning, from_dict, from_input
 
 if TYPE_CHECKING:
     from agents.engine.run import Run
-    from agents.engine.state import State
     from agents.memory.session import Session
     from agents.run_config import RunConfig
 
@@ -35,7 +36,9 @@ class SessionKeeper:
         self._session, self._config = session, config
         self._count, self._ahead = state.session.count, list(state.session.ahead)
         self._is_narrowed = state.session.is_narrowed
-        self._handoffs = len(state.handoffs)
+        self._saved = [*(entry.item for entry in state.transcript[: self._count]), *self._ahead]
+        is_untold = bool(state.progress and state.run.is_unchecked and state.handoffs)
+        self._handoffs = len(state.handoffs) - is_untold
         self._views = SessionViews()
         self._lock = asyncio.Lock()
 
@@ -66,37 +69,40 @@ class SessionKeeper:
     async def catch_up(self, state: State) -> None:
         is_behind = len(state.transcript) > self._count or len(state.handoffs) > self._handoffs
         if is_behind and not _is_withdrawn(state):
-            await uninterrupted(self._save(state))
+            await uninterrupted(self._save(state, state.transcript))
 
     async def wind_up(self, run: Run) -> None:
         """The run has stopped, so save what finished even of a turn that is still open."""
         state = run.state
-        open_turn = state.turn.entries_without_answer() if state.turn else []
+        closed, ahead = state.transcript, state.turn.entries_without_answer() if state.turn else []
         try:
-            if _is_withdrawn(state) and self._count:
+            if state.run.is_unchecked or _is_withdrawn(state):
                 await self._take_back(state)
-            await self._save(state, [entry.item for entry in open_turn])
-            if unsaved := self._views.carrier():
-                await self._session.add_items(unsaved)
+            if state.run.is_unchecked:  # Until it passes, only what was done about it is kept.
+                closed, ahead = [], tool_use_in(closed)
+            await self._save(state, closed, ahead)
         finally:
             await run.write([SessionSaved(self._count, tuple(self._ahead), self._is_narrowed)])
 
     async def _take_back(self, state: State) -> None:
-        """A later agent has blocked the input. Remove it, and all that was saved after it."""
-        said = [_gist(item) for item in state.run.input_items]
-        stored = [_gist(from_dict(item)) for item in await self._session.get_items()]
-        starts = (at for at in reversed(range(len(stored))) if stored[at : at + len(said)] == said)
-        for _ in stored[next(starts, len(stored)) :]:
-            await self._session.pop_item()
-        self._count, self._ahead, self._views = 0, [], SessionViews()
+        """A later agent has not passed the input. Remove it, and all that this run has saved."""
+        own, others = Counter(map(_gist, self._saved)), []
+        while own.total() and (item := await self._session.pop_item()) is not None:
+            if own[gist := _gist(from_dict(item))]:
+                own[gist] -= 1
+            else:
+                others.append(item)  # Another run has added it meanwhile.
+        if others:
+            await self._session.add_items(others[::-1])
+        self._count, self._ahead, self._saved, self._views = 0, [], [], SessionViews()
         self._handoffs = len(state.handoffs)
 
-    async def _save(self, state: State, open_turn: Sequence[Item] = ()) -> None:
+    async def _save(self, state: State, closed: list[Entry], ahead: Sequence[Entry] = ()) -> None:
         async with self._lock:
-            closed = [entry.item for entry in state.transcript[self._count :]]
+            count, open_turn = len(closed), [entry.item for entry in ahead]
             saved_before = list(self._ahead)
             fresh = []
-            for item in (*closed, *open_turn):
+            for item in (*(entry.item for entry in closed[self._count :]), *open_turn):
                 if item in saved_before:
                     saved_before.remove(item)
                 else:
@@ -104,21 +110,25 @@ class SessionKeeper:
             if self._ahead or open_turn:
                 # The reply goes in pieces, and OpenAI refuses ids that are parted from reasoning.
                 fresh = [replace(i, id=None) for i in fresh if not isinstance(i, Reasoning)]
-            if fresh:
-                await self._session.add_items(self._views.carried_by(as_input_items(fresh)))
-                self._views.mark_saved()
-            self._count += len(closed)
-            self._ahead = list(open_turn)
-            if len(state.handoffs) > self._handoffs:
-                self._handoffs = len(state.handoffs)
-                self._note_view(state)
+            items: list[Any] = as_input_items(fresh)
+            has_moved, self._handoffs = len(state.handoffs) > self._handoffs, len(state.handoffs)
+            if has_moved and closed and (view := self._view_to_save(state)):
+                # If a filter took out the handoff itself, the item before it carries the view.
+                items = items or list(filter(None, [await self._session.pop_item()]))
+                for item in items[-1:]:
+                    item["provider_data"] = (item.get("provider_data") or {}) | {"view": view}
+            if items:
+                await self._session.add_items(items)
+            self._saved += fresh
+            self._count, self._ahead = count, open_turn
 
-    def _note_view(self, state: State) -> None:
+    def _view_to_save(self, state: State) -> Json | None:
         """A later run that starts at the new agent is to see no more than it does now."""
         if state.agent == state.run.input.agent and not self._is_narrowed:
-            return  # As with a conversation's restart, where runs start is where all is seen.
+            return None  # As with a conversation's restart, where runs start is where all is seen.
         is_narrowed = self._is_narrowed or state.view.lineage is not state.run.before.view.lineage
-        self._views.note(name_in(state.agent), state.view.items if is_narrowed else None)
+        view = state.view.items if is_narrowed else None
+        return self._views.change_to(name_in(state.agent), view)
 
 
 def _is_withdrawn(state: State) -> bool:
@@ -127,4 +137,6 @@ def _is_withdrawn(state: State) -> bool:
 
 
 def _gist(item: Item) -> tuple[str, ...]:
-    return (item.role, item.text) if isinstance(item, Message) else (item.kind,)
+    if isinstance(item, Message):
+        return item.role, item.text
+    return item.kind, getattr(item, "call_id", "")

@@ -1,7 +1,7 @@
 """What handoff filters left in each agent's view, kept in a session for the runs that come later.
 
-A session holds only items, so a view rides on the next one that is saved, in its `provider_data`.
-It is what its agent may see of everything before that item, written as a change to the last such.
+A session holds only items, so a view rides on the handoff's last one, in its `provider_data`.
+It is what its agent may see of everything up to that item, written as a change to the last such.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from typing import Any
 
 from agents._util import Json
 from agents.items import as_input_items
-from agents.messages import Item, note
+from agents.messages import Item
 
 
 @dataclass
@@ -25,7 +25,6 @@ class _View:
 class SessionViews:
     def __init__(self) -> None:
         self._views: dict[str, _View] = {}
-        self._unsaved: list[Json] = []
         self._writes_changes = False
 
     def read(self, stored: Iterable[Any], agent: str, *, is_whole: bool) -> list[Any]:
@@ -35,23 +34,22 @@ class SessionViews:
         start = 0
         for item in stored:
             noted = dict(item.get("provider_data") or {}) if isinstance(item, dict) else {}
-            for change in (changes := noted.pop("views", ())):
+            if change := noted.pop("view", None):
+                item = {k: v for k, v in (item | {"provider_data": noted}).items() if v != {}}
+            items.append(item)
+            if change:
                 self._apply(change)
                 if change["agent"] == agent:
                     start = len(items) if agent in self._views else 0
-            if changes:
-                item = {k: v for k, v in (item | {"provider_data": noted}).items() if v != {}}
-            if not noted.get("only_views"):
-                items.append(item)
         return [*self._views.get(agent, _View()).items, *items[start:]]
 
     def is_narrowed(self, agent: str) -> bool:
         return agent in self._views
 
-    def note(self, agent: str, view: Iterable[Item] | None) -> None:
-        """Keep the agent's view for saving. None is everything."""
+    def change_to(self, agent: str, view: Iterable[Item] | None) -> Json | None:
+        """What to save, if anything, for the agent to have this view. None is everything."""
         if view is None and agent not in self._views:
-            return
+            return None
         change: Json = {"agent": agent}
         if view is not None:
             items = as_input_items(view)
@@ -67,25 +65,7 @@ class SessionViews:
                 "items": items[kept:],
             }
         self._apply(change)
-        self._unsaved.append(change)
-
-    def carried_by(self, items: list[Any]) -> list[Any]:
-        """The items that are about to be saved, with the views that wait for one."""
-        if self._unsaved:
-            noted = items[0].get("provider_data") or {}
-            items[0]["provider_data"] = noted | {"views": self._unsaved}
-        return items
-
-    def mark_saved(self) -> None:
-        self._unsaved = []
-
-    def carrier(self) -> list[Any]:
-        """For a run that ends with views unsaved: an item that no model is shown."""
-        if not self._unsaved:
-            return []
-        items: list[Any] = as_input_items([note("The conversation was handed off.")])
-        items[0]["provider_data"]["only_views"] = True
-        return self.carried_by(items)
+        return change
 
     def _apply(self, change: Json) -> None:
         if "id" not in change:

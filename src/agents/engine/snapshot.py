@@ -26,13 +26,14 @@ class Snapshot:
         state = run.state if run.has_begun else _not_begun(run.entry)
         progress = state.run
         self._roster, self._progress, self._agent = run.roster, progress, state.agent
-        open_turn = state.turn.entries() if state.turn else []
+        open_turn = state.turn.entries_for_callers() if state.turn else []
         start = progress.before.transcript_length + progress.accepted * len(progress.input_items)
         self._entries = state.transcript[start:] + open_turn
         self._view = (state.view, len(state.view.items), open_turn)
         self._answers = list(progress.answers) if isinstance(progress.outcome, Answered) else []
         self.replies = list(progress.replies)
-        self.calls = list(progress.calls)
+        turn = state.turn
+        self.calls = [each for each in progress.calls if not (turn and turn.holds(each[1]))]
         self.handoffs = state.handoffs[progress.handoffs_before :]
         self.interruptions = interruptions(state, run.roster)
         self.log_length = len(run.log.records) if run.log else 0

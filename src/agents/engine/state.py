@@ -164,6 +164,8 @@ class State:
 
     def _begin(self, record: r.Input) -> None:
         self._abandon_turn()
+        if self.progress:
+            self._drop_drafts()
         if self.progress and self.run.is_unchecked:
             self._withdraw_input()
         if self.progress and self.run.accepted and not isinstance(self.run.outcome, r.Answered):
@@ -219,9 +221,11 @@ class State:
         self.run.outcome = record
         if record.stage == "input":
             self._withdraw_input()
-        elif drafts := set(map(id, self.run.drafts)):
-            kept = (item for item in self.view.items if id(item) not in drafts)
-            self.view = View(kept, lineage=self.view.lineage)
+        self._drop_drafts()
+
+    def _drop_drafts(self) -> None:
+        """The model that made them has no more use for them."""
+        self.view, self.run.drafts = self.view.without(self.run.drafts), []
 
     def _withdraw_input(self) -> None:
         """Make it as if the input had not been sent, but remember what was done about it."""
@@ -233,7 +237,7 @@ class State:
                 self.transcript[end : self._answered],
                 self.transcript[max(end, self._answered) :],
             )
-            self.transcript[start:] = [*answers, *_tool_use(rest)]
+            self.transcript[start:] = [*answers, *tool_use_in(rest)]
             self._answered = min(self._answered, start + len(answers))
         run.accepted = False
         self.frames, self.queue = list(run.frames_before), []
@@ -286,6 +290,7 @@ class State:
         self._close_turn(
             self.turn.entries(record), record.filtered.kept if record.filtered else None
         )
+        self._drop_drafts()
         self.run.idle_handoffs.append((record.source, record.target))
         owed = [i for i, frame in enumerate(self.frames) if frame.caller.agent == record.target]
         if record.mode == "returning" or self.queue:
@@ -309,6 +314,7 @@ class State:
         self._abandon_turn()
         if record.message is not None:
             self._say(Message("assistant", record.message, origin=ENGINE))
+        self._drop_drafts()
         self.run.answers.append(record)
         self._answered = len(self.transcript)
         if self.next_in_queue and not record.replaces_reply:
@@ -370,7 +376,7 @@ class State:
         self.unsent.append(message)
 
 
-def _tool_use(entries: list[Entry]) -> list[Entry]:
+def tool_use_in(entries: list[Entry]) -> list[Entry]:
     """The tool calls and their results, without the words and handoffs between them."""
     calls = {e.item.call_id for e in entries if isinstance(e.item, ToolCall) and not e.is_handoff}
     return [entry for entry in entries if getattr(entry.item, "call_id", None) in calls]

@@ -72,7 +72,7 @@ class Call:
     @property
     def owes_rollback(self) -> bool:
         """It is an unfinished transaction, or has one inside."""
-        if self.finished or not self.started:
+        if self.finished or not self.started or not self.nested:
             return False
         inner = (c for run in self.nested.values() if run.turn for c in run.turn.calls.values())
         return self.started.rolls_back or any(call.owes_rollback for call in inner)
@@ -115,6 +115,14 @@ class Turn:
         done = [call for call in self.calls.values() if call.finished and not self.holds(call)]
         entries = self.without_drafts([*map(self.entry, said), *map(self.result, done)])
         return entries if any(isinstance(entry.item, ToolCall) for entry in entries) else []
+
+    def entries_for_callers(self) -> list[Entry]:
+        """Of a turn that is still open: less whatever has yet to meet the output guardrails."""
+        if not self.reply.is_guarded:
+            return self.entries()
+        held = {call.id for call in self.calls.values() if self.holds(call)}
+        entries = self.without_drafts(self.entries()) if self.calls else []
+        return [e for e in entries if not (e.finished and e.finished.call_id in held)]
 
     def holds(self, call: Call) -> bool:
         """Whether the call's result may be the output, which the guardrails have yet to pass."""

@@ -43,6 +43,12 @@ class View:
     def input(self) -> list[Item]:
         return self.items[: len(self.items) - len(self.produced)]
 
+    def without(self, items: Iterable[Item]) -> View:
+        if not (gone := set(map(id, items))):
+            return self
+        produced = [entry for entry in self.produced if id(entry.item) not in gone]
+        return View((i for i in self.input if id(i) not in gone), produced, self.lineage)
+
     def history(self) -> History:
         """The items made valid, at the cost of those added since the last time."""
         self._history, self._additions = self._history.plus(*self._additions), []

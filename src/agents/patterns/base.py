@@ -66,6 +66,13 @@ class Pattern(Program[TContext]):
         steps = (s._agent if isinstance(s, FunctionTool) else s for s in self._members())
         return [step for step in steps if isinstance(step, Agent)]
 
+    def _first_steps(self) -> Sequence[Step]:
+        return self._members()[:1]
+
+    def _first_members(self) -> list[Agent[Any]]:
+        first = [step for step in self._first_steps() if isinstance(step, Agent)]
+        return [*first, *(inner for agent in first for inner in agent._first_members())]
+
     def _tools_inside(self) -> list[tuple[Agent[Any], FunctionTool]]:
         """The tools that no agent inside declares, each with the agent who calls it."""
         return [(self, step) for step in self._members() if isinstance(step, FunctionTool)]

@@ -36,6 +36,9 @@ class Debate(Pattern[TContext]):
     def _members(self) -> Sequence[Step]:
         return [*self.debaters, self.judge]
 
+    def _first_steps(self) -> Sequence[Step]:
+        return self.debaters
+
     def _gives(self) -> Any:
         return output_type_of(self.judge)
 

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 from agents._util import logger
 from agents.agent import Agent
 from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
+from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.patterns.base import Pattern, check_names_differ
 from agents.patterns.errors import PatternError
 from agents.patterns.steps import Step, Steps, name_of, output_type_of
@@ -45,6 +46,9 @@ class Swarm(Pattern[TContext]):
     def _members(self) -> Sequence[Step]:
         return self.members if self.aggregator is None else [*self.members, self.aggregator]
 
+    def _first_steps(self) -> Sequence[Step]:
+        return self.members
+
     def _gives(self) -> Any:
         if self.aggregator is not None:
             return output_type_of(self.aggregator)
@@ -60,7 +64,8 @@ class Swarm(Pattern[TContext]):
             try:
                 return await steps.start(f"member {name}", members[name])
             except Exception as error:
-                if self.on_failure == "raise" or steps.journal.is_interrupted:
+                is_blocked = isinstance(error, InputGuardrailTripwireTriggered)
+                if self.on_failure == "raise" or is_blocked or steps.journal.is_interrupted:
                     raise
                 logger.warning("%s goes on without %s.", self._title, name, exc_info=error)
                 errors.append(error)

@@ -107,6 +107,9 @@ class Workflow(Pattern[TContext]):
     def _members(self) -> Sequence[Step]:
         return [n.agent if isinstance(n, AgentNode) else n for n in self.nodes.values()]
 
+    def _first_steps(self) -> Sequence[Step]:
+        return []  # A node is given a prompt, or the state.
+
     def _gives(self) -> Any:
         result: Any = WorkflowResult
         return result[self.state]

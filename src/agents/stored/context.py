@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any
+from typing import Any, cast
 
 from agents._util import Json, logger
 from agents.engine.records import ContextGiven, ContextSaved, Record
@@ -27,8 +27,8 @@ _ABSENT = object()
 class Encoded:
     """A context's stored form, and the values that its parts stand for. Making one never fails."""
 
-    def __init__(self, context: Any) -> None:
-        self.context, self.encoder = context, Encoder()
+    def __init__(self, context: Any, encoder: Encoder | None = None) -> None:
+        self.context, self.encoder = context, encoder or Encoder()
         kind = type(context)
         is_dict = kind is dict and all(type(key) is str and key for key in list(context))
         fields = dict(context) if is_dict else values.fields_of(context)
@@ -40,10 +40,6 @@ class Encoded:
     def _field(self, name: str, value: Any) -> Any:
         try:
             data = self.encoder.field(self.context, name, value)
-            if name == _WHOLE and mark_of(data) and (attributes := values.attributes_of(value)):
-                # A plain class may have data beside its connections, and that must not be lost.
-                parts = [Encoder().encode(each) for each in attributes.values()]
-                return self.encoder.standing_for(value, gap(values.digest(parts)))
             text = json.dumps(data, ensure_ascii=False)
             if len(text) <= MAX_FIELD_CHARS and text.encode():
                 return data
@@ -53,6 +49,7 @@ class Encoded:
 
     def like(self, type_name: str, data: Json) -> Any:
         """A context of this one's type with that data, whose gaps this one fills."""
+        data = _filled(data, self.record.data, self.encoder)
         with _restoring():
             kind = type(self.context)
             fields = Decoder(self.encoder, [kind.__module__, "__main__"]).fields(data)
@@ -66,67 +63,76 @@ class Encoded:
 class ContextKeeper:
     """Works out the context for each run of one `Conversation` object, and what to store of it."""
 
-    def __init__(self, first: Any) -> None:
-        self.is_callers = True
-        """Whether the context that is given is the user's. If not, it is only one to begin with."""
+    def __init__(self, callers: Any) -> None:
+        self._callers = callers
+        """The object that the caller gave, which a copy may since have replaced in runs."""
 
-        self._first = self._latest = first
-        self._has_sent = False
-        self._seen: ContextSaved | None = None
+        self._callers_seen: Json | None = None
+        """What it held at the last `send`."""
+
+        self._latest, self._latest_seen = callers, cast(Json | None, None)
+        """The object that the last run had, and the stored data that it then stood for."""
+
         self._given: Json | None = None
+        """To be stored with the next records."""
 
     def current(self, state: State, context: Any, *, is_send: bool) -> Any:
         """The context to run with, given the object's. Raises if any of it would be wrong."""
-        self._latest = self._joined(state, context, is_send)
-        self._seen = state.context
-        return self._latest
-
-    def _joined(self, state: State, context: Any, is_send: bool) -> Any:
-        stored, self._given = state.context, None
-        is_send = is_send and (self.is_callers or not state.progress)
-        before = self._seen.data if self._seen else state.context_given
-        if is_send and not self._has_sent and context is self._latest and self._seen:
-            # A resume has put the stored context in the place of the one that was given.
-            context, before = self._first, state.context_given
-        self._has_sent |= is_send
+        if context is not self._latest:  # The program has assigned another.
+            self._callers, self._callers_seen = context, None
+        self._given, stored = None, state.context
         if stored is None:
-            return context if is_send or not state.progress else None
-        if context is None:
+            self._latest = context if is_send or not state.progress else None
+        elif context is None:
             if loss := missing_from(stored):
                 raise UserError(f"{loss} Pass context= to the Conversation.")
-            return restored(stored)
-        own, before = Encoded(context), before or {}
-        now = own.record.data
-        if not is_send and not self._seen:
-            data = _supplied(before, now, stored.data)
+            self._latest = restored(stored)
         else:
+            self._latest = self._joined(state, stored, context, is_send)
+        self._latest_seen = stored.data if stored else None
+        return self._latest
+
+    def _joined(self, state: State, stored: ContextSaved, context: Any, is_send: bool) -> Any:
+        own, data, given = Encoded(context), stored.data, state.context_given or {}
+        changes = []
+        if self._latest_seen is not None:
+            changes.append((self._latest_seen, own.record.data))
+        if is_send and self._callers is not None and not (changes and self._callers is context):
+            now = Encoded(self._callers, own.encoder).record.data
+            changes.append((self._callers_seen or given, now))
+            self._callers_seen = now
+        if not changes:
+            data = _supplied(given, own.record.data, data)
+        for before, now in changes:
             with _restoring():
-                data = _merged(before, now, stored.data, own.is_object)
-            self._note_given(state, before, now)
-        return context if _same(data, now) else own.like(stored.type, _filled(data, now))
+                data = _merged(before, now, data, own.is_object)
+            self._given = given = _merged(before, now, given)
+        return context if _same(data, own.record.data) else own.like(stored.type, data)
 
     def replacing(self, state: State, context: Any, *, is_send: bool) -> Any:
-        now, self._given, self._has_sent = saved(context).data, None, True
-        if is_send:
-            self._given = now
-        elif state.context:
-            self._note_given(state, state.context.data, now)
+        now = self._given = saved(context).data
+        if state.context and not is_send:
+            self._given = _merged(state.context.data, now, state.context_given or {})
+        self._callers = self._latest = context
+        self._callers_seen = now
         return context
 
     def changes(self, state: State, context: Any) -> list[Record]:
         """The records that bring the log up to date with the context."""
         self._latest, records = context, list[Record]()
         if context is not None or state.context:
-            self._seen = saved(context)
-            if not state.context or not _same(self._seen.data, state.context.data):
-                records.append(self._seen)
+            record = saved(context)
+            self._latest_seen = record.data
+            if context is self._callers:
+                self._callers_seen = (
+                    record.data if self._callers_seen or not state.context else None
+                )
+            if not state.context or not _same(record.data, state.context.data):
+                records.append(record)
         given, self._given = self._given, None
         if given is not None and state.context and not _same(given, state.context_given):
             records.append(ContextGiven(given))
         return records
-
-    def _note_given(self, state: State, before: Json, now: Json) -> None:
-        self._given = _merged(before, now, state.context_given or {})
 
 
 def saved(context: Any) -> ContextSaved:
@@ -136,8 +142,7 @@ def saved(context: Any) -> ContextSaved:
 def copied(context: Any) -> Any:
     """A context with data of its own, and the same connections and secrets."""
     own = Encoded(context)
-    data = json.loads(json.dumps(own.record.data))
-    return own.like(own.record.type, _filled(data, own.record.data, shares=False))
+    return own.like(own.record.type, json.loads(json.dumps(own.record.data)))
 
 
 def restored(stored: ContextSaved) -> Any:
@@ -221,6 +226,10 @@ def _fields_in(*nodes: Any) -> list[Json] | None:
     return fields if all(isinstance(each, dict) for each in fields) else None  # type: ignore[return-value]
 
 
+def _holds_resource(data: Any) -> bool:
+    return mark_of(data) == RESOURCE or any(_holds_resource(each) for _, each in _parts(data))
+
+
 def _merged(before: Json, now: Json, stored: Json, is_object: bool = False) -> Json:
     """The stored fields, but for those that the caller gives differently than before."""
     changed = [n for n in stored.keys() - now.keys() if not _same(stored[n], before.get(n))]
@@ -229,8 +238,10 @@ def _merged(before: Json, now: Json, stored: Json, is_object: bool = False) -> J
     merged = {}
     for name in now | stored:
         old, given, kept = (fields.get(name, _ABSENT) for fields in (before, now, stored))
-        if _same(given, old):
+        if _same(given, old) and not _holds_resource(kept):
             value = kept
+        elif _same(given, old) and not _fields_in(old, given, kept):
+            value = given if mark_of(kept) else kept  # A tool opened it, and can open another.
         elif inner := _fields_in(old, given, kept):
             fields = _merged(inner[0], inner[1], inner[2], "$" in given)
             value = given | {"value": fields} if "$" in given else fields
@@ -246,30 +257,36 @@ def _supplied(before: Json, now: Json, stored: Json) -> Json:
     supplied = {}
     for name in now | stored:
         old, given, kept = (fields.get(name, _ABSENT) for fields in (before, now, stored))
-        value, mark = kept, mark_of(given) or ""
+        value = kept
         if inner := _fields_in(given, kept):
             earlier = _fields_in(old, kept)
             fields = _supplied(earlier[0] if earlier else {}, *inner)
             value = given | {"value": fields} if "$" in given else fields
-        elif mark == RESOURCE and (kept is None or kept is _ABSENT):
+        elif _is_unset(kept) and mark_of(given) == RESOURCE:
             value = given
-        elif ":" in mark and not _same(given, old):
-            # A shared service is the same one, though other conversations have changed it.
-            value = given if (mark_of(kept) or "").startswith(mark[: mark.index(":") + 1]) else kept
+        elif mark_of(kept) == RESOURCE and _is_unset(old) and _is_unset(given):
+            value = given  # A tool opened it, and can open another.
         if value is not _ABSENT:
             supplied[name] = value
     return supplied
 
 
-def _filled(fields: Json, own: Json, *, shares: bool = True) -> Json:
-    """With the caller's own parts for the gaps, and if it `shares`, for all that is the same."""
+def _is_unset(data: Any) -> bool:
+    return data is None or data is _ABSENT
+
+
+def _filled(fields: Json, own: Json, encoder: Encoder) -> Json:
+    """With the caller's own parts for the gaps."""
     unfilled: list[str] = []
 
     def fill(data: Any, given: Any, path: str) -> Any:
-        mark = mark_of(data)
-        if (mark == UNMARKED and given is not _ABSENT) or ((mark or shares) and _same(data, given)):
-            return given
-        if mark:
+        if mark := mark_of(data):
+            if id(data) in encoder.originals:
+                return data
+            _, value = encoder.originals.get(id(given), (None, None))
+            is_same = _same(data, given) or values.has_had_mark(value, mark)
+            if is_same or (mark == UNMARKED and given is not _ABSENT):
+                return given
             unfilled.append(path)
             return data
         theirs = dict(_parts(given))

@@ -53,7 +53,11 @@ def _from_v1(data: Json) -> Json:
     match data.get("kind"):
         case "context_saved" if data.get("omitted"):
             return data | {"data": data["data"] | dict.fromkeys(data["omitted"], gap(UNMARKED))}
-        case "nested" | "handed_off" | "history_shortened":
+        case "call_started":  # Any that can be entered again may have a transaction in it.
+            return data | {"rolls_back": bool(data.get("repeatable"))}
+        case "nested":
+            return dict(_with_notes_marked(data | {"record": _from_v1(data["record"])}))
+        case "handed_off" | "history_shortened":
             return dict(_with_notes_marked(data))
     return data
 

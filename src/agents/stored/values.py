@@ -16,8 +16,10 @@ import hashlib
 import json
 import math
 import sys
+import weakref
 from collections import Counter, OrderedDict, defaultdict, deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from enum import Enum
@@ -48,6 +50,9 @@ _MOMENTS = (date, datetime, time)
 _WRITTEN_AS_TEXT = (Decimal, Fraction, UUID, PurePath, AnyUrl)
 _FACTORIES = {kind.__name__: kind for kind in (list, set, dict, int, float, str)}
 _MISSING = dataclasses.MISSING
+_ATTRIBUTES = object()
+_OF_RESOURCES = ("close", "aclose", "__enter__", "__aenter__", "handlers")
+_past_marks: dict[int, set[str]] = {}
 
 
 class NotStorable(Exception):
@@ -84,13 +89,12 @@ class Encoder:
         return self.standing_for(value, self._structure(value, depth + 1))
 
     def field(self, owner: Any, name: str, value: Any, depth: int = 0) -> Any:
-        is_hidden, is_declared = _declared(owner, name)
-        if is_declared and value is None:
-            return self.standing_for(value, gap(RESOURCE))  # A tool may open it when it needs it.
+        is_hidden, is_service = _declared(owner, name)
+        if is_service and value is not None and _unstored_contents(value) is _ATTRIBUTES:
+            return self.standing_for(value, gap(RESOURCE))
         if is_hidden and not self._reveals and not _is_empty(value):
             return self.standing_for(value, _gap_for(value))
-        data = self.encode(value, depth)
-        return self.standing_for(value, gap(RESOURCE)) if is_declared and _is_object(data) else data
+        return self.encode(value, depth)
 
     def standing_for(self, value: Any, data: Any) -> Any:
         self.originals[id(data)] = data, value
@@ -108,12 +112,20 @@ class Encoder:
             contents = self.encode(plain, depth)
         elif not self._reveals:
             return _gap_for(value)
-        elif (plain := _unstored_contents(value)) is not _MISSING:
-            return self.encode(plain, depth)
         else:
-            return gap(RESOURCE)
+            return self._revealed(value, depth)
         self.classes[name := class_name(kind)] = kind
         return {"$": name, "value": contents}
+
+    def _revealed(self, value: Any, depth: int) -> Any:
+        """The data in a value that is not stored."""
+        if (plain := _unstored_contents(value)) is not _ATTRIBUTES:
+            return gap(RESOURCE) if plain is _MISSING else self.encode(plain, depth)
+        parts = {name: self.encode(each, depth) for name, each in _attributes(value).items()}
+        data = {
+            name: each for name, each in parts.items() if each is not None and not mark_of(each)
+        }
+        return data if len(data) == len(parts) or not _is_from_library(value) else gap(RESOURCE)
 
 
 def _contents(value: Any) -> Any:
@@ -152,7 +164,7 @@ def _moment(value: Any) -> Any:
 
 
 def _unstored_contents(value: Any) -> Any:
-    """The data in a value that is not stored. A resource has none."""
+    """`_ATTRIBUTES` for an instance of a plain class, and `_MISSING` for a resource."""
     if isinstance(value, _SECRETS):
         return value.get_secret_value()
     if isinstance(value, Mapping):
@@ -165,39 +177,53 @@ def _unstored_contents(value: Any) -> Any:
         return repr(value)
     if hasattr(value, "__array__"):
         return value.__array__().tolist() if getattr(value, "size", 0) < _MAX_MARKED else _MISSING
-    return _MISSING if callable(value) else attributes_of(value) or _MISSING
+    is_live = callable(value) or any(hasattr(value, name) for name in _OF_RESOURCES)
+    is_plain = fields_of(value) is None and _contents(value) is _MISSING
+    return _ATTRIBUTES if is_plain and not is_live and _attributes(value) else _MISSING
 
 
-def attributes_of(value: Any) -> Json:
+def _is_from_library(value: Any) -> bool:
+    module = type(value).__module__
+    path = getattr(sys.modules.get(module), "__file__", None) or ""
+    return module.partition(".")[0] in sys.stdlib_module_names or "-packages" in path
+
+
+def _attributes(value: Any) -> Json:
     slots = (name for kind in type(value).__mro__ for name in vars(kind).get("__slots__", ()))
     in_slots = {n: getattr(value, n) for n in slots if hasattr(value, n) and n[:2] != "__"}
     return in_slots | dict(getattr(value, "__dict__", {}))
 
 
 def _gap_for(value: Any) -> Json:
-    """An object's mark has two parts: who it is, by its own words and numbers, and all it holds."""
     try:
         data = _Revealing().encode(value)
     except NotStorable:
         return gap(RESOURCE)
-    if isinstance(data, dict) and "$" not in data and attributes_of(value):
-        own = {name: each for name, each in data.items() if not isinstance(each, list | dict)}
-        return gap(f"{digest(own)}:{digest(data)}")
-    return gap(digest(data))
+    if mark_of(data):
+        return gap(RESOURCE)
+    mark = digest(data)
+    with suppress(TypeError):  # It cannot be referred to weakly.
+        if id(value) not in _past_marks:
+            weakref.finalize(value, _past_marks.pop, id(value), None)
+        _past_marks.setdefault(id(value), set()).add(mark)
+    return gap(mark)
+
+
+def has_had_mark(value: Any, mark: str) -> bool:
+    """If so it is the same object, such as a shared service, and has only moved on since."""
+    return mark in _past_marks.get(id(value), ())
 
 
 class _Revealing(Encoder):
-    """Gives up at the first resource, as whatever holds one is one, and may be a large graph."""
-
     def __init__(self) -> None:
         super().__init__(reveals=True)
         self._parts = 0
 
     def encode(self, value: Any, depth: int = 0) -> Any:
         self._parts += 1
-        if self._parts > _MAX_MARKED or mark_of(data := super().encode(value, depth)):
+        if self._parts > _MAX_MARKED:
             raise NotStorable
-        return data
+        return super().encode(value, depth)
 
 
 def digest(data: Any) -> str:
@@ -205,23 +231,22 @@ def digest(data: Any) -> str:
     return hashlib.sha256(json.dumps(data).encode()).hexdigest()[:4]
 
 
-def _is_object(data: Any) -> bool:
-    return ":" in (mark_of(data) or "")
-
-
 def _is_empty(value: Any) -> bool:
     return value is None or (type(value) in (str, list, dict) and not value)
 
 
 def _declared(owner: Any, name: str) -> tuple[bool, bool]:
-    """Whether a field is a secret, and whether it is no part of its owner's state."""
+    """Whether a field is a secret, and whether an object in it is a service."""
     if isinstance(owner, BaseModel):
         info = type(owner).model_fields.get(name)
         return (bool(info.exclude or not info.repr), bool(info.exclude)) if info else (False, False)
     field = getattr(owner, "__dataclass_fields__", {}).get(name)
     if isinstance(default := getattr(field, "default", None), FieldInfo):  # A pydantic dataclass.
         return bool(default.exclude or not default.repr), bool(default.exclude)
-    return (not field.repr, not field.compare) if field else (False, False)
+    # What `__post_init__` sets may have been worked out from a secret.
+    return (
+        (not field.repr, not field.compare) if field else (dataclasses.is_dataclass(owner), False)
+    )
 
 
 @dataclasses.dataclass
@@ -291,7 +316,11 @@ def fields_of(value: Any) -> Json | None:
     if isinstance(value, BaseModel):
         return dict(value) | (value.__pydantic_private__ or {})
     if dataclasses.is_dataclass(value) and not isinstance(value, type):
-        return {field.name: getattr(value, field.name, None) for field in dataclasses.fields(value)}
+        fields = {f.name: getattr(value, f.name, None) for f in dataclasses.fields(value)}
+        attributes = getattr(value, "__dict__", {}).items()
+        return fields | {
+            k: v for k, v in attributes if not hasattr(type(value), k) and k[:2] != "__"
+        }
     return None
 
 
@@ -313,7 +342,7 @@ def built(kind: Any, values: Json, like: Any = None) -> Any:
     elif dataclasses.is_dataclass(kind):
         blank = object.__new__(kind)  # type: ignore[arg-type]
         makers = {field.name: _default_of(field) for field in dataclasses.fields(kind)}
-        unknown = values.keys() - makers.keys()
+        unknown = values.keys() - makers.keys() - getattr(like, "__dict__", {}).keys()
     else:
         raise ValueError(f"{kind.__name__} is not a dataclass or a pydantic model")
     new = {name: make for name, make in makers.items() if name not in values}
@@ -339,10 +368,11 @@ def _default_of(field: dataclasses.Field[Any]) -> Callable[[], Any] | None:
 
 
 def _assign(instance: Any, values: Json) -> None:
-    """Set the fields that the class still has, even if it is frozen."""
+    """Set the fields, even if it is frozen."""
     if not isinstance(instance, BaseModel):
-        for name in values.keys() & {field.name for field in dataclasses.fields(instance)}:
-            object.__setattr__(instance, name, values[name])
+        for name, value in values.items():
+            with suppress(AttributeError):  # It has slots, and no longer this one.
+                object.__setattr__(instance, name, value)
         return
     for name, value in values.items():
         if name in type(instance).model_fields:

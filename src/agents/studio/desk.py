@@ -181,7 +181,7 @@ class Desk:
     async def _run(self, id: str, message: str | None, options: TurnOptions[Any]) -> None:
         try:
             chat = self._conversation(id, await self.context())
-            chat._contexts.is_callers = False  # Staff who write here do not become the customer.
+            chat._is_callers = False  # Staff who write here do not become the customer.
             if message is None:
                 result = chat.resume_streamed(**options)
             else:
