@@ -1,6 +1,5 @@
-"""The promises of docs/stability.md: nothing public breaks, and each format has its fixture."""
+"""The promises of docs/stability.md: the released manual's names stay, and formats have fixtures."""
 
-import ast
 import json
 import re
 from importlib.metadata import version
@@ -8,46 +7,16 @@ from importlib.metadata import version
 import pytest
 
 import agents
-from tests.support.doc_runner import blocks_of
-from tests.support.public_api import (
-    BASELINE,
-    ROOT,
-    breaks,
-    describe_everything,
-    describe_source,
-    refresh,
-)
-from tests.test_docs import PAGES
-
-STORED = json.loads(BASELINE.read_text())["api"]
+from tests.support import public_api as api
+from tests.support.public_api import PINNED, ROOT, Page, Source
 
 
-@pytest.fixture(scope="module")
-def api():
-    return describe_everything()
-
-
-def test_nothing_public_breaks(api):
-    assert breaks(STORED, api) == []
-
-
-def test_the_baseline_holds_all_that_is_public(api):
-    assert api == STORED, "To keep these for ever: uv run python -m tests.support.public_api"
-
-
-def test_the_manual_and_examples_import_only_public_names(api):
-    programs = [block.source for page in PAGES for block in blocks_of(page)]
-    programs += [file.read_text() for file in ROOT.glob("examples/**/*.py")]
-    imported = {
-        f"{node.module}.{name.name}"
-        for program in programs
-        for node in ast.walk(ast.parse(program))
-        if isinstance(node, ast.ImportFrom) and re.match(r"agents\b", node.module or "")
-        for name in node.names
-    }
-    modules = {name.rpartition(".")[0] for name in api}
-    assert "agents.Agent" in imported
-    assert imported - api.keys() - modules == set()
+def test_what_the_released_manual_shows_is_there_or_in_the_changelog():
+    pinned = json.loads(PINNED.read_text())
+    assert {"agents.handoff(returns=)", "agents run --json", "GET /health"} < set(pinned)
+    gone = api.missing(pinned, Source(ROOT / "src"), api.commands(), api.routes())
+    broken = gone and api.unannounced(gone, (ROOT / "CHANGELOG.md").read_text())
+    assert not broken, "Put these back, or name each in backticks in CHANGELOG.md's upgrade steps."
 
 
 def test_the_version_is_the_distributions():
@@ -70,13 +39,11 @@ SHOP = """
 from dataclasses import dataclass
 from typing import TypedDict, Unpack
 
-__all__ = ["Order", "ShopError", "buy"]
-_LIMIT = 5
+__all__ = ["Order", "Receipt", "buy", "unshown"]
 
 class Options(TypedDict, total=False):
     gift: bool
-
-class ShopError(ValueError): ...
+    rush: bool
 
 class _Priced:
     def total(self, tax=0, **others): ...
@@ -86,71 +53,89 @@ class Order(_Priced):
     item: str
     count: int = 1
 
-async def buy(order, limit=_LIMIT, **options: Unpack[Options]): ...
-def helper(): ...
+class Receipt:
+    def __init__(self, number):
+        self.number, self.printer = number, None
+        self.paid = True
+
+async def buy(order, limit=5, **options: Unpack[Options]) -> Receipt: ...
+def unshown(): ...
 """
+MANUAL = """
+```python
+from shop.parts import Order, buy
+
+receipt = await buy(Order(item="lamp"), gift=True)
+print(receipt.paid)
+```
+
+`limit` caps the price, which is `order.total(tax=)`. See `shop sell --all`, and `GET /orders/ID`.
+"""
+COMMANDS = {"shop": set(), "shop sell": {"--all", "--quiet"}, "shop dust": set()}
+ROUTES = {"GET /orders/{}", "DELETE /orders/{}"}
 
 
 @pytest.fixture
-def shop(tmp_path):
-    def describe(old="", new=""):
-        assert old in SHOP
-        (tmp_path / "shop").mkdir(exist_ok=True)
-        (tmp_path / "shop" / "__init__.py").write_text(
-            'from shop.parts import buy\n__all__ = ["buy"]'
-        )
-        (tmp_path / "shop" / "parts.py").write_text(SHOP.replace(old, new))
-        return describe_source(tmp_path, ["shop", "shop.parts"])
+def gone(tmp_path):
+    """What the manual shows of the shop, and a changed shop lacks."""
 
-    return describe
+    def source(text):
+        (tmp_path / "shop").mkdir(exist_ok=True)
+        (tmp_path / "shop" / "__init__.py").touch()
+        (tmp_path / "shop" / "parts.py").write_text(text)
+        return Source(tmp_path, "shop")
+
+    (tmp_path / "manual.md").write_text(MANUAL)
+    pages = [Page(tmp_path / "manual.md")]
+    pinned = api.names_shown(source(SHOP), pages)
+    pinned |= api.commands_shown(COMMANDS, pages) | api.routes_shown(ROUTES, pages)
+
+    def gone(old="", new="", commands=COMMANDS, routes=ROUTES):
+        assert old in SHOP
+        return api.missing(pinned, source(SHOP.replace(old, new)), commands, routes)
+
+    return gone
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "complaint"),
+    ("old", "new", "name"),
     [
-        (', "buy"]', "]", "shop.parts.buy is gone"),
-        ("def total", "def sum", "shop.parts.Order.total is gone"),
-        ("async def", "def", "shop.parts.buy: was async def, and is def"),
-        ("(order, ", "(what, ", "shop.buy: order: parameter was removed"),
-        ("(order, ", "(order, who, ", "shop.buy: who: parameter was added as required"),
-        ("(order, ", "(order, *, ", "shop.buy: limit: parameter kind was changed"),
-        ("_LIMIT = 5", "_LIMIT = 6", "shop.buy: limit: parameter default was changed"),
-        ("gift: bool", "wrap: bool", "shop.buy: gift: parameter was removed"),
-        ("tax=0, ", "", "shop.parts.Order.total: tax: parameter was removed"),
-        ("int = 1", "int", "shop.parts.Order.__init__: count: parameter is now required"),
-        (
-            "item: str",
-            "item: str\n    note: str = ''",
-            "shop.parts.Order.__init__: count: positional parameter was moved",
-        ),
-        ("(ValueError)", "(Exception)", "shop.parts.ShopError: is no longer a ValueError"),
+        ("def buy", "def purchase", "buy"),
+        ("def total", "def sum", "Order.total"),
+        ("tax=0, ", "", "Order.total(tax=)"),
+        ("item: str", "thing: str", "Order(item=)"),
+        ("limit=5, ", "limit=5, /, ", "buy(limit=)"),
+        ("gift: bool", "wrap: bool", "buy(gift=)"),
+        ("self.paid", "self.settled", "Receipt.paid"),
     ],
 )
-def test_a_break_is_found(shop, old, new, complaint):
-    assert complaint in breaks(shop(), shop(old, new))
+def test_a_break_is_found(gone, old, new, name):
+    assert gone(old, new) == [f"shop.parts.{name}"]
+
+
+def test_so_is_a_lost_command_flag_or_route(gone):
+    assert gone(commands={"shop": set()}) == ["shop sell"]
+    assert gone(commands=COMMANDS | {"shop sell": {"--quiet"}}) == ["shop sell --all"]
+    assert gone(routes={"DELETE /orders/{}"}) == ["GET /orders/{}"]
 
 
 @pytest.mark.parametrize(
     ("old", "new"),
     [
-        ("_LIMIT", "_MOST"),
+        ("unshown", "other"),
         ("_Priced", "_Costed"),
-        ("def helper(): ...", ""),
-        ("gift: bool", "card: str\n    gift: bool"),
-        ("int = 1", "int = 1\n    note: str = ''"),
-        ('"buy"]', '"buy", "helper"]'),
+        ("rush: bool", "card: str"),
+        ("count: int = 1", "note: str = ''"),
+        ("number", "serial"),
+        ("def unshown", "def added(): ...\ndef unshown"),
     ],
 )
-def test_additions_and_private_changes_are_no_break(shop, old, new):
-    assert breaks(shop(), shop(old, new)) == []
+def test_all_else_changes_freely(gone, old, new):
+    shown_commands = {"shop": set(), "shop sell": {"--all"}}
+    assert gone(old, new, shown_commands, {"GET /orders/{}"}) == []
 
 
-def test_after_a_release_the_baseline_only_grows(shop, tmp_path):
-    baseline = tmp_path / "baseline.json"
-    larger = shop('"buy"]', '"buy", "helper"]')
-    baseline.write_text(json.dumps({"released": None, "api": larger}))
-    refresh(baseline, shop(), release="1.0")
-    refresh(baseline, larger)
-    with pytest.raises(SystemExit, match=r"written for 1\.0:\nshop\.parts\.helper is gone"):
-        refresh(baseline, shop())
-    assert json.loads(baseline.read_text()) == {"released": "1.0", "api": larger}
+def test_the_changelog_lets_through_only_what_it_names():
+    gone = ["shop.buy(gift=)", "shop.buy(limit=)", "shop sell", "GET /orders/{}"]
+    changelog = "`shop.buy(gift=)` and `GET /orders/ID` are gone. `shop.buy` stays, as shop sell."
+    assert api.unannounced(gone, changelog) == ["shop.buy(limit=)", "shop sell"]

@@ -1,227 +1,237 @@
-"""Describes the public API, and stores it: `uv run python -m tests.support.public_api [--release]`.
+"""Finds the names that the manual shows. A release pins them: `python -m tests.support.public_api`.
 
-A description maps each public name to one line, such as `async def (text, *, limit=5)`.
+They are written as `agents.Agent`, `agents.Agent.clone`, `agents.Agent(tools=)`, `agents run`,
+`agents run --json` and `GET /health`.
 """
 
-import argparse
 import ast
 import json
 import re
-import sys
+from itertools import product
 from pathlib import Path
 
 import griffe
 
+from tests.support.doc_runner import blocks_of, tokens_of
+
 ROOT = Path(__file__).parents[2]
-BASELINE = ROOT / "tests" / "fixtures" / "public-api.json"
-ALIAS = "same as "
-KIND = griffe.ParameterKind
-# Members that Python or Pydantic calls, and programs do not.
-MACHINERY = re.compile(
-    r"model_config|__(slots|repr|new|del|post_init|init_subclass|match_args|[gs]etattr|reduce"
-    r"|\w*pydantic\w*)__"
-)
+PINNED = ROOT / "tests" / "fixtures" / "public-api.json"
+FOR_CONTRIBUTORS = ("architecture.md", "contributing.md")
+VARIADIC = (griffe.ParameterKind.var_positional, griffe.ParameterKind.var_keyword)
 
 
-def public_modules():
-    page = (ROOT / "docs" / "stability.md").read_text()
-    rows = re.findall(r"^\|.*", page.split("## What is public")[1].split("\n## ")[0], re.M)
-    return re.findall(r"`(agents[\w.]*)`", "\n".join(rows))
+class Source:
+    """What a package offers, read without importing it."""
+
+    def __init__(self, folder, package="agents"):
+        self.package = griffe.load(package, search_paths=[folder], allow_inspection=False)
+
+    def find(self, path):
+        """What a dotted path leads to, or None."""
+        first, *rest = path.split(".")
+        thing = self.package if first == self.package.name else None
+        for name in rest:
+            member = None if thing is None else members_of(thing).get(name)
+            thing = None if member is None else self._defined(member)
+        return thing
+
+    def has(self, name):
+        path, _, keyword = name.removesuffix("=)").partition("(")
+        thing = self.find(path)
+        return thing is not None and (not keyword or keyword in self.keywords(thing))
+
+    def keywords(self, thing):
+        """With each key of `**options: Unpack[Options]`."""
+        function = members_of(thing).get("__init__") if is_class(thing) else thing
+        if function is None or function.is_alias or not function.is_function:
+            return set()
+        names = set()
+        for one in function.parameters:
+            if one.kind in VARIADIC:
+                if str(one.annotation).startswith("Unpack["):
+                    names.update(*map(members_of, self.classes_in(one.annotation)))
+            elif one.kind is not griffe.ParameterKind.positional_only:
+                names.add(one.name)
+        return names - {"self", "cls"}
+
+    def classes_in(self, annotation):
+        parts = annotation.iterate(flat=True) if isinstance(annotation, griffe.Expr) else ()
+        named = (self.find(p.canonical_path) for p in parts if isinstance(p, griffe.ExprName))
+        return [thing for thing in named if thing is not None and is_class(thing)]
+
+    def _defined(self, member):
+        """What an import, `new = old` or `new = decorator(old)` of a function stands for."""
+        if member.is_alias:
+            is_ours = member.target_path.split(".")[0] == self.package.name
+            return self.find(member.target_path) if is_ours else member
+        value = member.value if member.is_attribute and member.parent.is_module else None
+        if is_call := isinstance(value, griffe.ExprCall):
+            value = next(iter(value.arguments), None)
+        old = self.find(value.canonical_path) if isinstance(value, griffe.ExprName) else None
+        return member if old is None or old.is_alias or (is_call and not old.is_function) else old
 
 
-def describe_source(source, modules):
-    """The names in each module's `__all__`, and the public members of those that are classes."""
-    package = griffe.load(modules[0], search_paths=[source], allow_inspection=False)
-    exported = {}
-    for path in modules:
-        module = package.modules_collection[path]
-        assert module.exports is not None, f"{path} is public, so it needs an __all__."
-        exported |= {f"{path}.{name}": defined(module[name]) for name in sorted(module.exports)}
-    first_names = {thing.path: name for name, thing in reversed(exported.items())}
-    api = {}
-    for name, thing in exported.items():
-        if first_names[thing.path] == name:
-            api |= describe(name, thing, first_names)
-        else:
-            api[name] = ALIAS + first_names[thing.path]
-    return api
+def is_class(thing):
+    return not thing.is_alias and thing.is_class
 
 
-def defined(member):
-    """What an import or a plain `new = old` stands for. Another package's names stay aliases."""
-    if member.is_alias:
-        ours = member.target_path.split(".")[0] == member.path.split(".")[0]
-        return defined(member.final_target) if ours else member
-    if member.is_attribute and member.parent.is_module:
-        return referent(member.value, member) or member
-    return member
+def members_of(thing):
+    if thing.is_alias:
+        return {}
+    family = [thing, *thing.mro()] if thing.is_class else [thing]
+    return {name: member for each in reversed(family) for name, member in each.members.items()}
 
 
-def referent(expression, within):
-    """The thing of ours that an expression names, if it is a bare name."""
-    if isinstance(expression, griffe.ExprName):
-        try:
-            return defined(within.modules_collection[expression.canonical_path])
-        except (KeyError, griffe.AliasResolutionError):
-            pass
-    return None
+class Page:
+    """The code on a page or in an example: its programs, and the snippets in its text."""
+
+    def __init__(self, file):
+        programs, spans, lines = [file.read_text()], [], []
+        if file.suffix == ".md":
+            programs, tokens = [block.source for block in blocks_of(file)], tokens_of(file)
+            inline = [part for token in tokens for part in token.children or ()]
+            spans = [part.content for part in inline if part.type == "code_inline"]
+            others = (t.content for t in tokens if t.type == "fence" and t.content not in programs)
+            lines = [line for text in others for line in text.splitlines()]
+        self.snippets, text = spans + lines, "\n".join(spans)
+        references = re.sub(r"(?<=\w):(?=\w)", ".", "\n".join(self.snippets))  # As in team files.
+        self.paths = set(re.findall(r"\b\w+(?:\.\w+)+", references))
+        self.words = set(re.findall(r"^@?(?:await )?(\w+)(?:$|[(.=\[])", text, re.M))
+        self.attributes = set(re.findall(r"(\w*)\.(?=(\w+))", text))
+        self.calls = {
+            (function, keyword)
+            for function, arguments in re.findall(r"(\w+)\((?=(.*))", text)
+            for keyword in [None, *re.findall(r"(\w+)=", arguments)]
+        }
+        for node in (node for program in programs for node in ast.walk(ast.parse(program))):
+            if isinstance(node, ast.ImportFrom):
+                self.paths |= {f"{node.module}.{alias.name}" for alias in node.names}
+            elif isinstance(node, ast.Attribute):
+                self.attributes.add((getattr(node.value, "id", ""), node.attr))
+            elif isinstance(node, ast.ClassDef):
+                methods = [each.name for each in node.body if hasattr(each, "name")]
+                self.attributes |= set(product(map(ast.unparse, node.bases), methods))
+            elif isinstance(node, ast.Call):
+                function = ast.unparse(node.func).rpartition(".")[2]
+                self.calls |= {(function, k) for k in [None, *(k.arg for k in node.keywords)]}
+
+    def members(self, owner):
+        """The names that may be the owner's. What follows another class's name is not."""
+        dotted = {name for left, name in self.attributes if left == owner or not left[:1].isupper()}
+        return {name for name in self.words | dotted if not name.startswith("_")}
 
 
-def describe(name, thing, public):
-    if thing.is_alias or thing.is_attribute:
-        return {name: "value"}
-    if thing.is_module:
-        return {name: "module"}
-    if thing.is_function:
-        return {name: f"{'async ' * ('async' in thing.labels)}def ({', '.join(parameters(thing))})"}
-    family = [thing, *thing.mro()]
-    bases = {public[cls.path] for cls in family[1:] if cls.path in public}
-    bases |= {str(base) for cls in family for base in cls.bases if is_builtin(base)}
-    api = {name: f"class ({', '.join(sorted(bases))})"}
-    members = {key: member for cls in reversed(family) for key, member in cls.members.items()}
-    for key, member in sorted(members.items()):
-        if re.fullmatch(r"[^_].*|__\w+__", key) and not MACHINERY.fullmatch(key):
-            api |= describe(f"{name}.{key}", member, public)
-    return api
+def names_shown(source, pages):
+    """A word on a page counts as a member or keyword of whatever that page names or is given."""
+    paths = {path for page in pages for path in page.paths if is_exported(source, path)}
+    modules = {source.package.name, *paths, *(path.rpartition(".")[0] for path in paths)}
+    homes = {}  # For a name that is shown with no import, the shortest path to it.
+    for module in sorted(modules, key=lambda path: (path.count("."), path)):
+        for name in exports_of(source.find(module)):
+            homes.setdefault(name, f"{module}.{name}")
+    called = {function for page in pages for function, _ in page.calls}
+    shown = set()
+    for page in pages:
+        found = [*(page.paths & paths), *(homes[word] for word in page.words & homes.keys())]
+        shown.update(found)
+        for path in found:
+            thing, name = source.find(path), path.rpartition(".")[2]
+            if thing is None or thing.is_alias or thing.is_module:
+                continue
+            shown |= {
+                f"{path}({keyword}=)"
+                for keyword in source.keywords(thing)
+                if (name, keyword) in page.calls or (keyword in page.words and name in called)
+            }
+            if thing.is_class:
+                more = [f"{path}.{each}" for each in page.members(name) & members_of(thing).keys()]
+                shown.update(more)
+            else:
+                given = source.classes_in(thing.annotation)
+                more = [homes[each.name] for each in given if each.name in homes]
+            found += [each for each in more if each not in found]
+    return shown
 
 
-def is_builtin(base):
-    return str(base) in dir(sys.modules["builtins"])
+def exports_of(thing):
+    is_module = thing is not None and not thing.is_alias and thing.is_module
+    return [str(name) for name in (is_module and thing.exports) or ()]
 
 
-def parameters(function):
-    """Without annotations, and with each key of `**options: Unpack[Options]` as a keyword."""
-    listed = []
-    for one in function.parameters:
-        if one.kind is KIND.var_keyword and str(one.annotation).startswith("Unpack["):
-            listed += keywords(one.annotation.slice, function)
-        elif not one.name.startswith("_"):
-            listed.append(one)
-    before = None
-    for one in listed:
-        if before is KIND.positional_only and one.kind is not before:
-            yield "/"
-        if one.kind is KIND.keyword_only and before not in (one.kind, KIND.var_positional):
-            yield "*"
-        before = one.kind
-        if stars := {KIND.var_positional: "*", KIND.var_keyword: "**"}.get(one.kind):
-            yield stars + one.name
-        else:
-            yield one.name if one.default is None else f"{one.name}={default(one, function)}"
-    if before is KIND.positional_only:
-        yield "/"
+def is_exported(source, path):
+    module, _, name = path.rpartition(".")
+    return bool(exports_of(source.find(path))) or name in exports_of(source.find(module))
 
 
-def keywords(annotation, function):
-    options = referent(getattr(annotation, "left", annotation), function)
-    names = {name for cls in [options, *options.mro()] for name in cls.attributes}
-    return [griffe.Parameter(name, kind=KIND.keyword_only, default="...") for name in sorted(names)]
+def commands(name="agents", command=None):
+    """Each command and its flags."""
+    if command is None:
+        from typer.main import get_command
+
+        from agents.cli.app import app
+
+        command = get_command(app)
+    options = [one for one in command.params if one.param_type_name == "option"]
+    found = {name: {flag for one in options for flag in one.opts + one.secondary_opts}}
+    for word, below in getattr(command, "commands", {}).items():
+        found |= commands(f"{name} {word}", below)
+    return found
 
 
-def default(parameter, function):
-    """A literal, even if a constant holds it. Any other default may be spelt as we please."""
-    constant = referent(parameter.default, function)
-    value = constant.value if constant is not None and constant.is_attribute else parameter.default
-    try:
-        return repr(ast.literal_eval(str(value))).replace("Ellipsis", "...")
-    except (ValueError, SyntaxError):
-        return "..."
+def commands_shown(offered, pages):
+    shown = set()
+    for page in pages:
+        alone = {snippet.split()[0] for snippet in page.snippets if snippet.startswith("-")}
+        for command, flags in offered.items():
+            for use in (each for each in page.snippets if f" {command} " in f" {each} "):
+                shown |= {command, *(f"{command} {f}" for f in flags & {*use.split(), *alone})}
+    return shown
 
 
-def describe_routes():
+def routes():
     from starlette.testclient import TestClient
 
     from agents import Agent
     from agents.server import create_app
 
     with TestClient(create_app(Agent("any")), base_url="http://127.0.0.1") as client:
-        document = client.get("/openapi.json").json()
-    paths, shapes = document["paths"], document["components"]["schemas"]
-    api = {f"{method.upper()} {path}": "route" for path in paths for method in paths[path]}
-    for shape, schema in shapes.items():
-        api |= {f"JSON {shape}.{field}": "field" for field in schema.get("properties", {})}
-    return api
+        paths = client.get("/openapi.json").json()["paths"]
+    return {unnamed(f"{method.upper()} {path}") for path in paths for method in paths[path]}
 
 
-def describe_command(name, command):
-    """A command, its flags, its arguments by position, and the commands under it."""
-    api = {name: "command"}
-    arguments = [one for one in command.params if one.param_type_name == "argument"]
-    api |= {f"{name} ARGUMENT{number}": "argument" for number, _ in enumerate(arguments, 1)}
-    for one in command.params:
-        if one not in arguments:
-            line = "flag" if one.is_flag else "option"
-            api |= {f"{name} {flag}": line for flag in one.opts + one.secondary_opts}
-    for word, below in getattr(command, "commands", {}).items():
-        api |= describe_command(f"{name} {word}", below)
-    return api
+def routes_shown(offered, pages):
+    snippets = {unnamed(each) for page in pages for each in page.snippets}
+    return {route for route in offered if snippets & {route, route.split()[1]}}
 
 
-def describe_everything():
-    from typer.main import get_command
-
-    from agents.cli.app import app
-
-    commands = describe_command("$ agents", get_command(app))
-    return describe_source(ROOT / "src", public_modules()) | commands | describe_routes()
+def unnamed(route):
+    """No caller sees the name of a path's parameter."""
+    return re.sub(r"(?<=/)(\{\w+\}|[A-Z_]+\b)", "{}", route)
 
 
-def expanded(api):
-    """With each alias, and its members, spelt out."""
-    full = dict(api)
-    for name, line in api.items():
-        if line.startswith(ALIAS):
-            first = line.removeprefix(ALIAS)
-            members = (key for key in api if f"{key}.".startswith(f"{first}."))
-            full |= {name + key.removeprefix(first): api[key] for key in members}
-    return full
+def missing(names, source, commands, routes):
+    """Those that are gone, less the members, keywords and flags of one that is gone itself."""
+    others = {*routes, *commands, *(f"{c} {f}" for c, flags in commands.items() for f in flags)}
+    gone = {name for name in names if name not in others and not source.has(name)}
+    inside = tuple(name + joint for name in gone for joint in ".( ")
+    return sorted(name for name in gone if not name.startswith(inside))
 
 
-def breaks(old, new):
-    """Each way in which a program written against `old` could fail with `new`."""
-    old, new = expanded(old), expanded(new)
-    found = []
-    for name, line in old.items():
-        if name not in new:
-            found.append(f"{name} is gone")
-        elif new[name] != line:
-            found += [f"{name}: {fault}" for fault in faults(line, new[name])]
-    return found
+def unannounced(gone, changelog):
+    named = re.findall(r"`([^`\n]+)`", changelog)
+    return [name for name in gone if name not in map(unnamed, named)]
 
 
-def faults(old, new):
-    (kind, _, was), (new_kind, _, now) = old.partition(" ("), new.partition(" (")
-    if kind != new_kind:
-        return [f"was {kind}, and is {new_kind}"]
-    if kind == "class":
-        lost = set(re.findall(r"[\w.]+", was)) - set(re.findall(r"[\w.]+", now))
-        return [f"is no longer a {base}" for base in sorted(lost)]
-    before, after = (griffe.visit("m", Path("m.py"), f"def f({text}: ...") for text in (was, now))
-    found = [
-        f"{(one.old_value or one.new_value).name}: {one.kind.value.lower()}"
-        for one in griffe.find_breaking_changes(before, after)
-    ]
-    # griffe lets **kwargs stand for a parameter that has gone, but it would be refused or ignored.
-    named = [one.name for one in before["f"].parameters if one.kind is not KIND.var_keyword]
-    gone = [f"{name}: parameter was removed" for name in named if name not in after["f"].parameters]
-    return list(dict.fromkeys(found + gone))
-
-
-def refresh(baseline, api, release=None):
-    """Store `api`. After the first release, only what adds to the stored one."""
-    stored = json.loads(baseline.read_text())
-    if stored["released"] and (found := breaks(stored["api"], api)):
-        sys.exit(
-            "\n".join([f"This would break programs written for {stored['released']}:", *found])
-        )
-    stored = {"released": release or stored["released"], "api": api}
-    baseline.write_text(json.dumps(stored, indent=1) + "\n")
+def pin():
+    """Add what the manual now shows, and forget what has gone."""
+    files = [ROOT / "README.md", *ROOT.glob("docs/*.md"), *ROOT.glob("examples/**/README.md")]
+    files += ROOT.glob("examples/**/*.py")
+    pages = [Page(file) for file in files if file.name not in FOR_CONTRIBUTORS]
+    source, flags, served = Source(ROOT / "src"), commands(), routes()
+    names = {n for n in json.loads(PINNED.read_text()) if not missing([n], source, flags, served)}
+    names |= names_shown(source, pages) | commands_shown(flags, pages) | routes_shown(served, pages)
+    PINNED.write_text(json.dumps(sorted(names), indent=0) + "\n")
 
 
 if __name__ == "__main__":
-    from agents import __version__
-
-    parser = argparse.ArgumentParser(description="Store the public API as the baseline.")
-    parser.add_argument("--release", action="store_true", help="refuse any break from now on")
-    release = __version__ if parser.parse_args().release else None
-    refresh(BASELINE, describe_everything(), release)
+    pin()
