@@ -1,4 +1,4 @@
-"""The promises of docs/stability.md: the released manual's names stay, and formats have fixtures."""
+"""The promises of docs/stability.md: the manual's names stay, and formats have fixtures."""
 
 import json
 import re
@@ -104,7 +104,7 @@ def gone(tmp_path):
         ("def total", "def sum", "Order.total"),
         ("tax=0, ", "", "Order.total(tax=)"),
         ("item: str", "thing: str", "Order(item=)"),
-        ("limit=5, ", "limit=5, /, ", "buy(limit=)"),
+        ("limit=5", "most=5", "buy(limit=)"),
         ("gift: bool", "wrap: bool", "buy(gift=)"),
         ("self.paid", "self.settled", "Receipt.paid"),
     ],

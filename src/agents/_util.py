@@ -12,6 +12,8 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform, overload
 
+from agents._install import install_command
+
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]
 MaybeAwaitable: TypeAlias = T | Awaitable[T]
@@ -119,13 +121,16 @@ def collector_paused() -> Iterator[None]:
         yield
 
 
+class ExtraNotFoundError(ModuleNotFoundError):
+    """Its message says how to install the extra."""
+
+
 @contextmanager
 def needs_extra(extra: str) -> Iterator[None]:
     """Wrap the imports of an optional dependency, to name the install command if it is missing."""
     try:
         yield
     except ModuleNotFoundError as error:
-        raise ModuleNotFoundError(
-            f"This feature needs {error.name}: pip install 'handoff-agents[{extra}]'",
-            name=error.name,
+        raise ExtraNotFoundError(
+            f"This feature needs {error.name}: {install_command(extra)}", name=error.name
         ) from error

@@ -126,7 +126,7 @@ def test_a_port_in_use_and_an_open_address(agents):
 def test_a_missing_extra_is_named(agents, monkeypatch):
     monkeypatch.setitem(sys.modules, "temporalio.client", None)
     result = agents("worker", "desk.py", "--address", "unused", code=2)
-    assert "pip install 'handoff-agents[temporal]'" in result.stderr
+    assert "pip install" in result.stderr and "[temporal]" in result.stderr
 
 
 def test_a_worker_with_no_temporal(agents):

@@ -5,6 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
+from agents._install import requirement
 from tests.cli.helpers import ESCAPES, advised, assert_inert, parsed
 from tests.support.doc_runner import blocks_of
 
@@ -25,7 +26,9 @@ def test_the_readmes_code_is_a_program_and_a_target(agents, write, wire):
 def test_a_new_project_works(agents, project, monkeypatch, wire):
     assert "pip install pytest" in agents("new", "My Shop").stderr
     monkeypatch.chdir(folder := project / "My Shop")
-    assert tomllib.loads((folder / "pyproject.toml").read_text())["project"]["name"] == "my-shop"
+    made = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
+    assert made["name"] == "my-shop" and made["dependencies"] == [requirement()]
+    assert (folder / ".env.example").stat().st_mode & 0o077 == 0
     done = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
     assert "3 passed" in done.stdout, done.stdout
     (folder / ".env.example").rename(".env")

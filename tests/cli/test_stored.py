@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from tests.cli.helpers import advised, parsed, refunds
@@ -58,6 +60,14 @@ def test_nothing_is_decided_with_the_wrong_team_or_arguments(agents, paused, wri
     assert "do not fit refund" in unfit.stderr
     assert "--resume TARGET" in agents(*words, "--model", "m", code=2).stderr
     assert ids(agents, "--status", "paused") == ["7"]
+
+
+def test_an_export_is_saved_privately_and_over_nothing(agents, paused, project):
+    words = "conversations", "export", "7"
+    agents(*words, "--save", "log.json")
+    assert json.loads((project / "log.json").read_text()) == parsed(agents(*words))
+    assert (project / "log.json").stat().st_mode & 0o077 == 0
+    assert "there already" in agents(*words, "--save", "log.json", code=2).stderr
 
 
 def test_export_and_delete(agents, paused):

@@ -7,10 +7,6 @@ import pytest
 from tests.cli.helpers import parsed
 
 ONE = "from agents import Agent\nagent = Agent('solo')\n"
-HANDS_BACK = (
-    "from agents import Agent\nfrom agents.patterns import Pipeline\nfront = Agent('front')\n"
-    "line = Pipeline('line', steps=[Agent('clerk', handoffs=[front])])\nfront.handoffs = [line]"
-)
 PATTERN = ONE.replace("agent =", "member =") + (
     "from agents.patterns import Pipeline\nline = Pipeline('line', steps=[member])"
 )
@@ -34,7 +30,6 @@ PATTERN = ONE.replace("agent =", "member =") + (
         ({"a.py": ONE + "def make():\n    return agent"}, "a.py:make", "solo"),
         ({"a.py": ONE + "import asyncio\nasyncio.run(asyncio.sleep(0))"}, "a.py", "solo"),
         ({"a.py": PATTERN}, "a.py", "line"),
-        ({"a.py": HANDS_BACK}, "a.py", "front"),
         ({"t.yaml": "agents: [{name: x, handoffs: [y]}, {name: y}]"}, "t.yaml", "x"),
         ({"t.YML": "agents: [{name: x}, {name: Sales EU}]"}, "t.YML:Sales EU", "Sales EU"),
     ],

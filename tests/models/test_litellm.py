@@ -23,5 +23,5 @@ def test_the_cases():
 async def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "litellm", None)
     monkeypatch.setattr(os, "environ", dict(os.environ))
-    with pytest.raises(ModuleNotFoundError, match=r"handoff-agents\[litellm\]"):
+    with pytest.raises(ModuleNotFoundError, match=r"pip install .*\[litellm\]"):
         await ask(default_provider.get_model("litellm/hosted_vllm/m"))

@@ -216,4 +216,4 @@ async def test_psycopg_is_needed_only_by_this_store():
         except ModuleNotFoundError as error:
             print(error)
     """
-    assert "handoff-agents[postgres]" in await output_of("postgresql://db.invalid/desk", source)
+    assert "[postgres]" in await output_of("postgresql://db.invalid/desk", source)

@@ -192,7 +192,7 @@ for needy in (WebReader, Browser):
     try:
         needy()
     except ModuleNotFoundError as error:
-        print(str(error).split()[-1])
+        print(str(error).rpartition("[")[2].partition("]")[0])
 """
 
 
@@ -201,8 +201,8 @@ def test_guardrails_and_keyword_search_need_no_extra():
     assert printed.splitlines() == [
         "It contains 'a', which is blocked.",
         "Lamps",
-        "'handoff-agents[web]'",
-        "'handoff-agents[browser]'",
+        "web",
+        "browser",
     ]
 
 

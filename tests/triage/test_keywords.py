@@ -64,4 +64,4 @@ LocalTriage()
 """
     ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True)
     assert ran.stdout.startswith("billing\n")
-    assert "pip install 'handoff-agents[triage]'" in ran.stderr.splitlines()[-1]
+    assert "[triage]" in ran.stderr.splitlines()[-1]

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import sys
 from dataclasses import asdict
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from agents._files import write_whole
 from agents.cli import options, terminal
 from agents.cli.prompts import choose
 from agents.cli.storage import WAIT_SECONDS, open_store, require, without_team
@@ -76,13 +79,23 @@ def show(
 
 
 def export(
-    id: options.ConversationId, store: options.StoreLocation = options.DEFAULT_STORE
+    id: options.ConversationId,
+    save: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Write a new file that only you can read.")
+    ] = None,
+    store: options.StoreLocation = options.DEFAULT_STORE,
 ) -> None:
     """Print the whole log as JSON, with instructions and any blocked text."""
+    if save and save.exists():
+        raise UserError(f"{save} is there already. Name another file.")
 
     async def dump() -> None:
         async with open_store(store, must_exist=True) as opened:
-            terminal.result_json(await (await without_team(opened, id)).export())
+            log = await (await without_team(opened, id)).export()
+        if save:
+            write_whole(save, f"{json.dumps(log, indent=2)}\n".encode())
+        else:
+            terminal.result_json(log)
 
     asyncio.run(dump())
 

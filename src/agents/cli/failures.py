@@ -16,6 +16,7 @@ from typing import ParamSpec
 
 import typer
 
+from agents._util import ExtraNotFoundError
 from agents.cli import terminal
 from agents.cli.exit_codes import FAILED, MISTAKE, PIPE_CLOSED
 from agents.exceptions import AgentsException, UnresolvedToolCallError, UserError
@@ -58,9 +59,7 @@ def sentence(error: BaseException) -> str:
         return sentence(error.exceptions[0])
     if isinstance(error, UnresolvedToolCallError):
         return "The conversation cannot go on while a call is in doubt."
-    if isinstance(error, AgentsException):
-        return str(error)
-    if isinstance(error, ModuleNotFoundError) and "handoff-agents[" in str(error):
+    if isinstance(error, AgentsException | ExtraNotFoundError):
         return str(error)
     if isinstance(error, Exception) and (refusal := _from_a_server(error)):
         return refusal

@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
+import json
 import re
 import shlex
 from contextlib import redirect_stdout
-from importlib.metadata import version
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from agents._files import create_empty
+from agents._install import UNKNOWN, requirement
 from agents.cli import references, terminal
 from agents.cli.exit_codes import FAILED
 from agents.exceptions import UserError
@@ -29,14 +31,18 @@ def new(
     }
     if taken := [path.name for path in files if path.exists() or path.is_symlink()]:
         raise UserError(f"{folder} already has {', '.join(taken)}. Name another folder.")
+    needed = requirement()
     try:
         folder.mkdir(parents=True, exist_ok=True)
+        create_empty(folder / ".env.example")  # A copy of it, for keys, takes its mode.
         for path, text in files.items():
-            filled = text.replace("$NAME", name).replace("$VERSION", version("handoff-agents"))
+            filled = text.replace("$NAME", name).replace("$REQUIREMENT", json.dumps(needed))
             path.write_text(filled, encoding="utf-8")
             terminal.result(str(path))
     except OSError as error:
         raise UserError(f"Cannot write in {folder}: {error.strerror}.") from None
+    if UNKNOWN in needed:
+        terminal.note(f"In pyproject.toml, put your clone's folder in place of /{UNKNOWN}.")
     terminal.note(
         ("\nNext:", "dim"),
         f"\n  cd {shlex.quote(str(folder))}",

@@ -14,7 +14,7 @@ from typing import Any
 from agents._util import resolved
 from agents.agent import Agent
 from agents.cli import references
-from agents.engine.roster import everyone_behind, reachable
+from agents.engine.roster import everyone_behind
 from agents.exceptions import UserError
 from agents.graph.structure import TeamLike, listed
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig
@@ -127,10 +127,9 @@ def _entry_of(home: ModuleType, where: str) -> object:
     if isinstance(named := getattr(home, "agent", None), Agent):
         return named
     names = _variables_of(home)
-    for behind in (reachable, everyone_behind):  # A pattern's members may hand back to the entry.
-        entries = [agent for agent in names if names.keys() <= set(behind(agent))]
-        if len(entries) == 1:
-            return entries[0]
+    entries = [agent for agent in names if names.keys() <= set(everyone_behind(agent))]
+    if len(entries) == 1:
+        return entries[0]
     if not names:
         raise UserError(f"{where} has no Agent at its top level. Name one, as {where}:NAME.")
     raise UserError(

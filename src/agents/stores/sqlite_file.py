@@ -11,6 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from agents._files import create_empty
 from agents.exceptions import StoreError
 
 IN_MEMORY = ":memory:"
@@ -76,6 +77,8 @@ class SQLiteFile:
                 raise StoreError(f"Cannot use {self.path}: {error}. {remedy}".strip()) from error
 
     def _open(self) -> sqlite3.Connection:
+        if self.path != IN_MEMORY:
+            create_empty(Path(self.path))  # SQLite gives the -wal and -shm files the same mode.
         connection = sqlite3.connect(
             self.path, timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -83,6 +86,8 @@ class SQLiteFile:
             # First, so that a file which `prepare` refuses is left as it was.
             self._prepare(connection)
             _use_write_ahead_log(connection)
+            # Otherwise most builds leave deleted text in the file's free pages.
+            connection.execute("PRAGMA secure_delete = ON")
         except BaseException:
             connection.close()
             raise

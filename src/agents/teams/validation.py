@@ -8,6 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
+from agents._install import upgrade_advice
 from agents.teams.problems import Place, Report, suggestion
 from agents.teams.spec import IGNORED_KEYS, VERSION, TeamSpec
 
@@ -32,7 +33,7 @@ def validated(data: Any, report: Report) -> TeamSpec:
         report.stop(
             ("version",),
             f"This team is in version {version} of the format, and this release reads up to "
-            f"{VERSION}. Upgrade handoff-agents.",
+            f"{VERSION}. {upgrade_advice()}",
         )
     data = {key: value for key, value in data.items() if not re.match(IGNORED_KEYS, str(key))}
     keys: dict[int, list[str]] = {}

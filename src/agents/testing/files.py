@@ -3,14 +3,13 @@
 from __future__ import annotations
 
 import json
-import secrets
 from dataclasses import dataclass
 from functools import cache
-from pathlib import Path
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
+from agents._install import upgrade_advice
 from agents._util import Json
 from agents.exceptions import UserError
 
@@ -34,7 +33,7 @@ class Format:
         if type(version) is not int or not 1 <= version <= self.version:
             raise UserError(
                 f"{place}: this is version {version!r:.20} of {self.name}, and the latest that "
-                f"this release reads is {self.version}. Upgrade handoff-agents."
+                f"this release reads is {self.version}. {upgrade_advice()}"
             )
 
     def parsed(self, kind: type[T], data: Any, place: object) -> T:
@@ -58,17 +57,3 @@ def encoded(value: Any, indent: int | None = None) -> bytes:
     """JSON and a line end. A lone surrogate, which UTF-8 cannot hold, becomes its JSON escape."""
     text = json.dumps(value, ensure_ascii=False, indent=indent) + "\n"
     return text.encode(errors="backslashreplace")
-
-
-def write_whole(path: Path, content: bytes) -> None:
-    """Leave either the old file or the whole of the new one."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.tmp")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        try:
-            draft.write_bytes(content)
-            draft.replace(path)
-        finally:
-            draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise UserError(f"Cannot write {path}: {error.strerror}.") from error

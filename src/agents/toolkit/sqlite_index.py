@@ -10,6 +10,7 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
+from agents._install import upgrade_advice
 from agents._util import needs_extra
 from agents.exceptions import StoreError
 from agents.stores.sqlite_file import SQLiteFile, transaction
@@ -128,7 +129,7 @@ def _prepare(db: sqlite3.Connection, path: object) -> None:
     if db.execute("PRAGMA application_id").fetchone() != (_APPLICATION_ID,):
         raise StoreError(f"{path} is a database of another kind. Give the index a file of its own.")
     if db.execute("PRAGMA user_version").fetchone() != (_FORMAT,):
-        raise StoreError(f"{path} was made by a later version of handoff-agents. Upgrade it.")
+        raise StoreError(f"{path} was made by a later version. {upgrade_advice()}")
 
 
 def _is_empty(db: sqlite3.Connection) -> bool:

@@ -9,17 +9,15 @@ from collections.abc import Iterable
 from dataclasses import KW_ONLY, asdict, dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from agents._files import write_whole
 from agents._measuring import quantile_of
 from agents._rows import read_text
 from agents._util import Json
 from agents.exceptions import UserError
 from agents.testing.evals.printing import dollars, duration, joined, named, share, table
-from agents.testing.files import Format, encoded, write_whole
-
-if TYPE_CHECKING:
-    pass
+from agents.testing.files import Format, encoded
 
 REPORT = Format("agents-eval-report", 1, "Give a file that EvalReport.save wrote.")
 

@@ -7,9 +7,10 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from agents._files import make_folder, open_private, write_whole
 from agents._util import logger
 from agents.exceptions import UserError
-from agents.testing.files import encoded, write_whole
+from agents.testing.files import encoded
 from agents.testing.replay.format import RECORDING, Recorded
 
 _tapes: WeakValueDictionary[Path, Tape] = WeakValueDictionary()
@@ -58,8 +59,8 @@ class Tape:
         self._check_file_is_ours()
         content = line if self._size else encoded(RECORDING.header) + line
         try:
-            self.path.parent.mkdir(parents=True, exist_ok=True)
-            with self.path.open("ab" if self._size else "xb") as file:
+            make_folder(self.path.parent)
+            with open_private(self.path, "ab" if self._size else "xb") as file:
                 self._size += file.write(content)
         except OSError as error:
             raise UserError(f"Cannot write {self.path}: {error.strerror}.") from error
