@@ -50,10 +50,8 @@ class CachedModel(Wrapper):
         super().__init__(model)
         if ttl is None or max_entries is None:
             raise UserError("A cache is bounded: give ttl and max_entries as numbers.")
-        if ttl is not None:
-            check_seconds("ttl", ttl)
-        if max_entries is not None:
-            check_count("max_entries", max_entries)
+        check_seconds("ttl", ttl)
+        check_count("max_entries", max_entries)
         if scope is not None and (not callable(scope) or inspect.iscoroutinefunction(scope)):
             raise UserError(
                 f"scope is a plain function that returns the current user's id, not {scope!r:.200}."

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import re
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
@@ -14,6 +13,7 @@ from agents.models.failures import is_transient
 from agents.models.interface import Model, ModelReply, ModelRequest
 from agents.wrappers.cache import CachedModel, Place, Scope
 from agents.wrappers.request_key import request_key
+from agents.wrappers.wording import plain_wording
 
 if TYPE_CHECKING:
     from agents.triage import Embedder
@@ -21,15 +21,13 @@ if TYPE_CHECKING:
 MAX_QUESTION_CHARS = 500
 """A longer text can differ where it matters and still have much the same vector."""
 
-# An embedder barely tells order 1041 from order 1042, or one address from another.
-_IDENTIFIER = re.compile(r"[\d@_/]")
-
 
 class SemanticCachedModel(CachedModel):
-    """Repeats a text reply when the user's last message means the same, and all else is identical.
+    """Repeats a text reply when the user's last message is reworded, and all else is identical.
 
-    `scope` is required, since a reply to one person's question may not suit, or be meant for,
-    another. `threshold` is the least cosine similarity. The default embedder is `OnnxEmbedder()`.
+    The two messages must differ only in ways that are known to be harmless, and the embedder must
+    agree: `threshold` is the least cosine similarity, and the default is `OnnxEmbedder()`.
+    `scope` is required, since a reply to one person may not suit, or be meant for, another.
     """
 
     def __init__(
@@ -59,8 +57,7 @@ class SemanticCachedModel(CachedModel):
         question = _question(items[-1]) if items else None
         if not (question and (vector := await self._unit_vector(question))):
             return None
-        words = (word.strip("\"'().,:;!?") for word in question.split())
-        items[-1] = Message("user", " ".join(filter(_IDENTIFIER.search, words)))
+        items[-1] = Message("user", plain_wording(question))
         return Place(scope, request_key(request, items), vector)
 
     def _find(self, place: Place) -> ModelReply | None:
