@@ -1,3 +1,5 @@
+import asyncio
+
 import pytest
 
 from agents import UserError
@@ -35,7 +37,7 @@ async def test_a_file_is_one_source_however_it_is_reached(tmp_path, monkeypatch)
     retriever = Retriever()
     for path in ("docs", "docs/../docs/a.md", tmp_path):
         await retriever.add_files(path)
-    assert await retriever.sources() == [(tmp_path / "docs/a.md").resolve().as_posix()]
+    assert await retriever.sources() == ["docs/a.md"]
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -120,3 +122,81 @@ async def test_a_bad_file_does_not_keep_a_deleted_one(helped, tmp_path):
     with pytest.raises(UserError, match="others were added"):
         await helped.add_files(tmp_path / "help", source="help")
     assert await helped.sources() == ["help/b.md"]
+
+
+async def texts(retriever):
+    return sorted(one.text for one in await retriever.search("apples beans corn dates", limit=9))
+
+
+@pytest.mark.parametrize("order", [1, -1])
+@pytest.mark.parametrize(
+    "additions",
+    [
+        [("help", "help"), ("other", "help/faq")],
+        [("help", "help"), ("other/b.md", "help/extra.md")],
+        [("help", "help"), ("help/.drafts", "help/.drafts")],
+        [("help", None), ("help/.drafts", None)],
+        [("help", None), ("help/.drafts/d.md", None)],
+        [("help", None), ("second/help", None)],
+        [("help", "help"), ("second/help", None)],
+    ],
+)
+async def test_no_refresh_drops_or_replaces_another_source(tmp_path, additions, order):
+    write(tmp_path, {"help/a.md": "Apples", "help/faq/b.md": "Beans", "other/b.md": "Corn"})
+    write(tmp_path, {"help/.drafts/d.md": "Corn", "second/help/a.md": "Corn"})
+    for again in (False, True):
+        for path, source in additions[::order]:
+            retriever = Retriever(tmp_path / "i.db")
+            assert bool(await retriever.add_files(tmp_path / path, source=source)) is not again
+    assert await texts(retriever) == ["Apples", "Beans", "Corn"]
+    assert str(tmp_path) not in str(await retriever.sources())
+
+
+@pytest.mark.parametrize("refreshed", ["help", "help/faq"])
+@pytest.mark.parametrize("is_named", [True, False])
+@pytest.mark.parametrize("order", [1, -1])
+async def test_either_nested_folder_drops_a_deleted_file(tmp_path, refreshed, is_named, order):
+    write(tmp_path, {"help/a.md": "Apples", "help/faq/b.md": "Beans", "help/faq/c.md": "Corn"})
+    retriever = Retriever()
+    for path in ["help", "help/faq"][::order]:
+        await retriever.add_files(tmp_path / path, source=path if is_named else None)
+    (tmp_path / "help/faq/b.md").unlink()
+    await retriever.add_files(tmp_path / refreshed, source=refreshed if is_named else None)
+    assert await texts(retriever) == ["Apples", "Corn"]
+
+
+async def test_namesakes_added_at_once_are_both_kept(tmp_path):
+    write(tmp_path, {"one/a.md": "Apples", "two/a.md": "Beans"})
+    retriever = Retriever()
+    await asyncio.gather(*(retriever.add_files(tmp_path / n / "a.md") for n in ("one", "two")))
+    assert await retriever.sources() == ["a.md", "a.md (2)"]
+    await retriever.remove(str(tmp_path / "one/a.md"))
+    assert await texts(retriever) == ["Beans"]
+
+
+async def test_a_named_folder_may_move(helped, tmp_path):
+    (tmp_path / "help").rename(tmp_path / "moved")
+    (tmp_path / "moved/a.md").unlink()
+    assert await helped.add_files(tmp_path / "moved", source="help") == ["help/a.md"]
+
+
+@pytest.mark.parametrize("source", [None, "help"])
+async def test_files_as_the_first_release_indexed_them(tmp_path, source):
+    write(tmp_path, {"help/a.md": "Apples", "help/c.md": b"\0\0C"})
+    retriever, folder = Retriever(), source or (tmp_path / "help").resolve().as_posix()
+    for name, text in {"a.md": "Apples", "b.md": "Beans", "c.md": "Corn"}.items():
+        await retriever.index.put(
+            f"{folder}/{name}", "file:0", [Passage(f"{folder}/{name}", "", text)], []
+        )
+    assert str(tmp_path) not in str(await retriever.search("apples"))
+    with pytest.raises(UserError, match="others were added"):
+        await retriever.add_files(tmp_path / "help", source=source)
+    assert await texts(retriever) == ["Apples", "Corn"]
+    assert "help/a.md" in await retriever.sources()
+
+
+async def test_a_mistyped_path_takes_no_name(tmp_path):
+    write(tmp_path, {"help/a.md": "Apples"})
+    with pytest.raises(UserError, match="No such file"):
+        await (retriever := Retriever()).add_files(tmp_path / "hlep/a.md")
+    assert await retriever.add_files(tmp_path / "help/a.md") == ["a.md"]

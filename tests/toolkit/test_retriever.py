@@ -254,12 +254,3 @@ async def test_with_a_real_embedder(tmp_path):
     for other in (OnnxEmbedder(pooling="cls"), OnnxEmbedder(prefix="query: ")):
         with pytest.raises(UserError, match="another embedder"):
             await Retriever(tmp_path / "i.db", other).search("money")
-
-
-async def test_a_link_with_no_suffix_is_read_as_its_target(tmp_path):
-    (real := tmp_path / "real.md").write_text("Lamps")
-    (tmp_path / "latest").symlink_to(real)
-    retriever = Retriever()
-    assert await retriever.add_files(tmp_path / "latest") == [real.as_posix()]
-    await retriever.remove("")
-    assert await retriever.sources() == [real.as_posix()]

@@ -16,7 +16,7 @@ class Passage:
     """A piece of a source."""
 
     source: str
-    """The name, path or URL that it was added under."""
+    """The name or URL that it was added under."""
 
     heading: str
     """The headings above it, joined by " > "."""

@@ -8,6 +8,7 @@ import math
 import os
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 from agents._numbers import check_count
@@ -19,6 +20,7 @@ from agents.tool import FunctionTool, function_tool
 from agents.toolkit.chunking import passages_of
 from agents.toolkit.files import KINDS, MAX_CHARS, files_in, read_file
 from agents.toolkit.index import Index, Passage, Vector
+from agents.toolkit.sources import Addition, Origin, digest_in, origin_of
 from agents.toolkit.sqlite_index import SQLiteIndex
 from agents.toolkit.web_reader import WebReader
 from agents.triage.matching import Embedder
@@ -32,7 +34,6 @@ _SAME_EMBEDDER = 0.99  # Processors and hosted models round a little differently
 _MAX_QUERY_CHARS = 2000
 _CANDIDATES = 50
 _RANK_DAMPING = 60  # The usual constant of reciprocal rank fusion.
-_FROM_FILE = "file:"
 
 
 class Retriever:
@@ -70,6 +71,8 @@ class Retriever:
         self._chunking = chunk_size, chunk_overlap
         self._min_similarity = min_similarity
         self._fingerprint: Vector | None = None
+        self._chosen: dict[str, Origin | None] = {}
+        """The names given to files, which an `add_files` beside the first may not see yet."""
 
     async def add_text(self, text: str, *, source: str, title: str = "") -> bool:
         """Add a source, or replace the one of that name. False if nothing had changed."""
@@ -89,45 +92,54 @@ class Retriever:
     ) -> list[str]:
         """Add a file, or make the index match a folder. Gives the sources that changed or went.
 
-        `source` stands for `path` in the sources' names, which are otherwise absolute paths. If
-        some files cannot be read, the rest are added before the error that lists them.
+        `source` stands for `path` in the sources' names, which otherwise begin with its last part.
+        If some files cannot be read, the rest are added before the error that lists them.
         """
         given = Path(path).expanduser()
-        root = given.resolve()
-        name = _source_name(source or root.as_posix()).rstrip("/")
-        if root.suffix.lower() not in KINDS and given.is_symlink() and given.is_file():
-            root = given.absolute()  # Only the link's name says what kind of file it is.
-        files = await asyncio.to_thread(_named_files, root, name)
+        root = Path(os.path.realpath(given))
+        owner = _source_name(source).rstrip("/") if source else ""
+        found = await asyncio.to_thread(lambda: files_in(root) if root.is_dir() else [root])
         versions = await self.index.versions()
-        is_folder = name not in files
-        gone = [
-            old
-            for old, version in (versions.items() if is_folder else ())
-            if old.startswith(f"{name}/") and version.startswith(_FROM_FILE) and old not in files
-        ]
+        held = self._chosen | {name: origin_of(name, each) for name, each in versions.items()}
+        addition = Addition(root, owner or Path(os.path.abspath(given)).name, owner, held)
+        files = addition.name(found)
+        self._chosen |= {name: Origin(owner, file) for name, file in files.items()}
+        gone = [name for name in addition.left_over(files) if name in versions]
         if not files and not gone:
             raise UserError(f"There is no file in {root} that ends in {', '.join(KINDS)}.")
         changed, problems = [], []
         for each, file in files.items():
             try:
-                title, text = await asyncio.to_thread(read_file, file)
+                # If it is a link, its own name says what kind of file it is.
+                title, text = await asyncio.to_thread(read_file, given if file == root else file)
                 _check_length(each, text)
             except UserError as error:
                 problems.append(str(error))
+                self._chosen.pop(each, None)
+                # If it was to get a new name, it keeps its old one.
+                gone = [old for old in gone if held[old] != Origin(None, file)]
                 continue
-            if await self._add(each, title, text, versions.get(each), _FROM_FILE):
+            if await self._add(each, title, text, versions.get(each), Origin(owner, file)):
                 changed.append(each)
         if problems and len(problems) == len(files):
             raise UserError("\n".join(listed(problems)))
         for old in gone:  # Last, so that a call that fails loses nothing.
             await self.index.remove(old)
+            self._chosen.pop(old, None)
         if problems:
             raise UserError("\n".join([*listed(problems), "The others were added."]))
         return [*gone, *changed]
 
     async def remove(self, source: str) -> None:
-        """Forget a source, if it is there."""
-        await self.index.remove(source and _source_name(source))
+        """Forget a source, if it is there. A file's absolute path also names it."""
+        names = [_source_name(source)]
+        if os.path.isabs(source) and source not in (versions := await self.index.versions()):
+            file = Path(os.path.realpath(source))
+            origins = {name: origin_of(name, version) for name, version in versions.items()}
+            names = [name for name, origin in origins.items() if origin and origin.location == file]
+        for name in names:
+            await self.index.remove(name)
+            self._chosen.pop(name, None)
 
     async def sources(self) -> list[str]:
         """The names of all that has been added, in alphabetical order."""
@@ -146,7 +158,7 @@ class Retriever:
             nearest = await self.index.nearest(vector, candidates)
             # First, so that it settles ties.
             rankings.insert(0, [one for one, cosine in nearest if cosine >= self._min_similarity])
-        return _fused(rankings)[:limit]
+        return await self._without_paths(_fused(rankings)[:limit])
 
     def as_tool(
         self, name: str = "search_documents", description: str | None = None, *, limit: int = 5
@@ -167,18 +179,30 @@ class Retriever:
         )
 
     async def _add(
-        self, source: str, title: str, text: str, known: str | None, origin: str = ""
+        self, source: str, title: str, text: str, known: str | None, origin: Origin | None = None
     ) -> bool:
         await self._check_embedder(to_add=True)
-        version = origin + hashlib.sha256(json_bytes([title, text, self._chunking])).hexdigest()
-        if version == known:
+        digest = hashlib.sha256(json_bytes([title, text, self._chunking])).hexdigest()
+        if known and (digest_in(known) if origin else known) == digest:
             return False
         passages = await asyncio.to_thread(
             passages_of, encodable(text), source, encodable(title[:200]), *self._chunking
         )
         vectors = await self._embed([f"{one.heading}\n{one.text}".strip() for one in passages])
-        await self.index.put(source, version, passages, vectors)
+        await self.index.put(
+            source, origin.version(digest) if origin else digest, passages, vectors
+        )
         return True
+
+    async def _without_paths(self, passages: list[Passage]) -> list[Passage]:
+        """An index may call a file by its absolute path until the file is next added."""
+        paths = {one.source for one in passages if os.path.isabs(one.source)}
+        versions = await self.index.versions() if paths else {}
+        files = {p for p in paths if origin_of(p, versions.get(p, "")) == Origin(None, Path(p))}
+        return [
+            replace(one, source=Path(one.source).name) if one.source in files else one
+            for one in passages
+        ]
 
     async def _check_embedder(self, *, to_add: bool) -> None:
         """Vectors from two embedders cannot be compared, and mixing them would raise no error."""
@@ -204,12 +228,6 @@ class Retriever:
         if len(vectors) != len(texts) or len(sizes) != 1 or 0 in sizes:
             raise ModelBehaviorError("An embedder must give one vector a text, all of one size.")
         return await asyncio.to_thread(lambda: [_unit(vector) for vector in vectors])
-
-
-def _named_files(root: Path, name: str) -> dict[str, Path]:
-    if not root.is_dir():
-        return {name: root}
-    return {encodable(f"{name}/{f.relative_to(root).as_posix()}"): f for f in files_in(root)}
 
 
 def _source_name(source: str) -> str:
