@@ -5,14 +5,22 @@ from __future__ import annotations
 import csv
 import io
 import json
+import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from agents.exceptions import UserError
 
 _LISTED_PROBLEMS = 10
+TEXT_FIELDS = (
+    *("text", "request", "input", "message", "question", "prompt", "query", "utterance"),
+    *("sentence", "instruction", "user_input", "user_message", "user_query", "customer_message"),
+)
+"""What people call the user's words. The first that a file has is used."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,11 +33,15 @@ class Row:
 
     def first(self, names: Sequence[str]) -> Any:
         """The value under the first of these names that the row has."""
-        return next(value for name in names for key, value in self.cells if plain(key) == name)
+        return next(value for name in names for key, value in self.cells if field_name(key) == name)
 
 
 def plain(name: str) -> str:
     return " ".join(name.split()).casefold()
+
+
+def field_name(heading: str) -> str:
+    return re.sub(r"[ -]", "_", plain(heading))
 
 
 def listed(problems: list[str]) -> list[str]:
@@ -65,26 +77,41 @@ def json_lines(path: Path, remedy: str) -> Iterator[tuple[str, Any]]:
             continue
         place = f"{path}, line {number}"
         try:
-            value = json.loads(line)
+            value = json.loads(line, object_pairs_hook=partial(_object, place))
         except (ValueError, RecursionError) as error:
             cause = getattr(error, "msg", error)
             raise UserError(f"{place}: this is not JSON ({cause}). {remedy}") from None
         yield place, value
 
 
-def _has(headings: Sequence[str], required: Sequence[Sequence[str]]) -> bool:
-    present = set(map(plain, headings))
-    return all(present.intersection(names) for names in required)
+def _object(place: str, pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    if len(whole := dict(pairs)) < len(pairs):
+        ((key, _),) = Counter(key for key, _ in pairs).most_common(1)
+        raise UserError(f"{place}: {key!r:.80} is given twice. For several values, use a list.")
+    return whole
+
+
+def _lacking(headings: Sequence[str], required: Sequence[Sequence[str]]) -> list[Sequence[str]]:
+    present = set(map(field_name, headings))
+    return [names for names in required if present.isdisjoint(names)]
+
+
+def _complaint(headings: Sequence[str], required: Sequence[Sequence[str]]) -> str:
+    lacking = _lacking(headings, required)
+    wanted = " and no ".join(json.dumps(names[0]) for names in lacking)
+    others = "".join(f" For {n[0]}, these also do: {', '.join(n[1:])}." for n in lacking)
+    found = ", ".join(map(repr, headings)) or "nothing"
+    return f"there is no {wanted}, only {found:.200}.{others}"
 
 
 def _json_rows(path: Path, required: Sequence[Sequence[str]]) -> Iterator[Row]:
     usual = [names[0] for names in required]
     shape = f"Each line is one object, such as {json.dumps(dict.fromkeys(usual, '...'))}."
     for place, record in json_lines(path, shape):
-        if not isinstance(record, dict) or not _has(list(record), required):
-            raise UserError(
-                f"{place}: there is no {' or no '.join(map(json.dumps, usual))}. {shape}"
-            )
+        if not isinstance(record, dict):
+            raise UserError(f"{place}: this is not an object. {shape}")
+        if _lacking(list(record), required):
+            raise UserError(f"{place}: {_complaint(list(record), required)} {shape}")
         yield Row(place, list(record.items()))
 
 
@@ -115,14 +142,20 @@ def _header(
     path: Path, lines: list[str], required: Sequence[Sequence[str]]
 ) -> tuple[int, str, list[str]]:
     """The header's line number, delimiter and cells. Spreadsheets put titles above it."""
+    tried: list[tuple[int, list[str]]] = []
     for number, line in enumerate(lines[:20], 1):
         for delimiter in ",;\t|":
             # A heading is short, and csv refuses very long cells.
             cells = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True))
-            if _has(cells, required):
+            if not _lacking(cells, required):
                 return number, delimiter, cells
-    usual = ",".join(names[0] for names in required)
+            tried.append((number, cells))
+    number, cells = min(
+        tried,
+        key=lambda each: (len(_lacking(each[1], required)), len(each[1]) < 2),
+        default=(1, []),
+    )
     raise UserError(
-        f"{path}, line 1: there is no header. Begin a CSV file with a line that has {usual}. "
-        "A JSON Lines file's name must end in .jsonl."
+        f"{path}, line {number}: {_complaint(cells, required)} A CSV file begins with its "
+        "headings, and a JSON Lines file's name ends in .jsonl."
     )

@@ -91,16 +91,19 @@ def test_a_tool_that_ends_every_case_is_a_score(agents, project, write):
 
 @pytest.mark.parametrize(
     ("cases", "more"),
-    [("input,rubric\nhello,Polite.\n", []), ("input\nhello\n", ["--scorer", "marks.py:polite"])],
+    [
+        ("input,rubric\nhello,Polite.\n", ["--judge", "gpt-5.6-luna"]),
+        ("input\nhello\n", ["--scorer", "marks.py:polite"]),
+    ],
 )
 def test_a_judge_with_no_key_is_no_score(agents, project, write, cases, more):
     write("c.csv", cases)
-    write("marks.py", "from agents.testing import Judge\npolite = Judge('Polite.')")
+    write("marks.py", "from agents.testing import Judge\npolite = Judge('Polite.', 'gpt-5.6-luna')")
     result = agents("eval", "suite", "desk.py", "c.csv", "--save", "r.json", *more, code=2)
     assert "No API key" in result.stderr and not (project / "r.json").exists()
 
 
 def test_a_suite_that_was_partly_scored_is_saved(agents, write):
     write("c.csv", "input,rubric,contains\nhello,Polite.,\nhello you,,Hello\n")
-    agents("eval", "suite", "desk.py", "c.csv", "--save", "r.json", code=1)
+    agents("eval", "suite", "desk.py", "c.csv", "--judge", "m", "--save", "r.json", code=1)
     assert EvalReport.load("r.json").pass_rate == 0.5

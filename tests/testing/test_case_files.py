@@ -75,7 +75,12 @@ def test_a_history_a_context_and_an_output_that_is_false(read):
         ("a.csv", "input,contains\nhi,['a']", "straight double quotes"),
         ("a.csv", "input,forbidden_tools\nhi,pay delete", "has 'pay delete', but a tool's name"),
         ("a.csv", "input,expected\n", "has no cases"),
-        ("a.csv", "hi,there", "no header"),
+        ("a.csv", "hi,there", 'there is no "input"'),
+        (
+            "a.jsonl",
+            '{"input": "x", "excludes": "a", "excludes": "b"}',
+            "'excludes' is given twice",
+        ),
         ("a.jsonl", '{"expected": "x"}', 'line 1: there is no "input"'),
         ("a.jsonl", '{"input": 5}', "line 1: The input is a string"),
         ("a.jsonl", '{"input": "x", "arguments": {"order": 7}}', "a tool's name and its arguments"),
@@ -106,16 +111,17 @@ def test_errors_name_the_line_and_the_remedy(read, name, content, complaint):
         ("banned_words", "excludes"),
         ("should_include", "contains"),
         ("regex", "matches"),
+        ("expcted_agnt", "agent"),
+        ("forbiden", "forbidden_tools"),
+        ("shoud_not_contian", "excludes"),
         ("criteria", "rubric"),
     ],
 )
-def test_another_name_for_an_expectation_draws_one_warning(read, heading, field, caplog):
-    cases = read(f"input,contains,{heading}\na,b,c\nd,e,f")
-    (warning,) = caplog.messages
-    assert heading in warning and f"Write {field!r}" in warning
-    assert list(cases[0].metadata.values()) == ["c"]
+def test_another_name_for_an_expectation_is_refused(read, heading, field):
+    with pytest.raises(UserError, match=f"line 2: there is no field .* Write {field!r}"):
+        read(f"input,contains,{heading}\na,b,c")
 
 
-def test_other_columns_draw_no_warning(read, caplog):
+def test_other_columns_are_metadata(read):
     (case,) = read("input,notes,owner,order,no,category,expected_priority,\na,1,2,3,4,5,6,")
-    assert len(case.metadata) == 6 and not caplog.text
+    assert len(case.metadata) == 6

@@ -59,8 +59,8 @@ def team(bank):
         ("tools", "pay", "broken", "missing broken"),
         ("tool_order", ["pay", "clerk"], ["clerk", "pay"], "expected clerk, pay; called"),
         ("arguments", {"pay": {"amount": 5}}, {"pay": [{"to": "ann"}, {"to": "bob"}]}, '"ann"'),
-        ("arguments", {"pay": {}}, {"gone": {}}, "expected gone with {}; called broken"),
-        ("forbidden_tools", "delete", "broken", "called broken (failed)"),
+        ("arguments", {"pay": {}}, {"broken": {}}, "expected broken with {}; called broken"),
+        ("forbidden_tools", "final_output", "broken", "called broken (failed)"),
     ],
 )
 async def test_each_expectation_can_pass_and_fail(bank, name, right, wrong, reason):
@@ -69,29 +69,27 @@ async def test_each_expectation_can_pass_and_fail(bank, name, right, wrong, reas
     assert fault.startswith(f"{name}: ") and reason in fault
 
 
-@pytest.mark.parametrize("fields", [{"agent": "Biling"}, {"path": ["triage", "Biling"]}])
-async def test_an_unknown_agent_draws_a_warning_before_any_case_runs(fields, caplog):
-    triage = Agent("triage", model=FunctionModel(lambda _: caplog.text or "Not warned."))
+@pytest.mark.parametrize("fields", [{"agent": "Biling"}, {"path": ["parrot", "Biling"]}])
+async def test_an_unknown_agent_is_refused_before_any_case_runs(fields):
+    triage = parrot()
     triage.handoffs = [Agent("Billing", handoffs=[triage, Agent("refunds")])]
-    report = await evaluate(triage, [Case("a", agent="REFUNDS"), Case("b", **fields)])
-    assert caplog.messages[0].startswith("Case 'b': no handoff leads to 'Biling'. Did you mean")
-    assert "no handoff leads to" in report.results[0].output
+    with pytest.raises(UserError, match=r"^Case 'b': no handoff leads to 'Biling'\. Did you mean"):
+        await evaluate(triage, [Case("a", agent="REFUNDS"), Case("b", **fields)])
+    assert not triage.model.requests
 
 
-async def test_a_path_may_go_through_namesakes(caplog):
+async def test_a_path_may_go_through_namesakes():
     second = scripted("a", call("transfer_to_z"), handoffs=[scripted("z", "Done.")])
     first = scripted("a", call("transfer_to_a"), handoffs=[second])
     assert (await only(first, Case("b", path=["a", "a#2", "z"]))).faults == []
-    assert not caplog.text
 
 
-async def test_any_agent_may_be_behind_a_handoff_that_picks_its_target(caplog):
+async def test_any_agent_may_be_behind_a_handoff_that_picks_its_target():
     picks = Handoff(
         "pick", "Picks.", {}, lambda *_: asyncio.sleep(0, scripted("z", "Done.")), "any"
     )
     entry = scripted("a", call("pick"), handoffs=[picks])
     assert (await only(entry, Case("b", agent="z"))).faults == []
-    assert not caplog.text
 
 
 async def test_a_star_forbids_the_tools_that_are_not_named(bank):
@@ -247,6 +245,21 @@ async def test_a_judge_sees_the_calls_and_replays(bank, tmp_path):
     assert "paid ann" in last_words(inner.requests[0])
 
 
+@pytest.mark.parametrize("given_to", ["run", "agent", "member"])
+async def test_a_judge_with_no_model_uses_the_runs(wire, given_to):
+    model = ScriptedModel(["Hello.", call("final_output", {"reason": "Kind.", "passed": True})])
+    agent = Agent("a", model=None if given_to == "run" else model)
+    config = {"model": model} if given_to == "run" else None
+    entry = Pipeline("p", steps=[agent]) if given_to == "member" else agent
+    assert (await only(entry, Case("a", rubric="x"), run_config=config)).passed
+    assert wire.requests() == []
+
+
+async def test_a_scorer_may_read_an_expectation_of_its_own():
+    case = Case("a", metadata={"expected_length": 1})
+    assert (await only(parrot(), case, scorers=[lambda c, r: bool(c.metadata)])).passed
+
+
 async def test_a_judge_with_no_verdict_fails_the_case():
     result = await only(parrot(), Case("a", rubric="x"), judge=FunctionModel(lambda _: "PASS!"))
     assert "MaxTurnsExceeded" in result.faults[0]
@@ -273,6 +286,8 @@ async def test_the_bar_goes_to_a_terminal_on_standard_error(capsys, monkeypatch)
         (Case("a"), {}, "a list of Case"),
         ([Case("a", metadata={"answer": "b"})], {}, "'a' expects nothing. Nothing reads answer"),
         ([Case("a")], {"scorers": ["contains"]}, "scorers are functions"),
+        ([Case("a", contains="a", metadata={"expcted_mood": 1})], {}, "nothing checks 'expcted_m"),
+        ([Case("a", metadata={"expect": {}})], {"scorers": [Judge("x")]}, "nothing checks"),
         ([Case("a")], {"concurrency": 0}, "1 or more"),
         ([Case("a")], {"timeout": 0}, "positive number"),
         ([Case("a")], {"judge": Judge("x")}, "A Judge is a scorer"),

@@ -32,6 +32,21 @@ def test_files_as_people_save_them(read, name, content):
     assert read(content, name) == [("Olá, refund", "billing"), ("hi", None)]
 
 
+@pytest.mark.parametrize(
+    ("name", "content"),
+    [
+        ("a.csv", "text,intent\nrefund,billing"),
+        ("a.csv", "Question;Category\nrefund;Billing"),
+        ("a.csv", "User Message,Expected-Agent\nrefund,billing"),
+        ("a.csv", "instruction,category,intent\nrefund,BILLING,get_refund"),
+        ("a.csv", "utterance,category,intent\nrefund,money,billing"),
+        ("a.jsonl", '{"text": "refund", "label": 3, "label_text": "billing"}'),
+    ],
+)
+def test_the_usual_headings(read, name, content):
+    assert read(content, name) == [("refund", "billing")]
+
+
 def test_line_separators_inside_json_text(read):
     assert read('{"text": "a\u2028b", "agent": "none"}', "a.jsonl") == [("a\u2028b", None)]
 
@@ -45,13 +60,16 @@ def test_line_separators_inside_json_text(read):
         ("a.csv", "text,agent\n,billing", "line 2: the request must be text"),
         ("a.csv", "text,agent\nwell, hello,billing", "line 2: there are 3 cells"),
         ("a.csv", 'text,agent\n"open,billing\nx,billing', "line 2.*Close each quoted cell"),
-        ("a.csv", "refund,billing", "no header"),
-        ("a.csv", "", "no header"),
+        ("a.csv", "refund,billing", """no "text" and no "agent", only 'refund', 'billing'"""),
+        ("a.csv", "", "only nothing"),
+        ("a.csv", "May\n\ntext;kind\nx;y", 'line 3: there is no "agent", only .*intent, category'),
+        ("a.csv", "text,intent,team\nx,billing,none", "line 2: intent and team name different"),
+        ("a.csv", "text,agent,team\nx,none,none\ny,biling,billing", "line 3.*Did you mean"),
         ("a.csv", "text,agent\n", "no labelled requests"),
         ("a.csv", "text,agent\n" + "x,y\n" * 25, "And 15 more"),
         ("a.csv", "text,agent\nOlá,billing".encode("cp1252"), "line 2: this is not UTF-8"),
         ("a.jsonl", '\n{"text": "x"', "line 2: this is not JSON"),
-        ("a.jsonl", '{"text": "x"}', 'line 1: there is no "text" or no "agent"'),
+        ("a.jsonl", '{"text": "x"}', 'line 1: there is no "agent"'),
         ("a.jsonl", '["x", "billing"]', "line 1.*one object"),
         ("a.jsonl", '{"text": 5, "agent": "billing"}', "must be text"),
         ("a.jsonl", '{"text": "x", "agent": ["billing"]}', "Did you mean 'billing'"),

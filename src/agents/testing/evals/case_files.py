@@ -9,8 +9,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from agents._rows import Row, is_json, listed, plain, read_rows
-from agents._util import Json, logger
+from agents._rows import TEXT_FIELDS, Row, field_name, is_json, listed, read_rows
+from agents._util import Json
 from agents.exceptions import UserError
 from agents.testing.evals.cases import EXPECTATIONS, NAME_LISTS, PHRASE_LISTS, TEXTS, Case
 from agents.testing.evals.headings import remedy_for
@@ -18,7 +18,7 @@ from agents.testing.evals.headings import remedy_for
 _FIELDS = ("input", "name", *EXPECTATIONS, "approve", "context")
 # The first name present is used.
 _OTHER_NAMES = {
-    "input": ("text", "request", "message", "question", "prompt"),
+    "input": tuple(name for name in TEXT_FIELDS if name != "input"),
     "name": ("id",),
     "expected": ("expected_output",),
 }
@@ -29,33 +29,22 @@ def read_cases(path: str | os.PathLike[str]) -> list[Case]:
     """The cases in a CSV or JSON Lines file. All bad rows are reported at once."""
     file = Path(path)
     cases, problems = [], []
-    unread: dict[str, str] = {}
     for row in read_rows(file, ("input", *_OTHER_NAMES["input"])):
         try:
-            cases.append(case := _case(row, in_csv=not is_json(file)))
-            unread |= {_key(name): name for name, _ in row.cells if _key(name) in case.metadata}
+            cases.append(_case(row, in_csv=not is_json(file)))
         except UserError as error:
             problems.append(f"{row.place}: {error}")
     if problems:
         raise UserError("\n".join(listed(problems)))
     if not cases:
         raise UserError(f"{path} has no cases. Give at least one.")
-    for heading in unread.values():
-        if remedy := remedy_for(heading):
-            logger.warning(
-                "%s: %r is not a field, so it is only metadata. %s.", path, heading, remedy
-            )
     return cases
-
-
-def _key(heading: str) -> str:
-    return re.sub(r"[ -]", "_", plain(heading))
 
 
 def _case(row: Row, in_csv: bool) -> Case:
     rest: Json = {}
     for heading, value in row.cells:
-        name = _key(heading)
+        name = field_name(heading)
         if name in rest and name in _FIELDS:
             raise UserError(f"{name} is given twice. For several values, use a JSON list.")
         rest[name] = value
@@ -69,8 +58,8 @@ def _case(row: Row, in_csv: bool) -> Case:
             fields[field] = _lenient(field, value)
     for name in rest:
         # A mistyped expectation would never be checked, and so would never fail.
-        if meant := get_close_matches(name, EXPECTATIONS, n=1, cutoff=0.8):
-            remedy = remedy_for(name) or f"Write {meant[0]!r}"
+        meant = get_close_matches(name, EXPECTATIONS, n=1, cutoff=0.8)
+        if remedy := remedy_for(name) or (meant and f"Write {meant[0]!r}"):
             raise UserError(f"there is no field {name!r}. {remedy}, or use a name less like it.")
     return Case(**fields, metadata={name: value for name, value in rest.items() if name})
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from difflib import get_close_matches
 
 # Of the subjects, the first that a heading has is the one that it is about.
 _SUBJECTS = {
@@ -28,11 +29,30 @@ _HEADING = re.compile(
 )
 _OPPOSITES = {"contains": "excludes", "tools": "forbidden_tools"}
 _LONGEST = 40
+_DEMANDS = ("expect", "expectations", "must", "should", "shouldnt", "assert", "assertions")
+_SPELLINGS = """expected forbidden should contain contains exclude include agent tools arguments
+answer output"""
+
+
+def sounds_expected(heading: str) -> bool:
+    """Whether it demands something of a run, though perhaps nothing that we can check."""
+    first = next(iter(_words(heading)), "")
+    is_near = get_close_matches(first, ["expected", "forbidden"], cutoff=0.8)
+    return bool(remedy_for(heading) or is_near or first in _DEMANDS)
 
 
 def remedy_for(heading: str) -> str | None:
-    """What to do about a heading that reads as an expectation. None if it does not."""
-    letters = re.sub(r"[\W_]", "", heading.casefold())
+    """What to do about a heading that reads as an expectation, however spelt. Otherwise None."""
+    words = _words(heading)
+    respelt = (get_close_matches(w, _SPELLINGS.split(), n=1, cutoff=0.8) or [w] for w in words)
+    return _remedy("".join(words)) or _remedy("".join(word for (word,) in respelt))
+
+
+def _words(heading: str) -> list[str]:
+    return re.findall(r"[^\W_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", heading).casefold())
+
+
+def _remedy(letters: str) -> str | None:
     if len(letters) > _LONGEST or not (words := _HEADING.fullmatch(letters)):
         return None
     subject = next((name for name in _SUBJECTS if words[name]), None)

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from agents.agent import Agent
+from agents.engine.roster import everyone_behind
 from agents.exceptions import UserError
 from agents.run import Runner
+from agents.run_config import RunConfig
 from agents.testing.evals.checks import path_of
 from agents.testing.evals.report import Score
 from agents.tool_output import to_plain
@@ -40,7 +42,7 @@ class Verdict:
 
 
 class Judge:
-    """A scorer that asks `model`, or the default model, whether a run meets `rubric`."""
+    """A scorer that asks `model`, or else the run's own, whether a run meets `rubric`."""
 
     def __init__(
         self, rubric: str, model: str | Model | None = None, *, name: str = "judge"
@@ -67,9 +69,28 @@ class Judge:
             "output": result.final_output,
         }
         text = json.dumps(to_plain(record), ensure_ascii=False, indent=1)
-        judged = await Runner.run(self._agent, text, max_turns=_MOST_TURNS)
+        config = _config(result, borrows_model=self._agent.model is None)
+        judged = await Runner.run(self._agent, text, max_turns=_MOST_TURNS, run_config=config)
         verdict = judged.final_output_as(Verdict)
         return Score(verdict.passed, verdict.reason, cost_usd=whole_cost(judged.usage))
+
+
+def _config(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
+    """The run's text goes to no provider, and into no trace, that the run kept it from."""
+    given = result._run.config
+    config = RunConfig(
+        tracing_disabled=given.tracing_disabled,
+        trace_include_sensitive_data=given.trace_include_sensitive_data,
+    )
+    if not borrows_model:
+        return config
+    models = (
+        agent.model
+        for agent in everyone_behind(result.last_agent)
+        if not agent._keeps_own_model and getattr(agent.model, "name", None) != "local-triage"
+    )
+    model = given.model or next(models, None)
+    return replace(config, model=model, model_provider=given.model_provider)
 
 
 def _cut(output: object) -> object:

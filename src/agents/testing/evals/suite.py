@@ -21,9 +21,11 @@ from agents.run import RunOptions, check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.testing.evals.case_files import read_cases
 from agents.testing.evals.cases import EXPECTATIONS, Case, Scorer, checked_scorers, expectations
+from agents.testing.evals.headings import sounds_expected
+from agents.testing.evals.judge import Judge
 from agents.testing.evals.report import CaseResult, EvalReport
 from agents.testing.evals.trial import Trial
-from agents.testing.evals.unknown_names import warn_of_unknown_agents, warn_of_unknown_tools
+from agents.testing.evals.unknown_names import refuse_unknown_agents, refuse_unknown_tools
 
 
 async def evaluate(
@@ -63,11 +65,12 @@ async def evaluate(
         judge=judge,
         timeout=timeout,
         make_context=make_context,
+        config=config,
         options=options,
     )
-    suite = _named_apart(_cases(cases, has_scorers=bool(trial.scorers)))
-    warn_of_unknown_agents(suite, agent)
-    warn_of_unknown_tools(suite, agent, config)
+    suite = _named_apart(_cases(cases, trial.scorers))
+    refuse_unknown_agents(suite, agent)
+    refuse_unknown_tools(suite, agent, config)
     name, began = name or agent.name, datetime.now(UTC)
     waiting = iter(suite)
     results: dict[str, CaseResult] = {}
@@ -86,7 +89,9 @@ async def evaluate(
     return EvalReport(name, began, [results[case.name] for case in suite])
 
 
-def _cases(source: str | os.PathLike[str] | Iterable[Case], has_scorers: bool) -> list[Case]:
+def _cases(
+    source: str | os.PathLike[str] | Iterable[Case], scorers: Sequence[Scorer]
+) -> list[Case]:
     if not isinstance(source, os.PathLike | Iterable):
         raise UserError(f"cases is a file's path or a list of Case, not {source!r:.100}.")
     cases = read_cases(source) if isinstance(source, str | os.PathLike) else list(source)
@@ -96,13 +101,24 @@ def _cases(source: str | os.PathLike[str] | Iterable[Case], has_scorers: bool) -
     for case in cases:
         if not isinstance(case, Case):
             raise UserError(f'A case is Case("input", contains="..."), not {case!r:.100}.')
-        if not (has_scorers or case.scorers or expectations(case)):
+        if not (scorers or case.scorers or expectations(case)):
             unknown = f" Nothing reads {', '.join(case.metadata)}." if case.metadata else ""
             unchecked.append(f"Case {case.name!r:.80} expects nothing.{unknown}")
     if unchecked:
         remedy = f"Give a scorer, or one of {', '.join(EXPECTATIONS)}."
         raise UserError("\n".join([*listed(unchecked), remedy]))
+    for case in cases:
+        if all(isinstance(scorer, Judge) for scorer in (*scorers, *case.scorers)):
+            _refuse_unread(case)
     return cases
+
+
+def _refuse_unread(case: Case) -> None:
+    if unread := [name for name in case.metadata if sounds_expected(str(name))]:
+        raise UserError(
+            f"Case {case.name!r:.80}: nothing checks {', '.join(map(repr, unread))}. Give a scorer "
+            f"that reads it from case.metadata, or use one of {', '.join(EXPECTATIONS)}."
+        )
 
 
 def _named_apart(cases: list[Case]) -> list[Case]:

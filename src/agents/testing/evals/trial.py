@@ -15,6 +15,7 @@ from agents.testing.evals.cases import Case, Scorer, expectations
 from agents.testing.evals.checks import calls_of, checked, path_of
 from agents.testing.evals.judge import Judge
 from agents.testing.evals.report import CaseResult, Score
+from agents.testing.evals.unknown_names import unknown_tools
 from agents.tool_output import to_plain
 from agents.usage import Usage, whole_cost
 
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from agents.models.interface import Model
     from agents.result import RunResultBase
     from agents.run import RunOptions
+    from agents.run_config import RunConfig
 
 T = TypeVar("T")
 _RAISED = "the scorer raised"
@@ -37,6 +39,7 @@ class Trial:
     judge: str | Model | None
     timeout: float | None
     make_context: Callable[[Case], MaybeAwaitable[Any]] | None
+    config: RunConfig
     options: RunOptions[Any]
 
     async def of(self, case: Case) -> CaseResult:
@@ -84,6 +87,12 @@ class Trial:
         if result is None:
             return {"run": Score(False, "the error came before the run began")}
         scores = checked(case, result)
+        unknown, error = await self._attempt(
+            lambda: unknown_tools(case, result, self.agent, self.config)
+        )
+        if error is not None:
+            unknown = {"run": Score(False, f"the team's tools could not be listed: {error}")}
+        scores |= {name: s for name, s in (unknown or {}).items() if scores.get(name, True)}
         judges: list[Scorer] = (
             [Judge(case.rubric, self.judge, name="rubric")] if case.rubric else []
         )
