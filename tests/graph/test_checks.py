@@ -27,6 +27,8 @@ from agents.patterns import Pipeline, Staged, Swarm, Transaction
 from agents.testing import ScriptedModel, function_call
 from agents.triage import KeywordMatcher, LocalTriage, OnnxEmbedder
 
+SKIPPING = {"run_handoff_input_guardrails": False}
+
 
 @dataclass
 class Invoice:
@@ -219,7 +221,7 @@ def test_the_default_embedder():
 
 
 @pytest.mark.parametrize("conversation", [False, True])
-@pytest.mark.parametrize("on_handoff", [False, True])
+@pytest.mark.parametrize("on_handoff", [None, False, True])
 async def test_the_guardrails_reported_are_those_that_a_real_run_skips(conversation, on_handoff):
     ran = set()
 
@@ -245,16 +247,16 @@ async def test_the_guardrails_reported_are_those_that_a_real_run_skips(conversat
         await Runner.run(triage, "hi", run_config=config)
     reported = {name for _, name in found(triage, conversation=conversation, run_config=config)}
     assert reported == {"triage", "billing", "writer", "inner"} - ran
-    assert len(reported) == (0 if on_handoff else 1 if conversation else 2)
+    assert len(reported) == (0 if on_handoff is not False else 1 if conversation else 2)
 
 
 def test_a_guardrail_that_runs_elsewhere_on_the_same_input():
     billing = agent("billing", input_guardrails=[InputGuardrail(never)])
     triage = agent("t", handoffs=[billing])
-    assert found(triage, run_config={"input_guardrails": [InputGuardrail(never)]}) == []
+    assert found(triage, run_config=SKIPPING | {"input_guardrails": [InputGuardrail(never)]}) == []
     # A tool's run checks the tool's input, which is not what billing sees.
     triage.tools = [agent("w", input_guardrails=[InputGuardrail(never)]).as_tool()]
-    assert found(triage) == [("input-guardrail-never-runs", "billing")]
+    assert found(triage, run_config=SKIPPING) == [("input-guardrail-never-runs", "billing")]
 
 
 def test_output_types_that_differ():
@@ -309,7 +311,9 @@ def test_the_agents_inside_patterns_are_checked_at_any_depth():
     clerk = Agent("clerk", tools=[tool("pay"), tool("pay")], handoffs=[guarded])
     twins = agent("twins", tools=[agent("twin").as_tool("a"), agent("twin").as_tool("b")])
     inner = Swarm("swarm", members=[clerk, twins.as_tool(), len])
-    assert found(Transaction("sale", agent=Pipeline("line", steps=[inner]))) == [
+    assert found(
+        Transaction("sale", agent=Pipeline("line", steps=[inner])), run_config=SKIPPING
+    ) == [
         ("agent-name-clash", "twin"),
         ("tool-name-clash", "clerk"),
         ("no-description", "guarded"),
@@ -322,7 +326,7 @@ def test_sound_patterns_have_no_findings_and_are_drawn_as_one_agent():
     clerk.handoffs = [agent("helper", handoffs=[clerk])]
     staged = Staged("office", agent=clerk, actions=[tool("pay")])
     line = Pipeline("writer", steps=[Agent("writer"), Agent("writer", output_type=int), staged])
-    assert found(line) == []
+    assert found(line, run_config=SKIPPING) == []
     assert found(line, agents=[clerk, staged, agent("idle")]) == [("unreachable-agent", "idle")]
     assert to_mermaid(line) == to_mermaid(Agent("writer"))
 
@@ -333,4 +337,7 @@ def test_a_method_that_the_run_applies_to_all_is_not_idle():
 
     policy = Policy()
     team = Agent("a", handoffs=[agent("b", input_guardrails=[InputGuardrail(policy.allows)])])
-    assert found(team, run_config=RunConfig(input_guardrails=[InputGuardrail(policy.allows)])) == []
+    assert (
+        found(team, run_config=SKIPPING | {"input_guardrails": [InputGuardrail(policy.allows)]})
+        == []
+    )

@@ -16,7 +16,7 @@ def idle_guardrails(
     graph: Graph, live: Collection[Member], config: RunConfig, conversation: bool
 ) -> Iterator[Finding]:
     """Mirrors `engine.guardrails.input_guards`. An agent used as a tool starts a run of its own."""
-    if config.run_handoff_input_guardrails:
+    if config.run_handoff_input_guardrails is not False:
         return
     edges = (edge for agent in live for edge in graph.open_edges(agent))
     starts = {graph.entry, *(edge.target for edge in edges if edge.target and not edge.is_handoff)}
@@ -48,9 +48,9 @@ def idle_guardrails(
                 "warning",
                 "input-guardrail-never-runs",
                 (agent.name,),
-                f"{agent.name!r} is reached only by handoff, which skips its input guardrails "
-                f"({listed(guardrail.get_name() for guardrail in idle)}). Move them to the agent "
-                "that the run starts at, or set RunConfig(run_handoff_input_guardrails=True)."
+                f"{agent.name!r} is reached only by handoff, and the config skips its input "
+                f"guardrails ({listed(guardrail.get_name() for guardrail in idle)}). Move them to "
+                "the agent that the run starts at, or leave out run_handoff_input_guardrails=False."
                 + (later if agent in speakers else ""),
             )
 
