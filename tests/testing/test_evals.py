@@ -1,7 +1,7 @@
 import asyncio
 import json
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import pytest
 
@@ -253,6 +253,20 @@ async def test_a_judge_with_no_model_uses_the_runs(wire, given_to):
     entry = Pipeline("p", steps=[agent]) if given_to == "member" else agent
     assert (await only(entry, Case("a", rubric="x"), run_config=config)).passed
     assert wire.requests() == []
+
+
+async def test_a_hidden_field_reaches_neither_judge_nor_report():
+    @dataclass
+    class Account:
+        name: str
+        key: str = field(repr=False)
+
+    tool = function_tool(lambda: Account("ann", "hunter2"), name_override="find", terminal=True)
+    judge = ScriptedModel([call("final_output", {"reason": "Found.", "passed": True})])
+    agent = scripted("a", call("find"), tools=[tool])
+    result = await only(agent, Case("go", rubric="x"), judge=judge)
+    shown = f"{result} {last_words(judge.requests[0])}"
+    assert result.passed and "ann" in shown and "hunter2" not in shown
 
 
 async def test_a_scorer_may_read_an_expectation_of_its_own():

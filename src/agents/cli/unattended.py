@@ -90,7 +90,7 @@ def _outcome(id: str, result: RunResultStreaming, waiting: list[PendingApproval]
         "agent": result.last_agent.name,
         "output": to_plain(result.final_output),
         "handoffs": [{"source": each.source, "target": each.target} for each in result.handoffs],
-        "calls": [to_plain(call) for call in result.calls],
+        "calls": [to_plain(call, redact=True) for call in result.calls],
         "approvals": [approval_json(call) for call in waiting],
         "usage": {
             "requests": usage.requests,

@@ -68,7 +68,7 @@ class Judge:
             "waiting_for_approval": [[c.name, c.arguments] for c in result.interruptions],
             "output": result.final_output,
         }
-        text = json.dumps(to_plain(record), ensure_ascii=False, indent=1)
+        text = json.dumps(to_plain(record, redact=True), ensure_ascii=False, indent=1)
         config = _config(result, borrows_model=self._agent.model is None)
         judged = await Runner.run(self._agent, text, max_turns=_MOST_TURNS, run_config=config)
         verdict = judged.final_output_as(Verdict)
@@ -94,6 +94,6 @@ def _config(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
 
 
 def _cut(output: object) -> object:
-    plain = to_plain(output)
+    plain = to_plain(output, redact=True)
     text = plain if isinstance(plain, str) else json.dumps(plain, ensure_ascii=False)
     return plain if len(text) <= _MOST_RESULT_CHARS else f"{text[:_MOST_RESULT_CHARS]} [cut short]"

@@ -60,7 +60,7 @@ class Trial:
             name=case.name,
             input=to_plain(case.input),
             expectations=expectations(case),
-            output=to_plain(result.final_output) if result else None,
+            output=to_plain(result.final_output, redact=True) if result else None,
             path=path_of(result) if result else [],
             calls=calls_of(result) if result else [],
             scores=scores,
