@@ -158,7 +158,7 @@ async def reset(store: SQLiteStore, shop: Shop) -> None:
 
 
 async def main(options: argparse.Namespace) -> None:
-    options.data.mkdir(parents=True, exist_ok=True)
+    options.data.mkdir(0o700, parents=True, exist_ok=True)
     shop = Shop(options.data / "shop.db")
     async with SQLiteStore(options.data / "conversations.db") as store:
         if options.list:

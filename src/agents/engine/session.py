@@ -87,7 +87,7 @@ class SessionKeeper:
     async def _take_back(self, state: State) -> None:
         """A later agent has not passed the input. Remove it, and all that this run has saved."""
         own, others = Counter(map(_gist, self._saved)), []
-        while own.total() and (item := await self._session.pop_item()) is not None:
+        while own.total() and (item := await self._pop()) is not None:
             if own[gist := _gist(from_dict(item))]:
                 own[gist] -= 1
             else:
@@ -114,13 +114,17 @@ class SessionKeeper:
             has_moved, self._handoffs = len(state.handoffs) > self._handoffs, len(state.handoffs)
             if has_moved and closed and (view := self._view_to_save(state)):
                 # If a filter took out the handoff itself, the item before it carries the view.
-                items = items or list(filter(None, [await self._session.pop_item()]))
+                items = items or list(filter(None, [await self._pop()]))
                 for item in items[-1:]:
                     item["provider_data"] = (item.get("provider_data") or {}) | {"view": view}
             if items:
                 await self._session.add_items(items)
             self._saved += fresh
             self._count, self._ahead = count, open_turn
+
+    async def _pop(self) -> Any:
+        pop = getattr(self._session, "pop_item", None)  # One that only grows has none.
+        return await pop() if pop else None
 
     def _view_to_save(self, state: State) -> Json | None:
         """A later run that starts at the new agent is to see no more than it does now."""

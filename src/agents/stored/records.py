@@ -9,6 +9,7 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
+from agents._install import upgrade_advice
 from agents._util import Json
 from agents.engine.log import Log
 from agents.engine.records import Record
@@ -40,7 +41,7 @@ def add_stored(log: Log, stored: Iterable[Any]) -> None:
         place = f"record {len(log.records) + 1}"
         version = data.get("v") if isinstance(data, dict) else None
         if isinstance(version, int) and version > VERSION:
-            raise ValueError(f"{place} was written by a newer release. Upgrade handoff-agents")
+            raise ValueError(f"{place} was written by a newer release. {upgrade_advice()}")
         try:
             log.add([_adapter().validate_python(_from_v1(data) if version == 1 else data)])
         except ValidationError as error:

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+from agents._install import upgrade_advice
 from agents._util import Json, logger
 from agents.engine.log import Log
 from agents.engine.records import ContextSaved
@@ -56,7 +57,7 @@ def read(data: Any) -> StoredRun:
     log = Log()
     try:
         if data["version"] > VERSION:
-            raise ValueError("it was written by a newer release. Upgrade handoff-agents")
+            raise ValueError(f"it was written by a newer release. {upgrade_advice()}")
         add_stored(log, data["records"])
         last = log.records.pop() if log.state.progress else None
         if not isinstance(last, ContextSaved) or not isinstance(data["max_turns"], int | None):

@@ -13,6 +13,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime
 from typing import Any, Protocol, TypeAlias
 
+from agents._install import upgrade_advice
 from agents.exceptions import StoreError
 from agents.stores.summary import ConversationInfo, PendingApproval, Summary, searchable
 
@@ -63,7 +64,7 @@ def check_version(version: int, where: str) -> None:
     if version != SCHEMA_VERSION:
         raise StoreError(
             f"{where} has version {version} of the store's schema, and this release knows only "
-            f"version {SCHEMA_VERSION}. Upgrade handoff-agents."
+            f"version {SCHEMA_VERSION}. {upgrade_advice()}"
         )
 
 
