@@ -103,7 +103,6 @@ async def test_filters():
         ({"blocked_tool_names": ["a_b"]}, ["c.d", "c_d"], []),
         ({"blocked_tool_names": ["mcp_S__a_b"]}, ["c.d", "c_d"], []),
         ({"blocked_tool_names": ["c_d"]}, ["a.b", "c.d"], []),
-        ({"blocked_tool_names": ["a.bb"]}, ["a.b", "c.d", "c_d"], ["Did you mean 'a.b'?"]),
         ({"allowed_tool_names": ["a_b"]}, [], ["Did you mean 'a.b'?"]),
     ],
 )
@@ -113,6 +112,20 @@ async def test_a_filter_blocks_by_offered_names_too_and_warns_once(lists, left, 
         assert await names_of(server) == left
         await shown(server, "absent")
     assert [message.partition("_names. ")[2] for message in caplog.messages] == warned_of
+
+
+async def test_a_mistyped_blocked_name_stops_the_run():
+    options = {"tool_filter": {"blocked_tool_names": ["wipes"]}}
+    async with in_process(options, on_list_tools=listing("wipe")) as server:
+        with pytest.raises(UserError, match=r"blocked_tool_names\. Did you mean 'wipe'"):
+            await shown(server, "wipe")
+
+
+@pytest.mark.parametrize("verdict", [None, "no", 1])
+async def test_only_true_passes_a_filter(verdict):
+    options = {"tool_filter": lambda *_: verdict}
+    async with in_process(options, on_list_tools=listing("a")) as server:
+        assert "There is no tool named 'a'" in await shown(server, "a")
 
 
 async def test_meta_reaches_the_server():

@@ -1,5 +1,6 @@
 import json
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -40,6 +41,46 @@ def test_files_as_people_save_them(encoding, tmp_path):
     assert [server.name for server in load_mcp_servers(tmp_path / "mcp.json")] == ["café"]
 
 
+EDITORS = """{
+  // Shared with the team.
+  "inputs": [{"id": "key", "password": true}, {"id": "region", "default": "eu"},],
+  "servers": {
+    "notes": { /* "disabled": true, */
+      "command": "${workspaceFolder}${/}run",
+      "args": ["${workspaceFolderBasename}", "${userHome}", "https://a.example/*,]",],
+      "env": {"KEY": "${input:key}", "REGION": "${input:region}"},
+      "envFile": "${workspaceFolder}/.env",
+      "tools": ["*"],
+    },
+  },
+}"""
+
+
+@pytest.mark.parametrize("place", [".vscode/mcp.json", ".cursor/mcp.json", ".mcp.json"])
+def test_an_editors_file(place, tmp_path):
+    (path := tmp_path / place).parent.mkdir(exist_ok=True)
+    path.write_text(EDITORS)
+    (tmp_path / ".env").write_text("KEY=overridden\r\nMORE=1\r\n", encoding="utf-8-sig")
+    [server] = load_mcp_servers(path, inputs={"key": "k"})
+    assert server.tool_filter is None
+    assert server.params == {
+        "command": str(tmp_path / "run"),
+        "args": [tmp_path.name, str(Path.home()), "https://a.example/*,]"],
+        "env": {"KEY": "k", "REGION": "eu", "MORE": "1"},
+        "cwd": str(tmp_path),
+    }
+
+
+def test_servers_inside_an_editors_settings():
+    def holding(key, name):
+        return {key: {name: {"command": "${workspaceFolder}"}}}
+
+    projects = {Path.cwd().as_posix(): holding("mcpServers", "c"), "/x": holding("mcpServers", "d")}
+    data = holding("mcpServers", "a") | {"mcp": holding("servers", "b"), "projects": projects}
+    found = {server.name: server.params["command"] for server in load_mcp_servers(data)}
+    assert found == dict.fromkeys("abc", str(Path.cwd()))
+
+
 @pytest.mark.parametrize(
     ("entry", "kind"),
     [
@@ -78,6 +119,12 @@ def test_values_and_options(monkeypatch, caplog):
         ({"command": "x", "args": "-y"}, "args"),
         ({"command": "x", "disabled": "false"}, "with no quotes"),
         ({"command": "${NOT_SET_ANYWHERE}"}, "NOT_SET_ANYWHERE is not set"),
+        ({"command": "${input:key}"}, "Pass inputs="),
+        ({"command": "x", "envFile": "absent.env"}, "absent.env, cannot be read"),
+        ({"command": "x", "disable": True}, "Did you mean 'disabled'"),
+        ({"command": "x", "disabled_tools": ["a"]}, "Did you mean 'disabledTools'"),
+        ({"command": "x", "requireApproval": "always"}, "may be meant to restrict"),
+        ({"command": "x", "sandboxEnabled": True}, "may be meant to restrict"),
         ({"command": "x", "includeTools": []}, "tool_filter= would replace"),
     ],
 )
@@ -91,7 +138,8 @@ def test_a_bad_entry_is_named(entry, problem):
     [
         (None, "No such file"),
         ("", "line 1"),
-        ('{\n// note\n"mcpServers": {}}', "line 2.*no comments"),
+        ('{\n"mcpServers": {"a" {}}}', "line 2"),
+        ('{\n// note\n"mcpServers": {"a": {"command": "C:\\Apps"}}}', "escape.*a, command"),
         ("[]", "should have the form"),
         ('{"mcpServers": {"a": {}, "a": {}}}', "'a' is given twice"),
     ],

@@ -2,6 +2,7 @@
 
 import asyncio
 import sys
+import threading
 from contextlib import contextmanager
 
 import httpx2
@@ -206,7 +207,8 @@ async def test_an_agents_guardrails_and_limits_hold(bank):
     assert [said(await ask(service, "a", {"input": text})) for text in ("rude", "hi", "hi")] == [
         "error: A guardrail blocked the input.",
         "error: A guardrail blocked the answer.",
-        "error: The agent reached its limit of turns without an answer.",
+        "error: The agent reached its limit of turns without an answer. "
+        "Tools had already run by then, and what they did stands.",
     ]
 
 
@@ -284,6 +286,44 @@ async def test_a_tool_gets_validation_context_and_hooks():
     result = await ask(service, "scale", {"by": 2})
     assert (said(result), result.structured_content) == ('{"value": 6}', {"value": 6})
     assert ended[-1] == {"value": 6}
+
+
+@function_tool
+def note(run: RunContextWrapper, text: str) -> list:
+    run.context["notes"].append(text)
+    return run.context["notes"]
+
+
+async def new_notes(request):
+    return {"notes": []}
+
+
+@pytest.mark.parametrize("context", [{"notes": []}, lambda request: {"notes": []}, new_notes])
+async def test_calls_do_not_share_a_context(context):
+    service = tools_of(note, context=context)
+    assert [said(await ask(service, "note", {"text": t})) for t in "ab"] == ['["a"]', '["b"]']
+
+
+@pytest.mark.parametrize("context", [object(), {"lock": threading.Lock()}, dict])
+def test_a_context_that_cannot_be_copied_is_refused(context):
+    with pytest.raises(UserError, match="context=lambda request"):
+        tools_of(note, context=context)
+
+
+async def test_a_context_can_be_made_from_the_callers_headers():
+    service = tools_of(note, context=lambda r: {"notes": [r.request.headers["x-user"]]})
+    async with (
+        running(service.http_app()) as url,
+        http_shop(f"{url}/mcp", {"headers": {"x-user": "ann"}}) as server,
+    ):
+        assert await shown(server, "note", {"text": "a"}) == '["ann", "a"]'
+
+
+async def test_a_refused_approval_does_not_hide_what_ran_before(bank):
+    steps = [call("pay", {"to": "x"}), call("pay", {"to": "y", "amount": 9})]
+    pay = bank.tool(needs_approval=lambda _, given, __: given["amount"] > 5)
+    result = await ask(MCPService(scripted("A", *steps, tools=[pay])), "a", {"input": "hi"})
+    assert (said(result).endswith("what they did stands."), bank.paid) == (True, ["x"])
 
 
 async def test_a_typed_answer_is_structured():

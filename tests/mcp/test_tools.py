@@ -61,7 +61,7 @@ async def test_awkward_names_are_legal_distinct_and_independent_of_order():
 
 async def test_servers_of_one_name_are_told_apart_the_same_way_in_every_process():
     servers = [MCPServerStdio({"command": "npx", "args": [package]}) for package in "ab"]
-    assert offered_names([(server, "search") for server in servers], (), False) == [
+    assert offered_names([(server, "search") for server in servers], (), ()) == [
         "mcp_stdio__npx__search_5900a9b9",
         "mcp_stdio__npx__search_4cefc2ce",
     ]
@@ -99,6 +99,10 @@ async def only_writes(context, agent, tool):
         ({"fs.write": "always", "read": "never"}, ["fs_write"]),
         ({"always": {"tool_names": ["read"]}, "never": {"tool_names": ["fs.write"]}}, ["read"]),
         (only_writes, ["fs_write"]),
+        ({"never": {"tool_names": ["read"]}}, ["fs_write"]),
+        (lambda *_: False, []),
+        (lambda *_: None, ["read", "fs_write"]),
+        (lambda *_: "", ["read", "fs_write"]),
     ],
 )
 async def test_approval_settings(setting, paused):
@@ -166,19 +170,19 @@ async def test_an_error_result_goes_to_the_model_and_is_no_answer(options):
     result = text_result("No such city", is_error=True, structured_content={"x": 1})
     server = Custom("S", "a", result=result, use_structured_content=True, **options)
     told = await shown(server, "a", tool_use_behavior="stop_on_first_tool")
-    assert told == "The tool failed: No such city"
+    assert told == 'The tool failed: No such city\n{"x": 1}'
     assert await MCPUtil.invoke_mcp_tool(server, tool("a"), CONTEXT, "") == told
 
 
-def blob(mime_type):
-    contents = types.BlobResourceContents(uri="x:b", mime_type=mime_type, blob="AAAA")
+def blob(mime_type, data="AAAA"):
+    contents = types.BlobResourceContents(uri="x:b", mime_type=mime_type, blob=data)
     return types.EmbeddedResource(resource=contents)
 
 
 @pytest.mark.parametrize(
     ("content", "expected"),
     [
-        ([], '{"é": 1}'),
+        ([blob("text/csv", "YSxi")], "a,b"),
         ([types.TextContent(text="a"), types.TextContent(text="b")], "a\nb"),
         ([types.AudioContent(data="AAAA", mime_type="audio/wav")], "[Left out: audio/wav data.]"),
         (
@@ -194,10 +198,28 @@ def blob(mime_type):
     ],
 )
 async def test_content(content, expected):
-    result = types.CallToolResult(content=content, structured_content={"é": 1})
+    result = types.CallToolResult(content=content)
     assert await shown(Custom("S", "a", result=result), "a") == expected
+    result.structured_content = {"é": 1}
     structured = Custom("S", "a", result=result, use_structured_content=True)
     assert json.loads(await shown(structured, "a")) == {"é": 1}
+
+
+@pytest.mark.parametrize(
+    ("texts", "structured", "expected"),
+    [
+        ([], {"é": 1}, '{"é": 1}'),
+        (["Found 1."], {"é": 1}, 'Found 1.\n{"é": 1}'),
+        (['{ "a":1 }'], {"a": 1}, '{ "a":1 }'),
+        (["7"], {"result": 7}, "7"),
+        (["7"], {"result": "7"}, "7"),
+        (["a", "b"], {"result": ["a", "b"]}, "a\nb"),
+    ],
+)
+async def test_structured_content_arrives_once(texts, structured, expected):
+    content = [types.TextContent(text=text) for text in texts]
+    result = types.CallToolResult(content=content, structured_content=structured)
+    assert await shown(Custom("S", "a", result=result), "a") == expected
 
 
 @pytest.mark.parametrize(
@@ -252,9 +274,16 @@ async def test_approval_may_be_required_by_an_offered_name(name, offered, caplog
     assert (server.calls, caplog.messages) == ([], [])
 
 
-async def test_an_approval_rule_for_no_tool_is_warned_of_once(caplog):
+async def test_an_approval_rule_for_no_tool_stops_the_run():
     server = Custom("S", "read", "delete", require_approval={"delet": "always"})
+    with pytest.raises(UserError, match=r"no tool 'delet'.*Did you mean 'delete'\?"):
+        await shown(server, "delete")
+    assert server.calls == []
+    assert MCPUtil.to_function_tool(server.tools[1], server, False).needs_approval is True
+
+
+async def test_a_tool_that_a_rule_names_may_go_away():
+    server = Custom("S", "read", "delete", require_approval={"delete": "always"})
     await shown(server, "read")
-    assert caplog.messages == [
-        "MCP server 'S' has no tool 'delet', which is in require_approval. Did you mean 'delete'?"
-    ]
+    del server.tools[1]
+    assert await shown(server, "read") == "S/read"

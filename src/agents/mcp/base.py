@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -37,14 +37,24 @@ MCPToolMetaResolver: TypeAlias = Callable[[MCPToolMetaContext], MaybeAwaitable[J
 class MCPServer(ABC):
     """A source of tools for `Agent(mcp_servers=...)`. `async with` connects and cleans up."""
 
+    instructions: str | None = None
+    """What the server says about how to use its tools, once it is connected."""
+
     # These hold for a subclass whose `__init__` does not call this one.
     use_structured_content = False
+    include_instructions = True
     tool_meta_resolver: MCPToolMetaResolver | None = None
     tool_input_guardrails: list[ToolInputGuardrail[Any]] | None = None
     tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None = None
     _approval: ApprovalRule = False
     _warned_of: frozenset[tuple[str, str]] = frozenset()
     _failure_error_function: ToolErrorFunction | EllipsisType | None = ...
+    _known_names: frozenset[str] | None = None
+    """Every tool that it has listed. None until it first answers."""
+
+    _loaded_with: Sequence[MCPServer] = ()
+    _shared_names: frozenset[str] = frozenset()
+    """Names in restrictions that were given at once to all the servers in `_loaded_with`."""
 
     def __init__(
         self,
@@ -54,21 +64,24 @@ class MCPServer(ABC):
         tool_meta_resolver: MCPToolMetaResolver | None = None,
         custom_data_extractor: None = None,
         *,
+        include_instructions: bool = True,
         tool_input_guardrails: list[ToolInputGuardrail[Any]] | None = None,
         tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None = None,
     ) -> None:
         """The guardrails apply to each of the server's tools.
 
         Args:
-            use_structured_content: Show the model a result's structured form, where it has one.
+            use_structured_content: Show the model only a result's structured form, if it has one.
             require_approval: `"always"`, `"never"`, a dict of those by tool name, or a function of
                 the context, the agent and the tool.
             failure_error_function: In place of the one in the agent's `mcp_config`.
             tool_meta_resolver: Makes the `_meta` of each call, which the model never sees.
+            include_instructions: Show the model the server's instructions, along with its tools.
         """
         if custom_data_extractor is not None:
             raise TypeError(absent("custom_data_extractor"))
         self.use_structured_content = use_structured_content
+        self.include_instructions = include_instructions
         self.tool_meta_resolver = tool_meta_resolver
         self.tool_input_guardrails = tool_input_guardrails
         self.tool_output_guardrails = tool_output_guardrails
@@ -147,6 +160,15 @@ class MCPServer(ABC):
     def _label(self) -> str:
         """The name, as a model may be shown it."""
         return self.name
+
+    async def _last_listed(
+        self, run_context: RunContextWrapper[Any] | None, agent: Agent[Any] | None
+    ) -> list[types.Tool]:
+        """What `list_tools` would give if the server's answer were the same as last time."""
+        return []
+
+    def _blocked_names(self) -> list[str]:
+        return []
 
     def _whereabouts(self) -> str:
         """Tells apart servers of one name, in the same way in every process. Never shown."""

@@ -23,7 +23,8 @@ from agents.exceptions import UserError
 from agents.mcp.base import MCPServer, MCPToolMetaResolver
 from agents.mcp.connection import Connection, MCPConnectionError, Transport
 from agents.mcp.policies import RequireApproval, ToolFilter, checked_lists, filtered
-from agents.mcp.rule_names import statically_filtered
+from agents.mcp.repairs import repair
+from agents.mcp.rule_names import remember_names, statically_filtered
 from agents.run_context import RunContextWrapper
 from agents.schema import explained
 
@@ -43,6 +44,7 @@ class ToolOptions(TypedDict, total=False):
     """The keywords of `MCPServer`."""
 
     use_structured_content: bool
+    include_instructions: bool
     require_approval: RequireApproval
     failure_error_function: ToolErrorFunction | EllipsisType | None
     tool_meta_resolver: MCPToolMetaResolver | None
@@ -66,7 +68,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         params: Params,
         cache_tools_list: bool = False,
         name: str | None = None,
-        client_session_timeout_seconds: float | None = 5,
+        client_session_timeout_seconds: float | None = 60,
         tool_filter: ToolFilter = None,
         *,
         max_retry_attempts: int = 0,
@@ -169,12 +171,23 @@ class ConnectedServer(MCPServer, Generic[Params]):
             pages = await self._pages(_tools_page)
             self._tools = [tool for page in pages for tool in page.tools]
             self._cached_version = version
+            remember_names(self, self._tools)
+        return await self._last_listed(run_context, agent)
+
+    async def _last_listed(
+        self, run_context: RunContextWrapper[Any] | None, agent: Agent[Any] | None
+    ) -> list[types.Tool]:
         tools, tool_filter = self._tools or [], self.tool_filter
-        if tool_filter is None:
+        if tool_filter is None or self._tools is None:
             return list(tools)
         if callable(tool_filter):
             return await filtered(tools, tool_filter, self.name, run_context, agent)
         return statically_filtered(self, tools, checked_lists(tool_filter))
+
+    def _blocked_names(self) -> list[str]:
+        if self.tool_filter is None or callable(self.tool_filter):
+            return []
+        return checked_lists(self.tool_filter).get("blocked_tool_names", [])
 
     async def call_tool(
         self, tool_name: str, arguments: Json | None, meta: Json | None = None
@@ -220,14 +233,14 @@ class ConnectedServer(MCPServer, Generic[Params]):
         cursor = None
         while cursor not in pages:
             if len(pages) == self.max_list_pages:
-                raise UserError(
-                    f"MCP server {self._label!r} lists more than {len(pages)} pages. "
-                    "If that is meant, raise max_list_pages."
+                raise MCPConnectionError(
+                    f"MCP server {self._label!r} lists more than {len(pages)} pages.",
+                    "If that is meant, raise max_list_pages.",
                 )
             page = pages[cursor] = await self._request(partial(fetch, cursor=cursor))
             if not (cursor := page.next_cursor):
                 return list(pages.values())
-        raise UserError(f"MCP server {self._label!r} repeats a cursor, so its listing has no end.")
+        raise MCPConnectionError(f"MCP server {self._label!r} repeats a cursor without end.")
 
     async def _request(
         self, send: Callable[[Client], Awaitable[T]], *, repeatable: bool = True
@@ -289,7 +302,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
                 self._connection = self._new_connection()
         connection = self._current()
         try:
-            return connection, await connection.opened()
+            client = await connection.opened()
         except UserError:
             raise
         except Exception as error:
@@ -297,6 +310,8 @@ class ConnectedServer(MCPServer, Generic[Params]):
             raise MCPConnectionError(
                 f"Could not connect to MCP server {self._label!r}.", f"{_sentence(error)} {advice}"
             ) from error
+        self.instructions = client.instructions
+        return connection, client
 
     def _new_connection(self) -> Connection:
         self.invalidate_tools_cache()
@@ -304,6 +319,8 @@ class ConnectedServer(MCPServer, Generic[Params]):
             self.create_streams,
             read_timeout_seconds=self.client_session_timeout_seconds or None,
             message_handler=self._on_message,
+            middleware=[repair],
+            validate_tool_results=False,  # By then the tool has run, so its result is wanted as is.
         )
 
     async def _on_message(self, message: IncomingMessage) -> None:

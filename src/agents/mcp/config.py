@@ -6,14 +6,19 @@ import json
 import os
 import re
 from collections.abc import Mapping
+from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
+
+import jsonc  # type: ignore[import-untyped]
+from dotenv import dotenv_values
 
 from agents._util import Json, logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer
-from agents.mcp.policies import create_static_tool_filter
+from agents.mcp.policies import approval_rule, checked_lists, create_static_tool_filter
 from agents.mcp.server import MCPServerSse, MCPServerStdio, MCPServerStreamableHttp
+from agents.mcp.variables import Variables, project_of
 from agents.names import did_you_mean
 
 _TRANSPORTS: dict[str, Any] = {
@@ -29,34 +34,50 @@ _SYNONYMS = {
     "transport": "type",
     "transportType": "type",
     "excludeTools": "disabledTools",
+    "blockedTools": "disabledTools",
+    "allowedTools": "includeTools",
+    "enabledTools": "includeTools",
+    "tools": "includeTools",
 }
 _STDIO_KEYS, _HTTP_KEYS = ("command", "args", "env", "cwd"), ("url", "headers")
-_COMMON_KEYS = ("type", "disabled", "enabled", "includeTools", "disabledTools")
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]*?)(?::-([^{}]*))?\}")
+_RESTRICTIONS = ("disabled", "enabled", "includeTools", "disabledTools")
+# To ignore one of these, or a slip for a restriction, would let more run than the file allows.
+_RESTRICTS = re.compile(r"tool|sandbox|(?<!auto)approv", re.IGNORECASE)
 
 
 def load_mcp_servers(
-    source: str | os.PathLike[str] | Mapping[str, Any], **options: Any
+    source: str | os.PathLike[str] | Mapping[str, Any],
+    *,
+    inputs: Mapping[str, str] | None = None,
+    **options: Any,
 ) -> list[MCPServer]:
     """The servers of a JSON file, or of its contents as a dict. They are not yet connected.
 
     Connecting runs the commands that the file names, so load only a file that you trust.
 
     Args:
+        inputs: By id, the values of `${input:ID}`, for which an editor would prompt.
         options: Keywords for every server, such as `require_approval` or `cache_tools_list`.
     """
-    label = "The MCP configuration" if isinstance(source, Mapping) else os.fspath(source)
-    data = source if isinstance(source, Mapping) else _read(label)
-    entries = data.get("mcpServers", data.get("servers")) if isinstance(data, Mapping) else None
-    if not isinstance(entries, Mapping):
+    if isinstance(source, Mapping):
+        label, data, project = "The MCP configuration", source, None
+    else:
+        label = os.fspath(source)
+        data, project = _read(label), project_of(Path(label).expanduser())
+    sections = _sections(data)
+    found = [each[key] for each in sections for key in ("servers", "mcpServers") if key in each]
+    if not found or not all(isinstance(entries, Mapping) for entries in found):
         raise UserError(f'{label} should have the form {{"mcpServers": {{"NAME": {{...}}}}}}.')
+    variables = Variables(project, _default_inputs(sections) | dict(inputs or {}))
     servers = []
-    for name, entry in entries.items():
+    for name, entry in {name: each[name] for each in found for name in each}.items():
         try:
             if _is_enabled(settings := _settings(entry)):
-                servers.append(_server(name, settings, options))
+                servers.append(_server(name, settings, variables, options))
         except UserError as error:
             raise UserError(f"{label}, server {name!r}: {error}") from None
+    for server in servers:
+        server._loaded_with, server._shared_names = tuple(servers), _names_in(options)
     return servers
 
 
@@ -64,16 +85,52 @@ def _read(path: str) -> Any:
     if path.lstrip().startswith("{"):  # Not quoted back, as it may hold keys.
         raise UserError("load_mcp_servers takes a path or a dict. For text, use json.loads first.")
     try:
-        return json.loads(Path(path).expanduser().read_bytes(), object_pairs_hook=_each_key_once)
+        data = Path(path).expanduser().read_bytes()
+        text = data.decode(json.detect_encoding(data))
+        return jsonc.loads(text, object_pairs_hook=_each_key_once)
     except OSError as error:
         raise UserError(f"{path} cannot be read: {error.strerror}.") from None
+    except json.JSONDecodeError as error:
+        raise UserError(f"{path} is not JSON: {error.msg}, {_place(error, text)}.") from None
     except (ValueError, RecursionError) as error:
-        raise UserError(
-            f"{path} cannot be read: {error}. "
-            "It must be JSON in UTF-8, with no comments or trailing commas."
-        ) from None
+        raise UserError(f"{path} cannot be read: {error}. It must be JSON in UTF-8.") from None
     except UserError as error:
         raise UserError(f"{path}: {error}") from None
+
+
+def _place(error: json.JSONDecodeError, text: str) -> str:
+    """The error counts lines without the comments. Values are not quoted, as they may be secret."""
+    before = error.doc[: error.pos]
+    if text.startswith(before.rstrip()):
+        line = text.count("\n", 0, error.pos) + 1
+        return f"at line {line}"
+    keys = re.findall(r'"([^"\n]{1,100})"\s*:', before)[-3:]
+    return f"after the keys {', '.join(keys)}" if keys else "before the first key"
+
+
+def _sections(data: Any) -> list[Mapping[str, Any]]:
+    """Where servers may be: the top, VS Code's settings, and Claude Code's part for this folder."""
+    if not isinstance(data, Mapping):
+        return []
+    projects = data.get("projects")
+    local = projects.get(Path.cwd().as_posix()) if isinstance(projects, Mapping) else None
+    return [each for each in (data, data.get("mcp"), local) if isinstance(each, Mapping)]
+
+
+def _default_inputs(sections: list[Mapping[str, Any]]) -> dict[str, str]:
+    return {
+        str(each.get("id")): str(each["default"])
+        for section in sections
+        if isinstance(declared := section.get("inputs"), list)
+        for each in declared
+        if isinstance(each, Mapping) and "default" in each
+    }
+
+
+def _names_in(options: Json) -> frozenset[str]:
+    rule, lists = approval_rule(options.get("require_approval")), options.get("tool_filter")
+    blocked = checked_lists(lists).get("blocked_tool_names") if isinstance(lists, Mapping) else ()
+    return frozenset([*(rule if isinstance(rule, dict) else ()), *(blocked or ())])
 
 
 def _each_key_once(pairs: list[tuple[str, Any]]) -> Json:
@@ -99,21 +156,51 @@ def _is_enabled(settings: Json) -> bool:
     return enabled and not disabled
 
 
-def _server(name: str, settings: Json, options: Json) -> MCPServer:
+def _server(name: str, settings: Json, variables: Variables, options: Json) -> MCPServer:
     if ("command" in settings) == ("url" in settings):
         raise UserError('It needs either a "command" or a "url".')
     keys = _STDIO_KEYS if "command" in settings else _HTTP_KEYS
-    params = {key: _expanded(settings[key]) for key in keys if key in settings}
-    known = [*keys, *_COMMON_KEYS]
-    for key in settings:
-        if key not in known:
-            logger.warning("MCP server %r: %r is ignored.%s", name, key, did_you_mean(key, known))
-    lists = create_static_tool_filter(settings.get("includeTools"), settings.get("disabledTools"))
+    params = {key: variables.expand(settings[key]) for key in keys if key in settings}
+    _check_keys(name, settings, [*keys, "type", "envFile", *_RESTRICTIONS])
+    if "command" in params:
+        params = _in_project(params, variables.expand(settings.get("envFile")), variables.project)
+    included = settings.get("includeTools")
+    lists = create_static_tool_filter(
+        None if included == ["*"] else included, settings.get("disabledTools")
+    )
     if lists and options.get("tool_filter") is not None:
         raise UserError("It has lists of tools, which tool_filter= would replace. Keep one.")
     options = options | {"tool_filter": lists} if lists else options
     server: MCPServer = _transport(settings.get("type"), params)(params, name=name, **options)
     return server
+
+
+def _check_keys(name: str, settings: Json, known: list[str]) -> None:
+    for key in (str(key) for key in settings if key not in known):
+        hint = did_you_mean(key, known)
+        is_slip = get_close_matches(key.lower(), _RESTRICTIONS, cutoff=0.75)
+        if is_slip or (_RESTRICTS.search(key) and settings[key]):
+            raise UserError(
+                f"{key!r} is not known, and may be meant to restrict the server.{hint} "
+                "Correct or remove it."
+            )
+        logger.warning("MCP server %r: %r is ignored.%s", name, key, hint)
+
+
+def _in_project(params: Json, env_file: object, project: Path | None) -> Json:
+    """An editor starts a project's servers in the project's folder."""
+    if project and isinstance(cwd := params.get("cwd", ""), str):
+        params = params | {"cwd": str(project / cwd)}
+    if env_file is None or not isinstance(env := params.get("env", {}), dict):
+        return params
+    path = (project or Path()) / str(env_file)
+    try:
+        with path.open(encoding="utf-8-sig") as stream:
+            found = dotenv_values(stream=stream)
+    except (OSError, ValueError) as error:
+        problem = error.strerror if isinstance(error, OSError) else "it is not UTF-8"
+        raise UserError(f"Its envFile, {path}, cannot be read: {problem}.") from None
+    return params | {"env": {k: v for k, v in found.items() if v is not None} | env}
 
 
 def _transport(given: object, params: Json) -> Any:
@@ -126,29 +213,3 @@ def _transport(given: object, params: Json) -> Any:
             'and a "url" is "http" or "sse".'
         )
     return _TRANSPORTS[kind]
-
-
-def _expanded(value: Any) -> Any:
-    match value:
-        case str():
-            return _VARIABLE.sub(_value_of, value)
-        case bool():
-            return json.dumps(value)
-        case list():
-            return [_expanded(entry) for entry in value]
-        case Mapping():
-            return {key: _expanded(entry) for key, entry in value.items()}
-    return value
-
-
-def _value_of(reference: re.Match[str]) -> str:
-    variable, default = reference.groups()
-    value = os.environ.get(variable)
-    if default is not None:
-        return value or default
-    if value is None:
-        raise UserError(
-            f"The environment variable {variable} is not set. "
-            f"Set it, or give a default: ${{{variable}:-VALUE}}."
-        )
-    return value

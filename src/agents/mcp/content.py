@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import base64
 import json
+from contextlib import suppress
+from typing import Any
 from urllib.parse import quote
 
 from mcp import types
@@ -21,9 +24,26 @@ def output_of(result: types.CallToolResult, prefer_structured: bool) -> str | li
     if structured is not None and (prefer_structured or not result.content):
         return json.dumps(structured, ensure_ascii=False)
     parts = [_part(block) for block in result.content]
+    if structured is not None and not _is_repeated(structured, result.content):
+        parts.append({"type": "text", "text": json.dumps(structured, ensure_ascii=False)})
     if all(part["type"] == "text" for part in parts):
         return "\n".join(part["text"] for part in parts)
     return parts
+
+
+def _is_repeated(structured: Any, blocks: list[types.ContentBlock]) -> bool:
+    """Most servers send the same data as text, and some wrap what is not an object in `result`."""
+    texts = [block.text for block in blocks if isinstance(block, types.TextContent)]
+    values = list(map(_json_or_text, texts))
+    forms = [*texts, *values, texts, values]
+    return structured in values or any(structured == {"result": form} for form in forms)
+
+
+def _json_or_text(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
 
 
 def error_text(result: types.CallToolResult) -> str:
@@ -58,6 +78,9 @@ def _binary(mime_type: str | None, data: str) -> Json:
         return {"type": "image", "image_url": url}
     if mime_type == "application/pdf":
         return {"type": "file", "file_data": url, "filename": "result.pdf"}
+    if (mime_type or "").startswith(("text/", "application/json")):
+        with suppress(ValueError):
+            return {"type": "text", "text": base64.b64decode(data).decode("utf-8-sig")}
     # Providers refuse these, and as text they would only fill the model's context.
     return {"type": "text", "text": f"[Left out: {mime_type or 'binary'} data.]"}
 

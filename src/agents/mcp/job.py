@@ -29,18 +29,19 @@ from agents.tool import FunctionTool
 from agents.tool_output import to_content, to_plain
 from agents.usage import Usage
 
+_ACTED = "Tools had already run by then, and what they did stands."
+
 
 @dataclass(frozen=True)
 class Setup:
     agent: Agent[Any]
-    context: Any
     config: RunConfig
     max_turns: int | None
     hooks: RunHooks[Any] | None
 
 
 class Job:
-    def __init__(self, setup: Setup) -> None:
+    def __init__(self, setup: Setup, context: Any) -> None:
         self._log = log = Log()
         self._run = Run(
             entry=setup.agent,
@@ -48,7 +49,7 @@ class Job:
             state=log.state,
             write=log.write,
             log=log,
-            context=RunContextWrapper(setup.context),
+            context=RunContextWrapper(context),
             config=setup.config,
             max_turns=setup.max_turns,
             hooks=setup.hooks,
@@ -61,6 +62,12 @@ class Job:
         opening, self._opening = self._opening, None
         self._result = await result_of(self._run, partial(drive, self._run, opening))
         return self._result.interruptions
+
+    def stopped(self, reason: str) -> types.CallToolResult:
+        """The error for work that ended early. Taken for no effect, it might be repeated."""
+        state = self._log.state
+        has_acted = state.progress and any(call.has_run for _, call in state.run.calls)
+        return failure(f"{reason} {_ACTED}" if has_acted else reason)
 
     def decide(self, call_id: str, approved: bool) -> None:
         decision = ApprovalDecided(call_id, approved, by="MCP client")
@@ -75,16 +82,16 @@ class Job:
 class AgentJob(Job):
     """The agent answers a message."""
 
-    def __init__(self, setup: Setup, message: str) -> None:
-        super().__init__(setup)
+    def __init__(self, setup: Setup, context: Any, message: str) -> None:
+        super().__init__(setup, context)
         self._opening = Opening.of(message, setup.agent.name)
 
 
 class ToolJob(Job):
     """One turn, in which the caller takes the model's place."""
 
-    def __init__(self, setup: Setup) -> None:
-        super().__init__(setup)
+    def __init__(self, setup: Setup, context: Any) -> None:
+        super().__init__(setup, context)
         self._id = os.urandom(16).hex()
         self._run.stop_after_turn = True
         self._log.add([Input(self._id, setup.agent.name, ()), InputAccepted()])

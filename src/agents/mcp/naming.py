@@ -15,15 +15,21 @@ from agents.names import legal_name, unique_name
 
 
 def offered_names(
-    tools: Sequence[tuple[MCPServer, str]], reserved: Collection[str], always_qualify: bool
+    tools: Sequence[tuple[MCPServer, str]], reserved: Collection[str], qualified: Collection[int]
 ) -> list[str]:
-    """A name for each pair of a server and its own name for a tool."""
+    """A name for each pair of a server and its own name for a tool.
+
+    Args:
+        qualified: The indexes of those that take their server's name even without a clash.
+    """
     taken, names = set(reserved), dict[int, str]()
-    for style in (_plain, _qualified, _exact)[always_qualify:]:
+    for style in (_plain, _qualified, _exact):
         wanted = {i: style(*tool) for i, tool in enumerate(tools) if i not in names}
         rivals = Counter(wanted.values())
+        if style is _plain:
+            wanted = {i: name for i, name in wanted.items() if i not in qualified}
         names |= {i: name for i, name in wanted.items() if rivals[name] == 1 and name not in taken}
-        taken |= rivals.keys()
+        taken |= set(wanted.values())
     for i, (server, name) in enumerate(tools):
         if i not in names:
             raise UserError(

@@ -10,7 +10,7 @@ from mcp.types import Tool as MCPTool
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from agents._util import MaybeAwaitable, evaluated, logger
+from agents._util import MaybeAwaitable, logger, resolved
 from agents.exceptions import UserError
 from agents.run_context import RunContextWrapper
 from agents.schema import explained
@@ -71,6 +71,19 @@ async def filtered(
     return [tool for tool in tools if await _passes(tool_filter, context, tool)]
 
 
+async def asks(
+    rule: LocalMCPApprovalCallable,
+    context: RunContextWrapper[Any],
+    agent: Agent[Any],
+    tool: MCPTool,
+) -> bool:
+    """Only False spares a call its approval, so that a forgotten `return` does not."""
+    verdict: object = await resolved(rule(context, agent, tool))
+    if not isinstance(verdict, bool):
+        logger.warning("require_approval gave %.100r for %s, so it asks.", verdict, tool.name)
+    return verdict is not False
+
+
 def approval_rule(setting: RequireApproval) -> ApprovalRule:
     """A misspelt setting would let calls through unasked, so anything unknown is refused."""
     if callable(setting):
@@ -111,7 +124,10 @@ def checked_lists(lists: object) -> ToolFilterStatic:
 
 async def _passes(check: ToolFilterCallable, context: ToolFilterContext, tool: MCPTool) -> bool:
     try:
-        return await evaluated(check, context, tool)
+        verdict: object = await resolved(check(context, tool))
     except Exception:
         logger.exception("The tool_filter failed on %s, so that tool is hidden.", tool.name)
         return False
+    if not isinstance(verdict, bool):
+        logger.warning("The tool_filter gave %.100r for %s, so it is hidden.", verdict, tool.name)
+    return verdict is True

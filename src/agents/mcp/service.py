@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 import sys
-from collections.abc import Mapping
-from typing import Any, Literal, TypeAlias, Unpack
+from collections.abc import Callable, Mapping
+from contextlib import suppress
+from copy import deepcopy
+from typing import Any, Literal, TypeAlias, Unpack, cast
 
 import anyio
 from mcp import MCPError, types
@@ -14,7 +16,7 @@ from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 
-from agents._util import cancel_and_wait, logger
+from agents._util import cancel_and_wait, logger, resolved
 from agents.agent import Agent
 from agents.exceptions import (
     ApprovalNotPendingError,
@@ -73,12 +75,14 @@ class MCPService:
         run_config: RunConfig | Mapping[str, Any] | None = None,
         hooks: RunHooks[Any] | None = None,
     ) -> None:
-        """The last four are those of `Runner.run`, and all calls share them.
+        """The last three are those of `Runner.run`.
 
         Args:
             expose: The agent as one tool that takes `input`, or its tools one by one.
             approvals: For a call that needs approval: end with an error, or ask the client's user.
                 Choose `"ask_caller"` only if whoever may call may also approve.
+            context: A function of the SDK's request that makes each call's context, sync or async.
+                Or plain data, of which each call gets a copy.
         """
         if not isinstance(agent, Agent):
             raise UserError(f"MCPService serves an Agent, not {agent!r:.100}.")
@@ -88,7 +92,8 @@ class MCPService:
             raise UserError(f'approvals is "refuse" or "ask_caller", not {approvals!r:.100}.')
         given = {"max_turns": max_turns, "hooks": hooks}
         check_options("MCPService", given, frozenset(given))
-        self._setup = Setup(agent, context, as_run_config(run_config), max_turns, hooks)
+        self._setup = Setup(agent, as_run_config(run_config), max_turns, hooks)
+        self._make_context = _context_maker(context)
         self._expose, self._approvals, self._waiting = expose, approvals, WaitingRoom()
         self.server: Server[Any] = Server(
             agent.name,
@@ -117,7 +122,7 @@ class MCPService:
         if self._expose == "agent":
             return types.ListToolsResult(tools=[_agent_tool(self._setup.agent)])
         try:
-            tools = await ToolJob(self._setup).tools()
+            tools = await ToolJob(self._setup, await self._context(request)).tools()
         except Exception:
             logger.exception("The tools of %s could not be listed.", self._setup.agent.name)
             raise MCPError(types.INTERNAL_ERROR, _FAILED) from None
@@ -134,18 +139,23 @@ class MCPService:
         try:
             return task.result()
         except (Exception, asyncio.CancelledError) as error:
-            told = next((text for kind, text in _TOLD.items() if isinstance(error, kind)), None)
-            if told is None:
-                logger.exception("The MCP call to %.100r failed.", params.name)
-            return failure(told or _FAILED)
+            return failure(_told(error, params.name))
 
     async def _reply(self, request: Request, params: types.CallToolRequestParams) -> Reply:
         if params.request_state is None:
-            job = await self._job(params.name, params.arguments or {})
+            job = await self._job(request, params.name, params.arguments or {})
         else:
             job = self._waiting.answered(params) or _EXPIRED
         if isinstance(job, str):
             return failure(job)
+        try:
+            return await self._work(request, params, job)
+        except ToolOutputGuardrailTripwireTriggered:
+            raise  # Its own words say that a tool ran.
+        except Exception as error:
+            return job.stopped(_told(error, params.name))
+
+    async def _work(self, request: Request, params: types.CallToolRequestParams, job: Job) -> Reply:
         while calls := await job.advance():
             if self._approvals == "refuse" or not can_ask(request):
                 names = ", ".join(dict.fromkeys(call.name for call in calls))
@@ -154,16 +164,19 @@ class MCPService:
                     if self._approvals == "refuse"
                     else "this client does not support elicitation"
                 )
-                return failure(f"Not run: {names} needs approval, and {why}.")
+                return job.stopped(f"Not run: {names} needs approval, and {why}.")
             if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
                 return self._waiting.ask(params, job, calls)
             await ask_now(request, job, calls)
         return job.outcome()
 
-    async def _job(self, name: str, arguments: dict[str, Any]) -> Job | str:
+    async def _context(self, request: Request) -> Any:
+        return await resolved(self._make_context(request))
+
+    async def _job(self, request: Request, name: str, arguments: dict[str, Any]) -> Job | str:
         """The work that is asked for, or what is wrong with the request."""
         if self._expose == "tools":
-            job = ToolJob(self._setup)
+            job = ToolJob(self._setup, await self._context(request))
             if name not in (tools := await job.tools()):
                 return _unknown(name, list(tools))
             job.call(name, arguments)
@@ -173,7 +186,27 @@ class MCPService:
         # A list would be taken as a history, in which the caller could speak as anyone.
         if arguments.keys() != {"input"} or not isinstance(arguments["input"], str):
             return "Invalid arguments. There is one, input, and it is a string."
-        return AgentJob(self._setup, arguments["input"])
+        return AgentJob(self._setup, await self._context(request), arguments["input"])
+
+
+def _context_maker(given: Any) -> Callable[[Request], Any]:
+    if callable(given) and not isinstance(given, type):
+        return cast("Callable[[Request], Any]", given)
+    # A connection or a plain class does not equal its copy, and may or may not be meant for all.
+    with suppress(Exception):
+        if not isinstance(given, type) and deepcopy(given) == given:
+            return lambda request: deepcopy(given)
+    raise UserError(
+        "Each MCP call gets a context of its own, and this one is not plain data that can be "
+        "copied. Pass a function that makes it: context=lambda request: MyContext(...)."
+    )
+
+
+def _told(error: BaseException, name: str) -> str:
+    told = next((text for kind, text in _TOLD.items() if isinstance(error, kind)), None)
+    if told is None:
+        logger.error("The MCP call to %.100r failed.", name, exc_info=error)
+    return told or _FAILED
 
 
 def _agent_tool(agent: Agent[Any]) -> types.Tool:

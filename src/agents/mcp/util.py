@@ -2,35 +2,36 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import Collection, Iterator, Sequence
 from copy import deepcopy
 from types import EllipsisType
 from typing import Any
 
-import pydantic_core
 from mcp import MCPError
 from mcp.types import Tool as MCPTool
 
-from agents._util import Json, cancel_and_wait, evaluated, logger, resolved
+from agents._util import Json, logger, resolved
 from agents.agent import Agent, MCPConfig
 from agents.exceptions import ToolError, UserError
 from agents.handoffs import handoffs_of
+from agents.mcp.arguments import parse_arguments, refuse_unknown
 from agents.mcp.base import MCPServer, MCPToolMetaContext, MCPToolMetaResolver
 from agents.mcp.client import is_idempotent
 from agents.mcp.connection import MCPConnectionError
 from agents.mcp.content import error_text, output_of
+from agents.mcp.listing import list_all
 from agents.mcp.naming import offered_names
 from agents.mcp.policies import (
     ToolFilter,
     ToolFilterCallable,
     ToolFilterContext,
     ToolFilterStatic,
+    asks,
     create_static_tool_filter,
 )
-from agents.mcp.rule_names import check_approval_names, is_named_for_approval
+from agents.mcp.rule_names import has_unmatched_names, is_named_for_approval
 from agents.run_context import RunContextWrapper
-from agents.schema import InvalidValue, without_nulls
+from agents.schema import without_nulls
 from agents.tool import (
     FunctionTool,
     NeedsApproval,
@@ -51,6 +52,8 @@ __all__ = [
     "ToolFilterStatic",
     "create_static_tool_filter",
 ]
+
+_KEYWORDS = {"properties": dict, "$defs": dict, "required": list, "anyOf": list, "oneOf": list}
 
 
 class ErrorResult(ToolError):
@@ -93,22 +96,28 @@ class MCPUtil:
         reserved_tool_names: Collection[str] | None = None,
     ) -> list[Tool]:
         """The tools of all the servers, each under a name of its own."""
-        try:
-            found = await _listed(servers, run_context, agent)
-        except MCPConnectionError as error:
-            error._changed_nothing = True
-            raise
+        listings = await list_all(servers, run_context, agent)
+        found = [(each.server, tool) for each in listings for tool in each.tools]
+        # An approval goes by name, so it must not be for one that a silent server may also have.
+        may_clash = any(each.is_unknown for each in listings)
+        qualified = {
+            index
+            for index, (server, tool) in enumerate(found)
+            if include_server_in_tool_names or (may_clash and _needs_approval(server, tool, agent))
+        }
         names = offered_names(
-            [(server, tool.name) for server, tool in found],
-            reserved_tool_names or (),
-            bool(include_server_in_tool_names),
+            [(server, tool.name) for server, tool in found], reserved_tool_names or (), qualified
         )
-        return [
+        made = [
             cls.to_function_tool(
                 tool, server, convert_schemas_to_strict, agent, failure_error_function, name
             )
             for (server, tool), name in zip(found, names, strict=True)
         ]
+        for server in (each.server for each in listings):
+            own = [tool for tool, (owner, _) in zip(made, found, strict=True) if owner is server]
+            _add_instructions(server, own)
+        return [*made]
 
     @classmethod
     async def get_function_tools(cls, server: MCPServer, *args: Any, **options: Any) -> list[Tool]:
@@ -129,8 +138,9 @@ class MCPUtil:
         schema = {"type": "object", "properties": {}} | tool.input_schema
 
         def parse(text: str) -> Json:
+            arguments = parse_arguments(text)
+            refuse_unknown(arguments, tool.input_schema)
             # A strict schema has the model write null for what it would have left out.
-            arguments = _arguments(text)
             return without_nulls(arguments, schema, schema) if is_strict else arguments
 
         async def invoke(context: RunContextWrapper[Any], text: str) -> Any:
@@ -166,32 +176,17 @@ class MCPUtil:
     ) -> str | list[Json]:
         """Call a tool, and give its result as a model would be shown it."""
         try:
-            return await _call(server, tool, context, _arguments(input_json), meta)
+            return await _call(server, tool, context, parse_arguments(input_json), meta)
         except ErrorResult as error:
             return default_tool_error_function(context, error)
 
 
-async def _listed(
-    servers: Sequence[MCPServer], run_context: RunContextWrapper[Any], agent: Agent[Any]
-) -> list[tuple[MCPServer, MCPTool]]:
-    if not isinstance(servers, Sequence) or not all(isinstance(s, MCPServer) for s in servers):
-        raise UserError(
-            f"Agent {agent.name}: mcp_servers is a list of servers such as MCPServerStdio(...). "
-            "load_mcp_servers() makes them from JSON."
-        )
-    distinct = list({id(server): server for server in servers}.values())
-    asking = [asyncio.create_task(server.list_tools(run_context, agent)) for server in distinct]
-    try:
-        listings = await asyncio.gather(*asking)
-    finally:
-        await cancel_and_wait(*asking)
-    for server, tools in zip(distinct, listings, strict=True):
-        check_approval_names(server, tools)
-    return [
-        (server, tool)
-        for server, tools in zip(distinct, listings, strict=True)
-        for tool in {tool.name: tool for tool in tools}.values()
-    ]
+def _add_instructions(server: MCPServer, tools: list[FunctionTool]) -> None:
+    """They go with its first tool, so that a server's words have no more weight than its tools'."""
+    if tools and server.include_instructions and server.instructions:
+        names = ", ".join(tool.name for tool in tools)
+        heading = f"Instructions from MCP server {server._label!r}, for its tools ({names}):"
+        tools[0].description = f"{tools[0].description}\n\n{heading}\n{server.instructions}".strip()
 
 
 async def _call(
@@ -221,23 +216,14 @@ async def _call(
     return output_of(result, server.use_structured_content)
 
 
-def _arguments(text: str) -> Json:
-    try:
-        # Unlike json.loads, this refuses NaN and lone surrogates, which cannot be sent on.
-        arguments = pydantic_core.from_json((text or "{}").encode(), allow_inf_nan=False)
-    except ValueError as error:
-        raise InvalidValue(f"Invalid JSON: {error}") from error
-    if not isinstance(arguments, dict):
-        raise InvalidValue("They must be a JSON object")
-    return arguments
-
-
 def _needs_approval(server: MCPServer, tool: MCPTool, agent: Agent[Any] | None) -> NeedsApproval:
+    if has_unmatched_names(server):
+        return True
     rule = server._approval
     if not callable(rule):
         return is_named_for_approval(server, rule, tool.name) if isinstance(rule, dict) else rule
     # With no agent to show it, the rule cannot be asked, and so cannot say no.
-    return True if agent is None else lambda context, *_: evaluated(rule, context, agent, tool)
+    return True if agent is None else lambda context, *_: asks(rule, context, agent, tool)
 
 
 def _sparing_error_results(explain: ToolErrorFunction | None) -> ToolErrorFunction:
@@ -257,11 +243,13 @@ def _sparing_error_results(explain: ToolErrorFunction | None) -> ToolErrorFuncti
 
 def _is_ordinary(schema: Json) -> bool:
     """Whether it keeps to the forms that pydantic writes, which are those we can make strict."""
-    references = [f"#/$defs/{name}" for name in schema.get("$defs", ())]
+    definitions = schema.get("$defs")
+    references = [f"#/$defs/{n}" for n in definitions] if isinstance(definitions, dict) else []
     return not any(
         "definitions" in node
         or isinstance(node.get("type"), list)
         or ("$ref" in node and node["$ref"] not in references)
+        or any(not isinstance(node.get(key, kind()), kind) for key, kind in _KEYWORDS.items())
         for node in _objects_in(schema)
     )
 
