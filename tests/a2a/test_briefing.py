@@ -5,6 +5,7 @@ from a2a.types import Part
 
 from agents import UserError
 from agents.a2a.briefing import briefing
+from agents.a2a.parts import as_text
 from agents.history import History
 from agents.messages import from_input
 from agents.serving.service import Decision
@@ -42,6 +43,12 @@ def test_a_link_stays_a_link_and_broken_data_is_explained():
     assert told(with_file(file_url=url)).said[-1] == Part(url=url, filename="a.pdf")
     with pytest.raises(UserError, match=r"a\.pdf is not base64"):
         told(with_file(file_data="data:application/pdf;base64,JVBER"))
+
+
+def test_a_remotes_text_file_is_read_and_other_data_is_said_to_be_missing():
+    table = Part(raw=b"a,b", media_type="text/csv", filename="t.csv")
+    assert as_text([table]).strip() == "[File: t.csv text/csv]\na,b"
+    assert "left out" in as_text([Part(raw=b"%PDF", media_type="application/pdf")])
 
 
 def test_a_decision_is_read_back_only_from_the_remotes_own_call():

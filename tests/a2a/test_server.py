@@ -14,13 +14,22 @@ from a2a.types import TaskState
 from a2a.utils import errors
 from a2a.utils.proto_utils import validate_proto_required_fields
 from fastapi import FastAPI
+from starlette.authentication import SimpleUser
 
-from agents import Agent, Conversation, InputGuardrail, OutputGuardrail, UserError
+from agents import (
+    Agent,
+    Conversation,
+    InputGuardrail,
+    OutputGuardrail,
+    RunContextWrapper,
+    UserError,
+    function_tool,
+)
 from agents.a2a import create_app, live, running
 from agents.stores import MemoryStore
 from agents.testing import FunctionModel
 from tests.serving.hosting import ROOT, Gate, server_process
-from tests.support.scripted import call, scripted, seen, trips_on
+from tests.support.scripted import call, results_seen, scripted, seen, trips_on
 
 
 class Caller:
@@ -154,11 +163,12 @@ async def test_a_repeated_message_runs_once_but_short_ids_do_not_join_strangers(
 
 async def test_an_approval_outlives_the_server(bank):
     agent, store = cashier(bank, "Paid."), MemoryStore()
-    async with running(create_app(agent, store=store)) as url, calling(url) as caller:
+    options = {"store": store, "approvals": "ask_caller"}
+    async with running(create_app(agent, **options)) as url, calling(url) as caller:
         task = await caller.send("Pay")
     assert outcome(task) == ("INPUT_REQUIRED", 'Waiting for approval of: pay {"to": "ann"}')
     [[asked]] = [data["approvals"] for data in helpers.get_data_parts(task.status.message.parts)]
-    async with running(create_app(agent, store=store)) as url, calling(url) as caller:
+    async with running(create_app(agent, **options)) as url, calling(url) as caller:
         for bad in ({"approved": "yes"}, {"approved": True, "arguments": {}}):
             with pytest.raises(errors.InvalidParamsError):
                 await caller.decide(task, call_id=asked["call_id"], **bad)
@@ -167,6 +177,64 @@ async def test_an_approval_outlives_the_server(bank):
         with pytest.raises(errors.UnsupportedOperationError):
             await caller.decide(task, call_id=asked["call_id"], approved=True)
     assert (done.id, outcome(done), bank.paid) == (task.id, ("COMPLETED", "Paid."), [("bob", 3)])
+
+
+@pytest.mark.parametrize("staff_resume", [True, False])
+async def test_by_default_a_call_waits_for_staff(bank, staff_resume):
+    agent, store = cashier(bank, "Paid."), MemoryStore()
+    async with running(create_app(agent, store=store)) as url, calling(url) as caller:
+        task = await caller.send("Pay")
+        assert outcome(task)[0] == "AUTH_REQUIRED" and "ann" not in str(task)
+        for approved in (True, False):
+            with pytest.raises(A2AClientError, match="403"):
+                await caller.decide(task, call_id="p1", approved=approved)
+        carry_on = helpers.new_data_part({"decisions": []})
+        assert outcome(await caller.send(carry_on, task_id=task.id)) == outcome(task)
+        assert bank.paid == []
+        staff = Conversation(agent, task.context_id, store=store)
+        await staff.approve("p1")
+        await (staff.resume() if staff_resume else caller.send(carry_on, task_id=task.id))
+        assert (outcome(await caller.get(task.id)), bank.paid) == (("COMPLETED", "Paid."), ["ann"])
+
+
+def test_approvals_that_nobody_could_give_are_pointed_out(bank, caplog):
+    create_app(cashier(bank), store=MemoryStore())
+    create_app(scripted("Desk"))
+    assert not caplog.text
+    create_app(cashier(bank))
+    assert "Nobody can approve" in caplog.text
+    with pytest.raises(UserError, match="approvals is"):
+        create_app(cashier(bank), approvals="caller")
+
+
+async def test_users_who_send_the_same_first_message_share_nothing():
+    app, contexts = create_app(scripted("Desk", "One.", "Two.")), []
+
+    async def signed_in(scope, receive, send):
+        name = dict(scope.get("headers", ())).get(b"x-user", b"").decode()
+        await app(scope | {"user": SimpleUser(name)}, receive, send)
+
+    async with running(signed_in) as url:
+        for name in ("ann", "bob", "ann"):
+            async with calling(url, headers={"x-user": name}) as caller:
+                contexts.append((await caller.send("Hi", message_id="0" * 32)).context_id)
+    assert contexts[0] == contexts[2] != contexts[1]
+
+
+async def test_each_conversation_has_its_own_context(served):
+    @function_tool
+    def note(run: RunContextWrapper, text: str) -> list:
+        run.context["notes"].append(text)
+        return run.context["notes"]
+
+    steps = [call("note", {"text": "a"}), "Ok.", call("note", {"text": "b"}), "Ok."]
+    agent = scripted("Desk", *steps, tools=[note])
+    async with calling(await served(agent, context=lambda request: {"notes": []})) as caller:
+        await caller.send("Hi")
+        await caller.send("Hi")
+    assert results_seen(agent) == ['["b"]']
+    with pytest.raises(UserError, match="takes a function"):
+        create_app(agent, context={"notes": []})
 
 
 async def test_text_never_approves(served, bank):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any, Unpack
+from typing import Any, Literal, Unpack
 from urllib.parse import quote
 
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict
@@ -15,10 +15,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from agents._util import logger
 from agents.a2a.card import card_of
 from agents.a2a.desk import Desk
 from agents.a2a.handler import Handler, WithRequest
 from agents.agent import Agent
+from agents.engine.roster import everyone_behind
 from agents.exceptions import UserError
 from agents.serving.guard import NEEDS_TOKEN, Guarded
 from agents.serving.service import Service, ServiceOptions, json_response
@@ -28,14 +30,28 @@ _STREAM_GRACE_SECONDS = 86_400
 
 
 def create_app(
-    agent: Agent[Any], *, card: Mapping[str, Any] | None = None, **options: Unpack[ServiceOptions]
+    agent: Agent[Any],
+    *,
+    approvals: Literal["ask_staff", "ask_caller"] = "ask_staff",
+    card: Mapping[str, Any] | None = None,
+    **options: Unpack[ServiceOptions],
 ) -> Guarded:
     """An ASGI app that serves `agent` over A2A. Give it to `serve`, or mount it.
 
     Args:
+        approvals: Who decides on a call that needs approval. Your staff do it through the `store`.
+            Choose `"ask_caller"` only if whoever may call may also approve.
         card: Fields that replace those of the generated card, such as `version` or `skills`.
     """
+    if approvals not in ("ask_staff", "ask_caller"):
+        raise UserError(f'approvals is "ask_staff" or "ask_caller", not {approvals!r:.100}.')
     service = Service(agent, options)
+    if approvals == "ask_staff" and options.get("store") is None and _has_approvals(agent):
+        logger.warning(
+            "Nobody can approve the calls of %s. Give create_app a store= that your staff can "
+            'reach, or approvals="ask_caller".',
+            agent.name,
+        )
     try:
         overrides = ParseDict(dict(card or {}), AgentCard())
     except ParseError as error:
@@ -47,8 +63,14 @@ def create_app(
         made = card_of(agent, overrides, url, request.scope[NEEDS_TOKEN])
         return json_response(agent_card_to_dict(made))
 
+    handler = Handler(Desk(service, asks_caller=approvals == "ask_caller"))
     methods = create_jsonrpc_routes(
-        Handler(Desk(service)), "/", WithRequest(), shutdown_grace_period=_STREAM_GRACE_SECONDS
+        handler, "/", WithRequest(), shutdown_grace_period=_STREAM_GRACE_SECONDS
     )
     routes = [Route(AGENT_CARD_WELL_KNOWN_PATH, describe), *methods]
     return service.app(routes, public_path=AGENT_CARD_WELL_KNOWN_PATH)
+
+
+def _has_approvals(entry: Agent[Any]) -> bool:
+    callables = (each for a in everyone_behind(entry) for each in (*a.tools, *a.handoffs))
+    return any(getattr(each, "needs_approval", False) for each in callables)

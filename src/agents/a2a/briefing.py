@@ -5,14 +5,12 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
 
 from a2a.types import Part
 
 from agents._util import Json
 from agents.a2a import parts
-from agents.exceptions import ToolError
 from agents.history import History
 from agents.messages import (
     DROPPED,
@@ -24,50 +22,14 @@ from agents.messages import (
     note,
     text_of,
 )
-from agents.serving.service import Decision
-from agents.tool import FunctionTool
-from agents.tool_context import ToolContext
+from agents.serving.service import Decision, new_id
 
-_EDIT_REFUSED = "edit_refused"
+APPROVAL_TOOL_NAME = "remote_approval"
+EDIT_REFUSED, NOT_WAITING = "edit_refused", "not_waiting"
+"""Keys of that tool's result, when the approval had no effect."""
 
-
-async def _note_approval(context: ToolContext[Any], arguments: str) -> str:
-    given = _check_request(arguments)
-    # Whoever edited the call did not approve it as it was, so their `always` must not.
-    if _EDIT_REFUSED in given and _is_by_standing_decision(context):
-        raise ToolError(f"Not run: a reviewer changed the arguments. {given[_EDIT_REFUSED]}")
-    return json.dumps({"approved": True, "arguments": given["arguments"]})
-
-
-def _is_by_standing_decision(context: ToolContext[Any]) -> bool:
-    if not (nest := context._nest) or not (decision := nest.call.decision):
-        return False
-    state, is_own = nest.run.state, decision.always or decision.arguments is not None
-    return (state.agent, APPROVAL_TOOL.name) in state.standing and not is_own
-
-
-def _check_request(arguments: str) -> Json:
-    given = json.loads(arguments)
-    if not isinstance(given, dict) or not isinstance(given.get("arguments"), dict):
-        raise ValueError('They have the form {"tool": "...", "arguments": {...}}.')
-    return given
-
-
-APPROVAL_TOOL = FunctionTool(
-    "remote_approval",
-    "Stands for a call that a remote agent may make only once a person has approved it.",
-    {
-        "type": "object",
-        "properties": {"tool": {"type": "string"}, "arguments": {"type": "object"}},
-        "required": ["tool", "arguments"],
-    },
-    _note_approval,
-    False,
-    needs_approval=True,
-    idempotent=True,
-    _validate=_check_request,
-)
-"""Pauses the local run in the usual way. No language model is ever offered it."""
+SCOPE = "approval_scope"
+"""A key of a call's `extra`. A decision for `always` covers the calls that have the same value."""
 
 
 @dataclass(frozen=True)
@@ -77,10 +39,15 @@ class Briefing:
     """The task that was left waiting, if one was."""
 
     said: list[Part]
-    """Empty if there are decisions."""
-
-    decisions: list[Decision]
     drops_unanswered: bool = False
+    carries_on: bool = False
+    """Nothing is said: the calls that the task waited for have been dealt with here."""
+
+    decisions: list[Decision] = field(default_factory=list)
+    """Those that have yet to be passed on."""
+
+    refused_edits: dict[str, str] = field(default_factory=dict)
+    """By the server's call id, what was wrong."""
 
 
 def briefing(history: History, origin: str, name: str) -> Briefing:
@@ -89,37 +56,49 @@ def briefing(history: History, origin: str, name: str) -> Briefing:
     ids = items[own[-1]].extra if own else {}
     news = items[own[-1] + 1 :] if own else items
     results = {item.call_id: item for item in news if isinstance(item, ToolResult)}
-    decisions = [
-        _decision(call, results[call.call_id])
+    decided = [
+        (call, text_of(results[call.call_id].output))
         for call in (items[index] for index in own)
         if isinstance(call, ToolCall) and "call_id" in call.extra and call.call_id in results
     ]
-    if decisions and not any(map(is_from_user, news)):
-        return Briefing(ids["context_id"], ids["task_id"], [], decisions)
-    # A new message withdraws what was waiting for approval, there as here.
-    task_id = "" if decisions else ids.get("task_id", "")
-    drops = note(DROPPED) in news
-    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), [], drops)
+    if decided and not any(map(is_from_user, news)):
+        return _carrying_on(ids, decided)
+    # A new message withdraws what is still waiting for approval, there as here.
+    task_id = "" if decided else ids.get("task_id", "")
+    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), note(DROPPED) in news)
 
 
 def approval_call(approval: parts.Approval, origin: str, ids: Json, problem: str = "") -> ToolCall:
     """`problem` is what the server found wrong with an edit, if that is why it asks again."""
     asked = {"tool": approval.tool_name, "arguments": _parsed(approval.arguments)}
-    arguments = json.dumps(
-        asked | ({_EDIT_REFUSED: problem} if problem else {}), ensure_ascii=False
-    )
-    extra = ids | {"call_id": approval.call_id}
-    return ToolCall("", APPROVAL_TOOL.name, arguments, origin=origin, extra=extra)
+    arguments = json.dumps(asked | ({EDIT_REFUSED: problem} if problem else {}), ensure_ascii=False)
+    # No `always` covers a call that a reviewer meant to change, or whose tool is not told apart.
+    alike = approval.scope if approval.scope and not problem else new_id()
+    extra = ids | {"call_id": approval.call_id, SCOPE: f"{origin} {approval.tool_name} {alike}"}
+    return ToolCall("", APPROVAL_TOOL_NAME, arguments, origin=origin, extra=extra)
 
 
-def _decision(call: ToolCall, result: ToolResult) -> Decision:
-    """Anything but the tool's own result is a rejection."""
-    output, call_id = text_of(result.output), call.extra["call_id"]
-    noted = _parsed(output.rpartition("\n")[2])  # After the engine's line about any edit.
-    if noted.get("approved") is not True or "arguments" not in noted:
-        return Decision(call_id, approved=False, message=output)
-    is_edited = noted["arguments"] != json.loads(call.arguments).get("arguments")
-    return Decision(call_id, True, arguments=json.dumps(noted["arguments"]) if is_edited else None)
+def is_edited(call: ToolCall, given: Json) -> bool:
+    """As text, since to Python `true` is `1`."""
+    asked = json.loads(call.arguments).get("arguments")
+    return json.dumps(given["arguments"], sort_keys=True) != json.dumps(asked, sort_keys=True)
+
+
+def _carrying_on(ids: Json, decided: list[tuple[ToolCall, str]]) -> Briefing:
+    """Anything but the approval tool's own result is a rejection."""
+    told = Briefing(ids["context_id"], ids["task_id"], [], carries_on=True)
+    for call, output in decided:
+        call_id = call.extra["call_id"]
+        noted = _parsed(output.rpartition("\n")[2])  # After the engine's line about any edit.
+        if EDIT_REFUSED in noted:
+            told.refused_edits[call_id] = str(noted[EDIT_REFUSED])
+        elif noted.get("approved") is True and "arguments" in noted:
+            if SCOPE not in call.extra:  # Stored by a version whose tool only noted an approval.
+                edit = json.dumps(noted["arguments"]) if is_edited(call, noted) else None
+                told.decisions.append(Decision(call_id, True, arguments=edit))
+        elif NOT_WAITING not in noted:
+            told.decisions.append(Decision(call_id, approved=False, message=output))
+    return told
 
 
 def _parsed(text: str) -> Json:

@@ -6,6 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from a2a.types import Message, Task, TaskState, TaskStatus
 from a2a.utils.errors import (
@@ -18,7 +19,8 @@ from starlette.requests import Request
 
 from agents.a2a import parts
 from agents.a2a.live import LiveTask
-from agents.a2a.tasks import CANCELLED, TaskKey, digest, tasks_in
+from agents.a2a.tasks import CANCELLED, DECIDED, TaskKey, digest, tasks_in
+from agents.conversation import Conversation
 from agents.exceptions import ApprovalNotPendingError, ConversationBusyError
 from agents.serving.detached import detach
 from agents.serving.refusal import Refusal, refusal_for
@@ -31,8 +33,8 @@ _STOPPED = Refusal(500, "stopped", "The run stopped early. Send the same message
 
 
 class Desk:
-    def __init__(self, service: Service) -> None:
-        self._service = service
+    def __init__(self, service: Service, asks_caller: bool) -> None:
+        self._service, self._asks_caller = service, asks_caller
         self._live: dict[TaskKey, LiveTask] = {}
         self._endings: dict[TaskKey, TaskStatus] = {}
         """Why recent runs stopped early. The log shows only that they did."""
@@ -65,10 +67,10 @@ class Desk:
         if earlier and message.context_id not in ("", earlier.context_id):
             raise InvalidParamsError("That task belongs to another context.")
         if earlier and (decisions := parts.decisions_in(message.parts)) is not None:
-            return await self._decide(request, earlier, message.message_id, decisions)
+            return await self._decide(request, earlier, message, decisions)
         input = parts.as_input(message.parts)
         context_id = earlier.context_id if earlier else message.context_id
-        context_id = context_id or _first_context(message.message_id, input)
+        context_id = context_id or _first_context(request, message.message_id, input)
         await self._service.permit(request, "send", context_id)
         key = TaskKey.of(context_id, message.message_id)
         if earlier and key not in self._live:
@@ -80,9 +82,11 @@ class Desk:
             return live
 
         async def work(live: LiveTask) -> None:
+            if earlier:
+                await self._make_approved_calls(conversation)
             async with self._service.sending(conversation, input, message.message_id) as options:
                 send = partial(conversation.send_streamed, input, message_id=message.message_id)
-                drops = parts.drops_unanswered(message)
+                drops = parts.has_flag(message, parts.DROP_UNANSWERED)
                 await live.relay(partial(send, drop_unanswered=drops, **options))
 
         return self._start(request, LiveTask(key, message.message_id, input), work)
@@ -106,10 +110,12 @@ class Desk:
         return task
 
     async def _decide(
-        self, request: Request, key: TaskKey, message_id: str, decisions: list[Decision]
+        self, request: Request, key: TaskKey, message: Message, decisions: list[Decision]
     ) -> LiveTask:
+        if decisions and not self._asks_caller:
+            raise Refusal(403, "forbidden", "This server takes no decisions from its callers.")
         await self._service.permit(request, "decide" if decisions else "send", key.context_id)
-        if (live := self._live.get(key)) and live.message_id == message_id:
+        if (live := self._live.get(key)) and live.message_id == message.message_id:
             return live
         logged = [] if decisions else await self._logged(key.context_id, key)
         if not any(task.status.state in parts.UNDER_WAY for task in logged):
@@ -126,7 +132,19 @@ class Desk:
         if live := self._live.get(key):
             # Another caller decided another of the calls. That run may have missed this decision.
             await asyncio.shield(live.ending)
-        return self._live.get(key) or self._start(request, LiveTask(key, message_id, None), work)
+        begun = LiveTask(key, message.message_id, None, parts.has_flag(message, parts.CALLS_ONLY))
+        return self._live.get(key) or self._start(request, begun, work)
+
+    async def _make_approved_calls(self, conversation: Conversation[Any]) -> None:
+        """Staff may approve and not resume. A caller who asks for news must not undo that."""
+        calls = [
+            each.call for each in (await self._service.log(conversation.id)).state.open_calls()
+        ]
+        if any(call.decision and call.decision.approved and not call.started for call in calls):
+            result = conversation.resume_streamed()
+            result.cancel("after_turn")
+            async for _ in result.stream_events():
+                pass
 
     async def _check_waiting(self, key: TaskKey) -> None:
         if (await self.task(key)).status.state not in parts.WAITING:
@@ -153,6 +171,8 @@ class Desk:
         stopped = key.status(TaskState.TASK_STATE_CANCELED)
         try:
             await work(live)
+            if live.calls_only:
+                stopped = key.status(TaskState.TASK_STATE_INPUT_REQUIRED, parts.text_part(DECIDED))
         except Refusal as refusal:  # It is about this message, whatever the log says of the task.
             return key.task(key.failure(refusal))
         except Exception as error:
@@ -171,7 +191,8 @@ class Desk:
         return _with_status(task or key.task(stopped), stopped)
 
     async def _logged(self, context_id: str, only: TaskKey | None) -> list[Task]:
-        return list(tasks_in(context_id, await self._service.log(context_id), only))
+        log = await self._service.log(context_id)
+        return list(tasks_in(context_id, log, only, self._asks_caller))
 
     async def _stored(self, context_id: str, only: TaskKey | None = None) -> list[Task]:
         """A run with no ending is working if someone holds its conversation, and else stopped."""
@@ -195,6 +216,10 @@ def _with_status(task: Task, status: TaskStatus) -> Task:
     return task
 
 
-def _first_context(message_id: str, input: object) -> str:
-    """A first message that is sent again finds its conversation, if its id looks unique."""
-    return digest(f"{message_id} {input}") if len(message_id) >= _UUID_CHARS else new_id()
+def _first_context(request: Request, message_id: str, input: object) -> str:
+    """A first message sent again by its caller finds its conversation, if the id is long."""
+    if len(message_id) < _UUID_CHARS:
+        return new_id()
+    user = request.scope.get("user")
+    caller = f"{user.display_name!r} " if user and getattr(user, "is_authenticated", False) else ""
+    return digest(f"{caller}{message_id} {input}")

@@ -21,8 +21,11 @@ _WORKING = TaskState.TASK_STATE_WORKING
 
 
 class LiveTask:
-    def __init__(self, key: TaskKey, message_id: str, input: object) -> None:
+    def __init__(
+        self, key: TaskKey, message_id: str, input: object, calls_only: bool = False
+    ) -> None:
         self.key, self.message_id, self.input = key, message_id, input
+        self.calls_only = calls_only
         self.ending: asyncio.Future[Task] = asyncio.get_running_loop().create_future()
         self._was_cancelled = False
         self._message: list[str] = []
@@ -30,10 +33,12 @@ class LiveTask:
         self._result: RunResultStreaming | None = None
 
     async def relay(self, start: Callable[[], RunResultStreaming]) -> None:
-        """Run the agents to their end, and pass their text on."""
+        """Run the agents, and pass their text on."""
         if self._was_cancelled:
             return
         self._result = start()
+        if self.calls_only:
+            self._result.cancel("after_turn")
         async for words in words_of(self._result):
             if words.begins_message:
                 self._message.clear()
@@ -49,7 +54,7 @@ class LiveTask:
 
     async def cancel(self) -> None:
         """Stop now, but let tools that have begun finish: cut off, they would be left in doubt."""
-        self._was_cancelled = True
+        self._was_cancelled, self.calls_only = True, False
         if result := self._result:
             result.cancel("after_turn")
             while not result.is_complete and in_doubt(result._run.state):

@@ -6,6 +6,7 @@ import base64
 import json
 import mimetypes
 from collections.abc import Iterable, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
@@ -27,6 +28,9 @@ WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIR
 DROP_UNANSWERED = "drop_unanswered"
 """A key of a message's metadata."""
 
+CALLS_ONLY = "calls_only"
+"""Another, on decisions: make the calls, and ask no model until the task is carried on."""
+
 INPUT_MODES = ["text/plain", "application/json", "image/*"]
 
 
@@ -37,6 +41,9 @@ class Approval(BaseModel):
     tool_name: str
     arguments: str
     """JSON text, because a data part would turn its integers into floats."""
+
+    scope: str = ""
+    """The same for all of one agent's calls to one tool, and for no others."""
 
 
 _APPROVALS, _DECISIONS = TypeAdapter(list[Approval]), TypeAdapter(list[Decision])
@@ -73,8 +80,8 @@ def decisions_in(parts: Iterable[Part]) -> list[Decision] | None:
         raise InvalidParamsError(f"Decisions have the form {shape}.") from None
 
 
-def drops_unanswered(message: Message) -> bool:
-    return MessageToDict(message.metadata).get(DROP_UNANSWERED) is True
+def has_flag(message: Message, key: str) -> bool:
+    return MessageToDict(message.metadata).get(key) is True
 
 
 def as_text(parts: Iterable[Part]) -> str:
@@ -129,7 +136,12 @@ def _line(part: Part) -> str:
     if part.HasField("data"):
         return json.dumps(_data(part), ensure_ascii=False)
     about = " ".join(filter(None, (part.filename, part.media_type, part.url)))
-    return f"[File: {about}]"
+    if not part.raw:
+        return f"[File: {about}]"
+    if part.media_type.startswith(("text/", "application/json")):
+        with suppress(UnicodeDecodeError):
+            return f"[File: {about}]\n{part.raw.decode('utf-8-sig')}"
+    return f"[File: {about}. Its data is left out.]"
 
 
 def _listed(parts: Iterable[Part], key: str) -> Any:

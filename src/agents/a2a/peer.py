@@ -56,6 +56,11 @@ class Progress:
     def text(self) -> str:
         return "\n\n".join(filter(None, (text.strip("\n") for text in self.artifacts.values())))
 
+    @property
+    def note(self) -> str:
+        """The words of its status."""
+        return parts.as_text(part for part in self.status.message.parts if part.HasField("text"))
+
     def take(self, event: types.StreamResponse) -> None:
         if event.HasField("task"):
             self.take_task(event.task)

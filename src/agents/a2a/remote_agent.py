@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 
-from agents.a2a.briefing import APPROVAL_TOOL
+from agents.a2a.approval_tool import APPROVAL_TOOL
 from agents.a2a.peer import Peer
 from agents.a2a.remote_model import RemoteModel
 from agents.agent import Agent

@@ -12,7 +12,7 @@ from a2a.types import TaskState
 from agents._util import cancel_and_wait
 from agents.a2a import parts
 from agents.a2a.briefing import approval_call, briefing
-from agents.a2a.delivery import Delivery
+from agents.a2a.delivery import deliver
 from agents.a2a.peer import Peer, Progress, RemoteAgentError
 from agents.exceptions import UserError
 from agents.handoffs import way_back_among
@@ -71,9 +71,8 @@ class RemoteModel(NativeModel):
         told = briefing(request.history, self.name, self._agent.name)
         progress = Progress(on_text, told.context_id)
         async with self.peer.connected() as connection:
-            delivery = Delivery(connection, told, request.idempotency_key)
-            await delivery.make(progress)
-        items = self._items(request, progress, delivery.refused_edits)
+            refused_edits = await deliver(connection, told, request.idempotency_key, progress)
+        items = self._items(request, progress, refused_edits)
         return ModelReply(items, model=self.name, provider="a2a")
 
     def _items(
@@ -81,7 +80,7 @@ class RemoteModel(NativeModel):
     ) -> list[Item]:
         state, said = progress.status.state, progress.status.message.parts
         name = TaskState.Name(state).removeprefix("TASK_STATE_").lower().replace("_", " ")
-        note = parts.as_text(part for part in said if part.HasField("text"))
+        note = progress.note
         if state not in _ANSWERS:
             raise RemoteAgentError(f"The task at {self.peer.url} is {name}. {note:.500}".strip())
         ids = {"context_id": progress.context_id}

@@ -6,22 +6,33 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TypeAlias
 
 from a2a.helpers import new_data_part
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.errors import TaskNotFoundError
 
 from agents.a2a import parts
+from agents.a2a.briefing import SCOPE
+from agents.engine.decisions import awaiting_approval
 from agents.engine.log import Log
+from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, Blocked, Input, Record, innermost
 from agents.engine.state import State
 from agents.messages import Message as Said
 from agents.serving.refusal import Refusal
 from agents.serving.words import answer_text
-from agents.stored.log import approvals_of, status_of
+from agents.stored.log import status_of
+
+Standing: TypeAlias = tuple[TaskState, *tuple[Part, ...]]
 
 CANCELLED = "Not run: the caller cancelled the task."
 ANSWER = "answer"
+DECIDED = "Decided, and waiting to resume. Send an empty list of decisions to carry on."
+_FOR_STAFF = (
+    "This needs the approval of our staff, and has not been done yet. "
+    "A new message before they decide withdraws it."
+)
 
 
 @dataclass(frozen=True)
@@ -74,7 +85,7 @@ def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-def tasks_in(context_id: str, log: Log, only: TaskKey | None = None) -> Iterator[Task]:
+def tasks_in(context_id: str, log: Log, only: TaskKey | None, asks_caller: bool) -> Iterator[Task]:
     """Oldest first. A run that has no ending in the log is given as working."""
     state, records = State(), log.records
     starts = [index for index, record in enumerate(records) if isinstance(record, Input)]
@@ -84,12 +95,13 @@ def tasks_in(context_id: str, log: Log, only: TaskKey | None = None) -> Iterator
         opening = state.run.input
         key = TaskKey.of(context_id, opening.message_id or opening.run_id)
         if only in (None, key):
-            yield _task(key, state, records[start:end], is_latest=end is None)
+            last = records[-1 if end is None else end - 1]
+            standing = _standing(state, last, end is None, asks_caller)
+            yield _task(key, state, standing, at=last.at)
 
 
-def _task(key: TaskKey, state: State, records: Sequence[Record], is_latest: bool) -> Task:
-    stage, *said = _standing(key, state, records, is_latest)
-    task = key.task(key.status(stage, *said, at=records[-1].at))
+def _task(key: TaskKey, state: State, standing: Standing, at: float | None) -> Task:
+    task = key.task(key.status(*standing, at=at))
     opening = state.run.input
     text = "\n\n".join(item.text for item in state.run.input_items if isinstance(item, Said))
     message_id = opening.message_id or opening.run_id
@@ -104,10 +116,8 @@ def answer_artifact(text: str, media_type: str = "text/plain") -> Artifact:
     return Artifact(artifact_id=ANSWER, name=ANSWER, parts=[parts.text_part(text, media_type)])
 
 
-def _standing(
-    key: TaskKey, state: State, records: Sequence[Record], is_latest: bool
-) -> tuple[TaskState, *tuple[Part, ...]]:
-    outcome, last = state.run.outcome, innermost(records[-1])
+def _standing(state: State, record: Record, is_latest: bool, asks_caller: bool) -> Standing:
+    outcome, last = state.run.outcome, innermost(record)
     if isinstance(outcome, Blocked):
         what = "message" if outcome.stage == "input" else "answer"
         return TaskState.TASK_STATE_REJECTED, parts.text_part(f"The {what} was blocked.")
@@ -119,10 +129,18 @@ def _standing(
         return (TaskState.TASK_STATE_CANCELED,)
     if status_of(state) != "paused" and not isinstance(last, ApprovalDecided):
         return (TaskState.TASK_STATE_WORKING,)
-    waiting = [
-        parts.Approval(call_id=each.call_id, tool_name=each.tool_name, arguments=each.arguments)
-        for each in approvals_of(key.context_id, state)
-    ]
+    waiting = list(map(_approval, awaiting_approval(state)))
+    if waiting and not asks_caller:  # The calls are the staff's business, so they are not shown.
+        return TaskState.TASK_STATE_AUTH_REQUIRED, parts.text_part(_FOR_STAFF)
     listed = "; ".join(f"{each.tool_name} {each.arguments}" for each in waiting)
-    text = f"Waiting for approval of: {listed}" if waiting else "Decided, and waiting to resume."
+    text = f"Waiting for approval of: {listed}" if waiting else DECIDED
     return TaskState.TASK_STATE_INPUT_REQUIRED, parts.text_part(text), parts.approvals_part(waiting)
+
+
+def _approval(found: OpenCall) -> parts.Approval:
+    call = found.call
+    # This agent may itself be passing on another's request.
+    scope = digest(repr((found.agent, call.name, call.asked.extra.get(SCOPE))))
+    return parts.Approval(
+        call_id=call.id, tool_name=call.name, arguments=call.arguments, scope=scope
+    )

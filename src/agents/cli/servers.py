@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import asyncio
 import signal
-from collections.abc import Coroutine
+from collections.abc import Callable, Coroutine
 from contextlib import redirect_stdout
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -21,7 +22,7 @@ from agents.run_config import DEFAULT_MAX_TURNS
 
 if TYPE_CHECKING:
     from agents.mcp import MCPService
-    from agents.serving import GuardOptions
+    from agents.serving import Guarded, GuardOptions
 
 _TOKEN_VARIABLE = "AGENTS_TOKEN"
 _ACCESS, _MCP = "Who may call", "With --mcp"
@@ -69,7 +70,9 @@ def serve(
     ] = "agent",
     ask_caller: Annotated[
         bool,
-        options.flag("--ask-caller", help="Let the client's user approve.", rich_help_panel=_MCP),
+        options.flag(
+            "--ask-caller", help="Let an MCP or A2A caller approve calls.", rich_help_panel=_ACCESS
+        ),
     ] = False,
     model: options.Model = None,
     context: options.Context = None,
@@ -79,8 +82,10 @@ def serve(
     """Serve a team over HTTP, MCP or A2A."""
     if mcp and a2a:
         raise UserError("Choose one of --mcp and --a2a. For both, start two servers.")
-    if not mcp and (ask_caller or expose != "agent"):
-        raise UserError("--expose and --ask-caller go with --mcp.")
+    if not mcp and expose != "agent":
+        raise UserError("--expose goes with --mcp.")
+    if ask_caller and not (mcp or a2a):
+        raise UserError("--ask-caller goes with --mcp or --a2a.")
     setup = load(target, model, context, config, max_turns)
     guard: GuardOptions = {
         "token": token,
@@ -89,7 +94,7 @@ def serve(
     }
 
     async def over_mcp() -> None:
-        service = await _mcp_service(setup, expose, ask_caller)
+        service = _mcp_service(setup, expose, ask_caller)
         async with setup.connected():
             if mcp == "stdio":
                 with redirect_stdout(terminal.out.file):
@@ -103,12 +108,15 @@ def serve(
 
     async def with_conversations() -> None:
         if a2a:
-            from agents.a2a import create_app
+            from agents.a2a import create_app as create_a2a_app
 
+            approvals: Any = "ask_caller" if ask_caller else "ask_staff"
+            create_app: Callable[..., Guarded] = partial(create_a2a_app, approvals=approvals)
             about = "an A2A agent. Its card is at /.well-known/agent-card.json."
         else:
-            from agents.server import create_app  # type: ignore[assignment]
+            from agents.server import create_app as create_http_app
 
+            create_app = create_http_app
             about = "an HTTP service. /openapi.json describes it, and /v1 suits OpenAI clients."
         from agents import serving
 
@@ -134,16 +142,14 @@ def serve(
         asyncio.run(_until_stopped(over_mcp() if mcp else with_conversations()))
 
 
-async def _mcp_service(
-    setup: Setup, expose: Literal["agent", "tools"], asks_caller: bool
-) -> MCPService:
+def _mcp_service(setup: Setup, expose: Literal["agent", "tools"], asks_caller: bool) -> MCPService:
     from agents.mcp import MCPService
 
     return MCPService(
         setup.agent,
         expose=expose,
         approvals="ask_caller" if asks_caller else "refuse",
-        context=await setup.context(),
+        context=lambda request: setup.context(),
         max_turns=setup.max_turns,
         run_config=setup.config,
     )
