@@ -151,10 +151,51 @@ async def test_an_invalid_edit_holds_up_no_other_decision(asked_to_pay, bank, wr
 
 
 async def test_always_does_not_approve_what_an_invalid_edit_was_to_replace(asked_to_pay, bank):
-    chat, [asked], far = await asked_to_pay("ann")
+    chat, [asked], _ = await asked_to_pay("ann")
     await chat.approve(asked, arguments=edit(), always=True)
-    assert ((await chat.resume()).final_output, bank.paid) == ("Ok.", [])
-    assert "do not fit" in results_seen(far)[0]
+    [again] = (await chat.resume()).interruptions
+    assert ("do not fit" in again.arguments, bank.paid) == (True, [])
+
+
+def tools_asked(result):
+    return [json.loads(each.arguments)["tool"] for each in result.interruptions]
+
+
+@pytest.mark.parametrize("approves", [True, False])
+async def test_always_covers_one_remote_tool(served, bank, approves):
+    tools = [bank.tool(needs_approval=True, name_override=name) for name in ("pay", "wipe")]
+    steps = [[call("pay", {"to": to}), call("wipe", {"to": "all"})] for to in ("ann", "bob")]
+    far = scripted("Far", *steps, tools=tools)
+    chat = Conversation(RemoteAgent("Billing", url=await served(far)))
+    pay, wipe = (await chat.send("Go")).interruptions
+    await (chat.approve if approves else chat.reject)(pay.call_id, always=True)
+    await chat.reject(wipe.call_id)
+    assert tools_asked(await chat.resume()) == ["wipe"]
+    assert bank.paid == (["ann", "bob"] if approves else [])
+
+
+@pytest.mark.parametrize("is_relayed", [False, True])
+async def test_always_covers_one_agent_of_a_remote_team(served, bank, is_relayed):
+    tools = [bank.tool(needs_approval=True)]
+    other = scripted("Other", call("pay", {"to": "cy"}), tools=tools)
+    steps = [call("pay", {"to": "ann"}), call("pay", {"to": "bob"}), call("transfer_to_other")]
+    url = await served(scripted("Far", *steps, tools=tools, handoffs=[other]))
+    if is_relayed:
+        url = await served(RemoteAgent("Relay", url=url))
+    chat = Conversation(RemoteAgent("Billing", url=url))
+    await chat.approve((await chat.send("Go")).interruptions[0].call_id, always=True)
+    assert (len((await chat.resume()).interruptions), bank.paid) == (1, ["ann", "bob"])
+
+
+async def test_always_and_approvals_stay_with_the_server_that_asked(served, bank):
+    def cashier():
+        return scripted("Far", call("pay", {"to": "ann"}), tools=[bank.tool(needs_approval=True)])
+
+    billing = RemoteAgent("Billing", url=await served(cashier()))
+    chat = Conversation(billing)
+    await chat.approve((await chat.send("Go")).interruptions[0].call_id, always=True)
+    billing.url = await served(cashier())
+    assert (tools_asked(await chat.resume()), bank.paid) == (["pay"], [])
 
 
 async def test_an_approval_that_expired_there_is_not_run(asked_to_pay, bank, monkeypatch):

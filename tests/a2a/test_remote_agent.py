@@ -16,6 +16,7 @@ from agents import (
     Runner,
     RunState,
     UserError,
+    function_tool,
     handoff,
 )
 from agents.a2a import RemoteAgent, RemoteAgentError, create_app, running
@@ -336,8 +337,9 @@ async def test_a_changed_token_applies_from_the_next_call(remote):
 
 
 async def test_an_empty_answer_keeps_the_conversation(remote):
-    far = scripted("Far", "", "Two \ud800")
+    nothing = function_tool(lambda: "", name_override="nothing", terminal=True)
+    far = scripted("Far", call("nothing"), "Two \ud800", tools=[nothing])
     conversation = Conversation(await remote(far))
     await conversation.send("a")
     assert (await conversation.send("b")).final_output == "Two ?"
-    assert seen(far) == ["user: a", "user: b"]
+    assert [line for line in seen(far) if line.startswith("user")] == ["user: a", "user: b"]

@@ -101,7 +101,7 @@ def test_the_studio(start):
     ("words", "says"),
     [
         (["serve", "--a2a", "--mcp", "http"], "Choose one"),
-        (["serve", "--ask-caller"], "go with --mcp"),
+        (["serve", "--ask-caller"], "goes with --mcp or --a2a"),
         (["serve", "--allow-host", "http://a.test"], "hosts as example.com or"),
         (
             ["serve", "--allow-origin", "a.test"],

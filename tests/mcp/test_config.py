@@ -119,6 +119,7 @@ def test_values_and_options(monkeypatch, caplog):
         ({"command": "x", "args": "-y"}, "args"),
         ({"command": "x", "disabled": "false"}, "with no quotes"),
         ({"command": "${NOT_SET_ANYWHERE}"}, "NOT_SET_ANYWHERE is not set"),
+        ({"command": ""}, "give the program"),
         ({"command": "${input:key}"}, "Pass inputs="),
         ({"command": "x", "envFile": "absent.env"}, "absent.env, cannot be read"),
         ({"command": "x", "disable": True}, "Did you mean 'disabled'"),

@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from agents import Runner, UserError
+from agents import Agent, RunContextWrapper, Runner, UserError
 from agents.mcp import MCPServerManager, MCPServerStdio, load_mcp_servers
 from tests.mcp.helpers import HERE, Custom, shown
 from tests.support.scripted import call, results_seen, scripted
@@ -122,11 +122,12 @@ async def test_an_agent_goes_on_with_its_own_tools_but_not_with_none(bank):
 
 
 async def paused_at(entries, name):
-    """The calls that wait, when one rule that names this tool is given to a file's servers."""
+    """The tools that ask, when one rule that names this tool is given to a file's servers."""
     servers = load_mcp_servers({"mcpServers": entries}, require_approval={name: "always"})
     async with MCPServerManager(servers, connect_timeout_seconds=None) as manager:
-        agent = scripted("A", [call("read"), call("wipe")], mcp_servers=manager.active_servers)
-        return [each.name for each in (await Runner.run(agent, "go")).interruptions]
+        agent = Agent("A", mcp_servers=manager.active_servers)
+        tools = await agent.get_mcp_tools(RunContextWrapper(None))
+        return [tool.name for tool in tools if tool.needs_approval]
 
 
 async def test_a_rule_for_a_whole_file_must_match_on_one_of_its_servers():
@@ -135,5 +136,5 @@ async def test_a_rule_for_a_whole_file_must_match_on_one_of_its_servers():
     with pytest.raises(UserError, match="no tool 'wipes'"):
         await paused_at(entries, "wipes")
     entries["c"] = {"command": "no-such-program"}
-    assert await paused_at(entries, "wipe") == ["wipe"]
-    assert await paused_at(entries, "wipes") == ["read", "wipe"]
+    assert await paused_at(entries, "wipe") == ["mcp_b__wipe"]
+    assert await paused_at(entries, "wipes") == ["mcp_a__read", "mcp_b__wipe"]

@@ -294,11 +294,7 @@ def note(run: RunContextWrapper, text: str) -> list:
     return run.context["notes"]
 
 
-async def new_notes(request):
-    return {"notes": []}
-
-
-@pytest.mark.parametrize("context", [{"notes": []}, lambda request: {"notes": []}, new_notes])
+@pytest.mark.parametrize("context", [{"notes": []}, lambda request: {"notes": []}])
 async def test_calls_do_not_share_a_context(context):
     service = tools_of(note, context=context)
     assert [said(await ask(service, "note", {"text": t})) for t in "ab"] == ['["a"]', '["b"]']

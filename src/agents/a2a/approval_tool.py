@@ -27,9 +27,6 @@ async def _pass_on(context: ToolContext[Any], arguments: str) -> str:
     asked = json.loads(call.arguments)
     if call.origin != model.name:
         return "Not run: the remote agent's url has changed since it asked."
-    # Whoever edited the call did not approve it as it was, so their `always` must not.
-    if EDIT_REFUSED in given and _is_by_standing_decision(context):
-        return f"Not run: a reviewer changed the arguments. {given[EDIT_REFUSED]}"
     if given.get("tool", asked["tool"]) != asked["tool"]:
         return json.dumps({EDIT_REFUSED: "Only the arguments can be changed, and not the tool."})
     edit = json.dumps(given["arguments"]) if is_edited(call, given) else None
@@ -42,13 +39,6 @@ async def _pass_on(context: ToolContext[Any], arguments: str) -> str:
     if not was_waiting:
         return json.dumps({NOT_WAITING: "The call had expired, or been decided already."})
     return json.dumps({"approved": True, "arguments": given["arguments"]})
-
-
-def _is_by_standing_decision(context: ToolContext[Any]) -> bool:
-    if not (nest := context._nest) or not (decision := nest.call.decision):
-        return False
-    state, is_own = nest.run.state, decision.always or decision.arguments is not None
-    return (state.agent, APPROVAL_TOOL_NAME) in state.standing and not is_own
 
 
 def _check_request(arguments: str) -> Json:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import EllipsisType
 from typing import TYPE_CHECKING, Any, Self, TypeAlias
@@ -51,6 +51,9 @@ class MCPServer(ABC):
     _failure_error_function: ToolErrorFunction | EllipsisType | None = ...
     _known_names: frozenset[str] | None = None
     """Every tool that it has listed. None until it first answers."""
+
+    _failed_peers: Mapping[MCPServer, BaseException] | None = None
+    """The servers that its manager is going on without."""
 
     _loaded_with: Sequence[MCPServer] = ()
     _shared_names: frozenset[str] = frozenset()

@@ -26,8 +26,9 @@ class Listing:
     """If there is one, `tools` are from the last time that the server answered."""
 
     @property
-    def is_unknown(self) -> bool:
-        return self.error is not None and not self.tools
+    def is_incomplete(self) -> bool:
+        """Whether this server, or one that would be beside it, has tools that are not known."""
+        return bool((self.error and not self.tools) or self.server._failed_peers)
 
 
 async def list_all(

@@ -94,6 +94,7 @@ class MCPServerManager:
 
     async def _connect(self, servers: list[MCPServer]) -> None:
         for server in servers:
+            server._failed_peers = self.errors
             self._held[server] = _Holder(server, self.connect_timeout_seconds)
         for server in servers:
             error = await asyncio.shield(self._held[server].connecting)

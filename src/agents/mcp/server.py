@@ -12,7 +12,7 @@ from mcp import MCPError, StdioServerParameters, stdio_client
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.shared.exceptions import SessionNotFoundError
-from pydantic import AfterValidator, ConfigDict, Field, with_config
+from pydantic import AfterValidator, ConfigDict, with_config
 from typing_extensions import TypedDict
 
 from agents.mcp.base import MCPServer
@@ -33,6 +33,12 @@ __all__ = [
 MAX_EVENT_BYTES = 32 * 1024 * 1024
 
 _CHECKED = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+
+def _program(command: str | Path) -> str | Path:
+    if not str(command).strip():
+        raise ValueError("give the program to run")
+    return command
 
 
 def _http_url(url: str) -> str:
@@ -56,7 +62,7 @@ def _header_value(value: str) -> str:
 class MCPServerStdioParams(TypedDict):
     """How to start a server."""
 
-    command: Annotated[str, Field(min_length=1)] | Path
+    command: Annotated[str | Path, AfterValidator(_program)]
     args: NotRequired[list[str | Path]]
     env: NotRequired[dict[str, str] | None]
     """Added to the few variables that the server inherits, such as PATH and HOME."""

@@ -99,7 +99,7 @@ class MCPUtil:
         listings = await list_all(servers, run_context, agent)
         found = [(each.server, tool) for each in listings for tool in each.tools]
         # An approval goes by name, so it must not be for one that a silent server may also have.
-        may_clash = any(each.is_unknown for each in listings)
+        may_clash = any(each.is_incomplete for each in listings)
         qualified = {
             index
             for index, (server, tool) in enumerate(found)
