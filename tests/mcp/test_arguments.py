@@ -47,6 +47,8 @@ CARD = {"kind": "card", "last4": "1234"}
         (REFUND, {"parts": [{}, {"parts": [{"cents": 1}]}]}, "parts.1.parts.0.cents"),
         (REFUND, {"by_name": {"a": CARD | {"x": 1}}}, "by_name.a.x"),
         (REFUND, {"pair": [1, CARD | {"x": 1}]}, "pair.1.x"),
+        (REFUND, {"to": '{"kind": "card", "till": 2}'}, "to.till"),
+        (having("a"), {"a": '{"x": 1}'}, None),
         (having(), {"x": 1}, "x"),
         ({}, {"x": 1}, None),
         ({"properties": {"a": having()}}, {"a": {"x": 1}}, None),

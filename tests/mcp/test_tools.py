@@ -145,7 +145,9 @@ async def test_guardrails_apply_to_each_tool():
     assert [len(before.calls), len(after.calls)] == [0, 1]
 
 
-@pytest.mark.parametrize("arguments", ["[1]", "{", '{"x": NaN}', r'{"x": "\ud800"}'])
+@pytest.mark.parametrize(
+    "arguments", ["[1]", "{", '{"x": 1, "x": 2}', '{"x": NaN}', r'{"x": "\ud800"}']
+)
 async def test_malformed_arguments_reach_neither_a_reviewer_nor_the_server(arguments):
     server = Custom("S", "a", require_approval="always")
     assert (await shown(server, "a", arguments)).startswith("Invalid arguments.")

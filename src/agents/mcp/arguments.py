@@ -2,6 +2,7 @@
 
 Most servers drop a name that they do not know and use a default, so that what runs is not what an
 approver or a guardrail saw. A wrong value they refuse, and that is left to them.
+`schema.Reader` does not follow `allOf`, conditions, or a union beside `properties`, as this must.
 """
 
 from __future__ import annotations
@@ -15,7 +16,7 @@ import pydantic_core
 
 from agents._util import Json
 from agents.names import did_you_mean
-from agents.schema import InvalidValue
+from agents.schema import InvalidValue, is_simple, loaded
 
 Shape: TypeAlias = list[Json]
 """Schemas that all apply to one value."""
@@ -32,6 +33,7 @@ def parse_arguments(text: str) -> Json:
         raise InvalidValue(f"Invalid JSON: {error}") from error
     if not isinstance(arguments, dict):
         raise InvalidValue("They must be a JSON object")
+    loaded(text or "{}")  # It refuses one name with two values.
     return arguments
 
 
@@ -43,10 +45,17 @@ def refuse_unknown(arguments: Json, schema: Json) -> None:
 
 def _unknown_in(value: Any, nodes: list[Any], root: Json, path: str) -> str | None:
     """The problem, unless some member of each union has a place for every name."""
-    if not (value and nodes and isinstance(value, dict | list)):
+    if not (value and nodes) or is_simple(value):
         return None
-    kind, check = ("object", _in_object) if isinstance(value, dict) else ("array", _in_array)
     shapes = list(islice(_shapes({"allOf": nodes}, root, ()), _MAX_SHAPES))
+    if isinstance(value, str):  # Servers take JSON text for the list or object that they expect.
+        if any(all(_admits(node, "string") for node in shape) for shape in shapes):
+            return None
+        try:
+            value = loaded(value)
+        except InvalidValue:
+            return None
+    kind, check = ("object", _in_object) if isinstance(value, dict) else ("array", _in_array)
     fitting = [shape for shape in shapes if all(_admits(node, kind) for node in shape)]
     problem = None
     for shape in [shape for shape in fitting if _has_tags(value, shape)] or fitting:

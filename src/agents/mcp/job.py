@@ -76,7 +76,7 @@ class Job:
     def outcome(self) -> types.CallToolResult:
         assert self._result
         output = self._result.final_output
-        return _result(to_content(output, None), to_plain(output))
+        return _result(to_content(output, None), to_plain(output, redact=True))
 
 
 class AgentJob(Job):
@@ -107,7 +107,7 @@ class ToolJob(Job):
         done = next(record for record in self._log.records if isinstance(record, CallFinished))
         if done.status != "ok":
             return failure(done.output)
-        return _result(done.output, to_plain(done.returned))
+        return _result(done.output, to_plain(done.returned, redact=True))
 
 
 def failure(content: Content) -> types.CallToolResult:
