@@ -65,7 +65,7 @@ async def test_a_hosted_tool():
 @pytest.mark.parametrize("approve", [(), "remote_approval"])
 async def test_a_remote_agents_call_that_needs_approval(bank, approve):
     there = scripted("b", call("pay", {"to": "x"}), "ok", tools=[bank.tool(needs_approval=True)])
-    async with running(create_app(there)) as url:
+    async with running(create_app(there, approvals="ask_caller")) as url:
         found = await faults(RemoteAgent("b", url=url), ["pay", "wipe"], approve=approve)
     assert found == ["forbidden_tools: called pay"]
 

@@ -121,4 +121,6 @@ class OpenCall:
 
 def standing_key(agent: str, call: Call, scope: str = "") -> tuple[str, str]:
     """The calls that share this are those that one decision may hold for."""
-    return (call.approval.scope if call.approval else scope) + agent, call.name
+    # A remote agent's calls all have one name here, and say which tool they stand for.
+    tool = call.name + call.asked.extra.get("approval_scope", "")
+    return (call.approval.scope if call.approval else scope) + agent, tool
