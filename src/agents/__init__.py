@@ -1,9 +1,10 @@
 """Multi-agent systems built around handoffs."""
 
+import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agents import _absent
+from agents import _absent, compat
 from agents._logging import enable_verbose_stdout_logging
 from agents.agent import (
     Agent,
@@ -51,13 +52,25 @@ from agents.guardrail import (
 )
 from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter, handoff
 from agents.history_policy import HistoryPolicy, RollingSummary, Window
-from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, WebSearchTool
+from agents.hosted_tools import (
+    CodeInterpreterTool,
+    FileSearchTool,
+    HostedMCPTool,
+    ImageGenerationTool,
+    MCPToolApprovalFunction,
+    MCPToolApprovalFunctionResult,
+    MCPToolApprovalRequest,
+    WebSearchTool,
+)
 from agents.items import (
     FinishedCall,
     HandoffCallItem,
     HandoffOutputItem,
     InputItem,
     ItemHelpers,
+    MCPApprovalRequestItem,
+    MCPApprovalResponseItem,
+    MCPListToolsItem,
     MessageOutputItem,
     ModelResponse,
     ReasoningItem,
@@ -147,6 +160,7 @@ from agents.tracing import (
     GenerationSpanData,
     GuardrailSpanData,
     HandoffSpanData,
+    ResponseSpanData,
     Span,
     SpanData,
     SpanError,
@@ -175,6 +189,8 @@ from agents.tracing import (
 from agents.usage import Usage
 
 if TYPE_CHECKING:
+    from agents.compat.spans import *  # noqa: F403
+    from agents.compat.trace_provider import *  # noqa: F403
     from agents.conversation import Conversation
 
 __version__ = "0.1.0"
@@ -218,12 +234,20 @@ __all__ = [
     "HandoffRecord",
     "HandoffSpanData",
     "HistoryPolicy",
+    "HostedMCPTool",
+    "ImageGenerationTool",
     "IncompleteReplyError",
     "InputGuardrail",
     "InputGuardrailResult",
     "InputGuardrailTripwireTriggered",
     "InputItem",
     "ItemHelpers",
+    "MCPApprovalRequestItem",
+    "MCPApprovalResponseItem",
+    "MCPListToolsItem",
+    "MCPToolApprovalFunction",
+    "MCPToolApprovalFunctionResult",
+    "MCPToolApprovalRequest",
     "MaxTurnsExceeded",
     "MessageOutputItem",
     "Model",
@@ -251,6 +275,7 @@ __all__ = [
     "RawResponsesStreamEvent",
     "ReasoningItem",
     "ReplyRestartedStreamEvent",
+    "ResponseSpanData",
     "RetryDecision",
     "RetryPolicy",
     "RetryPolicyContext",
@@ -357,12 +382,14 @@ __all__ = [
 # The OpenAI Agents SDK's docs import `AsyncOpenAI` from here.
 _LOADED_WHEN_ASKED_FOR = {"Conversation": "agents.conversation", "AsyncOpenAI": "openai"}
 
-_absent.explain_modules()
+sys.meta_path += compat.ModuleAliases, _absent.AbsentModules
 if not TYPE_CHECKING:
 
     def __getattr__(name):
         if name == "stores":
             return import_module("agents.stores")
+        if name in compat.TRACING_NAMES:
+            return compat.tracing_name(name)
         if name not in _LOADED_WHEN_ASKED_FOR:
             _absent.explain_name(name)
         return getattr(import_module(_LOADED_WHEN_ASKED_FOR[name]), name)

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any, Generic
 
+from typing_extensions import TypeVar
+
 from agents.run_context import AgentHookContext, RunContextWrapper, TContext
 
 if TYPE_CHECKING:
@@ -11,7 +13,9 @@ if TYPE_CHECKING:
     from agents.items import ModelResponse, TResponseInputItem
     from agents.tool import Tool
 
-__all__ = ["AgentHooks", "RunHooks"]
+__all__ = ["AgentHooks", "AgentHooksBase", "RunHooks", "RunHooksBase"]
+
+TAgent = TypeVar("TAgent", default="Agent[Any]")
 
 
 class _TurnHooks(Generic[TContext]):
@@ -40,7 +44,7 @@ class _TurnHooks(Generic[TContext]):
         """A function tool has run. `context` is a `ToolContext`."""
 
 
-class RunHooks(_TurnHooks[TContext]):
+class RunHooks(_TurnHooks[TContext], Generic[TContext, TAgent]):
     """Watches every agent in a run: `Runner.run(..., hooks=)`."""
 
     async def on_agent_start(
@@ -62,7 +66,7 @@ class RunHooks(_TurnHooks[TContext]):
         """One agent is handing off to another."""
 
 
-class AgentHooks(_TurnHooks[TContext]):
+class AgentHooks(_TurnHooks[TContext], Generic[TContext, TAgent]):
     """Watches one agent: `Agent(hooks=)`."""
 
     async def on_start(self, context: AgentHookContext[TContext], agent: Agent[TContext]) -> None:
@@ -77,3 +81,8 @@ class AgentHooks(_TurnHooks[TContext]):
         self, context: RunContextWrapper[TContext], agent: Agent[TContext], source: Agent[TContext]
     ) -> None:
         """This agent, `source`, is handing off to `agent`."""
+
+
+# Their names in the OpenAI Agents SDK, where the second type parameter is the class of agent.
+RunHooksBase = RunHooks
+AgentHooksBase = AgentHooks

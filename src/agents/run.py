@@ -36,7 +36,16 @@ if TYPE_CHECKING:
     from agents.memory.session import Session
     from agents.models.interface import ModelReply, ModelRequest
 
-__all__ = ["DEFAULT_MAX_TURNS", "CallModelData", "ModelInputData", "RunConfig", "Runner"]
+__all__ = [
+    "DEFAULT_MAX_TURNS",
+    "AgentRunner",
+    "CallModelData",
+    "ModelInputData",
+    "RunConfig",
+    "Runner",
+    "get_default_agent_runner",
+    "set_default_agent_runner",
+]
 
 Input: TypeAlias = "str | list[TResponseInputItem] | RunState[TContext]"
 
@@ -80,7 +89,7 @@ class Runner:
         `context` reaches tools, guardrails and hooks, and never the model. Whatever error ends the
         run has the work done so far as its `run_data`.
         """
-        return await result_of(*_prepared(starting_agent, input, context, options))
+        return await _runner.run(starting_agent, input, context=context, **options)
 
     @classmethod
     def run_sync(
@@ -92,7 +101,7 @@ class Runner:
         **options: Unpack[RunOptions[TContext]],
     ) -> RunResult:
         """`run`, from synchronous code. It works inside a running loop too, but blocks it."""
-        return run_to_completion(lambda: cls.run(starting_agent, input, context=context, **options))
+        return _runner.run_sync(starting_agent, input, context=context, **options)
 
     @classmethod
     def run_streamed(
@@ -103,7 +112,60 @@ class Runner:
         **options: Unpack[RunOptions[TContext]],
     ) -> RunResultStreaming:
         """Start `run` in the background. Read `stream_events()` on the result to its end."""
+        return _runner.run_streamed(starting_agent, input, context=context, **options)
+
+
+class AgentRunner:
+    """What `Runner` calls. Add-ons patch or subclass it to act around every run."""
+
+    async def run(
+        self,
+        starting_agent: Agent[TContext],
+        input: Input[TContext],
+        *,
+        context: TContext | None = None,
+        **options: Unpack[RunOptions[TContext]],
+    ) -> RunResult:
+        """As `Runner.run`."""
+        return await result_of(*_prepared(starting_agent, input, context, options))
+
+    def run_sync(
+        self,
+        starting_agent: Agent[TContext],
+        input: Input[TContext],
+        *,
+        context: TContext | None = None,
+        **options: Unpack[RunOptions[TContext]],
+    ) -> RunResult:
+        """As `Runner.run_sync`. It calls `run`."""
+        return run_to_completion(
+            lambda: self.run(starting_agent, input, context=context, **options)
+        )
+
+    def run_streamed(
+        self,
+        starting_agent: Agent[TContext],
+        input: Input[TContext],
+        *,
+        context: TContext | None = None,
+        **options: Unpack[RunOptions[TContext]],
+    ) -> RunResultStreaming:
+        """As `Runner.run_streamed`."""
         return RunResultStreaming(*_prepared(starting_agent, input, context, options))
+
+
+_runner = AgentRunner()
+
+
+def get_default_agent_runner() -> AgentRunner:
+    """The object that `Runner` calls."""
+    return _runner
+
+
+def set_default_agent_runner(runner: AgentRunner | None) -> None:
+    """Make `Runner` call this object, or with None a plain `AgentRunner` again."""
+    global _runner
+    _runner = AgentRunner() if runner is None else runner
 
 
 async def first_reply(
@@ -142,6 +204,9 @@ def _prepared(
     )
     if not isinstance(input, RunState):
         return run, partial(drive, run, Opening.of(input, agent.name, server_history(options)))
+    asked, own = server_history(options), log.state.run.input.server
+    if asked and asked.conversation_id not in (None, own and own.conversation_id):
+        raise UserError("A run keeps the conversation_id that it began with. Resume without one.")
     run.verdicts, wrapper.usage = input._verdicts, deepcopy(log.state.run.usage)
     return run, partial(_resume, run, input)
 

@@ -1,8 +1,5 @@
 """Sessions: a history that `Runner` reads before a run and adds to as the run goes."""
 
-from typing import TYPE_CHECKING
-
-from agents._absent import explain_name
 from agents.memory.session import Session, SessionABC, SessionInputCallback, await_session_mutation
 from agents.memory.session_settings import (
     SessionSettings,
@@ -21,7 +18,3 @@ __all__ = [
     "coerce_session_settings",
     "resolve_session_limit",
 ]
-
-
-if not TYPE_CHECKING:
-    __getattr__ = explain_name

@@ -1,5 +1,8 @@
 """Traces of what agents do, for OpenTelemetry and for processors of your own."""
 
+from typing import TYPE_CHECKING
+
+from agents import compat
 from agents.tracing.config import (
     TracingConfig,
     add_trace_processor,
@@ -29,12 +32,19 @@ from agents.tracing.span_data import (
     GenerationSpanData,
     GuardrailSpanData,
     HandoffSpanData,
+    ResponseSpanData,
     SpanData,
 )
 from agents.tracing.spans import Span, SpanError
 from agents.tracing.traces import Trace
 from agents.tracing.tree import TreePrinter
 from agents.tracing.util import gen_span_id, gen_trace_id
+
+if TYPE_CHECKING:
+    from agents.compat.spans import *  # noqa: F403
+    from agents.compat.trace_provider import *  # noqa: F403
+else:
+    __getattr__ = compat.tracing_name
 
 __all__ = [
     "AgentSpanData",
@@ -43,6 +53,7 @@ __all__ = [
     "GenerationSpanData",
     "GuardrailSpanData",
     "HandoffSpanData",
+    "ResponseSpanData",
     "Span",
     "SpanData",
     "SpanError",

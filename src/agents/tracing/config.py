@@ -6,17 +6,36 @@ import atexit
 import os
 import sys
 import threading
-from collections.abc import Iterable
-from typing import TypedDict
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, Protocol, TypedDict
 
 from agents._util import logger
 from agents.tracing.processor_interface import TracingProcessor
 
+if TYPE_CHECKING:
+    from agents.tracing.operation import Operation
+
 _YES = ("1", "true", "yes", "on")
+# Add-ons in these packages write a run's spans to OpenTelemetry themselves.
+_OTEL_WRITERS = ("logfire.", "openinference.", "opentelemetry.instrumentation.")
 
 _lock = threading.Lock()
 _processors: tuple[TracingProcessor, ...] = ()
 _disabled: bool | None = None
+
+
+class Wrapper(Protocol):
+    """Gives a trace or span a wrapper, which starts and finishes with it."""
+
+    @property
+    def provider(self) -> object: ...
+
+    def start(self, operation: Operation, mark_as_current: bool) -> Operation | None: ...
+
+
+wrapper: Wrapper | None = None
+"""Set by `set_trace_provider`."""
 
 
 class TracingConfig(TypedDict, total=False):
@@ -79,6 +98,15 @@ def notify(processors: Iterable[TracingProcessor], method: str, *args: object) -
             logger.exception("Trace processor %s failed in %s", type(processor).__name__, method)
 
 
+@contextmanager
+def logged_failure(message: str) -> Iterator[None]:
+    """Telemetry never fails a run."""
+    try:
+        yield
+    except Exception:
+        logger.exception(message)
+
+
 def switched_off() -> bool:
     """The quick half of `tracing_disabled`, for the spans of a trace that is already open."""
     return bool(_disabled)
@@ -97,13 +125,19 @@ def content_requested() -> bool:
     return answer in ("span_only", "span_and_event", *_YES)
 
 
-def otel_configured() -> bool:
+def otel_wanted() -> bool:
+    """It is set up, and no add-on writes the same calls to it, which would count tokens twice."""
     # A program that never imported OpenTelemetry has not set it up, and need not pay to load it.
     if "opentelemetry.trace" not in sys.modules:
         return False
-    from agents.tracing.otel import has_provider
+    receivers = (*_processors, wrapper and wrapper.provider)
+    if any(type(each).__module__.startswith(_OTEL_WRITERS) for each in receivers):
+        return False
+    with logged_failure("OpenTelemetry's tracer provider could not be loaded"):
+        from agents.tracing.otel import has_provider
 
-    return has_provider()
+        return has_provider()
+    return False
 
 
 def _setting(variable: str) -> str:

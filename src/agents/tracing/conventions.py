@@ -61,7 +61,7 @@ def describe(operation: Operation) -> tuple[str, Attributes]:
         name = f"invoke_workflow {operation.name}"
         attributes = {
             "gen_ai.operation.name": "invoke_workflow",
-            "gen_ai.agent.name": operation.name,
+            "gen_ai.workflow.name": operation.name,
             "agents.trace_id": operation.trace_id,
             **_prefixed("agents.metadata", operation.metadata),
         }
@@ -82,8 +82,9 @@ def content(operation: Operation) -> Attributes:
     elif isinstance(data, GenerationSpanData):
         if data.instructions:
             found["gen_ai.system_instructions"] = [text_part(data.instructions)]
-        if data.input:
-            found["gen_ai.input.messages"] = input_messages(data.input)
+        system = {"role": "system", "content": data.instructions}
+        if items := [item for item in data.input or () if item != system]:
+            found["gen_ai.input.messages"] = input_messages(items)
         if data.output:
             found["gen_ai.output.messages"] = output_messages(data.output, data.finish_reason)
         found["gen_ai.tool.definitions"] = data.tools

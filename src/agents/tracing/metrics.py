@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import sys
-from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from agents.tracing.config import logged_failure
 from agents.tracing.conventions import provider_name
+from agents.tracing.util import once_per_provider
 
 if TYPE_CHECKING:
     from opentelemetry.metrics import Counter, Histogram, MeterProvider
@@ -14,30 +15,52 @@ if TYPE_CHECKING:
     from agents.usage import RequestUsage, Usage
 
 _USAGE = "gen_ai.client.inference.usage."
+# A program that has not imported the SDK's metrics has nowhere to send them.
+_SDK = "opentelemetry.sdk.metrics"
+# The default buckets are for milliseconds. These are the conventions': 10 ms to 82 s.
+_SECONDS = [0.01 * 2**power for power in range(14)]
 
 
 def record_model_call(usage: Usage, requested_model: str, seconds: float) -> None:
-    # A program that has not imported the SDK's metrics has nowhere to send them.
-    if "opentelemetry.sdk.metrics" not in sys.modules:
+    if _SDK not in sys.modules:
         return
+    with logged_failure("OpenTelemetry failed to measure a model call"):
+        if not (instruments := _current_instruments()):
+            return
+        duration, counters = instruments
+        for request in usage.request_usage_entries:
+            attributes = _attributes(requested_model, request.agent, request.provider)
+            attributes["gen_ai.response.model"] = request.model or requested_model
+            duration.record(seconds, attributes)
+            for name, amount in _amounts(request).items():
+                if amount:
+                    counters[name].add(amount, attributes)
+
+
+def record_failed_call(error: Exception, requested_model: str, agent: str, seconds: float) -> None:
+    if _SDK not in sys.modules:
+        return
+    with logged_failure("OpenTelemetry failed to measure a model call"):
+        if instruments := _current_instruments():
+            attributes = _attributes(requested_model, agent, None)
+            instruments[0].record(seconds, attributes | {"error.type": type(error).__name__})
+
+
+def _attributes(requested_model: str, agent: str | None, provider: str | None) -> dict[str, str]:
+    return {
+        "gen_ai.operation.name": "chat",
+        "gen_ai.request.model": requested_model,
+        "gen_ai.provider.name": provider_name(provider) or "_OTHER",
+        "gen_ai.agent.name": agent or "",
+    }
+
+
+def _current_instruments() -> tuple[Histogram, dict[str, Counter]] | None:
     from opentelemetry import metrics
 
     provider = metrics.get_meter_provider()
-    if not hasattr(provider, "force_flush"):  # It is still the API's placeholder.
-        return
-    duration, counters = _instruments(provider)
-    for request in usage.request_usage_entries:
-        attributes = {
-            "gen_ai.operation.name": "chat",
-            "gen_ai.request.model": requested_model,
-            "gen_ai.response.model": request.model or requested_model,
-            "gen_ai.provider.name": provider_name(request.provider) or "_OTHER",
-            "gen_ai.agent.name": request.agent or "",
-        }
-        duration.record(seconds, attributes)
-        for name, amount in _amounts(request).items():
-            if amount:
-                counters[name].add(amount, attributes)
+    # The API's placeholder has no force_flush.
+    return _instruments(provider) if hasattr(provider, "force_flush") else None
 
 
 def _amounts(request: RequestUsage) -> dict[str, float | None]:
@@ -52,11 +75,14 @@ def _amounts(request: RequestUsage) -> dict[str, float | None]:
     }
 
 
-@lru_cache(maxsize=1)
+@once_per_provider
 def _instruments(provider: MeterProvider) -> tuple[Histogram, dict[str, Counter]]:
     meter = provider.get_meter("handoff-agents")
     kinds = ("input", "output", "cache_read.input", "cache_write.input", "reasoning.output")
     units = {f"{_USAGE}{kind}_tokens": "{token}" for kind in kinds}
     units |= {"agents.cost": "USD", "agents.unpriced_requests": "{request}"}
-    counters = {name: meter.create_counter(name, unit) for name, unit in units.items()}
-    return meter.create_histogram("gen_ai.client.inference.duration", "s"), counters
+    counters = {name: meter.create_counter(name, unit=unit) for name, unit in units.items()}
+    duration = meter.create_histogram(
+        "gen_ai.client.inference.duration", unit="s", explicit_bucket_boundaries_advisory=_SECONDS
+    )
+    return duration, counters

@@ -7,7 +7,7 @@ from types import TracebackType
 from typing import Any, ClassVar, Self, TypedDict
 
 from agents._util import printable
-from agents.tracing.config import notify
+from agents.tracing.config import logged_failure, notify
 from agents.tracing.context import Scope
 from agents.tracing.util import iso_time
 
@@ -30,6 +30,7 @@ class Operation(Scope):
     _end_event: ClassVar[str]
     _start_time: float | None = None
     _start_tick = 0.0
+    _wrapped: Operation | None = None
 
     @property
     def started_at(self) -> str | None:
@@ -56,16 +57,17 @@ class Operation(Scope):
     def start(self, mark_as_current: bool = False) -> None:
         """Start it by hand. A `with` block does this for you."""
         if self.recording and self._start_time is None:
-            self._report_start()
+            self._report_start(mark_as_current)
         if mark_as_current and self._token is None:
             self._make_current()
 
     def finish(self, reset_current: bool = False) -> None:
         """Finish it by hand. Only the first call counts."""
-        if self._start_time is not None and self.duration is None:
-            self._report_end()
+        # Leave first: a processor may have made a span of its own current before this one was.
         if reset_current:
             self._restore_outer()
+        if self._start_time is not None and self.duration is None:
+            self._report_end(reset_current and not self._stale)
 
     def __enter__(self) -> Self:
         self.start(True)
@@ -82,18 +84,25 @@ class Operation(Scope):
             self.record_exception(error)
         self.finish(True)
 
-    def _report_start(self) -> None:
+    def _report_start(self, mark_as_current: bool) -> None:
         assert self._trace
         self._start_time, self._start_tick = time.time(), time.perf_counter()
         if self._trace._uses_otel:
             from agents.tracing.otel import start_otel_span
 
             self._otel = start_otel_span(self)
+        if wrapper := self._trace._wrapper:
+            with logged_failure("The trace provider failed to start a span"):
+                self._wrapped = wrapper.start(self, mark_as_current)
         notify(self._trace._processors, self._start_event, self)
 
-    def _report_end(self) -> None:
+    def _report_end(self, reset_current: bool) -> None:
         assert self._trace
         self.duration = time.perf_counter() - self._start_tick
         notify(self._trace._processors, self._end_event, self)
         if self._otel:
             self._otel.end(self)
+        if wrapped := self._wrapped:
+            self._wrapped = None
+            with logged_failure("The trace provider failed to finish a span"):
+                wrapped.finish(reset_current)

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 from contextvars import Token
-from functools import lru_cache
 
 from opentelemetry import context, trace
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-from agents._util import logger
 from agents.tracing import conventions
+from agents.tracing.config import logged_failure
 from agents.tracing.context import current_scope, stale_scopes
 from agents.tracing.operation import Operation
+from agents.tracing.traces import Trace
+from agents.tracing.util import once_per_provider
+
+_W3C = TraceContextTextMapPropagator()
 
 
 def has_provider() -> bool:
@@ -27,8 +31,9 @@ class OtelSpan:
         self._token: Token[context.Context] | None = None
 
     def attach(self) -> None:
-        self.outer = _current_span()
-        self._token = context.attach(trace.set_span_in_context(self.span))
+        with logged_failure("OpenTelemetry failed to make a span current"):
+            self.outer = _current_span()
+            self._token = context.attach(trace.set_span_in_context(self.span))
 
     def detach(self) -> None:
         if self._token:
@@ -36,14 +41,18 @@ class OtelSpan:
             self._token = None
 
     def end(self, operation: Operation) -> None:
-        try:
+        with logged_failure("OpenTelemetry failed to end a span"):
             try:
                 if self.span.is_recording():
                     self._describe(operation)
             finally:
                 self.span.end()
-        except Exception:
-            logger.exception("OpenTelemetry failed to end a span")
+
+    def traceparent(self) -> str | None:
+        headers: dict[str, str] = {}
+        with logged_failure("OpenTelemetry failed to name a span"):
+            _W3C.inject(headers, trace.set_span_in_context(self.span))
+        return headers.get("traceparent")
 
     def _describe(self, operation: Operation) -> None:
         name, attributes = conventions.describe(operation)
@@ -55,7 +64,7 @@ class OtelSpan:
 
 
 def start_otel_span(operation: Operation) -> OtelSpan | None:
-    try:
+    with logged_failure("OpenTelemetry failed to start a span"):
         name, attributes = conventions.describe(operation)
         is_request = attributes.get("gen_ai.operation.name") == "chat"
         span = _tracer(trace.get_tracer_provider()).start_span(
@@ -64,19 +73,19 @@ def start_otel_span(operation: Operation) -> OtelSpan | None:
             trace.SpanKind.CLIENT if is_request else trace.SpanKind.INTERNAL,
             attributes,
         )
-    except Exception:
-        logger.exception("OpenTelemetry failed to start a span")
-        return None
-    return OtelSpan(span)
+        return OtelSpan(span)
+    return None
 
 
-@lru_cache(maxsize=1)
+@once_per_provider
 def _tracer(provider: trace.TracerProvider) -> trace.Tracer:
     return provider.get_tracer("handoff-agents")
 
 
 def _parent_span(operation: Operation) -> trace.Span:
     """The current OpenTelemetry span, which may be the user's, unless the parent is elsewhere."""
+    if isinstance(operation, Trace) and operation._traceparent and not _is_in_a_span():
+        return trace.get_current_span(_W3C.extract({"traceparent": operation._traceparent}))
     parent = operation._parent
     if parent is not current_scope():
         while parent is not None:
@@ -84,6 +93,10 @@ def _parent_span(operation: Operation) -> trace.Span:
                 return parent._otel.span
             parent = parent._parent
     return _current_span()
+
+
+def _is_in_a_span() -> bool:
+    return _current_span().get_span_context().is_valid
 
 
 def _current_span() -> trace.Span:

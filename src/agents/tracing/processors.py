@@ -59,7 +59,8 @@ class BatchTraceProcessor(TracingProcessor):
         self._worker: threading.Thread | None = None
 
     def on_trace_start(self, trace: Trace) -> None:
-        self._enqueue(trace)
+        if not trace.is_resumed:  # An exporter may keep traces by id.
+            self._enqueue(trace)
 
     def on_span_end(self, span: Span[Any]) -> None:
         self._enqueue(span)

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
+from agents import compat
 from agents.tracing.util import as_text
 
+if TYPE_CHECKING:
+    from openai.types.responses import Response
 
-@dataclass(slots=True)
+
+@dataclass(slots=True, eq=False)
 class SpanData:
     """The facts of one span."""
 
@@ -40,7 +44,7 @@ class GenerationSpanData(SpanData):
 
     type = "generation"
     input: Sequence[Mapping[str, Any]] | None = None
-    """Content: the items sent, in the Responses format."""
+    """Content: the system prompt and the items sent, in the Responses format."""
     output: Sequence[Mapping[str, Any]] | None = None
     """Content: the items received."""
     model: str | None = None
@@ -48,7 +52,8 @@ class GenerationSpanData(SpanData):
     model_config: Mapping[str, Any] | None = None
     """The request's settings."""
     usage: dict[str, Any] | None = None
-    """input_tokens, output_tokens, cached_tokens, cache_write_tokens and reasoning_tokens."""
+    """As the Responses API gives it, with cached_tokens, cache_write_tokens and reasoning_tokens
+    at the top as well."""
     tools: Sequence[Mapping[str, Any]] | None = None
     """Content: the definitions of the tools on offer."""
     instructions: str | None = None
@@ -58,6 +63,26 @@ class GenerationSpanData(SpanData):
     response_model: str | None = None
     """The model that the server says answered."""
     finish_reason: str | None = None
+
+
+class ResponseSpanData(SpanData):
+    """One model call, as an `openai.types` response. The model calls of a run are these too."""
+
+    type = "response"
+
+    def __init__(
+        self,
+        response: Response | None = None,
+        input: Any = None,
+        usage: dict[str, Any] | None = None,
+    ) -> None:
+        self.response = response
+        self.input = input
+        self.usage = usage
+
+    def export(self) -> dict[str, Any]:
+        response_id = self.response.id if self.response else None
+        return {"type": self.type, "response_id": response_id, "usage": self.usage}
 
 
 @dataclass(slots=True)
@@ -105,3 +130,7 @@ class CustomSpanData(SpanData):
     name: str
     data: dict[str, Any]
     """Recorded whether or not content is."""
+
+
+if not TYPE_CHECKING:
+    __getattr__ = compat.tracing_name

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
 
+from agents import compat
 from agents.tracing.config import switched_off
 from agents.tracing.context import Scope, current_scope
 from agents.tracing.operation import Operation, SpanError
@@ -79,3 +80,7 @@ class Span(Operation, Generic[TSpanData]):
 
     def _nearest_span(self) -> Span[Any]:
         return self
+
+
+if not TYPE_CHECKING:
+    __getattr__ = compat.tracing_name

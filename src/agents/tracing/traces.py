@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from agents import compat
 from agents.tracing import config
 from agents.tracing.context import current_scope
 from agents.tracing.operation import Operation
@@ -19,6 +20,12 @@ class Trace(Operation):
 
     _start_event = "on_trace_start"
     _end_event = "on_trace_end"
+
+    is_resumed = False
+    """Whether this is a later part of a trace, opened by a run that had paused."""
+    tracing_api_key = None
+    """Always None, as traces are never sent to OpenAI."""
+    _traceparent: str | None = None
 
     def __init__(
         self,
@@ -35,8 +42,9 @@ class Trace(Operation):
         outer = current_scope()
         self._silenced = disabled or (outer is not None and outer._silenced)
         self._processors = config.get_trace_processors()
-        self._uses_otel = config.otel_configured()
-        if (self._processors or self._uses_otel) and not self._silenced:
+        self._uses_otel = config.otel_wanted()
+        self._wrapper = config.wrapper
+        if (self._processors or self._uses_otel or self._wrapper) and not self._silenced:
             self.recording = not config.tracing_disabled()
         if self.recording:
             if include_content is not None:
@@ -69,3 +77,7 @@ class Trace(Operation):
             "group_id": self.group_id,
             "metadata": self.metadata,
         }
+
+
+if not TYPE_CHECKING:
+    __getattr__ = compat.tracing_name

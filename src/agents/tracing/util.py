@@ -4,9 +4,13 @@ from __future__ import annotations
 
 import json
 import os
+from collections.abc import Callable
 from datetime import UTC, datetime
+from typing import TypeVar
 
-from agents._util import printable
+from agents._util import T, printable
+
+Provider = TypeVar("Provider")
 
 
 def gen_trace_id() -> str:
@@ -31,3 +35,17 @@ def as_text(value: object) -> str:
         return json.dumps(value, ensure_ascii=False, default=printable)
     except (TypeError, ValueError, RecursionError):
         return printable(value)
+
+
+def once_per_provider(make: Callable[[Provider], T]) -> Callable[[Provider], T]:
+    """Remembers the latest result by identity, as a provider such as Logfire's has no hash."""
+    latest: tuple[Provider, T] | None = None
+
+    def cached(provider: Provider) -> T:
+        nonlocal latest
+        known = latest
+        if known is None or known[0] is not provider:
+            known = latest = provider, make(provider)
+        return known[1]
+
+    return cached
