@@ -125,6 +125,15 @@ async def server():
     assert reply.json()["output"] == "done"
 
 
+async def sqlalchemy():
+    from agents.extensions.memory import SQLAlchemySession
+
+    session = SQLAlchemySession.from_url("7", url="sqlite+aiosqlite:///s.db", create_tables=True)
+    await Runner.run(team(), "Hello", session=session)
+    assert (await session.get_items())[0]["content"] == "Hello"
+    await session.engine.dispose()
+
+
 async def studio():
     from agents.studio import running_studio
 
@@ -156,6 +165,12 @@ async def triage():
     targets = [Agent("shipping", handoff_examples=["Where is my order?"]), *team().handoffs]
     scores = (await LocalTriage().decide("You billed me two times", targets)).scores
     assert scores["billing"] > scores["shipping"]
+
+
+async def viz():
+    from agents.extensions.visualization import draw_graph
+
+    assert "billing" in draw_graph(team()).source
 
 
 async def web():

@@ -3,13 +3,29 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import Any, ClassVar, Literal
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NotRequired, TypeAlias, TypedDict
 
-from agents._util import Json
+from agents._util import Json, MaybeAwaitable
+from agents.exceptions import UserError
 
-__all__ = ["CodeInterpreterTool", "FileSearchTool", "HostedTool", "WebSearchTool"]
+if TYPE_CHECKING:
+    from openai.types.responses.response_output_item import McpApprovalRequest
+
+    from agents.run_context import RunContextWrapper
+
+__all__ = [
+    "CodeInterpreterTool",
+    "FileSearchTool",
+    "HostedMCPTool",
+    "HostedTool",
+    "ImageGenerationTool",
+    "MCPToolApprovalFunction",
+    "MCPToolApprovalFunctionResult",
+    "MCPToolApprovalRequest",
+    "WebSearchTool",
+]
 
 
 class HostedTool(ABC):
@@ -20,6 +36,10 @@ class HostedTool(ABC):
     @abstractmethod
     def definition(self) -> Json:
         """The tool's entry in a request."""
+
+    def public_definition(self) -> Json:
+        """`definition`, less whatever must not be stored or traced."""
+        return self.definition()
 
     def includes(self) -> list[str]:
         """What the request must ask to have included in the response."""
@@ -72,6 +92,63 @@ class CodeInterpreterTool(HostedTool):
 
     def definition(self) -> Json:
         return {"type": self.name, **self.tool_config}
+
+
+@dataclass
+class ImageGenerationTool(HostedTool):
+    """Draws and edits images. `tool_config` is OpenAI's `image_generation` tool, whole."""
+
+    name = "image_generation"
+    tool_config: Mapping[str, Any]
+
+    def definition(self) -> Json:
+        return {"type": self.name, **self.tool_config}
+
+
+@dataclass
+class MCPToolApprovalRequest:
+    """A call that OpenAI will make to a remote MCP server, if it is approved."""
+
+    ctx_wrapper: RunContextWrapper[Any]
+    data: McpApprovalRequest
+    """Its `server_label`, `name` and `arguments`."""
+
+
+class MCPToolApprovalFunctionResult(TypedDict):
+    """A decision on an `MCPToolApprovalRequest`."""
+
+    approve: bool
+    reason: NotRequired[str]
+    """What the model is told of a refusal."""
+
+
+MCPToolApprovalFunction: TypeAlias = Callable[
+    [MCPToolApprovalRequest], MaybeAwaitable[MCPToolApprovalFunctionResult]
+]
+
+
+@dataclass
+class HostedMCPTool(HostedTool):
+    """A remote MCP server that OpenAI calls. `tool_config` is OpenAI's `mcp` tool, whole."""
+
+    name = "hosted_mcp"
+    tool_config: Mapping[str, Any] = field(repr=False)  # It may hold a token.
+    on_approval_request: MCPToolApprovalFunction | None = None
+    """Decides on the calls that need approval. Without it, they pause the run like any other."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.tool_config, Mapping) or not self.tool_config.get("server_label"):
+            raise UserError(
+                "A HostedMCPTool's tool_config needs a label, as in "
+                '{"server_label": "docs", "server_url": "https://example.com/mcp"}.'
+            )
+
+    def definition(self) -> Json:
+        return {"type": "mcp", **self.tool_config}
+
+    def public_definition(self) -> Json:
+        # The address is left out along with the headers, as some servers take their key in it.
+        return {"type": "mcp", "server_label": self.tool_config["server_label"]}
 
 
 def _given(**values: Any) -> Json:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, cast
 
@@ -13,6 +13,7 @@ from agents._util import Json
 from agents.messages import (
     Item,
     Message,
+    ProviderItem,
     ToolCall,
     ToolResult,
     from_dict,
@@ -49,6 +50,9 @@ __all__ = [
     "HandoffOutputItem",
     "InputItem",
     "ItemHelpers",
+    "MCPApprovalRequestItem",
+    "MCPApprovalResponseItem",
+    "MCPListToolsItem",
     "MessageOutputItem",
     "ModelResponse",
     "ReasoningItem",
@@ -78,6 +82,13 @@ def as_openai_item(item: Item) -> Any:
     return _openai_types.output_item(data)
 
 
+def _raw_item(item: Item) -> Any:
+    # Only the Responses API gives a call an id beside its call_id, and ChatKit needs one.
+    if isinstance(item, ToolCall) and not item.id:
+        item = replace(item, id=item.call_id)
+    return as_openai_item(item)
+
+
 def _detached(data: Json) -> Json:
     return {k: copy.deepcopy(v) if isinstance(v, list | dict) else v for k, v in data.items()}
 
@@ -87,7 +98,9 @@ class RunItemBase(Generic[Raw]):
 
     type: ClassVar[str]
 
-    def __init__(self, agent: Agent[Any], raw_item: Raw | Item) -> None:
+    def __init__(self, agent: Agent[Any], raw_item: Raw | Item, *, type: str | None = None) -> None:
+        if type not in (None, self.type):
+            raise ValueError(f"The type of this item is {self.type!r}, not {type!r}.")
         self.agent = agent
         self._source = raw_item
 
@@ -95,7 +108,7 @@ class RunItemBase(Generic[Raw]):
     def raw_item(self) -> Raw:
         """The item in OpenAI's form. Edits to it show in a later `to_input_list()`."""
         source = self._source
-        return cast(Raw, as_openai_item(source) if isinstance(source, Item) else source)
+        return cast(Raw, _raw_item(source) if isinstance(source, Item) else source)
 
     def to_input_item(self) -> TResponseInputItem:
         """The item as input for another run."""
@@ -104,7 +117,7 @@ class RunItemBase(Generic[Raw]):
     def _item(self) -> Item:
         if isinstance(self._source, Item):
             unread = "raw_item" not in vars(self)
-            if unread or self.raw_item == as_openai_item(self._source):
+            if unread or self.raw_item == _raw_item(self._source):
                 return self._source
         return from_dict(self.raw_item)
 
@@ -121,9 +134,12 @@ class _CallItem(RunItemBase[Raw]):
 
     @property
     def tool_name(self) -> str | None:
-        """The name of the function called, if the item has one."""
+        """The name of the tool called, if the item has one."""
         item = self._item()
-        return item.name if isinstance(item, ToolCall) else None
+        if not isinstance(item, ToolCall | ProviderItem):
+            return None
+        name: str | None = to_dict(item).get("name")
+        return name
 
 
 class MessageOutputItem(RunItemBase["ResponseOutputMessage"]):
@@ -155,8 +171,10 @@ class ToolCallOutputItem(_CallItem[Any]):
 
     type: ClassVar[Literal["tool_call_output_item"]] = "tool_call_output_item"
 
-    def __init__(self, agent: Agent[Any], raw_item: Any, output: Any) -> None:
-        super().__init__(agent, raw_item)
+    def __init__(
+        self, agent: Agent[Any], raw_item: Any, output: Any, *, type: str | None = None
+    ) -> None:
+        super().__init__(agent, raw_item, type=type)
         self.output = output
 
 
@@ -172,9 +190,15 @@ class HandoffOutputItem(_CallItem["TResponseInputItem"]):
     type: ClassVar[Literal["handoff_output_item"]] = "handoff_output_item"
 
     def __init__(
-        self, agent: Agent[Any], raw_item: Any, source_agent: Agent[Any], target_agent: Agent[Any]
+        self,
+        agent: Agent[Any],
+        raw_item: Any,
+        source_agent: Agent[Any],
+        target_agent: Agent[Any],
+        *,
+        type: str | None = None,
     ) -> None:
-        super().__init__(agent, raw_item)
+        super().__init__(agent, raw_item, type=type)
         self.source_agent = source_agent
         self.target_agent = target_agent
 
@@ -184,6 +208,22 @@ class ToolApprovalItem(_CallItem["ResponseFunctionToolCall"]):
 
     type: ClassVar[Literal["tool_approval_item"]] = "tool_approval_item"
 
+    def __init__(
+        self,
+        agent: Agent[Any],
+        raw_item: Any,
+        tool_name: str | None = None,
+        *,
+        type: str | None = None,
+    ) -> None:
+        super().__init__(agent, raw_item, type=type)
+        self._tool_name = tool_name
+
+    @property
+    def tool_name(self) -> str:
+        """The same as `name`."""
+        return self._tool_name or super().tool_name or ""
+
     @property
     def call_id(self) -> str:
         """The id to approve or reject."""
@@ -192,12 +232,30 @@ class ToolApprovalItem(_CallItem["ResponseFunctionToolCall"]):
     @property
     def name(self) -> str:
         """The tool's name."""
-        return cast(ToolCall, self._item()).name
+        return self.tool_name
 
     @property
     def arguments(self) -> str:
         """The arguments as JSON text."""
         return cast(ToolCall, self._item()).arguments
+
+
+class MCPListToolsItem(RunItemBase[Any]):
+    """The tools that the server of a `HostedMCPTool` offers."""
+
+    type: ClassVar[Literal["mcp_list_tools_item"]] = "mcp_list_tools_item"
+
+
+class MCPApprovalRequestItem(_CallItem[Any]):
+    """The provider asking whether it may make a call to the server of a `HostedMCPTool`."""
+
+    type: ClassVar[Literal["mcp_approval_request_item"]] = "mcp_approval_request_item"
+
+
+class MCPApprovalResponseItem(_CallItem[Any]):
+    """The answer to an `MCPApprovalRequestItem`."""
+
+    type: ClassVar[Literal["mcp_approval_response_item"]] = "mcp_approval_response_item"
 
 
 RunItem: TypeAlias = (
@@ -209,6 +267,9 @@ RunItem: TypeAlias = (
     | HandoffCallItem
     | HandoffOutputItem
     | ToolApprovalItem
+    | MCPListToolsItem
+    | MCPApprovalRequestItem
+    | MCPApprovalResponseItem
 )
 
 
@@ -303,7 +364,7 @@ class ItemHelpers:
         """The input as a list of its own."""
         if isinstance(input, str):
             return [{"content": input, "role": "user"}]
-        return copy.deepcopy(input)
+        return [_copied(item) for item in input]
 
     @staticmethod
     def tool_call_output_item(
@@ -311,6 +372,15 @@ class ItemHelpers:
     ) -> TResponseInputItem:
         """The input item that answers a call."""
         return as_input_items([ToolResult(tool_call.call_id, to_content(output))])[0]
+
+
+def _copied(value: Any) -> Any:
+    """A deep copy. Where pydantic has validated an item, an iterator stands for a list."""
+    if isinstance(value, dict):
+        return {key: _copied(each) for key, each in value.items()}
+    if isinstance(value, list | Iterator):
+        return [_copied(each) for each in value]
+    return copy.deepcopy(value)
 
 
 def _parts(raw: Any) -> list[Json]:

@@ -54,6 +54,9 @@ ItemEventName: TypeAlias = Literal[
     "tool_output",
     "handoff_requested",
     "handoff_occured",
+    "mcp_list_tools",
+    "mcp_approval_requested",
+    "mcp_approval_response",
 ]
 
 

@@ -1,1 +1,1 @@
-"""Ready-made filters and prompts for handoffs."""
+"""Filters and prompts for handoffs, and more under the OpenAI Agents SDK's import paths."""
