@@ -110,6 +110,27 @@ def test_an_extra_works_alone(extra, user, wheel, request):
     user.use(extra)
 
 
+def test_a_mixed_install_is_explained_and_can_be_mended(user, wheel):
+    def complaint(*command):
+        done = subprocess.run(command, capture_output=True, text=True, env=user.env, timeout=600)
+        assert done.returncode == 1
+        return done.stderr
+
+    python, agents = user.programs / "python", user.programs / "agents"
+    user.install(wheel)
+    run("uv", "pip", "install", "--python", python, "--no-deps", "openai-agents==0.28.0")
+    assert "openai-agents is installed beside" in complaint(agents, "--version")
+    run("uv", "pip", "install", "--python", python, "--no-deps", "--reinstall", wheel)
+    assert "are mixed" in complaint(python, "-c", "import agents")
+    run("uv", "pip", "uninstall", "--python", python, "openai-agents")
+    assert "Files of handoff-agents are missing" in complaint(agents, "--version")
+
+    user.run("pip", "uninstall", "--yes", "openai-agents", "handoff-agents")
+    user.run("pip", "install", "--no-compile", wheel, ROOT / "packaging" / "openai-agents")
+    assert "Would install" not in user.run("pip", "install", "--dry-run", "openai-agents>=0.11")
+    user.use("base")
+
+
 def test_all_names_every_extra():
     assert f"handoff-agents[{','.join(SINGLE_EXTRAS)}]" in EXTRAS["all"]
 
