@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from agents._util import Json
@@ -23,7 +23,10 @@ DEFAULT_IDLE_TIMEOUT = 300.0
 
 @dataclass
 class ModelSettings:
-    """What is left as None is left to the provider. Not every provider takes every setting."""
+    """What is left as None is left to the provider. Not every provider takes every setting.
+
+    The `extra_` settings may hold secrets, so they go to one server only, and are never printed.
+    """
 
     temperature: float | None = None
     top_p: float | None = None
@@ -65,16 +68,16 @@ class ModelSettings:
     top_logprobs: int | None = None
     """Return log probabilities, with this many alternatives for each token."""
 
-    extra_query: Mapping[str, Any] | None = None
+    extra_query: Mapping[str, Any] | None = field(default=None, repr=False)
     """Added to the request's URL."""
 
-    extra_body: Mapping[str, Any] | None = None
+    extra_body: Mapping[str, Any] | None = field(default=None, repr=False)
     """Added to the request's body, in place of any field of the same name."""
 
-    extra_headers: Mapping[str, Any] | None = None
+    extra_headers: Mapping[str, Any] | None = field(default=None, repr=False)
     """Added to the request's headers."""
 
-    extra_args: dict[str, Any] | None = None
+    extra_args: dict[str, Any] | None = field(default=None, repr=False)
     """Further arguments of the provider's API, such as `seed`. `resolve` merges these."""
 
     retry: ModelRetrySettings | None = None
@@ -120,6 +123,17 @@ class ModelSettings:
     def to_traceable_dict(self) -> Json:
         """`to_json_dict` without the `extra_` fields, so that it is safe to record."""
         return {k: plain(v) for k, v in vars(self).items() if not k.startswith("extra_")}
+
+
+def has_extras(settings: ModelSettings) -> bool:
+    return bool(
+        settings.extra_headers or settings.extra_query or settings.extra_body or settings.extra_args
+    )
+
+
+def without_extras(settings: ModelSettings) -> ModelSettings:
+    """The settings as a server that they were not written for may see them."""
+    return replace(settings, extra_headers=None, extra_query=None, extra_body=None, extra_args=None)
 
 
 def plain(value: Any) -> Any:

@@ -15,6 +15,7 @@ from agents.messages import Item, from_dict
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.interface import (
     Model,
+    ModelProvider,
     ModelReply,
     ModelRequest,
     ModelTracing,
@@ -53,6 +54,10 @@ class _Adapter(NativeModel):
     def name(self) -> str:
         names = (getattr(self._model, attribute, None) for attribute in ("model", "name"))
         return next((name for name in names if isinstance(name, str)), type(self._model).__name__)
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        model = self._model
+        return model.destination(provider) if isinstance(model, NativeModel) else id(model)
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         response = await self._model.get_response(**self._arguments(request), **_state(request))

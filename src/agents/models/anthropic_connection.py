@@ -73,11 +73,13 @@ async def connect(client: anthropic.AsyncAnthropic | None) -> AnthropicConnectio
 
 
 def _connection(url: str, key: str, local: LoopLocal) -> AnthropicConnection:
+    key = _SERVER.checked_key(key)
+    # Every other provider's address ends in /v1, so this one is often given that way too.
+    url = _SERVER.checked_address(url).rstrip("/").removesuffix("/v1")
     client = anthropic.AsyncAnthropic(
-        api_key=_SERVER.checked_key(key),
-        # Every other provider's address ends in /v1, so this one is often given that way too.
-        base_url=_SERVER.checked_address(url).rstrip("/").removesuffix("/v1"),
-        http_client=shared_pool(local, anthropic.DefaultAioHttpClient),
+        api_key=key,
+        base_url=url,
+        http_client=shared_pool(local, anthropic, url),
         open_telemetry=False,  # The run has a span for the call already.
     )
     return AnthropicConnection(client)
@@ -86,6 +88,6 @@ def _connection(url: str, key: str, local: LoopLocal) -> AnthropicConnection:
 def _adopted(client: anthropic.AsyncAnthropic, local: LoopLocal) -> anthropic.AsyncAnthropic | None:
     """A copy of a user's client on this loop's connections, or None to use the client itself."""
     if type(client) is anthropic.AsyncAnthropic and type(client._client) is AsyncHttpxClientWrapper:
-        return client.copy(http_client=shared_pool(local, anthropic.DefaultAioHttpClient))
+        return client.copy(http_client=shared_pool(local, anthropic, str(client.base_url)))
     empty_when_the_loop_ends(client._client, local)
     return None

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterator
 from contextlib import aclosing
 from itertools import takewhile
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agents._util import Json, json_bytes
 from agents.history import Exchange
@@ -19,14 +18,16 @@ from agents.models.claude import LEAST_BUDGET, Claude, claude
 from agents.models.connection import Connection
 from agents.models.encoding import (
     FunctionEncoder,
+    adapted_format,
     forced_tool,
     functions,
     joined,
-    output_format,
     refuse_responses_features,
     with_extras,
 )
-from agents.models.interface import ModelReply, ModelRequest
+from agents.models.interface import ModelProvider, ModelReply, ModelRequest
+from agents.models.schemas import Dialect, references
+from agents.models.servers import SERVERS
 from agents.models.wire_model import WireModel
 
 if TYPE_CHECKING:
@@ -44,7 +45,7 @@ _encoded_function = FunctionEncoder(
     lambda function: {
         "name": function["name"],
         **({"description": function["description"]} if function["description"] else {}),
-        "input_schema": {"type": "object"} | function["parameters"],
+        "input_schema": function["parameters"],
     }
 )
 
@@ -58,6 +59,10 @@ class AnthropicModel(WireModel[Connection]):
         """Without a client, the key and address in the environment are used."""
         self.model = model
         self._client = anthropic_client
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        url = self._client.base_url if self._client else SERVERS["anthropic"].address()
+        return "anthropic", str(url).rstrip("/")
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         if _limits(request.settings, claude(self.model))["max_tokens"] <= _MOST_UNSTREAMED_TOKENS:
@@ -134,7 +139,7 @@ def _prompt(request: ModelRequest, opening: list[Exchange], config: Json) -> Jso
     system = blocks(request.instructions or "")
     for exchange in opening:
         system += [b for i in exchange.items if isinstance(i, Message) for b in blocks(i.content)]
-    if output := output_format(request):
+    if output := adapted_format(request, Dialect()):
         if output["strict"] and not _is_recursive(output["schema"]):
             from anthropic import transform_schema
 
@@ -174,23 +179,15 @@ def _tools(request: ModelRequest, model: Claude) -> tuple[list[bytes], Json | No
         demand = f"<system>Reply by calling {name or 'one of your tools'}.</system>"
     if settings.parallel_tool_calls is False and choice["type"] != "none":
         choice["disable_parallel_tool_use"] = True
-    tools = [_encoded_function(function) for function in offered]
+    tools = [_encoded_function(function, Dialect(takes_strict=False)) for function in offered]
     return tools, None if choice == {"type": "auto"} else choice, demand
 
 
 def _is_recursive(schema: Json) -> bool:
     needs = {
-        f"#/$defs/{name}": set(_references(sub)) for name, sub in schema.get("$defs", {}).items()
+        f"#/$defs/{name}": set(references(sub)) for name, sub in schema.get("$defs", {}).items()
     }
     while leaves := [name for name, needed in needs.items() if not needed & needs.keys()]:
         for name in leaves:
             del needs[name]
-    return bool(needs) or "#" in _references(schema)
-
-
-def _references(node: Any) -> Iterator[str]:
-    if isinstance(node, dict) and isinstance(node.get("$ref"), str):
-        yield node["$ref"]
-    if isinstance(node, dict | list):
-        for child in node.values() if isinstance(node, dict) else node:
-            yield from _references(child)
+    return bool(needs) or "#" in references(schema)

@@ -12,6 +12,7 @@ from agents.hosted_tools import HostedTool
 from agents.model_settings import ModelSettings, plain
 from agents.models.connection import CLIENT_ARGUMENTS
 from agents.models.interface import ModelRequest
+from agents.models.schemas import Dialect, adapted, adapted_parameters
 from agents.schema import NO_FIELDS
 from agents.tool import FunctionTool
 
@@ -42,19 +43,23 @@ def functions(request: ModelRequest) -> Iterator[Function]:
 
 
 class FunctionEncoder:
-    """Encodes each definition once. Tools are mutable, so a definition is known by its value."""
+    """Adapts and encodes each definition once. Tools are mutable, so one is known by its value."""
 
     def __init__(self, wrap: Callable[[Json], Json]) -> None:
         self._wrap = wrap
-        self._known: dict[tuple[str, str, bool], tuple[Json, bytes]] = {}
+        self._known: dict[tuple[str, str, bool, Dialect], tuple[Json, bytes]] = {}
 
-    def __call__(self, function: Function) -> bytes:
-        key = function.name, function.description, function.strict
+    def __call__(self, function: Function, dialect: Dialect) -> bytes:
+        key = function.name, function.description, function.strict, dialect
         known = self._known.get(key)
         if known is None or known[0] != function.parameters:
             if len(self._known) >= _MOST_CACHED_TOOLS:
                 self._known.clear()
-            encoded = json_bytes(self._wrap(function._asdict()))
+            schema, strict = adapted_parameters(function.parameters, function.strict, dialect)
+            fields = function._replace(parameters=schema, strict=strict)._asdict()
+            if not dialect.takes_strict:
+                del fields["strict"]
+            encoded = json_bytes(self._wrap(fields))
             known = self._known[key] = copy.deepcopy(function.parameters), encoded
         return known[1]
 
@@ -66,6 +71,22 @@ def output_format(request: ModelRequest) -> Json | None:
         return None
     strict = schema.is_strict_json_schema()
     return {"name": "final_output", "strict": strict, "schema": schema.json_schema()}
+
+
+_formats: dict[tuple[bytes, Dialect], Json] = {}
+
+
+def adapted_format(request: ModelRequest, dialect: Dialect) -> Json | None:
+    """`output_format`, as a provider takes it. Callers share the result, and must not change it."""
+    if (given := output_format(request)) is None:
+        return None
+    key = json_bytes(given), dialect
+    if (known := _formats.get(key)) is None:
+        if len(_formats) >= _MOST_CACHED_TOOLS:
+            _formats.clear()
+        schema = adapted(copy.deepcopy(given["schema"]), given["strict"], dialect)
+        known = _formats[key] = given | {"schema": schema}
+    return known
 
 
 def chosen(settings: ModelSettings, names: Iterable[str]) -> Json:

@@ -12,7 +12,7 @@ from agents.models.ban import refuse_if_banned
 from agents.models.connection import OpenAIConnection
 from agents.models.loop_local import LoopLocal, loop_local
 from agents.models.pools import empty_when_the_loop_ends, shared_pool
-from agents.models.servers import OPENAI, Server
+from agents.models.servers import OPENAI, Server, server_of
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -55,15 +55,21 @@ class Endpoint:
             adopted = local.get(client, lambda: _adopted(client, local), version)
             return OpenAIConnection(adopted or client, server, own_client=True)
         url = server.address(self.base_url)
+        if self.base_url and server is OPENAI and url != server.address():
+            server = server_of(url)  # Another provider's address takes that provider's key.
         key = server.key(self.api_key or (defaults.key if server is OPENAI else None))
-        return local.get(self, lambda: self._connection(url, key, local), (url, key))
+        return local.get(self, lambda: self._connection(server, url, key, local), (url, key))
+
+    def destination(self) -> tuple[str, str]:
+        client = self.client or self._default_client()
+        url = client.base_url if client else self.server.address(self.base_url)
+        return self.server.name, str(url).rstrip("/")
 
     def _default_client(self) -> AsyncOpenAI | None:
         given = self.api_key or self.base_url or self.organization or self.project
         return defaults.client if self.server is OPENAI and not given else None
 
-    def _connection(self, url: str, key: str, local: LoopLocal) -> OpenAIConnection:
-        server = self.server
+    def _connection(self, server: Server, url: str, key: str, local: LoopLocal) -> OpenAIConnection:
         key, base_url = server.checked_key(key), server.checked_address(url)
 
         with collector_paused():
@@ -71,14 +77,20 @@ class Endpoint:
 
             from agents.models import openai_client
 
-            pool = shared_pool(local, openai.DefaultAioHttpClient)
+            pool = shared_pool(local, openai, base_url, server.is_local)
         headers: dict[str, Any] = dict.fromkeys(_PLATFORM_HEADERS, openai.omit)
+        # An address that comes with a key of its own is not where the environment's secrets go.
+        if server is not OPENAI or (
+            self.api_key and url.rstrip("/") != server.address().rstrip("/")
+        ):
+            own = {"OpenAI-Organization": self.organization, "OpenAI-Project": self.project}
+            headers |= _without_openai_secrets(key) | {k: v for k, v in own.items() if v}
         client = openai_client.AsyncOpenAI(
             api_key=key,
             base_url=base_url,
             organization=self.organization,
             project=self.project,
-            default_headers=headers if server is OPENAI else headers | _without_openai_secrets(key),
+            default_headers=headers,
             http_client=pool,
         )
         return OpenAIConnection(client, server)
@@ -104,6 +116,6 @@ def _adopted(client: AsyncOpenAI, local: LoopLocal) -> AsyncOpenAI | None:
         raise UserError(f"Expected an openai.AsyncOpenAI client, not {type(client).__name__}.")
     stock = type(client) in (openai.AsyncOpenAI, openai.AsyncAzureOpenAI)
     if stock and type(client._client) is AsyncHttpxClientWrapper:
-        return client.copy(http_client=shared_pool(local, openai.DefaultAioHttpClient))
+        return client.copy(http_client=shared_pool(local, openai, str(client.base_url)))
     empty_when_the_loop_ends(client._client, local)
     return None

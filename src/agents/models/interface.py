@@ -52,6 +52,9 @@ class ModelRequest:
     idempotency_key: str | None = field(default=None, compare=False)
     """The same on every attempt at one turn of one run, in any process."""
 
+    model_provider: ModelProvider | None = field(default=None, compare=False)
+    """The run's provider, for the names inside a model that wraps others."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
@@ -159,6 +162,10 @@ class NativeModel(Model):
     def name(self) -> str:
         """The model's name in traces."""
         return type(self).__name__
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        """Equal for models that call the same server, and so may share the `extra_` settings."""
+        return id(self)
 
     @abstractmethod
     async def reply(self, request: ModelRequest) -> ModelReply:

@@ -66,6 +66,9 @@ class LitellmModel(NativeModel):
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r})"
 
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        return "litellm", self.model.partition("/")[0], self.base_url
+
     async def reply(self, request: ModelRequest) -> ModelReply:
         refuse_if_banned("litellm")
         reader = ChatReader(self._origin)

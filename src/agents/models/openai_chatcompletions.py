@@ -13,15 +13,16 @@ from agents.models.chat_rules import encoded_for, with_ordered_roles
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
     FunctionEncoder,
+    adapted_format,
     chosen,
     forced_tool,
     functions,
-    output_format,
     refuse_responses_features,
     request_body,
 )
 from agents.models.interface import ModelRequest
 from agents.models.openai_model import OpenAIModel
+from agents.models.schemas import Dialect
 from agents.models.servers import Server
 
 __all__ = ["OpenAIChatCompletionsModel"]
@@ -64,7 +65,7 @@ def chat_body(
 ) -> bytes:
     refuse_responses_features(request, "Chat Completions")
     settings = request.settings
-    schema = output_format(request)
+    schema = adapted_format(request, Dialect())
     wants_usage = stream and settings.include_usage is not False and server.takes_stream_options
     fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
         "model": model,
@@ -95,5 +96,5 @@ def chat_body(
         messages = with_ordered_roles(messages)
     if request.instructions:
         messages.insert(0, json_bytes({"role": "system", "content": request.instructions}))
-    tools = [_encoded_function(function) for function in offered]
+    tools = [_encoded_function(function, Dialect()) for function in offered]
     return request_body(fields, settings, tools=tools, messages=messages)

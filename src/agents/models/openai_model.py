@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, ClassVar
 from agents.model_settings import ModelSettings
 from agents.models.connection import OpenAIConnection
 from agents.models.endpoint import Endpoint
-from agents.models.interface import ModelRequest
+from agents.models.interface import ModelProvider, ModelRequest
 from agents.models.reading import ReplyReader
 from agents.models.servers import OPENAI
 from agents.models.wire_model import WireModel
@@ -30,6 +30,9 @@ class OpenAIModel(WireModel[OpenAIConnection]):
         self._endpoint = given if isinstance(given, Endpoint) else Endpoint(client=given)
         self.default_settings: ModelSettings | None = None
         """Applied when a request sets neither `reasoning` nor `verbosity`."""
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        return self._endpoint.destination()
 
     @abstractmethod
     def _body(

@@ -10,15 +10,16 @@ from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
     FunctionEncoder,
+    adapted_format,
     chosen,
     elements,
     functions,
-    output_format,
     request_body,
 )
 from agents.models.interface import ModelRequest
 from agents.models.openai_model import OpenAIModel
 from agents.models.responses_reply import ResponsesReader
+from agents.models.schemas import Dialect
 
 __all__ = ["OpenAIResponsesModel"]
 
@@ -51,13 +52,13 @@ class OpenAIResponsesModel(OpenAIModel):
     ) -> bytes:
         settings = request.settings
         hosted = [tool for tool in request.tools if isinstance(tool, HostedTool)]
-        tools = [_encoded_function(function) for function in functions(request)]
+        tools = [_encoded_function(function, Dialect()) for function in functions(request)]
         tools += [json_bytes(tool.definition()) for tool in hosted]
         include = [*(settings.response_include or ()), *(i for t in hosted for i in t.includes())]
         if settings.top_logprobs is not None:
             include.append("message.output_text.logprobs")
         text = chosen(settings, ["verbosity"])
-        if schema := output_format(request):
+        if schema := adapted_format(request, Dialect()):
             text["format"] = {"type": "json_schema", **schema}
         fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
             "model": self.model,

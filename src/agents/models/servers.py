@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, Literal
 from urllib.parse import urlsplit
 
@@ -139,3 +140,12 @@ _BY_HOST = {urlsplit(s.base_url).netloc: s for s in SERVERS.values() if not s.is
 def server_at(host: str) -> Server:
     """Whose service an `openai` client reaches, when a user has pointed it somewhere."""
     return SERVERS["azure"] if host.endswith(".openai.azure.com") else _BY_HOST.get(host, OPENAI)
+
+
+@lru_cache(maxsize=256)
+def server_of(url: str) -> Server:
+    """`server_at`, for a whole address that nothing has checked yet."""
+    try:
+        return server_at(urlsplit(url).netloc)
+    except ValueError:
+        return OPENAI

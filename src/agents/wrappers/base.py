@@ -5,7 +5,7 @@ from __future__ import annotations
 import secrets
 
 from agents.exceptions import UserError
-from agents.models.interface import Model, NativeModel
+from agents.models.interface import Model, ModelProvider, NativeModel
 from agents.models.provider import inner_model
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 
@@ -29,6 +29,9 @@ class Wrapper(NativeModel):
     @property
     def _inner(self) -> NativeModel:
         return inner_model(self.models[0])
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        return self._inner.destination(provider)
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({', '.join(map(repr, self.models))})"

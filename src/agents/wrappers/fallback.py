@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncGenerator, Callable, Iterator
+from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
+from dataclasses import replace
 
 from agents._numbers import check_seconds
 from agents._util import logger
@@ -18,8 +19,9 @@ from agents.models.interface import (
     Restart,
     StreamPart,
 )
-from agents.models.provider import inner_model
+from agents.models.provider import inner_model, settings_for
 from agents.models.retrying import with_retries
+from agents.retry import coerced
 from agents.wrappers.base import Wrapper
 
 _OUT_OF_CREDIT = 402
@@ -30,15 +32,20 @@ class FallbackModel(Wrapper):
 
     It moves on from a failure of the provider or the network, and from any error for which
     `also_on` is true. `timeout` is the most seconds that each model gets.
+
+    The agent's `extra_` settings go only to the first model's server. A model given as
+    `(model, settings)` has those settings laid over the agent's.
     """
 
     def __init__(
         self,
-        *models: str | Model,
+        *models: str | Model | tuple[str | Model, ModelSettings],
         timeout: float | None = None,
         also_on: Callable[[Exception], bool] | None = None,
     ) -> None:
-        super().__init__(*models)
+        pairs = [m if isinstance(m, tuple) and len(m) == 2 else (m, None) for m in models]
+        super().__init__(*(model for model, _ in pairs))
+        self._own_settings = [own and coerced(ModelSettings, own) for _, own in pairs]
         if len(models) < 2:
             raise UserError(
                 'FallbackModel needs two models or more, as in FallbackModel("a", "b").'
@@ -50,36 +57,55 @@ class FallbackModel(Wrapper):
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         failures: list[str] = []
-        models = self._in_turn()
+        attempts = self._attempts(request)
         while True:
-            model = next(models)
+            model, asked = attempts.pop(0)
             try:
-                return await model.reply(request)
+                return await model.reply(asked)
             except Exception as error:
-                if not self._moves_on(model, error, request, failures):
+                if not self._moves_on(model, error, asked, failures, bool(attempts)):
                     raise
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         failures: list[str] = []
-        for model in self._in_turn():
+        attempts = self._attempts(request)
+        while True:
+            model, asked = attempts.pop(0)
             started = False
             try:
-                async with aclosing(model.stream(request)) as parts:
+                async with aclosing(model.stream(asked)) as parts:
                     async for part in parts:
                         started = True
                         yield part
                 return
             except Exception as error:
-                if not self._moves_on(model, error, request, failures):
+                if not self._moves_on(model, error, asked, failures, bool(attempts)):
                     raise
                 if started:
                     yield Restart(error)
 
-    def _in_turn(self) -> Iterator[NativeModel]:
-        return (with_retries(inner_model(model), self._timing) for model in self.models)
+    def _attempts(self, request: ModelRequest) -> list[tuple[NativeModel, ModelRequest]]:
+        """Each model that can answer, with the request as it may see it."""
+        models, provider = [inner_model(model) for model in self.models], request.model_provider
+        is_on_server = request.previous_response_id or request.conversation_id
+        attempts = []
+        for model, own in zip(models, self._own_settings, strict=True):
+            # Any other server would answer without the history.
+            if is_on_server and model.destination(provider) != models[0].destination(provider):
+                continue
+            settings = settings_for(model, request.settings, models[0], provider).resolve(own)
+            asked = request if settings is request.settings else replace(request, settings=settings)
+            limits = self._timing.resolve(own)
+            attempts.append((with_retries(model, limits), asked))
+        return attempts
 
     def _moves_on(
-        self, model: NativeModel, error: Exception, request: ModelRequest, failures: list[str]
+        self,
+        model: NativeModel,
+        error: Exception,
+        request: ModelRequest,
+        failures: list[str],
+        has_next: bool,
     ) -> bool:
         """Notes the failure: in `failures` if another model is to be tried, else on the error."""
         status = normalized(error).status_code
@@ -88,7 +114,6 @@ class FallbackModel(Wrapper):
         )
         # A request that got no answer may yet have been added to the server's conversation.
         may_repeat = status or not request.conversation_id
-        has_next = len(failures) + 1 < len(self.models)
         if has_next and may_repeat and (is_outage or (self._also_on and self._also_on(error))):
             kind = type(error).__name__
             logger.warning("%s failed with %s; trying the next model", model.name, kind)
