@@ -13,6 +13,8 @@ from agents.retry import ModelRetrySettings, coerced, overlaid
 
 if TYPE_CHECKING:
     from openai.types.shared import Reasoning
+else:
+    Reasoning = Any  # So that pydantic can read the annotations, without openai being imported.
 
 __all__ = ["ModelSettings", "ToolChoice"]
 

@@ -175,6 +175,20 @@ class ModelRetrySettings:
         if self.backoff is not None:
             self.backoff = self.resolved_backoff()
 
+    @classmethod
+    def __get_pydantic_core_schema__(cls, source: Any, handler: Any) -> Any:
+        """Lets settings be a pydantic field. The policy is code, so JSON leaves it out."""
+        from pydantic_core import core_schema as schemas
+
+        as_data = schemas.plain_serializer_function_ser_schema(cls.to_json_dict, when_used="json")
+        return schemas.no_info_plain_validator_function(
+            lambda value: coerced(cls, value), serialization=as_data
+        )
+
+    @classmethod
+    def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Json:
+        return {"type": "object"}
+
     def resolved_backoff(self) -> ModelRetryBackoffSettings:
         return coerced(ModelRetryBackoffSettings, self.backoff or {})
 

@@ -8,16 +8,20 @@ from urllib.parse import quote
 
 from agents._util import Json
 from agents.model_settings import ModelSettings
+from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE, RESPONSES_HEADERS_OVERRIDE
 from agents.models.servers import OPENAI, SERVERS, Server, server_at
 
 if TYPE_CHECKING:
     import httpx2
     from openai import AsyncOpenAI
 
+    from agents.models.interface import ModelRequest
+
 CLIENT_ARGUMENTS = ("timeout", "extra_headers", "extra_query", "extra_body")
 """Those of `extra_args` that are for the client, and are not fields of the body."""
 
 _CLIENT_TIMEOUT = 600
+_MOCK = "http://client.invalid"
 
 
 class Connection(ABC):
@@ -51,10 +55,21 @@ class Connection(ABC):
 class OpenAIConnection(Connection):
     request_id_header = "x-request-id"
 
-    def __init__(self, client: AsyncOpenAI, server: Server, *, own_client: bool = False) -> None:
+    def __init__(
+        self,
+        client: AsyncOpenAI,
+        server: Server,
+        *,
+        own_client: bool = False,
+        is_customised: bool = False,
+    ) -> None:
         import openai
 
-        super().__init__(server, client.base_url, own_client)
+        from agents.models import watched_client
+
+        super().__init__(server, url_of(client), own_client)
+        self._is_customised = is_customised
+        self._watched = watched_client
         self.client = client
         self.is_azure = isinstance(client, openai.AsyncAzureOpenAI)
         if server is OPENAI:
@@ -71,18 +86,24 @@ class OpenAIConnection(Connection):
         """Whether this is OpenAI's service, as opposed to one that imitates it."""
         return self.server.name == "azure" or self.host.endswith(".openai.com")
 
+    def cache_key(self, request: ModelRequest) -> str | None:
+        """Other servers may refuse the field."""
+        return request.cache_key if self.host == "api.openai.com" else None
+
     async def post(
         self, path: str, model: str, body: bytes, settings: ModelSettings, *, stream: bool = False
     ) -> httpx2.Response:
         import httpx2
         import openai
 
-        # The Azure client routes by the body's model, which it cannot see in bytes.
-        routed = "/deployments" in self.client.base_url.path if self.is_azure else True
-        if path == "/chat/completions" and not routed:
-            path = f"/deployments/{quote(model, safe='')}{path}"
-        options = request_options(settings, self.client.max_retries, self.client.timeout)
         try:
+            if self._is_customised or self._watched.is_library_patched():
+                return await self._create(path, body, settings)
+            options = _options(path, settings, self.client.max_retries, self.client.timeout)
+            # The Azure client routes by the body's model, which it cannot see in bytes.
+            routed = "/deployments" in self.client.base_url.path if self.is_azure else True
+            if path == "/chat/completions" and not routed:
+                path = f"/deployments/{quote(model, safe='')}{path}"
             return await self.client.post(
                 path,
                 cast_to=httpx2.Response,
@@ -97,10 +118,35 @@ class OpenAIConnection(Connection):
                 raise better from error
             raise
 
+    async def _create(self, path: str, body: bytes, settings: ModelSettings) -> httpx2.Response:
+        client = self.client
+        # `create` cannot turn retries off, and a copy would lose what was done to the client.
+        if settings.retry is not None and not self._is_customised:
+            client = client.with_options(max_retries=0)
+        options = _options(path, settings, 0, None)
+        return await self._watched.create(client, path, self.address + path, body, options)
+
     def reported(self, message: str, request: httpx2.Request, body: Json) -> Exception:
         import openai
 
         return openai.APIError(message, request, body=body)
+
+
+def url_of(client: object) -> httpx2.URL:
+    """A client's address. A mock may have none."""
+    import httpx2
+
+    url = getattr(client, "base_url", None)
+    return (
+        url if isinstance(url, httpx2.URL) else httpx2.URL(url if isinstance(url, str) else _MOCK)
+    )
+
+
+def _options(path: str, settings: ModelSettings, max_retries: int, timeout: object) -> Any:
+    options = request_options(settings, max_retries, timeout)
+    if added := (RESPONSES_HEADERS_OVERRIDE if path == "/responses" else HEADERS_OVERRIDE).get():
+        options["headers"] |= added
+    return options
 
 
 def request_options(settings: ModelSettings, max_retries: int, timeout: object) -> Any:

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from agents._util import collector_paused
 from agents.exceptions import UserError
 from agents.models.ban import refuse_if_banned
-from agents.models.connection import OpenAIConnection
+from agents.models.connection import OpenAIConnection, url_of
 from agents.models.loop_local import LoopLocal, loop_local
 from agents.models.pools import empty_when_the_loop_ends, shared_pool
 from agents.models.servers import OPENAI, Server, server_of
@@ -51,9 +51,7 @@ class Endpoint:
         refuse_if_banned(self.server.name)
         local, server = await loop_local(), self.server
         if (client := self.client or self._default_client()) is not None:
-            version = client.api_key, client.base_url, client.max_retries, client.timeout
-            adopted = local.get(client, lambda: _adopted(client, local), version)
-            return OpenAIConnection(adopted or client, server, own_client=True)
+            return _through(client, server, local)
         url = server.address(self.base_url)
         if self.base_url and server is OPENAI and url != server.address():
             server = server_of(url)  # Another provider's address takes that provider's key.
@@ -62,7 +60,7 @@ class Endpoint:
 
     def destination(self) -> tuple[str, str]:
         client = self.client or self._default_client()
-        url = client.base_url if client else self.server.address(self.base_url)
+        url = url_of(client) if client else self.server.address(self.base_url)
         return self.server.name, str(url).rstrip("/")
 
     def _default_client(self) -> AsyncOpenAI | None:
@@ -107,15 +105,32 @@ def _without_openai_secrets(key: str) -> dict[str, Any]:
     return {**omitted, "Authorization": f"Bearer {key}"}
 
 
+def _through(client: AsyncOpenAI, server: Server, local: LoopLocal) -> OpenAIConnection:
+    """A connection through a user's client."""
+    import httpx2
+    import openai
+
+    from agents.models.watched_client import is_customised
+
+    if not is_customised(client):
+        version = client.api_key, client.base_url, client.max_retries, client.timeout
+        adopted = local.get(client, lambda: _adopted(client, local), version)
+        return OpenAIConnection(adopted or client, server, own_client=True)
+    has_an_api = hasattr(client, "chat") or hasattr(client, "responses")
+    if isinstance(client, openai.OpenAI) or not has_an_api:
+        raise UserError(f"Expected an openai.AsyncOpenAI client, not {type(client).__name__}.")
+    pool = getattr(client, "_client", None)
+    if pool is not None and issubclass(type(pool), httpx2.AsyncClient):
+        empty_when_the_loop_ends(pool, local)
+    return OpenAIConnection(client, server, own_client=True, is_customised=True)
+
+
 def _adopted(client: AsyncOpenAI, local: LoopLocal) -> AsyncOpenAI | None:
     """A copy of a user's client on this loop's connections, or None to use the client itself."""
     import openai
     from openai._base_client import AsyncHttpxClientWrapper
 
-    if not isinstance(client, openai.AsyncOpenAI):
-        raise UserError(f"Expected an openai.AsyncOpenAI client, not {type(client).__name__}.")
-    stock = type(client) in (openai.AsyncOpenAI, openai.AsyncAzureOpenAI)
-    if stock and type(client._client) is AsyncHttpxClientWrapper:
+    if type(client._client) is AsyncHttpxClientWrapper:
         return client.copy(http_client=shared_pool(local, openai, str(client.base_url)))
     empty_when_the_loop_ends(client._client, local)
     return None

@@ -52,6 +52,9 @@ class ModelRequest:
     idempotency_key: str | None = field(default=None, compare=False)
     """The same on every attempt at one turn of one run, in any process."""
 
+    cache_key: str | None = field(default=None, compare=False)
+    """The same for requests that begin alike, as those of one conversation do."""
+
     model_provider: ModelProvider | None = field(default=None, compare=False)
     """The run's provider, for the names inside a model that wraps others."""
 

@@ -18,6 +18,7 @@ from agents.exceptions import IncompleteReplyError, ModelBehaviorError
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.ban import refuse_if_banned
 from agents.models.chat_reply import ChatReader
+from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE
 from agents.models.default_models import get_default_model
 from agents.models.interface import (
     Model,
@@ -119,14 +120,14 @@ class LitellmModel(NativeModel):
         settings = request.settings
         bare = replace(request, settings=replace(settings, extra_args=None, extra_body=None))
         # Decoded anew for each call, since LiteLLM edits the messages that it is given.
-        body: Json = json.loads(
-            chat_body(bare, self.model, OPENAI, self._origin, stream, "max_tokens")
-        )
+        limit = {"max_tokens": settings.max_tokens}
+        body: Json = json.loads(chat_body(bare, self.model, OPENAI, self._origin, stream, limit))
+        headers = {**(settings.extra_headers or {}), **(HEADERS_OVERRIDE.get() or {})}
         ours = {
             "base_url": self.base_url,
             "api_key": self.api_key,
             "max_retries": None if settings.retry is None else 0,
-            "extra_headers": settings.extra_headers and dict(settings.extra_headers),
+            "extra_headers": headers or None,
             "extra_query": settings.extra_query and dict(settings.extra_query),
             "extra_body": settings.extra_body and dict(settings.extra_body),
         }

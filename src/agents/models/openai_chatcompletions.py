@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from agents._util import json_bytes
+from agents._util import Json, json_bytes
 from agents.exceptions import UserError
 from agents.model_settings import plain
 from agents.models.chat_reply import ChatReader
@@ -54,14 +54,18 @@ class OpenAIChatCompletionsModel(OpenAIModel):
     ) -> bytes:
         # OpenAI's reasoning models refuse the old name, and many other servers the new one.
         limit_field = "max_completion_tokens" if connection.is_openai else "max_tokens"
-        return chat_body(request, self.model, connection.server, origin, stream, limit_field)
+        own = {
+            limit_field: request.settings.max_tokens,
+            "prompt_cache_key": connection.cache_key(request),
+        }
+        return chat_body(request, self.model, connection.server, origin, stream, own)
 
     def _reader(self, request: ModelRequest, origin: str) -> ChatReader:
         return ChatReader(origin)
 
 
 def chat_body(
-    request: ModelRequest, model: str, server: Server, origin: str, stream: bool, limit_field: str
+    request: ModelRequest, model: str, server: Server, origin: str, stream: bool, own_fields: Json
 ) -> bytes:
     refuse_responses_features(request, "Chat Completions")
     settings = request.settings
@@ -69,7 +73,7 @@ def chat_body(
     wants_usage = stream and settings.include_usage is not False and server.takes_stream_options
     fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
         "model": model,
-        limit_field: settings.max_tokens,
+        **own_fields,
         "reasoning_effort": (plain(settings.reasoning) or {}).get("effort"),
         "logprobs": settings.top_logprobs is not None or None,
         "response_format": schema and {"type": "json_schema", "json_schema": schema},

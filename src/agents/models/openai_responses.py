@@ -7,6 +7,7 @@ from typing import Any
 from agents._util import Json, json_bytes
 from agents.hosted_tools import HostedTool
 from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
+from agents.models.chatcmpl_helpers import RESPONSES_HEADERS_OVERRIDE
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
     FunctionEncoder,
@@ -22,6 +23,8 @@ from agents.models.responses_reply import ResponsesReader
 from agents.models.schemas import Dialect
 
 __all__ = ["OpenAIResponsesModel"]
+
+_HEADERS_OVERRIDE = RESPONSES_HEADERS_OVERRIDE  # The name that ChatKit imports.
 
 _SAME_NAMED_SETTINGS = (
     "temperature",
@@ -68,6 +71,7 @@ class OpenAIResponsesModel(OpenAIModel):
             "text": text or None,
             "previous_response_id": request.previous_response_id,
             "conversation": request.conversation_id,
+            "prompt_cache_key": connection.cache_key(request),
             "stream": stream or None,
         }
         if tools:
