@@ -7,20 +7,24 @@ from typing import Any
 from agents._util import Json, json_bytes
 from agents.hosted_tools import HostedTool
 from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
+from agents.models.chatcmpl_helpers import RESPONSES_HEADERS_OVERRIDE
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
     FunctionEncoder,
+    adapted_format,
     chosen,
     elements,
     functions,
-    output_format,
     request_body,
 )
 from agents.models.interface import ModelRequest
 from agents.models.openai_model import OpenAIModel
 from agents.models.responses_reply import ResponsesReader
+from agents.models.schemas import Dialect
 
 __all__ = ["OpenAIResponsesModel"]
+
+_HEADERS_OVERRIDE = RESPONSES_HEADERS_OVERRIDE  # The name that ChatKit imports.
 
 _SAME_NAMED_SETTINGS = (
     "temperature",
@@ -51,13 +55,13 @@ class OpenAIResponsesModel(OpenAIModel):
     ) -> bytes:
         settings = request.settings
         hosted = [tool for tool in request.tools if isinstance(tool, HostedTool)]
-        tools = [_encoded_function(function) for function in functions(request)]
+        tools = [_encoded_function(function, Dialect()) for function in functions(request)]
         tools += [json_bytes(tool.definition()) for tool in hosted]
         include = [*(settings.response_include or ()), *(i for t in hosted for i in t.includes())]
         if settings.top_logprobs is not None:
             include.append("message.output_text.logprobs")
         text = chosen(settings, ["verbosity"])
-        if schema := output_format(request):
+        if schema := adapted_format(request, Dialect()):
             text["format"] = {"type": "json_schema", **schema}
         fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
             "model": self.model,
@@ -67,6 +71,7 @@ class OpenAIResponsesModel(OpenAIModel):
             "text": text or None,
             "previous_response_id": request.previous_response_id,
             "conversation": request.conversation_id,
+            "prompt_cache_key": connection.cache_key(request),
             "stream": stream or None,
         }
         if tools:
