@@ -96,7 +96,7 @@ class SQLAlchemySession(SessionABC):
     async def pop_item(self) -> TResponseInputItem | None:
         """Remove the latest item and return it, or return None if there is none."""
 
-        async def pop(db: AsyncConnection) -> TResponseInputItem | None:
+        async def pop(db: AsyncConnection) -> Any:
             await self._lock_session(db)
             if not (found := await self._latest(db, 1)):
                 return None
@@ -104,7 +104,8 @@ class SQLAlchemySession(SessionABC):
             await db.execute(self._messages.delete().where(self._messages.c.id == row_id))
             return item
 
-        return await self._transact(pop)
+        item: TResponseInputItem | None = await self._transact(pop)
+        return item
 
     async def clear_session(self) -> None:
         """Remove every item of this session."""
