@@ -168,7 +168,7 @@ def mlflow():
     mlflow.set_tracking_uri(URL)
     mlflow.tracing.set_destination(MlflowExperimentLocation("1"))
     mlflow.openai.autolog()
-    check_records(take, "input_tokens", always=(ASKED, SAID))
+    check_records(take, "input_tokens", always=(ASKED, PROMPT, FOUND, SAID))
     mlflow.openai.autolog(disable=True)
     assert agents.get_trace_processors() == ()
 
