@@ -9,7 +9,7 @@ import pytest
 from agents import Agent, Runner, RunState, function_tool
 from agents.models.anthropic_history import Transcript
 from agents.models.anthropic_model import AnthropicModel
-from agents.models.claude import claude as generation_of
+from agents.models.profiles import profile_for
 from tests.models.asking import ask, both_ways, request
 from tests.support.anthropic_server import ADAPTIVE, BINDING, MANUAL
 from tests.support.wire import call, drain, say
@@ -156,5 +156,5 @@ async def test_reasoning_settings(claude, model, reasoning, limit, expected, eff
     ],
 )
 def test_generations(name, by_budget, can_be_forced):
-    found = generation_of(name)
-    assert (found.thinks_by_budget, found.can_be_forced) == (by_budget, can_be_forced)
+    found = profile_for("anthropic", name)
+    assert (found.thinks_by_budget, found.forcing != "never") == (by_budget, can_be_forced)

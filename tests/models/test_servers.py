@@ -15,7 +15,6 @@ from agents import (
     MultiProvider,
     OpenAIChatCompletionsModel,
     UserError,
-    function_tool,
     set_default_openai_client,
     set_default_openai_key,
 )
@@ -170,11 +169,6 @@ async def test_mistral_gets_short_ids_and_roles_in_its_order(sent, asked, roles)
     ids = [call["id"] for call in messages[1]["tool_calls"]]
     assert all(re.fullmatch("[A-Za-z0-9]{9}", each) for each in ids)
     assert "stream_options" not in body
-
-
-async def test_a_provider_without_tools_names_the_wrapper(sent):
-    with pytest.raises(UserError, match=r'TextToolsModel\("perplexity/m"\)'):
-        await sent("perplexity", request(tools=[function_tool(lambda: "", name_override="f")]))
 
 
 @both_ways

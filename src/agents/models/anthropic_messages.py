@@ -23,6 +23,7 @@ from agents.messages import (
 )
 from agents.models.encoding import elements
 
+_EMPTY = "(empty)"
 _TEXT_TYPES = ("text/", "application/json", "application/xml", "application/yaml")
 
 
@@ -30,9 +31,10 @@ def encoded_messages(items: list[Item]) -> bytes:
     """One exchange of a `History`. Any `extra` still on its items came from this same server."""
     if items and isinstance(first := items[0], Message) and first.role != "assistant":
         return elements([_spoken(first)])
-    # The results must come right after the calls, so whatever followed a call goes before it.
     said = [block for item in items for block in _reply_blocks(item)]
-    said += [_call(item) for item in items if isinstance(item, ToolCall)]
+    # A reply with thinking must come back as it was. Any other ends with its calls.
+    if not any(isinstance(item, Reasoning) for item in items):
+        said.sort(key=lambda block: block["type"] == "tool_use")
     results = [_result(item) for item in items if isinstance(item, ToolResult)]
     messages = {"assistant": said, "user": results}
     return elements([{"role": role, "content": body} for role, body in messages.items() if body])
@@ -49,7 +51,7 @@ def text_block(text: str) -> Json:
 
 
 def _spoken(message: Message) -> Json:
-    content = blocks(message.content) or [text_block("(empty)")]
+    content = blocks(message.content) or [text_block(_EMPTY)]
     if message.role != "user":  # Not every model takes a system message in mid-conversation.
         content = [text_block("<system>"), *content, text_block("</system>")]
     return {"role": "user", "content": content}
@@ -58,6 +60,8 @@ def _spoken(message: Message) -> Json:
 def _reply_blocks(item: Item) -> list[Json]:
     if isinstance(item, Reasoning | ProviderItem):
         return [item.extra["block"]] if "block" in item.extra else []
+    if isinstance(item, ToolCall):
+        return [_call(item)]
     if not isinstance(item, Message):
         return []
     return blocks(item.text or refusal_in(item.content))
@@ -74,7 +78,8 @@ def _finite(text: str) -> float | str:
 
 
 def _result(result: ToolResult) -> Json:
-    return {"type": "tool_result", "tool_use_id": result.call_id, "content": blocks(result.output)}
+    content = blocks(result.output) or [text_block(_EMPTY)]
+    return {"type": "tool_result", "tool_use_id": result.call_id, "content": content}
 
 
 def _block(part: Json) -> Json:
@@ -144,4 +149,7 @@ def _decoded(data: str, name: str | None) -> str:
     except ValueError as error:
         raise UserError(f"The file_data of {name or 'a file'} is not base64.") from error
     is_utf16 = raw.startswith((b"\xff\xfe", b"\xfe\xff"))
-    return raw.decode("utf-16" if is_utf16 else "utf-8-sig", errors="replace")
+    try:
+        return raw.decode("utf-16" if is_utf16 else "utf-8-sig")
+    except UnicodeDecodeError:  # As Excel and Notepad have long saved Western text.
+        return raw.decode("utf-16" if is_utf16 else "cp1252", errors="replace")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 from contextlib import aclosing
 from itertools import takewhile
 from typing import TYPE_CHECKING
@@ -14,11 +13,12 @@ from agents.model_settings import ModelSettings, plain
 from agents.models.anthropic_history import Transcript
 from agents.models.anthropic_messages import blocks, text_block
 from agents.models.anthropic_reply import AnthropicReader
-from agents.models.claude import LEAST_BUDGET, Claude, claude
 from agents.models.connection import Connection
 from agents.models.encoding import (
     FunctionEncoder,
     adapted_format,
+    asking_for_call,
+    asking_for_json,
     forced_tool,
     functions,
     joined,
@@ -26,7 +26,8 @@ from agents.models.encoding import (
     with_extras,
 )
 from agents.models.interface import ModelProvider, ModelReply, ModelRequest
-from agents.models.schemas import Dialect, references
+from agents.models.profiles import Profile, profile_for
+from agents.models.schemas import references
 from agents.models.servers import SERVERS
 from agents.models.wire_model import WireModel
 
@@ -38,9 +39,9 @@ __all__ = ["AnthropicModel"]
 DEFAULT_MAX_TOKENS = 16_000
 # Anthropic asks that a longer reply be streamed, as an idle connection may be dropped.
 _MOST_UNSTREAMED_TOKENS = 21_333
+_LEAST_BUDGET, _LARGEST_BUDGET = 1024, 32000
+_BUDGETS = {"minimal": _LEAST_BUDGET, "low": 2048, "medium": 8192, "high": 16384}
 
-# Never strict: all of a request's strict tools share one small grammar, and past it the request
-# is refused. The engine validates the arguments.
 _encoded_function = FunctionEncoder(
     lambda function: {
         "name": function["name"],
@@ -65,11 +66,15 @@ class AnthropicModel(WireModel[Connection]):
         return "anthropic", str(url).rstrip("/")
 
     async def reply(self, request: ModelRequest) -> ModelReply:
-        if _limits(request.settings, claude(self.model))["max_tokens"] <= _MOST_UNSTREAMED_TOKENS:
+        if _limits(request.settings, self._profile)["max_tokens"] <= _MOST_UNSTREAMED_TOKENS:
             return await super().reply(request)
         async with aclosing(self.stream(request)) as parts:
             (reply,) = [part async for part in parts if isinstance(part, ModelReply)]
         return reply
+
+    @property
+    def _profile(self) -> Profile:
+        return profile_for("anthropic", self.model)
 
     async def _connect(self) -> Connection:
         from agents.models.anthropic_connection import connect
@@ -80,11 +85,11 @@ class AnthropicModel(WireModel[Connection]):
         self, request: ModelRequest, connection: Connection, stream: bool
     ) -> tuple[bytes, AnthropicReader]:
         refuse_responses_features(request, "Anthropic's Messages API")
-        settings, model = request.settings, claude(self.model)
+        settings, model = request.settings, self._profile
         exchanges = request.history.exchanges
         opening = list(takewhile(_is_system, exchanges))
         fields: Json = {"model": self.model, "stream": stream or None, **_limits(settings, model)}
-        fields |= _prompt(request, opening, fields.pop("output_config"))
+        fields |= _prompt(request, model, opening, fields.pop("output_config"))
         tools, fields["tool_choice"], demand = _tools(request, model)
         fields = with_extras(fields, settings)
 
@@ -120,34 +125,47 @@ def _is_system(exchange: Exchange) -> bool:
     return all(isinstance(i, Message) and i.role in ("system", "developer") for i in exchange.items)
 
 
-def _limits(settings: ModelSettings, model: Claude) -> Json:
+def _thinking(reasoning: Json, model: Profile) -> tuple[Json | None, str | None]:
+    """`thinking` and `output_config.effort`, for OpenAI's `reasoning`."""
+    effort = model.effort(reasoning.get("effort"))
+    if effort == "none":
+        return {"type": "disabled"}, None
+    if reasoning.get("effort") == "none" or not (effort or reasoning.get("summary")):
+        return None, effort
+    if model.thinks_by_budget:
+        budget = _BUDGETS.get(effort or "medium", _LARGEST_BUDGET)
+        return {"type": "enabled", "budget_tokens": budget}, None
+    shown = {"display": "summarized"} if reasoning.get("summary") else {}
+    return {"type": "adaptive", **shown}, "low" if effort == "minimal" else effort
+
+
+def _limits(settings: ModelSettings, model: Profile) -> Json:
     """How much the model may say, and how hard it thinks. Thinking counts toward `max_tokens`."""
-    thinking, effort = model.thinking_fields(plain(settings.reasoning) or {})
+    thinking, effort = _thinking(plain(settings.reasoning) or {}, model)
     budget = thinking.get("budget_tokens", 0) if thinking else 0
     max_tokens = DEFAULT_MAX_TOKENS + budget if settings.max_tokens is None else settings.max_tokens
     if budget:
-        budget = min(budget, max(max_tokens // 2, LEAST_BUDGET))
+        budget = min(budget, max(max_tokens // 2, _LEAST_BUDGET))
         if settings.max_tokens is not None:
             thinking = {"type": "enabled", "budget_tokens": budget} if budget < max_tokens else None
     config = {"effort": effort} if effort else {}
     return {"max_tokens": max_tokens, "thinking": thinking, "output_config": config}
 
 
-def _prompt(request: ModelRequest, opening: list[Exchange], config: Json) -> Json:
+def _prompt(request: ModelRequest, model: Profile, opening: list[Exchange], config: Json) -> Json:
     """The system prompt, the output's format, and where the prompt is cached."""
     settings = request.settings
     system = blocks(request.instructions or "")
     for exchange in opening:
         system += [b for i in exchange.items if isinstance(i, Message) for b in blocks(i.content)]
-    if output := adapted_format(request, Dialect()):
+    if output := adapted_format(request, model.dialect):
         if output["strict"] and not _is_recursive(output["schema"]):
             from anthropic import transform_schema
 
             schema = transform_schema(output["schema"])
             config = config | {"format": {"type": "json_schema", "schema": schema}}
         else:
-            wish = "Give your final answer as JSON alone, fitting this schema:"
-            system.append(text_block(f"{wish}\n{json.dumps(output['schema'], ensure_ascii=False)}"))
+            system.append(text_block(asking_for_json(output)))
     caching = None
     if (settings.prompt_cache_options or {}).get("mode") != "explicit":
         longer = {"ttl": "1h"} if settings.prompt_cache_retention == "24h" else {}
@@ -163,7 +181,7 @@ def _prompt(request: ModelRequest, opening: list[Exchange], config: Json) -> Jso
     }
 
 
-def _tools(request: ModelRequest, model: Claude) -> tuple[list[bytes], Json | None, str | None]:
+def _tools(request: ModelRequest, model: Profile) -> tuple[list[bytes], Json | None, str | None]:
     """The tools, the `tool_choice`, and what to tell a model that cannot be forced."""
     settings, offered = request.settings, list(functions(request))
     if not offered:
@@ -172,14 +190,14 @@ def _tools(request: ModelRequest, model: Claude) -> tuple[list[bytes], Json | No
     choice: Json = {"type": "auto"}
     if settings.tool_choice == "none":
         choice = {"type": "none"}
-    elif model.can_be_forced and (name or settings.tool_choice == "required"):
+    elif model.forcing != "never" and (name or settings.tool_choice == "required"):
         choice = {"type": "tool", "name": name} if name else {"type": "any"}
     elif name or settings.tool_choice == "required":
         offered = [function for function in offered if function.name == name] or offered
-        demand = f"<system>Reply by calling {name or 'one of your tools'}.</system>"
+        demand = f"<system>{asking_for_call(name)}</system>"
     if settings.parallel_tool_calls is False and choice["type"] != "none":
         choice["disable_parallel_tool_use"] = True
-    tools = [_encoded_function(function, Dialect(takes_strict=False)) for function in offered]
+    tools = [_encoded_function(function, model.dialect) for function in offered]
     return tools, None if choice == {"type": "auto"} else choice, demand
 
 

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import json
+import re
 from dataclasses import dataclass, field
 
 from agents._util import Json
 from agents.messages import ToolCall, arguments_text
 
 _STANDARD_FIELDS = ("id", "index", "type", "function")
+_NAME = re.compile(r'(?:"name"\s*:\s*"|<function=)([\w-]+)')
 
 
 @dataclass(eq=False, slots=True)
@@ -66,6 +68,16 @@ def add_fragment(calls: list[CallDraft], fragment: Json) -> CallDraft:
         calls.append(call := CallDraft(index))
     call.add(fragment)
     return call
+
+
+def attempted_call(text: str) -> Json:
+    """A call that the server refused, as a fragment. One that makes no sense stays invalid."""
+    try:
+        attempt = json.loads(text)
+        return {"function": {"name": str(attempt["name"]), "arguments": attempt["arguments"]}}
+    except (ValueError, TypeError, LookupError, RecursionError):
+        name = _NAME.search(text)
+        return {"function": {"name": name[1] if name else "unnamed", "arguments": f"[{text}"}}
 
 
 def _continued(calls: list[CallDraft], index: object, call_id: str, name: str) -> CallDraft | None:

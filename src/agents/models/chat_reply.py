@@ -7,10 +7,10 @@ from typing import Any, Literal
 from agents._util import Json
 from agents.exceptions import IncompleteReplyError
 from agents.messages import Item, Message, Reasoning, ToolCall
-from agents.models.chat_calls import CallDraft, add_fragment
+from agents.models.chat_calls import CallDraft, add_fragment, attempted_call
 from agents.models.events import Channel, EventWriter
 from agents.models.interface import ModelReply
-from agents.models.reading import ReplyReader, ReportedError, usage_from
+from agents.models.reading import ReplyReader, ReportedError, refused_attempt, usage_from
 from agents.models.sse import DONE
 
 # Servers have their own words for why a reply ended. Any that is not here means it is whole.
@@ -21,11 +21,13 @@ _FAILED = {"error", "abort", "insufficient_system_resource", "network_error"}
 # Reasoning is echoed to the server that sent it, in the fields that it came in.
 _REASONING_TEXTS = ("reasoning_content", "reasoning")
 _REASONING_RECORDS = ("reasoning_details", "thinking_blocks", "extra_content")
+_OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ChatReader(ReplyReader):
-    def __init__(self, origin: str) -> None:
+    def __init__(self, origin: str, thinks_in_tags: bool = False) -> None:
         self._origin = origin
+        self._tags = _ThinkTags() if thinks_in_tags else None
         self._head: Json | None = None
         self._usage: Json | None = None
         self._finish_reason = ""
@@ -48,8 +50,9 @@ class ChatReader(ReplyReader):
 
     def whole(self, body: Json) -> ModelReply:
         self._take(body)
-        if not body.get("choices"):
+        if self._head is None:
             raise ValueError(f"it has no choices: {body!r:.200}")
+        self._take_text("", at_end=True)
         return self._reply(list(self._items().values()))
 
     def feed(self, payload: Json) -> list[Json]:
@@ -61,8 +64,9 @@ class ChatReader(ReplyReader):
         return writer.take()
 
     def finish(self) -> tuple[list[Json], ModelReply] | None:
-        if not (self._writer and self._head and (self._finish_reason or self.ended)):
+        if not (self._writer and self._head is not None and (self._finish_reason or self.ended)):
             return None
+        self._take_text("", at_end=True)
         items = self._items()
         reply = self._reply(list(items.values()))
         for key, item in items.items():
@@ -75,8 +79,11 @@ class ChatReader(ReplyReader):
 
     def _take(self, payload: Json) -> None:
         if payload.get("error") or payload.get("object") == "error":
-            raise ReportedError(payload.get("error") or payload)
+            self._take_error(payload.get("error") or payload)
+            return
         self._usage = payload.get("usage") or self._usage
+        if "x_groq" in payload:
+            self._usage = self._usage or (payload["x_groq"] or {}).get("usage")
         if not (choices := payload.get("choices")):
             return
         if self._head is None:
@@ -85,6 +92,15 @@ class ChatReader(ReplyReader):
                 self._writer.start(payload.get("id"), payload.get("model"))
         if not choices[0].get("index"):  # With `n` above 1, the first answer is the reply.
             self._take_choice(choices[0])
+
+    def _take_error(self, error: Any) -> None:
+        if (attempt := refused_attempt(error)) is None:
+            raise ReportedError(error)
+        message: Json = {"tool_calls": [attempted_call(attempt)]}
+        if error["code"] == "json_validate_failed":
+            message = {"content": "" if self._text else attempt}
+        self._take({"choices": [{"message": message}]})
+        self.ended = True
 
     def _take_choice(self, choice: Json) -> None:
         if choice.get("error"):
@@ -104,14 +120,14 @@ class ChatReader(ReplyReader):
     def _take_message(self, message: Json, whole: bool) -> None:
         content = message.get("content")
         if len(message) == 1 and content and isinstance(content, str):  # Nearly every delta.
-            self._add(self._text, "output_text", content)
+            self._take_text(content)
             return
         self._take_reasoning(message)
         for part in content if isinstance(content, list) else [content]:
             if isinstance(part, dict) and part.get("type") == "thinking":
                 self._add(self._thoughts, "reasoning_summary_text", _text(part.get("thinking")))
             else:
-                self._add(self._text, "output_text", _text(part))
+                self._take_text(_text(part))
         self._add(self._refusal, "refusal", _text(message.get("refusal")))
         self._annotations += message.get("annotations") or ()
         legacy = [{"function": message["function_call"]}] if message.get("function_call") else []
@@ -122,6 +138,14 @@ class ChatReader(ReplyReader):
             else:
                 call = add_fragment(self._calls, fragment)
             self._tell_call(call)
+
+    def _take_text(self, piece: str, at_end: bool = False) -> None:
+        if self._tags:
+            thought, piece = self._tags.split(piece, at_end)
+            self._add(self._thoughts, "reasoning_summary_text", thought)
+            if piece:
+                self._tags = None
+        self._add(self._text, "output_text", piece)
 
     def _take_reasoning(self, message: Json) -> None:
         for name in _REASONING_TEXTS:  # Some servers send the same text in both.
@@ -166,7 +190,9 @@ class ChatReader(ReplyReader):
             items["reasoning"] = Reasoning(thoughts, origin=self._origin, extra=echoed)
         if self._text or self._refusal:
             items["message"] = Message("assistant", self._content(), origin=self._origin)
-        return items | {call: call.to_item(self._origin) for call in self._calls}
+        # Some servers send a blank call with every plain answer.
+        calls = [call for call in self._calls if call.name or call.arguments not in ("", "{}")]
+        return items | {call: call.to_item(self._origin) for call in calls}
 
     def _content(self) -> str | list[Json]:
         if not (self._refusal or self._annotations or self._logprobs):
@@ -191,6 +217,34 @@ class ChatReader(ReplyReader):
         # No response_id: a completion's id is no use as a previous_response_id.
         model = (self._head or {}).get("model")
         return ModelReply(items, usage_from(self._usage), finish, model, raw_usage=self._usage)
+
+
+class _ThinkTags:
+    """Takes the thinking off the front of a reply, however the text is cut up."""
+
+    def __init__(self) -> None:
+        self._held = ""
+        self._place: Literal["before", "inside", "after"] = "before"
+
+    def split(self, piece: str, at_end: bool) -> tuple[str, str]:
+        """The thinking and the answer that are now certain. All that follows an answer is one."""
+        text, self._held = self._held + piece, ""
+        if self._place == "before":
+            start = text.lstrip()
+            if not start.startswith(_OPEN):
+                if at_end or not _OPEN.startswith(start):
+                    return "", text
+                self._held = text
+                return "", ""
+            self._place, text = "inside", start.removeprefix(_OPEN)
+        if self._place == "after":
+            return "", text.lstrip()
+        thought, closed, answer = text.partition(_CLOSE)
+        if closed:
+            self._place = "after"
+        elif not at_end:
+            thought, self._held = text[: -len(_CLOSE)], text[-len(_CLOSE) :]
+        return thought, answer.lstrip()
 
 
 def _text(value: Any) -> str:

@@ -3,33 +3,70 @@
 from __future__ import annotations
 
 import hashlib
+import json
 import re
+from itertools import takewhile
 
 from agents._util import Json, json_bytes
-from agents.messages import Item
+from agents.messages import Item, Reasoning, text_of
 from agents.models.chat_messages import chat_messages
 from agents.models.encoding import GO_ON, elements
-from agents.models.servers import Server
+from agents.models.profiles import Profile
 
 _SHORT_ID = re.compile(r"[A-Za-z0-9]{9}")
 # What Google documents as the signature of a call that Gemini did not make.
 _UNSIGNED = {"google": {"thought_signature": "skip_thought_signature_validator"}}
 _NOTED = {"role": "assistant", "content": "Noted."}
 _ROLE = b'{"role":"'  # Inside a string, these quotes would be escaped.
+_DEVELOPER = _ROLE + b"developer"
+_SYSTEM = _ROLE + b"system", _DEVELOPER
 
 
-def encoded_for(server: Server, items: list[Item]) -> bytes:
+def encoded_for(profile: Profile, items: list[Item]) -> bytes:
     """One exchange, as this server takes it."""
+    if profile.history_rule == "no_reasoning":
+        items = [item for item in items if not isinstance(item, Reasoning)]
     messages = chat_messages(items)
-    if server.history_rule:
+    if rule := _RULES.get(profile.history_rule or ""):
         for message in messages:
-            _RULES[server.history_rule](message)
-    if server.orders_roles and [m["role"] for m in messages[-2:]] == ["tool", "user"]:
+            rule(message)
+    if profile.orders_roles and [m["role"] for m in messages[-2:]] == ["tool", "user"]:
         messages.insert(-1, _NOTED)
     return elements(messages)
 
 
-def with_ordered_roles(exchanges: list[bytes]) -> list[bytes]:
+def arranged(
+    profile: Profile, instructions: list[str | None], exchanges: list[bytes]
+) -> list[bytes]:
+    """The instructions and then the exchanges, with every role where the server allows it."""
+    if profile.system_messages == "first_only":
+        opening = list(takewhile(lambda exchange: exchange.startswith(_SYSTEM), exchanges))
+        instructions = [*instructions, *map(_text, opening)]
+        exchanges = [
+            _as_users(each) if each.startswith(_SYSTEM) else each
+            for each in exchanges[len(opening) :]
+        ]
+    elif profile.system_messages == "no_developer":
+        exchanges = [
+            each.replace(_DEVELOPER, _SYSTEM[0], 1) if each.startswith(_DEVELOPER) else each
+            for each in exchanges
+        ]
+    if profile.orders_roles:
+        exchanges = _with_ordered_roles(exchanges)
+    if text := "\n\n".join(filter(None, instructions)):
+        return [json_bytes({"role": "system", "content": text}), *exchanges]
+    return exchanges
+
+
+def _text(exchange: bytes) -> str:
+    return text_of(json.loads(exchange)["content"])
+
+
+def _as_users(exchange: bytes) -> bytes:
+    return json_bytes({"role": "user", "content": f"<system>{_text(exchange)}</system>"})
+
+
+def _with_ordered_roles(exchanges: list[bytes]) -> list[bytes]:
     """The exchanges, with a filler wherever only an assistant or only a user may speak."""
     ordered: list[bytes] = []
     for exchange in exchanges:

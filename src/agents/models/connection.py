@@ -9,6 +9,7 @@ from urllib.parse import quote
 from agents._util import Json
 from agents.model_settings import ModelSettings
 from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE, RESPONSES_HEADERS_OVERRIDE
+from agents.models.reading import refused_attempt
 from agents.models.servers import OPENAI, SERVERS, Server, server_at
 
 if TYPE_CHECKING:
@@ -114,6 +115,8 @@ class OpenAIConnection(Connection):
         except openai.APIError as error:
             from agents.models.errors import explained
 
+            if path.endswith("/chat/completions") and refused_attempt(error.body) is not None:
+                return httpx2.Response(200, json={"error": error.body}, request=error.request)
             if better := await explained(error, self, path, model):
                 raise better from error
             raise

@@ -6,6 +6,7 @@ import os
 import re
 
 from agents.model_settings import ModelSettings
+from agents.models.profiles import profile_for
 
 __all__ = [
     "get_default_model",
@@ -15,14 +16,6 @@ __all__ = [
 ]
 
 _REASONING_MODEL = re.compile(r"gpt-([5-9]|[12]\d)(\.\d+)?(?!-chat-latest)(-.*)?")  # gpt-35 is 3.5.
-_RELEASE_DATE = re.compile(r"-\d{4}-\d\d-\d\d$")
-# The least effort that each model accepts with all its tools.
-_MODELS_BY_EFFORT = {
-    "none": "5.1 5.2 5.3-codex 5.4 5.4-mini 5.4-nano 5.5 5.6 5.6-luna 5.6-sol 5.6-terra",
-    "low": "5 5.2-codex 6-astra",
-    "medium": "5.2-pro 5.4-pro",
-}
-_EFFORT = {f"gpt-{n}": effort for effort, names in _MODELS_BY_EFFORT.items() for n in names.split()}
 
 
 def get_default_model() -> str:
@@ -49,5 +42,5 @@ def get_default_model_settings(model: str | None = None) -> ModelSettings:
     name = model or get_default_model()
     if not _REASONING_MODEL.fullmatch(name):
         return ModelSettings()
-    effort = _EFFORT.get(_RELEASE_DATE.sub("", name))
+    effort = profile_for("openai", name).usual_effort
     return ModelSettings(reasoning={"effort": effort} if effort else None, verbosity="low")

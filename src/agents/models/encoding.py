@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,7 @@ from agents.hosted_tools import HostedTool
 from agents.model_settings import ModelSettings, plain
 from agents.models.connection import CLIENT_ARGUMENTS
 from agents.models.interface import ModelRequest
+from agents.models.profiles import Profile
 from agents.models.schemas import Dialect, adapted, adapted_parameters
 from agents.schema import NO_FIELDS
 from agents.tool import FunctionTool
@@ -20,6 +22,15 @@ _MOST_CACHED_TOOLS = 4096
 
 GO_ON = "Continue."
 """Said in the user's name to a server that will answer only a user."""
+
+
+class Target(NamedTuple):
+    """Whom a request is written for."""
+
+    model: str
+    profile: Profile
+    origin: str
+    stream: bool
 
 
 class Function(NamedTuple):
@@ -89,6 +100,12 @@ def adapted_format(request: ModelRequest, dialect: Dialect) -> Json | None:
     return known
 
 
+def asking_for_json(output: Json) -> str:
+    """The instruction that stands in for a schema which the model would not otherwise see."""
+    schema = json.dumps(output["schema"], ensure_ascii=False)
+    return f"Give your final answer as JSON alone, fitting this schema:\n{schema}"
+
+
 def chosen(settings: ModelSettings, names: Iterable[str]) -> Json:
     """The settings of those names that are set."""
     values = vars(settings)
@@ -129,6 +146,11 @@ def forced_tool(settings: ModelSettings) -> str | None:
     return (
         choice if isinstance(choice, str) and choice not in ("auto", "required", "none") else None
     )
+
+
+def asking_for_call(name: str | None) -> str:
+    """The instruction for a model that cannot be forced."""
+    return f"Reply by calling {name or 'one of your tools'}."
 
 
 def refuse_responses_features(request: ModelRequest, api: str) -> None:

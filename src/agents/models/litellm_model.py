@@ -20,6 +20,7 @@ from agents.models.ban import refuse_if_banned
 from agents.models.chat_reply import ChatReader
 from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE
 from agents.models.default_models import get_default_model
+from agents.models.encoding import Target
 from agents.models.interface import (
     Model,
     ModelProvider,
@@ -29,8 +30,9 @@ from agents.models.interface import (
     StreamPart,
 )
 from agents.models.openai_chatcompletions import chat_body
+from agents.models.profiles import Profile, profile_for
 from agents.models.reading import ReportedError
-from agents.models.servers import OPENAI, SERVERS
+from agents.models.servers import SERVERS
 
 __all__ = ["LitellmModel", "LitellmProvider"]
 
@@ -112,6 +114,11 @@ class LitellmModel(NativeModel):
         yield self._labelled(ending[1], request, chunks.custom_llm_provider)
 
     @property
+    def _profile(self) -> Profile:
+        """What the model's family needs. What its provider needs is LiteLLM's job."""
+        return profile_for("litellm", self.model)
+
+    @property
     def _origin(self) -> str:
         host = urlsplit(self.base_url or "").netloc.rpartition("@")[2]
         return f"litellm:{host}/{self.model}"
@@ -119,9 +126,10 @@ class LitellmModel(NativeModel):
     def _arguments(self, request: ModelRequest, stream: bool) -> Json:
         settings = request.settings
         bare = replace(request, settings=replace(settings, extra_args=None, extra_body=None))
+        target = Target(self.model, self._profile, self._origin, stream)
         # Decoded anew for each call, since LiteLLM edits the messages that it is given.
         limit = {"max_tokens": settings.max_tokens}
-        body: Json = json.loads(chat_body(bare, self.model, OPENAI, self._origin, stream, limit))
+        body: Json = json.loads(chat_body(bare, target, limit))
         headers = {**(settings.extra_headers or {}), **(HEADERS_OVERRIDE.get() or {})}
         ours = {
             "base_url": self.base_url,

@@ -5,15 +5,18 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from agents._util import Json, json_bytes
-from agents.exceptions import UserError
+from agents._util import Json
 from agents.model_settings import plain
 from agents.models.chat_reply import ChatReader
-from agents.models.chat_rules import encoded_for, with_ordered_roles
+from agents.models.chat_rules import arranged, encoded_for
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
+    Function,
     FunctionEncoder,
+    Target,
     adapted_format,
+    asking_for_call,
+    asking_for_json,
     chosen,
     forced_tool,
     functions,
@@ -22,8 +25,7 @@ from agents.models.encoding import (
 )
 from agents.models.interface import ModelRequest
 from agents.models.openai_model import OpenAIModel
-from agents.models.schemas import Dialect
-from agents.models.servers import Server
+from agents.models.profiles import Profile
 
 __all__ = ["OpenAIChatCompletionsModel"]
 
@@ -49,56 +51,77 @@ class OpenAIChatCompletionsModel(OpenAIModel):
     _api = "chat"
     _path = "/chat/completions"
 
-    def _body(
-        self, request: ModelRequest, connection: OpenAIConnection, origin: str, stream: bool
-    ) -> bytes:
+    def _body(self, request: ModelRequest, target: Target, connection: OpenAIConnection) -> bytes:
         # OpenAI's reasoning models refuse the old name, and many other servers the new one.
         limit_field = "max_completion_tokens" if connection.is_openai else "max_tokens"
         own = {
             limit_field: request.settings.max_tokens,
             "prompt_cache_key": connection.cache_key(request),
         }
-        return chat_body(request, self.model, connection.server, origin, stream, own)
+        return chat_body(request, target, own)
 
-    def _reader(self, request: ModelRequest, origin: str) -> ChatReader:
-        return ChatReader(origin)
+    def _reader(self, request: ModelRequest, target: Target) -> ChatReader:
+        return ChatReader(target.origin, target.profile.thinks_in_tags)
 
 
-def chat_body(
-    request: ModelRequest, model: str, server: Server, origin: str, stream: bool, own_fields: Json
-) -> bytes:
+def chat_body(request: ModelRequest, target: Target, own_fields: Json) -> bytes:
     refuse_responses_features(request, "Chat Completions")
-    settings = request.settings
-    schema = adapted_format(request, Dialect())
-    wants_usage = stream and settings.include_usage is not False and server.takes_stream_options
+    settings, profile, stream = request.settings, target.profile, target.stream
+    effort = profile.effort((plain(settings.reasoning) or {}).get("effort"))
+    offered, choice, demand = _tools(request, profile, effort)
+    if offered and not (effort or profile.chat_tools_while_thinking):
+        effort = profile.effort("none")
+    response_format, wish = _output(request, target, bool(offered))
+    wants_usage = stream and settings.include_usage is not False
     fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
-        "model": model,
+        "model": target.model,
         **own_fields,
-        "reasoning_effort": (plain(settings.reasoning) or {}).get("effort"),
+        "reasoning_effort": effort,
         "logprobs": settings.top_logprobs is not None or None,
-        "response_format": schema and {"type": "json_schema", "json_schema": schema},
+        "response_format": response_format,
         "stream": stream or None,
         "stream_options": {"include_usage": True} if wants_usage else None,
     }
-    offered = list(functions(request))
-    if offered and not server.takes_tools:
-        raise UserError(
-            f"{server.name} takes no tools, which handoffs and output types also need. Use "
-            f'agents.wrappers.TextToolsModel("{server.name}/{model}").'
-        )
-    choice: Any = settings.tool_choice
-    if name := forced_tool(settings):
-        forced = [function for function in offered if function.name == name]
-        if forced and not server.obeys_named_tool_choice:
-            offered, choice = forced, "required"
-        else:
-            choice = {"type": "function", "function": {"name": name}}
     if offered:
         fields |= {"tool_choice": choice, "parallel_tool_calls": settings.parallel_tool_calls}
-    messages = request.history.encoded(origin, partial(encoded_for, server))
-    if server.orders_roles:
-        messages = with_ordered_roles(messages)
-    if request.instructions:
-        messages.insert(0, json_bytes({"role": "system", "content": request.instructions}))
-    tools = [_encoded_function(function, Dialect()) for function in offered]
-    return request_body(fields, settings, tools=tools, messages=messages)
+    if profile.thinking_off and (effort == "none" or choice not in (None, "auto", "none")):
+        fields |= {"reasoning_effort": None, **profile.thinking_off}
+    exchanges = request.history.encoded(target.origin, partial(encoded_for, profile))
+    messages = arranged(profile, [request.instructions, wish, demand], exchanges)
+    tools = [_encoded_function(function, profile.dialect) for function in offered]
+    return request_body(profile.accepted(fields, effort), settings, tools=tools, messages=messages)
+
+
+def _tools(
+    request: ModelRequest, profile: Profile, effort: str | None
+) -> tuple[list[Function], Any, str | None]:
+    """The tools, the `tool_choice`, and what to tell a model that cannot be forced."""
+    offered, choice = list(functions(request)), request.settings.tool_choice
+    name, forcing = forced_tool(request.settings), profile.forcing
+    if choice == "none" and forcing == "never":  # It may ignore that too.
+        return [], None, None
+    if not (offered and (name or choice == "required")):
+        return offered, choice if offered else None, None
+    alone = [function for function in offered if function.name == name]
+    if forcing == "never" or (forcing == "unless_thinking" and effort not in (None, "none")):
+        return alone or offered, None, asking_for_call(name)
+    if not name or (alone and forcing == "any_tool"):
+        return alone or offered, "required", None
+    return offered, {"type": "function", "function": {"name": name}}, None
+
+
+def _output(
+    request: ModelRequest, target: Target, has_tools: bool
+) -> tuple[Json | None, str | None]:
+    """The `response_format`, and what the prompt must say in its place."""
+    profile = target.profile
+    if (output := adapted_format(request, profile.dialect)) is None:
+        return None, None
+    if (has_tools and not profile.enforces_output_with_tools) or (
+        target.stream and not profile.enforces_output_in_streams
+    ):
+        return None, asking_for_json(output)
+    if profile.output == "any_json":
+        return {"type": "json_object"}, asking_for_json(output)
+    wish = asking_for_json(output) if profile.output == "unseen_schema" else None
+    return {"type": "json_schema", "json_schema": output}, wish

@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, ClassVar
 
 from agents.model_settings import ModelSettings
 from agents.models.connection import OpenAIConnection
+from agents.models.encoding import Target
 from agents.models.endpoint import Endpoint
 from agents.models.interface import ModelProvider, ModelRequest
+from agents.models.profiles import profile_for
 from agents.models.reading import ReplyReader
 from agents.models.servers import OPENAI
 from agents.models.wire_model import WireModel
@@ -36,11 +38,11 @@ class OpenAIModel(WireModel[OpenAIConnection]):
 
     @abstractmethod
     def _body(
-        self, request: ModelRequest, connection: OpenAIConnection, origin: str, stream: bool
+        self, request: ModelRequest, target: Target, connection: OpenAIConnection
     ) -> bytes: ...
 
     @abstractmethod
-    def _reader(self, request: ModelRequest, origin: str) -> ReplyReader: ...
+    def _reader(self, request: ModelRequest, target: Target) -> ReplyReader: ...
 
     async def _connect(self) -> OpenAIConnection:
         return await self._endpoint.connect()
@@ -54,4 +56,8 @@ class OpenAIModel(WireModel[OpenAIConnection]):
         origin, server = f"{self._api}:{connection.host}", connection.server
         if server is not OPENAI and not server.is_local:
             origin += f"/{server.name}"  # One gateway may stand in front of several providers.
-        return self._body(request, connection, origin, stream), self._reader(request, origin)
+        profile = profile_for(server.name, self.model)
+        if profile.own_origin:
+            origin += f"/{self.model}"
+        target = Target(self.model, profile, origin, stream)
+        return self._body(request, target, connection), self._reader(request, target)

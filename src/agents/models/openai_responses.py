@@ -6,11 +6,12 @@ from typing import Any
 
 from agents._util import Json, json_bytes
 from agents.hosted_tools import HostedTool
-from agents.messages import Item, Message, Reasoning, ToolCall, to_dict
+from agents.messages import Item, Message, ProviderItem, Reasoning, ToolCall, to_dict
 from agents.models.chatcmpl_helpers import RESPONSES_HEADERS_OVERRIDE
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
     FunctionEncoder,
+    Target,
     adapted_format,
     chosen,
     elements,
@@ -20,7 +21,6 @@ from agents.models.encoding import (
 from agents.models.interface import ModelRequest
 from agents.models.openai_model import OpenAIModel
 from agents.models.responses_reply import ResponsesReader
-from agents.models.schemas import Dialect
 
 __all__ = ["OpenAIResponsesModel"]
 
@@ -50,18 +50,16 @@ class OpenAIResponsesModel(OpenAIModel):
     _api = "responses"
     _path = "/responses"
 
-    def _body(
-        self, request: ModelRequest, connection: OpenAIConnection, origin: str, stream: bool
-    ) -> bytes:
-        settings = request.settings
+    def _body(self, request: ModelRequest, target: Target, connection: OpenAIConnection) -> bytes:
+        settings, profile = request.settings, target.profile
         hosted = [tool for tool in request.tools if isinstance(tool, HostedTool)]
-        tools = [_encoded_function(function, Dialect()) for function in functions(request)]
+        tools = [_encoded_function(function, profile.dialect) for function in functions(request)]
         tools += [json_bytes(tool.definition()) for tool in hosted]
         include = [*(settings.response_include or ()), *(i for t in hosted for i in t.includes())]
         if settings.top_logprobs is not None:
             include.append("message.output_text.logprobs")
         text = chosen(settings, ["verbosity"])
-        if schema := adapted_format(request, Dialect()):
+        if schema := adapted_format(request, profile.dialect):
             text["format"] = {"type": "json_schema", **schema}
         fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
             "model": self.model,
@@ -72,16 +70,19 @@ class OpenAIResponsesModel(OpenAIModel):
             "previous_response_id": request.previous_response_id,
             "conversation": request.conversation_id,
             "prompt_cache_key": connection.cache_key(request),
-            "stream": stream or None,
+            "stream": target.stream or None,
         }
         if tools:
             fields["tool_choice"] = _tool_choice(settings.tool_choice, hosted)
             fields["parallel_tool_calls"] = settings.parallel_tool_calls
-        history = request.history.encoded(origin, _encoded_items)
-        return request_body(fields, settings, tools=tools, input=history)
+        if effort := profile.effort(fields.get("reasoning", {}).get("effort")):
+            fields["reasoning"]["effort"] = effort
+        encode = _encoded_plainly if profile.takes_only_messages_and_calls else _encoded_items
+        history = request.history.encoded(target.origin, encode)
+        return request_body(profile.accepted(fields, effort), settings, tools=tools, input=history)
 
-    def _reader(self, request: ModelRequest, origin: str) -> ResponsesReader:
-        return ResponsesReader(origin, request.settings.max_tokens)
+    def _reader(self, request: ModelRequest, target: Target) -> ResponsesReader:
+        return ResponsesReader(target.origin, request.settings.max_tokens)
 
 
 def _tool_choice(choice: Any, hosted: list[HostedTool]) -> Any:
@@ -93,6 +94,15 @@ def _tool_choice(choice: Any, hosted: list[HostedTool]) -> Any:
 
 
 def _encoded_items(items: list[Item]) -> bytes:
+    return elements(_as_sent(items))
+
+
+def _encoded_plainly(items: list[Item]) -> bytes:
+    kept: list[Item] = [item for item in items if not isinstance(item, Reasoning | ProviderItem)]
+    return elements([{"type": "message"} | data for data in _as_sent(kept)])
+
+
+def _as_sent(items: list[Item]) -> list[Json]:
     sent: list[Json] = []
     follows_reasoning = False
     for item in items:
@@ -109,4 +119,4 @@ def _encoded_items(items: list[Item]) -> bytes:
                 continue
             follows_reasoning = True
         sent.append(data)
-    return elements(sent)
+    return sent

@@ -42,6 +42,16 @@ class ReportedError(Exception):
         super().__init__(str(self.body.get("message") or error)[:2000])
 
 
+def refused_attempt(error: Any) -> str | None:
+    """What the model wrote, if the error only says that this did not fit its schema.
+
+    Groq checks that itself. The engine does too, and then lets the model try again.
+    """
+    if _object(error).get("code") not in ("tool_use_failed", "json_validate_failed"):
+        return None
+    return str(error.get("failed_generation") or "")
+
+
 def usage_from(raw: Any) -> Usage:
     """One request's usage, in either API's words. What is missing counts as 0."""
     given = _object(raw).get
@@ -49,16 +59,27 @@ def usage_from(raw: Any) -> Usage:
     made = _count(given("output_tokens") or given("completion_tokens"))
     of_sent = _object(given("input_tokens_details") or given("prompt_tokens_details")).get
     of_made = _object(given("output_tokens_details") or given("completion_tokens_details")).get
+    read = _count(
+        of_sent("cached_tokens")
+        or given("prompt_cache_hit_tokens")
+        or given("num_cached_tokens")
+        or given("cached_tokens")
+    )
+    written = _count(of_sent("cache_write_tokens") or given("cache_creation_input_tokens"))
+    thought, total = _count(of_made("reasoning_tokens")), _count(given("total_tokens"))
+    # Some count cached input only in the total. Gemini and xAI do so with thinking.
+    if (sent or made) and (rest := total - sent - made) > 0:
+        if rest == read + written != thought:
+            sent += rest
+        else:
+            made, thought = made + rest, thought or rest
     return Usage(
         requests=1,
         input_tokens=sent,
         output_tokens=made,
-        total_tokens=_count(given("total_tokens")) or sent + made,
-        input_tokens_details=InputTokensDetails(
-            _count(of_sent("cached_tokens") or given("prompt_cache_hit_tokens")),
-            _count(of_sent("cache_write_tokens") or given("cache_creation_input_tokens")),
-        ),
-        output_tokens_details=OutputTokensDetails(_count(of_made("reasoning_tokens"))),
+        total_tokens=total or sent + made,
+        input_tokens_details=InputTokensDetails(read, written),
+        output_tokens_details=OutputTokensDetails(thought),
     )
 
 

@@ -13,7 +13,7 @@ from agents.exceptions import UserError
 
 @dataclass(frozen=True, slots=True)
 class Server:
-    """Where an API is, and how it differs from OpenAI's."""
+    """Where an API is. What it takes is in `profiles`."""
 
     name: str
     base_url: str
@@ -32,17 +32,6 @@ class Server:
 
     needs_url: bool = False
     """Each account has its own address, and `base_url` only shows the form."""
-
-    takes_tools: bool = True
-    takes_stream_options: bool = True
-    obeys_named_tool_choice: bool = True
-    """If not, a tool is forced by offering no other."""
-
-    history_rule: Literal["signed_calls", "reasoned_replies", "short_ids"] | None = None
-    """What it demands of messages that other models wrote. See `chat_rules`."""
-
-    orders_roles: bool = False
-    """A user may not speak right after a tool, nor an assistant last."""
 
     @property
     def provider(self) -> str:
@@ -103,32 +92,21 @@ SERVERS = {
             needs_url=True,
         ),
         _server("cerebras", "https://api.cerebras.ai/v1"),
-        _server("deepseek", "https://api.deepseek.com/v1", history_rule="reasoned_replies"),
+        _server("deepseek", "https://api.deepseek.com/v1"),
         _server("fireworks", "https://api.fireworks.ai/inference/v1"),
         _server(
             "gemini",
             "https://generativelanguage.googleapis.com/v1beta/openai",
             priced_as="google",
-            history_rule="signed_calls",
         ),
         _server("groq", "https://api.groq.com/openai/v1"),
-        _server(
-            "mistral",
-            "https://api.mistral.ai/v1",
-            takes_stream_options=False,
-            history_rule="short_ids",
-            orders_roles=True,
-        ),
+        _server("mistral", "https://api.mistral.ai/v1"),
         _server("openrouter", "https://openrouter.ai/api/v1"),
-        _server("perplexity", "https://api.perplexity.ai", takes_tools=False),
+        _server("perplexity", "https://api.perplexity.ai/v1", api="responses"),
         _server("together", "https://api.together.xyz/v1"),
         _server("xai", "https://api.x.ai/v1", priced_as="x-ai"),
-        _server(
-            "llamacpp", "http://127.0.0.1:8080/v1", is_local=True, obeys_named_tool_choice=False
-        ),
-        _server(
-            "ollama", "http://127.0.0.1:11434/v1", is_local=True, obeys_named_tool_choice=False
-        ),
+        _server("llamacpp", "http://127.0.0.1:8080/v1", is_local=True),
+        _server("ollama", "http://127.0.0.1:11434/v1", is_local=True),
         _server("vllm", "http://127.0.0.1:8000/v1", is_local=True),
     )
 }
