@@ -106,3 +106,16 @@ async def test_its_errors_tell_an_outage_from_a_mistake(wire, model):
     assert (await ask(either, once)).items[0].text == "second"
     with pytest.raises(Exception, match="scripted failure"):
         await ask(either, once)
+
+
+async def test_a_handoff_to_claude_with_no_tools(wire):
+    from tests.support.anthropic_server import ADAPTIVE, KEY, AnthropicServer
+
+    with AnthropicServer() as claude:
+        second = Agent(
+            "b",
+            model=LitellmModel(f"anthropic/{ADAPTIVE}", claude.url, KEY),
+            model_settings=ModelSettings(extra_headers={"Authorization": f"Bearer {KEY}"}),
+        )
+        result = await Runner.run(Agent("a", model=wire.model(), handoffs=[second]), "hi")
+    assert (result.last_agent, result.final_output) == (second, "done")

@@ -11,7 +11,7 @@ from agents.models.anthropic_history import Transcript
 from agents.models.anthropic_model import AnthropicModel
 from agents.models.profiles import profile_for
 from tests.models.asking import ask, both_ways, request
-from tests.support.anthropic_server import ADAPTIVE, BINDING, MANUAL
+from tests.support.anthropic_server import ADAPTIVE, BINDING, MANUAL, signature
 from tests.support.wire import call, drain, say
 
 LOOK = function_tool(lambda: "seen", name_override="look")
@@ -158,3 +158,20 @@ async def test_reasoning_settings(claude, model, reasoning, limit, expected, eff
 def test_generations(name, by_budget, can_be_forced):
     found = profile_for("anthropic", name)
     assert (found.thinks_by_budget, found.forcing != "never") == (by_budget, can_be_forced)
+
+
+async def test_thinking_between_calls_keeps_its_place(claude):
+    def use(number):
+        return {"type": "tool_use", "id": f"t{number}", "name": "look", "input": {}}
+
+    def thought(text):
+        return {
+            "type": "thinking",
+            "thinking": text,
+            "signature": signature({"model": ""}, [], text),
+        }
+
+    blocks = [thought("One."), use(1), thought("Two."), use(2)]
+    claude.script({"blocks": blocks, "stop": "tool_use"}, say("Seen."))
+    await Runner.run(agent("a", ADAPTIVE), "hi")
+    assert claude.requests()[1]["messages"][1]["content"] == blocks

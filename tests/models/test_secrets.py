@@ -10,6 +10,7 @@ import pytest
 from agents import ModelSettings, MultiProvider, OpenAIProvider, UserError
 from agents.models.interface import ModelProvider
 from agents.models.provider import default_provider
+from agents.testing import FunctionModel
 from agents.wrappers import FallbackModel, Limit, LimitedModel
 from tests.models.asking import ask, both_ways, request
 from tests.support.wire import Wire, say, whole
@@ -71,6 +72,22 @@ async def test_a_history_on_one_server_is_not_continued_on_another(wire, other):
     with pytest.raises(openai.InternalServerError):
         await ask(model, request(previous_response_id="resp_1", **ONCE))
     assert (len(wire.received()), other.received()) == (2, [])
+
+
+async def test_models_of_your_own_share_no_extras():
+    seen = []
+
+    def fail(asked):
+        seen.append(asked.settings.extra_query)
+        raise ConnectionError
+
+    class Fresh(ModelProvider):
+        def get_model(self, name):
+            return FunctionModel(fail)
+
+    with pytest.raises(ConnectionError):
+        await ask(FallbackModel("first", "second"), request(model_provider=Fresh(), **EXTRAS))
+    assert seen == [EXTRAS["extra_query"], None]
 
 
 def test_extras_are_not_printed():

@@ -1,6 +1,7 @@
 """Wrappers, instrumentors and mocks see the calls that they would with any other program."""
 
 import functools
+import hashlib
 import json
 from types import SimpleNamespace
 from unittest.mock import AsyncMock, MagicMock
@@ -138,7 +139,7 @@ async def test_the_headers_that_chatkit_sets(wire, api, variable):
 @pytest.mark.parametrize(
     ("host", "own", "sent"),
     [
-        ("api.openai.com", {}, "ours"),
+        ("api.openai.com", {}, hashlib.sha256(b"ours").hexdigest()[:32]),
         ("api.openai.com", {"prompt_cache_key": "theirs"}, "theirs"),
         ("gateway.invalid", {}, None),
     ],

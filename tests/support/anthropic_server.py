@@ -105,6 +105,7 @@ def check_block(block):
         require(re.fullmatch(r"[a-zA-Z0-9_-]+", block["id"]), f"bad id {block['id']!r}")
         require(isinstance(block["input"], dict), "input must be an object")
     elif kind == "tool_result":
+        require(block.get("content") != [], "a result's content must not be empty")
         for inner in as_blocks(block.get("content", [])):
             check_block(inner)
     elif kind in ("image", "document") and block["source"]["type"] == "base64":
@@ -130,6 +131,9 @@ def check_tools(body):
     names = [tool["name"] for tool in tools]
     require(len(set(names)) == len(names), "tool names must be unique")
     require(all(tool["input_schema"].get("type") == "object" for tool in tools), "bad schema")
+    for tool in tools:
+        unions = tool["input_schema"].keys() & {"oneOf", "allOf", "anyOf"}
+        require(not unions, f"input_schema does not support {unions} at the top level")
     require(sum(bool(tool.get("strict")) for tool in tools) <= 20, "too many strict tools")
     require(tools or not choice, "tool_choice needs tools")
     require(choice.get("type") != "tool" or choice["name"] in names, "no such tool")
@@ -160,6 +164,7 @@ def check_thinking(body, turns):
 
 def check_schema(node, root, within):
     require(not node.keys() & UNSUPPORTED_IN_SCHEMAS, f"unsupported keywords in {node}")
+    require(not re.search(r"\(\?<?[=!]", node.get("pattern", "")), "lookaround in a pattern")
     if node.get("type") == "object":
         require(node.get("additionalProperties") is False, "objects must be closed")
     if reference := node.get("$ref"):

@@ -57,7 +57,7 @@ class _Adapter(NativeModel):
 
     def destination(self, provider: ModelProvider | None = None) -> object:
         model = self._model
-        return model.destination(provider) if isinstance(model, NativeModel) else id(model)
+        return model.destination(provider) if isinstance(model, NativeModel) else model
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         response = await self._model.get_response(**self._arguments(request), **_state(request))

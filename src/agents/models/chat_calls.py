@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 import re
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from agents._util import Json
@@ -70,14 +71,17 @@ def add_fragment(calls: list[CallDraft], fragment: Json) -> CallDraft:
     return call
 
 
-def attempted_call(text: str) -> Json:
-    """A call that the server refused, as a fragment. One that makes no sense stays invalid."""
-    try:
+def attempted_call(text: str, tool_choice: str | None) -> Json:
+    """A call that the server refused, as a fragment for the engine to judge.
+
+    One that makes no sense, or that `tool_choice` forbids, gets arguments that are not JSON.
+    """
+    with suppress(ValueError, TypeError, LookupError, RecursionError):
         attempt = json.loads(text)
-        return {"function": {"name": str(attempt["name"]), "arguments": attempt["arguments"]}}
-    except (ValueError, TypeError, LookupError, RecursionError):
-        name = _NAME.search(text)
-        return {"function": {"name": name[1] if name else "unnamed", "arguments": f"[{text}"}}
+        if tool_choice in (None, "auto", "required", attempt["name"]):
+            return {"function": {"name": str(attempt["name"]), "arguments": attempt["arguments"]}}
+    name = _NAME.search(text)
+    return {"function": {"name": name[1] if name else "unnamed", "arguments": f"[{text}"}}
 
 
 def _continued(calls: list[CallDraft], index: object, call_id: str, name: str) -> CallDraft | None:

@@ -7,11 +7,13 @@ from typing import Any, Literal
 from agents._util import Json
 from agents.exceptions import IncompleteReplyError
 from agents.messages import Item, Message, Reasoning, ToolCall
+from agents.model_settings import ToolChoice
 from agents.models.chat_calls import CallDraft, add_fragment, attempted_call
 from agents.models.events import Channel, EventWriter
 from agents.models.interface import ModelReply
 from agents.models.reading import ReplyReader, ReportedError, refused_attempt, usage_from
 from agents.models.sse import DONE
+from agents.usage import Usage
 
 # Servers have their own words for why a reply ended. Any that is not here means it is whole.
 _CUT_SHORT = {"length", "max_tokens", "max_output_tokens", "model_length"}
@@ -25,7 +27,11 @@ _OPEN, _CLOSE = "<think>", "</think>"
 
 
 class ChatReader(ReplyReader):
-    def __init__(self, origin: str, thinks_in_tags: bool = False) -> None:
+    def __init__(
+        self, origin: str, thinks_in_tags: bool = False, tool_choice: ToolChoice = None
+    ) -> None:
+        self._tool_choice = tool_choice
+        self._was_refused = False
         self._origin = origin
         self._tags = _ThinkTags() if thinks_in_tags else None
         self._head: Json | None = None
@@ -96,11 +102,11 @@ class ChatReader(ReplyReader):
     def _take_error(self, error: Any) -> None:
         if (attempt := refused_attempt(error)) is None:
             raise ReportedError(error)
-        message: Json = {"tool_calls": [attempted_call(attempt)]}
+        message: Json = {"tool_calls": [attempted_call(attempt, self._tool_choice)]}
         if error["code"] == "json_validate_failed":
             message = {"content": "" if self._text else attempt}
         self._take({"choices": [{"message": message}]})
-        self.ended = True
+        self.ended = self._was_refused = True
 
     def _take_choice(self, choice: Json) -> None:
         if choice.get("error"):
@@ -216,7 +222,9 @@ class ChatReader(ReplyReader):
         finish = "length" if reason in _CUT_SHORT else "filtered" if reason in _FILTERED else "stop"
         # No response_id: a completion's id is no use as a previous_response_id.
         model = (self._head or {}).get("model")
-        return ModelReply(items, usage_from(self._usage), finish, model, raw_usage=self._usage)
+        # Like any other failed request, one that the server refused is not counted.
+        usage = Usage() if self._was_refused and not self._usage else usage_from(self._usage)
+        return ModelReply(items, usage, finish, model, raw_usage=self._usage)
 
 
 class _ThinkTags:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
@@ -88,8 +89,10 @@ class OpenAIConnection(Connection):
         return self.server.name == "azure" or self.host.endswith(".openai.com")
 
     def cache_key(self, request: ModelRequest) -> str | None:
-        """Other servers may refuse the field."""
-        return request.cache_key if self.host == "api.openai.com" else None
+        """Only for OpenAI, as others may refuse it. Hashed, as an id may name a customer."""
+        if request.cache_key and self.host == "api.openai.com":
+            return hashlib.sha256(request.cache_key.encode(errors="replace")).hexdigest()[:32]
+        return None
 
     async def post(
         self, path: str, model: str, body: bytes, settings: ModelSettings, *, stream: bool = False

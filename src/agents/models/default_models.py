@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 
 from agents.model_settings import ModelSettings
 from agents.models.profiles import profile_for
@@ -14,8 +13,6 @@ __all__ = [
     "gpt_5_reasoning_settings_required",
     "is_gpt_5_default",
 ]
-
-_REASONING_MODEL = re.compile(r"gpt-([5-9]|[12]\d)(\.\d+)?(?!-chat-latest)(-.*)?")  # gpt-35 is 3.5.
 
 
 def get_default_model() -> str:
@@ -40,7 +37,8 @@ def is_gpt_5_default() -> bool:
 def get_default_model_settings(model: str | None = None) -> ModelSettings:
     """Brief answers and little thinking for GPT-5 and later, and nothing for any other model."""
     name = model or get_default_model()
-    if not _REASONING_MODEL.fullmatch(name):
+    if "/" in name:  # Another provider's, or a gateway's.
         return ModelSettings()
-    effort = profile_for("openai", name).usual_effort
-    return ModelSettings(reasoning={"effort": effort} if effort else None, verbosity="low")
+    profile = profile_for("openai", name)
+    reasoning = {"effort": profile.usual_effort} if profile.usual_effort else None
+    return ModelSettings(reasoning=reasoning, verbosity=profile.usual_verbosity)

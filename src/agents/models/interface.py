@@ -168,7 +168,7 @@ class NativeModel(Model):
 
     def destination(self, provider: ModelProvider | None = None) -> object:
         """Equal for models that call the same server, and so may share the `extra_` settings."""
-        return id(self)
+        return self
 
     @abstractmethod
     async def reply(self, request: ModelRequest) -> ModelReply:

@@ -61,7 +61,9 @@ class OpenAIChatCompletionsModel(OpenAIModel):
         return chat_body(request, target, own)
 
     def _reader(self, request: ModelRequest, target: Target) -> ChatReader:
-        return ChatReader(target.origin, target.profile.thinks_in_tags)
+        return ChatReader(
+            target.origin, target.profile.thinks_in_tags, request.settings.tool_choice
+        )
 
 
 def chat_body(request: ModelRequest, target: Target, own_fields: Json) -> bytes:

@@ -43,6 +43,7 @@ class Profile:
     usual_effort: str | None = None
     """The least that works with all of OpenAI's tools. A model given by name starts with it."""
 
+    usual_verbosity: Literal["low"] | None = None
     thinks_unasked: bool = False
     thinks_by_budget: bool = False
     """It is a Claude with no adaptive thinking."""
@@ -117,6 +118,7 @@ _FROM_NONE = ("none", *_FROM_LOW)
 _RULES = (
     # OpenAI's models that reason.
     _rule(_GPT, r"gpt-[5-9]|o[134]\b", thinks_unasked=True, samples_while_thinking=False),
+    _rule(_GPT, r"gpt-([5-9]|[12]\d)(\.\d+)?(?!-chat-latest)(-|$)", usual_verbosity="low"),
     _rule(_GPT, r"o[134]\b", efforts=_UP_TO_HIGH),
     _rule(_GPT, r"gpt-5(-mini|-nano)?(-\d|$)", efforts=("minimal", *_UP_TO_HIGH)),
     _rule(_GPT, r"gpt-5(-\d|$)|gpt-5\.2-codex", usual_effort="low"),
@@ -196,7 +198,7 @@ _RULES = (
         _ANY,
         refuses=(*_OPENAI_ONLY, "stream_options"),
         history_rule="short_ids",
-        system_messages="first_only",
+        system_messages="no_developer",
         orders_roles=True,
     ),
     _rule("mistral", "mistral-(small|medium)", efforts=("none", "high")),

@@ -31,9 +31,12 @@ def settings_for(
     model: NativeModel, settings: ModelSettings, owner: NativeModel, provider: ModelProvider | None
 ) -> ModelSettings:
     """Settings that were written for `owner`, as `model` may be sent them."""
-    if has_extras(settings) and model.destination(provider) != owner.destination(provider):
-        return without_extras(settings)
-    return settings
+    is_foreign = has_extras(settings) and not same_server(model, owner, provider)
+    return without_extras(settings) if is_foreign else settings
+
+
+def same_server(one: NativeModel, other: NativeModel, provider: ModelProvider | None) -> bool:
+    return one is other or one.destination(provider) == other.destination(provider)
 
 
 def _untraced(model: Model) -> NativeModel:

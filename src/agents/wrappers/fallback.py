@@ -19,7 +19,7 @@ from agents.models.interface import (
     Restart,
     StreamPart,
 )
-from agents.models.provider import inner_model, settings_for
+from agents.models.provider import inner_model, same_server, settings_for
 from agents.models.retrying import with_retries
 from agents.retry import coerced
 from agents.wrappers.base import Wrapper
@@ -91,7 +91,7 @@ class FallbackModel(Wrapper):
         attempts = []
         for model, own in zip(models, self._own_settings, strict=True):
             # Any other server would answer without the history.
-            if is_on_server and model.destination(provider) != models[0].destination(provider):
+            if is_on_server and not same_server(model, models[0], provider):
                 continue
             settings = settings_for(model, request.settings, models[0], provider).resolve(own)
             asked = request if settings is request.settings else replace(request, settings=settings)
