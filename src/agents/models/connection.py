@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
@@ -9,6 +10,7 @@ from urllib.parse import quote
 from agents._util import Json
 from agents.model_settings import ModelSettings
 from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE, RESPONSES_HEADERS_OVERRIDE
+from agents.models.reading import refused_attempt
 from agents.models.servers import OPENAI, SERVERS, Server, server_at
 
 if TYPE_CHECKING:
@@ -87,8 +89,10 @@ class OpenAIConnection(Connection):
         return self.server.name == "azure" or self.host.endswith(".openai.com")
 
     def cache_key(self, request: ModelRequest) -> str | None:
-        """Other servers may refuse the field."""
-        return request.cache_key if self.host == "api.openai.com" else None
+        """Only for OpenAI, as others may refuse it. Hashed, as an id may name a customer."""
+        if request.cache_key and self.host == "api.openai.com":
+            return hashlib.sha256(request.cache_key.encode(errors="replace")).hexdigest()[:32]
+        return None
 
     async def post(
         self, path: str, model: str, body: bytes, settings: ModelSettings, *, stream: bool = False
@@ -114,6 +118,8 @@ class OpenAIConnection(Connection):
         except openai.APIError as error:
             from agents.models.errors import explained
 
+            if path.endswith("/chat/completions") and refused_attempt(error.body) is not None:
+                return httpx2.Response(200, json={"error": error.body}, request=error.request)
             if better := await explained(error, self, path, model):
                 raise better from error
             raise
