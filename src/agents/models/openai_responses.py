@@ -61,7 +61,7 @@ class OpenAIResponsesModel(OpenAIModel):
         text = chosen(settings, ["verbosity"])
         if schema := adapted_format(request, profile.dialect):
             text["format"] = {"type": "json_schema", **schema}
-        fields = chosen(settings, _SAME_NAMED_SETTINGS) | {
+        fields: Json = chosen(settings, _SAME_NAMED_SETTINGS) | {
             "model": self.model,
             "instructions": request.instructions,
             "max_output_tokens": settings.max_tokens,

@@ -140,7 +140,7 @@ def _as_object(node: Json, root: Json, within: tuple[object, ...] = ()) -> Json:
     if (reference := node.get("$ref")) not in within and (target := _target(reference, root)):
         parts, within = [target, *parts], (*within, reference)
     merged = _without(node, "$ref", "allOf", "anyOf", "oneOf", "not", "enum")
-    rules = {keyword: node[keyword] for keyword in ("not", "enum") if keyword in node}
+    rules: Json = {keyword: node[keyword] for keyword in ("not", "enum") if keyword in node}
     for part in _objects(parts, root, within):
         fields = _fields(part) | _fields(merged)
         required = [*_list(merged, "required"), *_list(part, "required")]

@@ -8,7 +8,7 @@ from __future__ import annotations
 import json
 import sys
 from collections.abc import AsyncIterator
-from functools import cache
+from functools import cache, lru_cache
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
@@ -41,20 +41,21 @@ def is_customised(client: object) -> bool:
 
 def is_library_patched() -> bool:
     """Whether an instrumentor or a test has replaced a method that all clients use."""
-    for name in _CLIENT_METHODS:
-        if not _is_stock(getattr(openai.AsyncOpenAI, name)):
-            return True
+    methods: list[Any] = [openai.AsyncOpenAI.post, openai.AsyncOpenAI.request]
     for module, name in _RESOURCES:  # They are slow to import, and unpatched until they are.
-        cls = getattr(sys.modules.get(module), name, None)
-        if cls and not _is_stock(cls.create):
-            return True
-    return False
+        if module in sys.modules and (cls := getattr(sys.modules[module], name, None)):
+            methods.append(cls.create)
+    return not all(map(_is_stock, methods))
 
 
 def _is_stock(function: Any) -> bool:
     # By `type` and globals, since a wrapper copies the name and a proxy even the `__class__`.
-    module = function.__globals__.get("__name__", "") if type(function) is FunctionType else ""
-    return bool(module.startswith("openai."))
+    return type(function) is FunctionType and _is_openais(function)
+
+
+@lru_cache(maxsize=64)
+def _is_openais(function: FunctionType) -> bool:
+    return str(function.__globals__.get("__name__")).startswith("openai.")
 
 
 async def create(client: Any, path: str, url: str, body: bytes, options: Json) -> httpx2.Response:
