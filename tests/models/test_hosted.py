@@ -199,7 +199,8 @@ async def test_a_server_that_ignores_tool_choice_is_offered_no_forbidden_tool(ho
     ],
 )
 async def test_sonars_names_still_search(hosted, name, sent):
-    await ask(model(f"perplexity/{name}"))
+    await ask(model(f"perplexity/{name}"), request(store=False))
+    assert hosted.requests[0]["store"] is False
     assert (hosted.requests[0].get("model"), hosted.requests[0].get("preset")) == sent
 
 

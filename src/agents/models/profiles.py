@@ -106,7 +106,8 @@ _OPEN_MODELS = "gpt-oss|qwen|qwq|(meta-)?llama|gemma|(zai-)?glm|kimi|minimax"
 _CLAUDE = ".*claude-"
 _CLAUDE_TO_5_0 = rf"{_CLAUDE}([a-z]+-)?([1-4]\b|5(?![-.]\d\b))"
 _CLAUDE_TO_4_5 = rf"{_CLAUDE}([a-z]+-)?([1-3]\b|4(?![-.][6-9]\b))"
-_OPENAI_ONLY = ("store", "metadata", "verbosity", "prompt_cache_retention", "prompt_cache_options")
+_CACHING = ("prompt_cache_retention", "prompt_cache_options")
+_OPENAI_ONLY = ("store", "metadata", "verbosity", *_CACHING)
 _INLINED = Dialect(sees_definitions=False)
 _LOOSE = Dialect(sees_definitions=False, takes_strict=False)
 _UP_TO_HIGH = _efforts("low medium high")
@@ -211,7 +212,7 @@ _RULES = (
     _rule("openrouter", "gemini", dialect=_INLINED),
     _rule("openrouter", r"qwen3\.8-flash", forcing="never"),
     # Sonar's old names stand for presets, which search the web as those models did.
-    _rule("perplexity", _ANY, takes_only_messages_and_calls=True, refuses=_OPENAI_ONLY),
+    _rule("perplexity", _ANY, takes_only_messages_and_calls=True, refuses=_CACHING),
     _rule("perplexity", "sonar$", body={"preset": "fast", "model": "perplexity/sonar"}),
     _rule("perplexity", "sonar-pro$", body={"preset": "low", "model": None}),
     _rule("perplexity", "sonar-reasoning", body={"preset": "medium", "model": None}),
