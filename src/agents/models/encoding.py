@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import copy
+import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
@@ -12,6 +13,8 @@ from agents.hosted_tools import HostedTool
 from agents.model_settings import ModelSettings, plain
 from agents.models.connection import CLIENT_ARGUMENTS
 from agents.models.interface import ModelRequest
+from agents.models.profiles import Profile
+from agents.models.schemas import Dialect, adapted, adapted_parameters
 from agents.schema import NO_FIELDS
 from agents.tool import FunctionTool
 
@@ -19,6 +22,15 @@ _MOST_CACHED_TOOLS = 4096
 
 GO_ON = "Continue."
 """Said in the user's name to a server that will answer only a user."""
+
+
+class Target(NamedTuple):
+    """Whom a request is written for."""
+
+    model: str
+    profile: Profile
+    origin: str
+    stream: bool
 
 
 class Function(NamedTuple):
@@ -42,19 +54,23 @@ def functions(request: ModelRequest) -> Iterator[Function]:
 
 
 class FunctionEncoder:
-    """Encodes each definition once. Tools are mutable, so a definition is known by its value."""
+    """Adapts and encodes each definition once. Tools are mutable, so one is known by its value."""
 
     def __init__(self, wrap: Callable[[Json], Json]) -> None:
         self._wrap = wrap
-        self._known: dict[tuple[str, str, bool], tuple[Json, bytes]] = {}
+        self._known: dict[tuple[str, str, bool, Dialect], tuple[Json, bytes]] = {}
 
-    def __call__(self, function: Function) -> bytes:
-        key = function.name, function.description, function.strict
+    def __call__(self, function: Function, dialect: Dialect) -> bytes:
+        key = function.name, function.description, function.strict, dialect
         known = self._known.get(key)
         if known is None or known[0] != function.parameters:
             if len(self._known) >= _MOST_CACHED_TOOLS:
                 self._known.clear()
-            encoded = json_bytes(self._wrap(function._asdict()))
+            schema, strict = adapted_parameters(function.parameters, function.strict, dialect)
+            fields = function._replace(parameters=schema, strict=strict)._asdict()
+            if not dialect.takes_strict:
+                del fields["strict"]
+            encoded = json_bytes(self._wrap(fields))
             known = self._known[key] = copy.deepcopy(function.parameters), encoded
         return known[1]
 
@@ -66,6 +82,28 @@ def output_format(request: ModelRequest) -> Json | None:
         return None
     strict = schema.is_strict_json_schema()
     return {"name": "final_output", "strict": strict, "schema": schema.json_schema()}
+
+
+_formats: dict[tuple[bytes, Dialect], Json] = {}
+
+
+def adapted_format(request: ModelRequest, dialect: Dialect) -> Json | None:
+    """`output_format`, as a provider takes it. Callers share the result, and must not change it."""
+    if (given := output_format(request)) is None:
+        return None
+    key = json_bytes(given), dialect
+    if (known := _formats.get(key)) is None:
+        if len(_formats) >= _MOST_CACHED_TOOLS:
+            _formats.clear()
+        schema = adapted(copy.deepcopy(given["schema"]), given["strict"], dialect)
+        known = _formats[key] = given | {"schema": schema}
+    return known
+
+
+def asking_for_json(output: Json) -> str:
+    """The instruction that stands in for a schema which the model would not otherwise see."""
+    schema = json.dumps(output["schema"], ensure_ascii=False)
+    return f"Give your final answer as JSON alone, fitting this schema:\n{schema}"
 
 
 def chosen(settings: ModelSettings, names: Iterable[str]) -> Json:
@@ -108,6 +146,11 @@ def forced_tool(settings: ModelSettings) -> str | None:
     return (
         choice if isinstance(choice, str) and choice not in ("auto", "required", "none") else None
     )
+
+
+def asking_for_call(name: str | None) -> str:
+    """The instruction for a model that cannot be forced."""
+    return f"Reply by calling {name or 'one of your tools'}."
 
 
 def refuse_responses_features(request: ModelRequest, api: str) -> None:

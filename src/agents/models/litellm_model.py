@@ -18,7 +18,9 @@ from agents.exceptions import IncompleteReplyError, ModelBehaviorError
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.ban import refuse_if_banned
 from agents.models.chat_reply import ChatReader
+from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE
 from agents.models.default_models import get_default_model
+from agents.models.encoding import Target
 from agents.models.interface import (
     Model,
     ModelProvider,
@@ -28,8 +30,9 @@ from agents.models.interface import (
     StreamPart,
 )
 from agents.models.openai_chatcompletions import chat_body
+from agents.models.profiles import Profile, profile_for
 from agents.models.reading import ReportedError
-from agents.models.servers import OPENAI, SERVERS
+from agents.models.servers import SERVERS
 
 __all__ = ["LitellmModel", "LitellmProvider"]
 
@@ -65,6 +68,9 @@ class LitellmModel(NativeModel):
 
     def __repr__(self) -> str:
         return f"{type(self).__name__}({self.model!r})"
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        return "litellm", self.model.partition("/")[0], self.base_url
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         refuse_if_banned("litellm")
@@ -108,6 +114,11 @@ class LitellmModel(NativeModel):
         yield self._labelled(ending[1], request, chunks.custom_llm_provider)
 
     @property
+    def _profile(self) -> Profile:
+        """What the model's family needs. What its provider needs is LiteLLM's job."""
+        return profile_for("litellm", self.model)
+
+    @property
     def _origin(self) -> str:
         host = urlsplit(self.base_url or "").netloc.rpartition("@")[2]
         return f"litellm:{host}/{self.model}"
@@ -115,15 +126,16 @@ class LitellmModel(NativeModel):
     def _arguments(self, request: ModelRequest, stream: bool) -> Json:
         settings = request.settings
         bare = replace(request, settings=replace(settings, extra_args=None, extra_body=None))
+        target = Target(self.model, self._profile, self._origin, stream)
         # Decoded anew for each call, since LiteLLM edits the messages that it is given.
-        body: Json = json.loads(
-            chat_body(bare, self.model, OPENAI, self._origin, stream, "max_tokens")
-        )
+        limit = {"max_tokens": settings.max_tokens}
+        body: Json = json.loads(chat_body(bare, target, limit))
+        headers = {**(settings.extra_headers or {}), **(HEADERS_OVERRIDE.get() or {})}
         ours = {
             "base_url": self.base_url,
             "api_key": self.api_key,
             "max_retries": None if settings.retry is None else 0,
-            "extra_headers": settings.extra_headers and dict(settings.extra_headers),
+            "extra_headers": headers or None,
             "extra_query": settings.extra_query and dict(settings.extra_query),
             "extra_body": settings.extra_body and dict(settings.extra_body),
         }
