@@ -22,7 +22,9 @@ from agents.messages import (
     ToolCall,
     ToolResult,
     in_responses_format,
+    is_mcp_approval,
     is_note,
+    result_of,
     unmarked,
 )
 from agents.names import legal_name
@@ -138,7 +140,9 @@ def _exchanges(items: Sequence[Item], taken: set[str]) -> Iterator[Exchange]:
             yield Exchange((item,))
         elif isinstance(item, ToolCall):
             call = _well_formed(with_unique_id(item, taken))
-            result = answers.get(index) or ToolResult(call.call_id, _NO_RESULT)
+            result = answers.get(index) or result_of(call, _NO_RESULT)
+            if result.extra or call.extra:
+                result = _of_one_kind(call, result)
             reply.append(call)
             results.append(
                 result if result.call_id == call.call_id else replace(result, call_id=call.call_id)
@@ -147,6 +151,12 @@ def _exchanges(items: Sequence[Item], taken: set[str]) -> Iterator[Exchange]:
             reply.append(item)
     if reply:
         yield Exchange((*reply, *results))
+
+
+def _of_one_kind(call: ToolCall, result: ToolResult) -> ToolResult:
+    """A request for approval takes only an answer, and a function call only a plain result."""
+    is_fit = is_mcp_approval(call) == is_mcp_approval(result)
+    return result if is_fit else result_of(call, result.output)
 
 
 def _answers(items: Sequence[Item]) -> dict[int, ToolResult]:

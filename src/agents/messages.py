@@ -7,7 +7,7 @@ Programs and sessions see them as dicts in the format of OpenAI's Responses API:
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
@@ -130,6 +130,20 @@ def is_from_user(item: Item) -> bool:
     return isinstance(item, Message) and item.role == "user" and not is_note(item)
 
 
+def is_mcp_approval(item: Item) -> bool:
+    """A request to approve a hosted MCP call is a call here, and the answer is its result."""
+    is_ours = isinstance(item, ToolCall | ToolResult) and in_responses_format(item.origin)
+    return is_ours and item.extra.get("type") in ("mcp_approval_request", "mcp_approval_response")
+
+
+def result_of(call: ToolCall, output: Content, succeeded: bool = False) -> ToolResult:
+    if not (call.extra and is_mcp_approval(call)):
+        return ToolResult(call.call_id, output)
+    answer = {"type": "mcp_approval_response", "approval_request_id": call.id, "approve": succeeded}
+    reason = {} if succeeded else {"reason": text_of(output)}
+    return ToolResult(call.call_id, output, origin=call.origin, extra=answer | reason)
+
+
 def in_responses_format(origin: str) -> bool:
     """Whether `extra` from this origin holds fields of the Responses API."""
     return not origin or origin.startswith("responses:")
@@ -137,7 +151,7 @@ def in_responses_format(origin: str) -> bool:
 
 def to_dict(item: Item) -> Json:
     """The item in the Responses format. `provider_data` names an origin that must be remembered."""
-    data = _standard_fields(item)
+    data = {} if item.extra and is_mcp_approval(item) else _standard_fields(item)
     if item.id:
         data["id"] = item.id
     if in_responses_format(item.origin):
@@ -181,7 +195,7 @@ def _standard_fields(item: Item) -> Json:
 def from_dict(source: Any, origin: str = "") -> Item:
     """Read an item in the Responses format: a dict, or an `openai.types` object."""
     if hasattr(source, "model_dump"):
-        source = source.model_dump(mode="json", exclude_unset=True, warnings=False)
+        source = source.model_dump(mode="json", exclude_unset=True, by_alias=True, warnings=False)
     if isinstance(source, Mapping) and source.keys() == {"id"}:
         source = {"type": "item_reference", **source}
     if not isinstance(source, Mapping) or not ("type" in source or "role" in source):
@@ -190,6 +204,7 @@ def from_dict(source: Any, origin: str = "") -> Item:
             f"not {source!r:.200}."
         )
     rest = dict(source)
+    rest.pop("created_by", None)  # The API sends it, and refuses it as input.
     noted = rest.pop("provider_data", None) or {}
     common: Json = {
         "id": rest.pop("id", None),
@@ -213,6 +228,15 @@ def from_dict(source: Any, origin: str = "") -> Item:
         case "function_call_output":
             call_id = str(rest.pop("call_id", None) or "")
             return ToolResult(call_id, _content(rest.pop("output", None)), **common)
+        case "mcp_approval_request":
+            rest["type"] = source["type"]
+            name = f"mcp_{rest.get('server_label')}__{rest.get('name')}"
+            call_id = str(common["id"] or "")
+            return ToolCall(call_id, name, arguments_text(rest.get("arguments")), **common)
+        case "mcp_approval_response":
+            rest["type"] = source["type"]
+            said = "Approved." if rest.get("approve") else rest.get("reason") or "Not approved."
+            return ToolResult(str(rest.get("approval_request_id") or ""), said, **common)
         case "reasoning":
             return Reasoning(text_of(rest.get("summary") or rest.get("content") or ""), **common)
         case other:
@@ -246,6 +270,8 @@ def arguments_value(text: str) -> Any:
 def _content(value: Any) -> Content:
     if value is None or isinstance(value, str):
         return value or ""
+    if isinstance(value, Iterator):  # What pydantic makes of a list in an `openai.types` dict.
+        value = list(value)
     if isinstance(value, list | tuple) and all(isinstance(part, Mapping) for part in value):
         return [dict(part) for part in value]
     raise UserError(f"Content is a string or a list of part dicts, not {value!r:.200}.")

@@ -16,7 +16,17 @@ from agents._docstrings import DocstringStyle
 from agents._iterators import collected, collected_in_thread
 from agents._util import Json, MaybeAwaitable, entries, resolved
 from agents.exceptions import ToolError, UserError
-from agents.hosted_tools import CodeInterpreterTool, FileSearchTool, HostedTool, WebSearchTool
+from agents.hosted_tools import (
+    CodeInterpreterTool,
+    FileSearchTool,
+    HostedMCPTool,
+    HostedTool,
+    ImageGenerationTool,
+    MCPToolApprovalFunction,
+    MCPToolApprovalFunctionResult,
+    MCPToolApprovalRequest,
+    WebSearchTool,
+)
 from agents.names import legal_name
 from agents.run_context import RunContextWrapper
 from agents.schema import InvalidValue, Reader, loaded, refuse_unknown, strict_schema
@@ -42,6 +52,11 @@ __all__ = [
     "FileSearchTool",
     "FunctionTool",
     "FunctionToolResult",
+    "HostedMCPTool",
+    "ImageGenerationTool",
+    "MCPToolApprovalFunction",
+    "MCPToolApprovalFunctionResult",
+    "MCPToolApprovalRequest",
     "MaybeAwaitable",
     "RunContextWrapper",
     "Tool",

@@ -45,7 +45,7 @@ from agents.tracing import SpanError, function_span, get_current_span
 async def run_calls(run: Run, calls: list[Call]) -> None:
     offer = await run.offer()
     if run.config.tool_not_found_behavior == "raise_error":
-        for unknown in (call for call in calls if call.name not in offer.functions):
+        for unknown in (call for call in calls if not offer.function_for(call.asked)):
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
     await all_to_the_end([_run_call(run, call) for call in calls])
@@ -88,7 +88,7 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 
 
 async def _run_call(run: Run, call: Call) -> None:
-    tool = (await run.offer()).functions.get(call.name)
+    tool = (await run.offer()).function_for(call.asked)
     if tool is None:
         await _roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
         return await admission.refuse_unknown(run, call, rollback.report())

@@ -25,7 +25,7 @@ from agents.items import as_input_items
 from agents.messages import Item, Message, from_input
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tracing import agent_span
-from agents.tracing.scope import run_scope
+from agents.tracing.scope import run_scope, trace_link
 
 
 @immutable
@@ -54,6 +54,7 @@ async def drive(run: Run, opening: Opening | None) -> None:
         metadata=config.trace_metadata,
         disabled=config.tracing_disabled,
         include_content=config.trace_include_sensitive_data,
+        resumes=None if opening else run.state.run.input.trace,
     ):
         await (_begin(run, opening) if opening else _resume(run))
         try:
@@ -125,6 +126,7 @@ async def _begin(run: Run, opening: Opening) -> None:
         opening.restarts,
         opening.drops_unanswered,
         () if run.outer else run.config._safeguards(),
+        trace=trace_link(),
     )
     await run.write([*before, record, *after])
     take_up(run)

@@ -32,6 +32,9 @@ _NAMES: dict[str, ItemEventName] = {
     "tool_call_output_item": "tool_output",
     "handoff_call_item": "handoff_requested",
     "handoff_output_item": "handoff_occured",
+    "mcp_list_tools_item": "mcp_list_tools",
+    "mcp_approval_request_item": "mcp_approval_requested",
+    "mcp_approval_response_item": "mcp_approval_response",
 }
 
 

@@ -5,19 +5,17 @@ from __future__ import annotations
 import asyncio
 import time
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agents.engine.records import Timed
 from agents.engine.roster import everyone_behind
 from agents.engine.run import Run
 from agents.exceptions import IncompleteReplyError, UserError
-from agents.items import as_input_items
 from agents.model_settings import ModelSettings
 from agents.models.adapter import as_native
 from agents.models.interface import Model, ModelReply, ModelRequest, ModelTracing, NativeModel
 from agents.models.retrying import with_retries
-from agents.tracing import generation_span
-from agents.tracing.metrics import record_model_call
+from agents.tracing.model_call import ModelCallSpan
 from agents.tracing.scope import tracing_state
 from agents.usage import attributed
 
@@ -71,22 +69,15 @@ async def call_model(
     if run.agent._is_program and model is run.agent.model:
         return await (_stream(model, request, events, may_show) if events else model.reply(request))
     name, began = model.name, time.perf_counter()
-    with generation_span(model=name) as span:
-        if span.captures_content:
-            span.span_data.instructions = request.instructions
-            span.span_data.input = list(map(dict, as_input_items(request.history)))
+    with ModelCallSpan(name, run.state.agent, request) as span:
         model = with_retries(model, request.settings)
         reply = await (
             _stream(model, request, events, may_show) if events else model.reply(request)
         )
-        if span.recording:
-            _describe_reply(span.span_data, request, reply)
-        if span.captures_content:
-            span.span_data.output = list(map(dict, as_input_items(reply.items)))
-    usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
+        usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
+        span.replied(reply, usage)
     run.context.usage.add(usage)
-    record_model_call(usage, name, seconds := time.perf_counter() - began)
-    run.note(Timed("model", name, seconds))
+    run.note(Timed("model", name, time.perf_counter() - began))
     return ModelReply(  # `replace` would cost as much as all the rest of this function.
         reply.items,
         usage,
@@ -114,17 +105,3 @@ async def _stream(
     if reply is None:
         raise IncompleteReplyError(f"The stream of model {model.name} ended without a reply.")
     return reply
-
-
-def _describe_reply(data: Any, request: ModelRequest, reply: ModelReply) -> None:
-    usage = reply.usage
-    data.provider, data.model_config = reply.provider, request.settings.to_traceable_dict()
-    data.response_id, data.response_model = reply.response_id, reply.model
-    data.finish_reason = reply.finish
-    data.usage = {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "cached_tokens": usage.input_tokens_details.cached_tokens,
-        "cache_write_tokens": usage.input_tokens_details.cache_write_tokens,
-        "reasoning_tokens": usage.output_tokens_details.reasoning_tokens,
-    }

@@ -16,6 +16,8 @@ from agents.agent_output import (
     read_answer,
 )
 from agents.handoffs import Handoff, handoff, handoffs_of
+from agents.hosted_approvals import approval_tool
+from agents.messages import ToolCall, is_mcp_approval
 from agents.model_settings import ModelSettings
 from agents.names import snake_name, unique_name
 from agents.tool import FunctionTool, Tool
@@ -45,6 +47,11 @@ class Offer:
         if name in self.handoffs:
             return "handoff"
         return "output" if name == self.output_tool else None
+
+    def function_for(self, call: ToolCall) -> FunctionTool | None:
+        if is_mcp_approval(call):
+            return approval_tool(call, self.tools)
+        return self.functions.get(call.name)
 
     def is_terminal(self, name: str) -> bool:
         return name in self.functions and self.functions[name].terminal

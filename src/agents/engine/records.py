@@ -92,6 +92,9 @@ class Input(_Record):
     safeguards: tuple[str, ...] = ()
     """The `RunConfig`'s guardrails, capabilities and filters, which a resume must have too."""
 
+    trace: dict[str, str] | None = None
+    """The trace that the run began in, if it was recorded, for it to continue on resuming."""
+
     kind: Literal["input"] = "input"
 
 

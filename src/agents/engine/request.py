@@ -81,7 +81,7 @@ def _as_record(request: ModelRequest, unedited: History) -> RequestMade:
     offered = [
         (tool.name, tool.description, tool.params_json_schema)
         if isinstance(tool, FunctionTool)
-        else (tool.name, "", tool.definition())
+        else (tool.name, "", tool.public_definition())
         for tool in request.tools
     ]
     offered += [(h.tool_name, h.tool_description, h.input_json_schema) for h in request.handoffs]

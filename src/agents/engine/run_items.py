@@ -12,13 +12,24 @@ from agents.items import (
     HandoffCallItem,
     HandoffOutputItem,
     InputItem,
+    MCPApprovalRequestItem,
+    MCPApprovalResponseItem,
+    MCPListToolsItem,
     MessageOutputItem,
     ReasoningItem,
     RunItem,
     ToolCallItem,
     ToolCallOutputItem,
 )
-from agents.messages import Message, Reasoning, ToolResult, arguments_value
+from agents.messages import (
+    Message,
+    ProviderItem,
+    Reasoning,
+    ToolCall,
+    ToolResult,
+    arguments_value,
+    is_mcp_approval,
+)
 
 
 def as_run_item(entry: Entry, roster: Roster) -> RunItem:
@@ -30,6 +41,12 @@ def as_run_item(entry: Entry, roster: Roster) -> RunItem:
             return InputItem(agent, item)
         case Reasoning():
             return ReasoningItem(agent, item)
+        case ProviderItem("mcp_list_tools"):
+            return MCPListToolsItem(agent, item)
+        case ToolCall() if is_mcp_approval(item):
+            return MCPApprovalRequestItem(agent, item)
+        case ToolResult() if is_mcp_approval(item):
+            return MCPApprovalResponseItem(agent, item)
         case ToolResult() if entry.target:
             return HandoffOutputItem(agent, item, agent, roster.agent(entry.target))
         case ToolResult(_, output):

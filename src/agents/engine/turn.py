@@ -15,7 +15,7 @@ from agents.engine.records import (
     HandedOff,
     ModelReplied,
 )
-from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult
+from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult, result_of
 
 if TYPE_CHECKING:
     from agents.engine.state import State
@@ -153,7 +153,8 @@ class Turn:
         output = call.finished.output
         if call.started and call.arguments != call.asked.arguments:
             output = _after(f"A reviewer changed the arguments to {call.arguments}.\n", output)
-        return Entry(self.reply.agent, ToolResult(call.id, output), finished=call.finished)
+        result = result_of(call.asked, output, call.finished.status == "ok")
+        return Entry(self.reply.agent, result, finished=call.finished)
 
     def handoff_result(self, handoff: HandedOff) -> Entry:
         result = ToolResult(handoff.call_id, handoff.output)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
@@ -63,7 +64,7 @@ class EventWriter:
     def open(self, item: Item) -> int:
         """Announce an item, without its text or arguments. Returns its index."""
         index = len(self._items)
-        item_id = item.id or f"item_{index}"
+        item_id = item.id or f"item_{os.urandom(12).hex()}"  # ChatKit stores messages by it.
         self._items.append(_OpenItem({"output_index": index, "item_id": item_id}))
         announced = in_output_form(to_dict(item)) | {"id": item_id, "status": "in_progress"}
         for name in announced.keys() & {"content", "summary", "arguments"}:

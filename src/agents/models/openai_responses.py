@@ -6,7 +6,15 @@ from typing import Any
 
 from agents._util import Json, json_bytes
 from agents.hosted_tools import HostedTool
-from agents.messages import Item, Message, ProviderItem, Reasoning, ToolCall, to_dict
+from agents.messages import (
+    Item,
+    Message,
+    ProviderItem,
+    Reasoning,
+    ToolCall,
+    is_mcp_approval,
+    to_dict,
+)
 from agents.models.chatcmpl_helpers import RESPONSES_HEADERS_OVERRIDE
 from agents.models.connection import OpenAIConnection
 from agents.models.encoding import (
@@ -110,7 +118,7 @@ def _as_sent(items: list[Item]) -> list[Json]:
         data.pop("provider_data", None)
         # An id ties an item to the reasoning before it, and is refused without that reasoning.
         unbound = isinstance(item, Message | ToolCall) and not follows_reasoning
-        if unbound or item.id == _PLACEHOLDER_ID:
+        if (unbound and not is_mcp_approval(item)) or item.id == _PLACEHOLDER_ID:
             data.pop("id", None)
         if isinstance(item, Message) and item.role == "assistant":
             data["type"] = "message"  # Optional for OpenAI, but llama.cpp insists.
