@@ -41,11 +41,6 @@ def printable(value: object) -> str:
         return f"<{type(value).__name__}>"
 
 
-def entries(*lists: object) -> list[Any]:
-    """What these hold, for checking. A generator is left out, as to look would use it up."""
-    return [entry for each in lists if isinstance(each, list | tuple) for entry in each]
-
-
 @overload
 async def resolved(value: Awaitable[T]) -> T: ...
 @overload

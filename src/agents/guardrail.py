@@ -52,6 +52,8 @@ class _Guardrail(Generic[TContext]):
     def get_name(self) -> str:
         """The name in traces and errors: the function's, unless one was given."""
         function = self.guardrail_function
+        while isinstance(function, partial) and not hasattr(function, "__name__"):
+            function = function.func
         return self.name or getattr(function, "__name__", type(function).__name__)
 
     async def _verdict(

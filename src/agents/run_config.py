@@ -8,7 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
 
 from agents._absent import absent, refuse_keywords
-from agents._util import MaybeAwaitable, T, entries, resolved
+from agents._util import MaybeAwaitable, T, resolved
 from agents.budget import Budget
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
@@ -185,7 +185,7 @@ class RunConfig:
         for name in ("capabilities", "input_guardrails", "output_guardrails"):
             if isinstance(listed := getattr(self, name), Iterator):  # It would serve only once.
                 setattr(self, name, list(listed))
-        for given in (self.history_policy, *entries(self.capabilities)):
+        for given in (self.history_policy, *self.capabilities):
             if isinstance(given, type):
                 raise UserError(f"RunConfig takes an instance, as in {given.__name__}(...).")
         _check_guardrails("input", self.input_guardrails, OutputGuardrail)
@@ -250,8 +250,8 @@ async def _in_turn(first: Any, then: Any, data: CallModelData[Any]) -> Any:
     return await resolved(then(replace(data, model_data=edited))) if is_usable else edited
 
 
-def _check_guardrails(side: str, given: object, other_kind: type) -> None:
-    for each in entries(given):
+def _check_guardrails(side: str, given: Sequence[Any] | None, other_kind: type) -> None:
+    for each in given or ():
         if isinstance(each, other_kind) or not hasattr(each, "run"):
             raise UserError(
                 f"RunConfig: {each!r:.100} cannot be in {side}_guardrails. "

@@ -14,7 +14,7 @@ from typing_extensions import TypedDict
 from agents._absent import explain_name
 from agents._docstrings import DocstringStyle
 from agents._iterators import collected, collected_in_thread
-from agents._util import Json, MaybeAwaitable, entries, resolved
+from agents._util import Json, MaybeAwaitable, resolved
 from agents.exceptions import ToolError, UserError
 from agents.hosted_tools import (
     CodeInterpreterTool,
@@ -148,7 +148,13 @@ class FunctionTool:
         self.name = legal_name(self.name)
         if self.timeout_seconds is not None and not self.timeout_seconds > 0:
             raise UserError(f"Tool {self.name}: a timeout is a positive number of seconds.")
-        for guardrail in entries(self.tool_input_guardrails, self.tool_output_guardrails):
+        if isinstance(self.needs_approval, str):
+            raise UserError(f"Tool {self.name}: needs_approval is True, False or a function.")
+        # As lists, since a generator would guard only the first call.
+        before, after = self.tool_input_guardrails, self.tool_output_guardrails
+        self.tool_input_guardrails = before and list(before)
+        self.tool_output_guardrails = after and list(after)
+        for guardrail in (*(self.tool_input_guardrails or ()), *(self.tool_output_guardrails or ())):
             if not hasattr(guardrail, "run"):
                 raise UserError(
                     f"Tool {self.name}: {guardrail!r:.100} is not a guardrail. Use "

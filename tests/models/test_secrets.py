@@ -7,7 +7,17 @@ import httpx2
 import openai
 import pytest
 
-from agents import ModelSettings, MultiProvider, OpenAIProvider, UserError
+from agents import (
+    Agent,
+    Conversation,
+    ModelSettings,
+    MultiProvider,
+    OpenAIProvider,
+    RunConfig,
+    Runner,
+    SQLiteSession,
+    UserError,
+)
 from agents.models.interface import ModelProvider
 from agents.models.provider import default_provider
 from agents.testing import FunctionModel
@@ -198,3 +208,45 @@ async def test_a_model_on_this_machine_is_not_asked_through_a_proxy(
     monkeypatch.setenv("OLLAMA_BASE_URL", wire.url)
     await ask(default_provider.get_model("ollama/m"))
     assert (len(wire.received()), other.received()) == (1, [])
+
+
+@pytest.mark.parametrize("route", ["handoff", "tool", "conversation"])
+async def test_a_runs_extras_stay_with_the_server_that_it_starts_on(wire, other, route):
+    second = Agent("b", model="vllm/m")
+    first = Agent("a", tools=[second.as_tool("ask", "Ask.")])
+    if route != "tool":
+        first = Agent("a", handoffs=[second])
+    config = RunConfig(model_settings=ModelSettings(temperature=0.5, **EXTRAS))
+    if route == "conversation":
+        chat = Conversation(first, run_config=config)
+        await chat.send("hi")
+        await chat.send("more")
+    else:
+        await Runner.run(first, "hi", run_config=config)
+    assert (set(secrets_in(wire)), set(secrets_in(other))) == ({5}, {0})
+    assert other.requests()[-1]["temperature"] == 0.5
+
+
+async def test_an_agents_extras_do_not_follow_it_to_the_runs_model(wire, other):
+    agent = Agent("a", model="m", model_settings=ModelSettings(**EXTRAS))
+    for name in ("vllm/m", "larger"):
+        await Runner.run(agent, "hi", run_config=RunConfig(model=name))
+    assert (secrets_in(wire), secrets_in(other)) == ([5], [0])
+
+
+async def test_a_run_lends_wrappers_its_provider(wire, other):
+    config = RunConfig(model_provider=OpenAIProvider(base_url=other.url, api_key="k"))
+    await Runner.run(Agent("a", model=limited("m")), "hi", run_config=config)
+    assert (wire.received(), len(other.received())) == ([], 1)
+
+
+async def test_a_conversation_keeps_one_cache_key():
+    keys = []
+    agent = Agent("a", model=FunctionModel(lambda asked: keys.append(asked.cache_key) or "Yes."))
+    chat, session = Conversation(agent), SQLiteSession("7")
+    for _ in range(2):
+        await chat.send("hi")
+        await Runner.run(agent, "hi", session=session)
+        await Runner.run(agent, "hi")
+    session.close()
+    assert keys[:2] == keys[3:5] and len(set(keys)) == 4

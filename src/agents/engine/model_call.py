@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from agents.engine.records import Timed
 from agents.engine.roster import everyone_behind
 from agents.engine.run import Run
+from agents.engine.settings import chosen_model
 from agents.exceptions import IncompleteReplyError, UserError
 from agents.model_settings import ModelSettings
 from agents.models.adapter import as_native
@@ -24,29 +25,7 @@ if TYPE_CHECKING:
 
 
 def model_of(run: Run) -> NativeModel:
-    agent = run.agent
-    override = None if agent._keeps_own_model else run.config.model
-    return model_for(run, override or agent.model)
-
-
-def side_model(run: Run) -> tuple[str | Model | None, ModelSettings]:
-    """The language model that writes the run's summaries and verdicts, and its settings."""
-    members = (each for each in everyone_behind(run.agent) if not each._keeps_own_model)
-    agent = next(members, None)
-    model = run.config.model or (agent.model if agent else None)
-    if not writes_text(model):
-        raise UserError(
-            f"Agent {run.agent.name} has no language model to write a summary or a verdict. Give "
-            "its model a fallback, or name a model in brief(), RollingSummary or judge()."
-        )
-    own = (agent.model_settings if agent else ModelSettings()).resolve(run.config.model_settings)
-    # Those that say how to reach the provider and what it may keep, and not how to answer.
-    names = ("store", "timeout", "retry", "extra_headers", "extra_query", "extra_body")
-    return model, ModelSettings(**{name: getattr(own, name) for name in names})
-
-
-def writes_text(model: str | Model | None) -> bool:
-    return bool(getattr(model, "writes_text", True))
+    return model_for(run, chosen_model(run.config, run.agent))
 
 
 def model_for(run: Run, chosen: str | Model | None) -> NativeModel:

@@ -15,6 +15,7 @@ from agents.agent_output import (
     output_schema_of,
     read_answer,
 )
+from agents.engine.settings import settings_of
 from agents.handoffs import Handoff, handoff, handoffs_of
 from agents.hosted_approvals import approval_tool
 from agents.messages import ToolCall, is_mcp_approval
@@ -99,7 +100,7 @@ async def make_offer(run: Run) -> Offer:
 
 def _settings(run: Run) -> ModelSettings:
     agent = run.agent
-    settings = agent.model_settings.resolve(run.config.model_settings)
+    settings = settings_of(run, agent)
     has_used_tools = run.state.agent in run.state.run.tool_users
     if settings.tool_choice is not None and agent.reset_tool_choice and has_used_tools:
         return replace(settings, tool_choice=None)

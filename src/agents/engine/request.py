@@ -9,6 +9,7 @@ from agents._util import resolved
 from agents.engine import capabilities
 from agents.engine.records import RequestMade
 from agents.engine.run import Run
+from agents.engine.settings import chosen_model, provider_inside
 from agents.exceptions import UserError
 from agents.history import History
 from agents.items import as_input_items
@@ -42,6 +43,8 @@ async def make_request(run: Run) -> ModelRequest:
         previous_response_id=_previous_response_id(run),
         conversation_id=server.conversation_id if server else None,
         idempotency_key=state.idempotency_key(f"turn {len(state.run.replies)}"),
+        cache_key=_cache_key(run),
+        model_provider=provider_inside(run, chosen_model(run.config, agent)),
     )
     request = await capabilities.on_request(run, request)
     if (
@@ -88,6 +91,14 @@ def _as_record(request: ModelRequest, unedited: History) -> RequestMade:
     tools = tuple({"name": n, "description": d, "parameters": p} for n, d, p in offered)
     shown = None if request.history is unedited else tuple(request.history)
     return RequestMade(request.instructions, tools, shown)
+
+
+def _cache_key(run: Run) -> str:
+    """The same throughout a conversation. The model hashes it, as an id may name a customer."""
+    server = run.state.run.input.server
+    session_id = run.session and run.session.id
+    shared = (server and server.conversation_id) or session_id or run.config.group_id
+    return str(shared or run.state.run.input.run_id)
 
 
 def _previous_response_id(run: Run) -> str | None:

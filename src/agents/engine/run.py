@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._util import resolved
+from agents._util import logger, resolved
 from agents.engine.offer import Offer, make_offer
 from agents.engine.records import Record
 from agents.run_config import RunConfig, ToolErrorFormatterArgs
@@ -153,5 +153,9 @@ class Run:
         given = ToolErrorFormatterArgs(
             kind, "function", call.name, call.id, default, self.context, error
         )
-        text = await resolved(formatter(given))
+        try:
+            text = await resolved(formatter(given))
+        except Exception:  # The call has had its outcome, which must still be recorded.
+            logger.exception("tool_error_formatter failed, so the usual words are used.")
+            return default
         return default if text is None else str(text)

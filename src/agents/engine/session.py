@@ -34,6 +34,7 @@ class SessionKeeper:
                 f"session= takes a Session such as SQLiteSession, not {session!r:.100}."
             )
         self._session, self._config = session, config
+        self.id: str | None = getattr(session, "session_id", None)
         self._count, self._ahead = state.session.count, list(state.session.ahead)
         self._is_narrowed = state.session.is_narrowed
         self._saved = [*(entry.item for entry in state.transcript[: self._count]), *self._ahead]

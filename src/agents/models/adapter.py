@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agents._util import Json
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
 from agents.items import as_input_items
+from agents.messages import unmarked
 from agents.messages import Item, from_dict
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.interface import (
@@ -120,7 +121,7 @@ class _Adapter(NativeModel):
     def _arguments(self, request: ModelRequest) -> Json:
         return {
             "system_instructions": request.instructions,
-            "input": as_input_items(request.history),
+            "input": as_input_items(map(unmarked, request.history)),
             "model_settings": request.settings,
             "tools": list(request.tools),
             "output_schema": request.output_schema,

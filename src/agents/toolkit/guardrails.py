@@ -17,7 +17,7 @@ from agents._util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
 from agents.capability import Capability, TurnContext
 from agents.engine.guardrails import charge, guarded_run
-from agents.engine.model_call import side_model
+from agents.engine.settings import side_model
 from agents.engine.request import as_side_request
 from agents.engine.run import Run
 from agents.exceptions import UserError

@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 from agents._util import needs_extra
 from agents.exceptions import UserError
@@ -36,6 +39,18 @@ def locate(model: str | os.PathLike[str], file: str, revision: str | None) -> Pa
         ) from error
 
 
+def _tokenizing(path: Path) -> Callable[[str], Any]:
+    """LiteLLM holds tokenizers below 1.0, which has another API."""
+    library: Any = tokenizers
+    loaded = library.Tokenizer.from_file(str(path))
+    if hasattr(loaded, "compile"):
+        truncation = library.Truncation(_MAX_TOKENS)
+        return partial(loaded.compile().encode, padding=None, truncation=truncation)
+    loaded.no_padding()
+    loaded.enable_truncation(_MAX_TOKENS)
+    return partial(loaded.encode)
+
+
 class Encoder:
     """A loaded model. Threads may share it."""
 
@@ -45,7 +60,7 @@ class Encoder:
         # More threads gain little on one short text, and they spin while idle.
         options.intra_op_num_threads = 1
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(tokenizer)).compile()
+            self._tokenize = _tokenizing(tokenizer)
             self._session = onnxruntime.InferenceSession(
                 weights, options, providers=["CPUExecutionProvider"]
             )
@@ -55,11 +70,10 @@ class Encoder:
                 f"download it again. The cause: {error}"
             ) from error
         self._inputs = [declared.name for declared in self._session.get_inputs()]
-        self._truncation = tokenizers.Truncation(_MAX_TOKENS)
         self._pooling = pooling
 
     def encode(self, text: str) -> list[float]:
-        tokens = self._tokenizer.encode(text, padding=None, truncation=self._truncation)
+        tokens = self._tokenize(text)
         known = {
             "input_ids": tokens.ids,
             "attention_mask": tokens.attention_mask,

@@ -17,6 +17,7 @@ from agents.messages import Item, Message, ToolCall
 from agents.models.events import replayed
 from agents.models.interface import (
     Model,
+    ModelProvider,
     ModelReply,
     ModelRequest,
     NativeModel,
@@ -86,6 +87,11 @@ class LocalTriage(NativeModel):
     def name(self) -> str:
         return MODEL_NAME
 
+    @property
+    def writes_text(self) -> bool:
+        """Whether it can be asked for a summary or a verdict."""
+        return self.fallback is not None
+
     async def decide(
         self, text: str, handoffs: Sequence[Agent[Any] | Handoff[Any, Any]]
     ) -> Decision:
@@ -117,6 +123,9 @@ class LocalTriage(NativeModel):
                     outcomes.append((decision.lead, best.agent_name == expected))
         self.threshold = calibrated_threshold(outcomes, precision)
         return self.threshold
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        return inner_model(self.fallback).destination(provider)
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         return await self._local_reply(request) or await inner_model(self.fallback).reply(request)

@@ -13,6 +13,7 @@ from typing import TYPE_CHECKING, Self
 from agents.exceptions import UserError
 from agents.models.interface import (
     Model,
+    ModelProvider,
     ModelReply,
     ModelRequest,
     NativeModel,
@@ -51,6 +52,9 @@ class RecordingModel(NativeModel):
     @property
     def _inner(self) -> NativeModel:
         return inner_model(self._model)
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        return self._inner.destination(provider)
 
     def __repr__(self) -> str:
         return f"RecordingModel({self._model!r}, {str(self._tape.path)!r})"
