@@ -154,7 +154,10 @@ class FunctionTool:
         before, after = self.tool_input_guardrails, self.tool_output_guardrails
         self.tool_input_guardrails = before and list(before)
         self.tool_output_guardrails = after and list(after)
-        for guardrail in (*(self.tool_input_guardrails or ()), *(self.tool_output_guardrails or ())):
+        for guardrail in (
+            *(self.tool_input_guardrails or ()),
+            *(self.tool_output_guardrails or ()),
+        ):
             if not hasattr(guardrail, "run"):
                 raise UserError(
                     f"Tool {self.name}: {guardrail!r:.100} is not a guardrail. Use "

@@ -8,11 +8,9 @@ from contextlib import aclosing
 from typing import TYPE_CHECKING
 
 from agents.engine.records import Timed
-from agents.engine.roster import everyone_behind
 from agents.engine.run import Run
 from agents.engine.settings import chosen_model
-from agents.exceptions import IncompleteReplyError, UserError
-from agents.model_settings import ModelSettings
+from agents.exceptions import IncompleteReplyError
 from agents.models.adapter import as_native
 from agents.models.interface import Model, ModelReply, ModelRequest, ModelTracing, NativeModel
 from agents.models.retrying import with_retries

@@ -63,7 +63,11 @@ def settings_of(run: Run, agent: Agent[Any]) -> ModelSettings:
 
 
 def _written_for(
-    run: Run, agent: Agent[Any], settings: ModelSettings, config: RunConfig, owner: str | Model | None
+    run: Run,
+    agent: Agent[Any],
+    settings: ModelSettings,
+    config: RunConfig,
+    owner: str | Model | None,
 ) -> ModelSettings:
     used, provider = chosen_model(run.config, agent), run.config.model_provider
     if used == owner and provider is config.model_provider:

@@ -9,10 +9,10 @@ from functools import partial
 
 from agents.engine.budgets import check_before_model_call
 from agents.engine.model_call import call_model, model_for
-from agents.engine.settings import provider_inside, side_model, writes_text
 from agents.engine.records import HistoryShortened, ModelUsed
 from agents.engine.request import as_side_request
 from agents.engine.run import Run
+from agents.engine.settings import provider_inside, side_model, writes_text
 from agents.exceptions import ModelBehaviorError
 from agents.history import History
 from agents.messages import (
@@ -50,7 +50,12 @@ async def summarise(
 ) -> str:
     """A model's text about some items. It is no turn, but its tokens count."""
     model, settings = (model, ModelSettings()) if model else side_model(run)
-    request = ModelRequest(history=History.of(items), instructions=instructions, settings=settings, model_provider=provider_inside(run, model))
+    request = ModelRequest(
+        history=History.of(items),
+        instructions=instructions,
+        settings=settings,
+        model_provider=provider_inside(run, model),
+    )
     request = await as_side_request(run, request)
     transcript = "\n".join(filter(None, map(_line, request.history)))
     request = replace(request, history=History.of([Message("user", transcript)]))

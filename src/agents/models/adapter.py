@@ -11,8 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agents._util import Json
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
 from agents.items import as_input_items
-from agents.messages import unmarked
-from agents.messages import Item, from_dict
+from agents.messages import Item, from_dict, unmarked
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.interface import (
     Model,

@@ -17,9 +17,9 @@ from agents._util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
 from agents.capability import Capability, TurnContext
 from agents.engine.guardrails import charge, guarded_run
-from agents.engine.settings import side_model
 from agents.engine.request import as_side_request
 from agents.engine.run import Run
+from agents.engine.settings import side_model
 from agents.exceptions import UserError
 from agents.models.ban import FailedTest
 from agents.models.interface import Model, ModelRequest
