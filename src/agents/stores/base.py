@@ -7,7 +7,7 @@ import math
 import re
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Self
 
@@ -16,10 +16,10 @@ from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError,
 from agents.stores.summary import (
     ConversationInfo,
     PendingApproval,
+    Snapshot,
     Status,
     Summary,
     check_status,
-    unexpired,
 )
 from agents.stores.turns import Turns
 
@@ -57,6 +57,25 @@ class Claim:
             )
         await self._store._append(self.conversation_id, self._token, position, records, summary)
 
+    async def save_snapshot(self, snapshot: Snapshot, messages: Mapping[str, int]) -> None:
+        """Replace the snapshot, and add the position of each message id that it newly covers."""
+        self._store._check_open()
+        await self._store._save_snapshot(self.conversation_id, self._token, snapshot, messages)
+
+    async def take_mail(self) -> list[str]:
+        """Remove the letters that others have left for the writer, and give them, oldest first."""
+        self._store._check_open()
+        return await self._store._take_mail(self.conversation_id)
+
+    @contextmanager
+    def watching_mail(self, on_mail: Callable[[], None]) -> Iterator[None]:
+        """Have a function called, from any thread, soon after a letter is left."""
+        self._store._mail_watchers[self.conversation_id] = on_mail
+        try:
+            yield
+        finally:
+            del self._store._mail_watchers[self.conversation_id]
+
 
 class Store(ABC):
     """Keeps an append-only log of JSON text, and a summary, for each conversation.
@@ -67,6 +86,7 @@ class Store(ABC):
     def __init__(self) -> None:
         self._turns = Turns()
         self._closed = False
+        self._mail_watchers: dict[str, Callable[[], None]] = {}
 
     @asynccontextmanager
     async def claim(self, conversation_id: str, wait: bool | float = True) -> AsyncIterator[Claim]:
@@ -95,12 +115,22 @@ class Store(ABC):
                 finally:
                     claim._ended = True
 
-    async def read(self, conversation_id: str, start: int = 0) -> list[str]:
-        """The records from index `start` on. An unknown conversation has none."""
+    async def read(
+        self, conversation_id: str, start: int = 0, stop: int | None = None
+    ) -> list[str]:
+        """The records from index `start` up to `stop`. An unknown conversation has none."""
         check_id(conversation_id)
         check_count("start", start, least=0, most=_MAX_COUNT)
+        stop = _MAX_COUNT if stop is None else stop
+        check_count("stop", stop, least=0, most=_MAX_COUNT)
         self._check_open()
-        return await self._read(conversation_id, start)
+        return await self._read(conversation_id, start, stop)
+
+    async def info(self, conversation_id: str) -> ConversationInfo | None:
+        """Where a conversation stands, without reading its log. None if it is unknown."""
+        check_id(conversation_id)
+        self._check_open()
+        return await self._info(conversation_id)
 
     async def conversations(
         self,
@@ -108,23 +138,67 @@ class Store(ABC):
         search: str | None = None,
         limit: int = 100,
         offset: int = 0,
+        *,
+        in_doubt: bool = False,
     ) -> list[ConversationInfo]:
         """A page of conversations, the last written first.
 
-        `search` is plain text to find in the id or the title, in any case.
+        Args:
+            search: Plain text to find in the id or the title, in any case.
+            in_doubt: Only those with calls in doubt.
         """
         if status is not None:
             check_status(status)
         check_count("limit", limit, least=0, most=_MAX_COUNT)
         check_count("offset", offset, least=0, most=_MAX_COUNT)
         self._check_open()
-        return await self._conversations(status, (search or "").casefold(), limit, offset)
+        return await self._conversations(status, (search or "").casefold(), in_doubt, limit, offset)
 
-    async def approvals(self) -> list[PendingApproval]:
+    async def approvals(
+        self, conversation_id: str | None = None, *, limit: int | None = None, offset: int = 0
+    ) -> list[PendingApproval]:
         """The calls that wait for a decision and have not expired, the oldest first."""
+        if conversation_id is not None:
+            check_id(conversation_id)
+        limit = _MAX_COUNT if limit is None else limit
+        check_count("limit", limit, least=0, most=_MAX_COUNT)
+        check_count("offset", offset, least=0, most=_MAX_COUNT)
         self._check_open()
-        live = unexpired(await self._approvals())
-        return sorted(live, key=lambda each: (each.requested_at, each.conversation_id))
+        return await self._approvals(conversation_id, limit, offset)
+
+    async def check(self) -> None:
+        """Raise `StoreError` unless the store can be written to."""
+        self._check_open()
+        await self._check()
+
+    async def due(self, team: str, limit: int) -> list[str]:
+        """The ids of a team's conversations that are due, have no writer, and are not in doubt."""
+        self._check_open()
+        return await self._due(team, limit)
+
+    async def read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]:
+        """The snapshot if there is a sound one, and the records after it, as of one moment."""
+        check_id(conversation_id)
+        self._check_open()
+        return await self._read_latest(conversation_id)
+
+    async def find_message(self, conversation_id: str, message_id: str) -> int | None:
+        """The position of a message id that a snapshot has covered."""
+        self._check_open()
+        return await self._find_message(conversation_id, message_id)
+
+    async def post(self, conversation_id: str, letter_id: str, text: str) -> None:
+        """Leave a letter for the conversation's writer. It needs no claim."""
+        check_id(conversation_id)
+        self._check_open()
+        await self._post(conversation_id, letter_id, text)
+        if on_mail := self._mail_watchers.get(conversation_id):
+            on_mail()
+
+    async def retract(self, conversation_id: str, letter_id: str) -> bool:
+        """Take a letter back. False if a writer has taken it."""
+        self._check_open()
+        return await self._retract(conversation_id, letter_id)
 
     async def delete(self, conversation_id: str, wait: bool | float = True) -> None:
         """Remove the conversation, if it exists. This claims it, so `wait` is as for `claim`."""
@@ -160,15 +234,48 @@ class Store(ABC):
     ) -> None: ...
 
     @abstractmethod
-    async def _read(self, conversation_id: str, start: int) -> list[str]: ...
+    async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]: ...
+
+    @abstractmethod
+    async def _info(self, conversation_id: str) -> ConversationInfo | None: ...
 
     @abstractmethod
     async def _conversations(
-        self, status: Status | None, search: str, limit: int, offset: int
+        self, status: Status | None, search: str, in_doubt: bool, limit: int, offset: int
     ) -> list[ConversationInfo]: ...
 
     @abstractmethod
-    async def _approvals(self) -> list[PendingApproval]: ...
+    async def _approvals(
+        self, conversation_id: str | None, limit: int, offset: int
+    ) -> list[PendingApproval]:
+        """By the time of asking, then by conversation, then in the summary's order."""
+
+    @abstractmethod
+    async def _check(self) -> None: ...
+
+    @abstractmethod
+    async def _due(self, team: str, limit: int) -> list[str]:
+        """The longest due first."""
+
+    @abstractmethod
+    async def _read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]: ...
+
+    @abstractmethod
+    async def _save_snapshot(
+        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
+    ) -> None: ...
+
+    @abstractmethod
+    async def _find_message(self, conversation_id: str, message_id: str) -> int | None: ...
+
+    @abstractmethod
+    async def _post(self, conversation_id: str, letter_id: str, text: str) -> None: ...
+
+    @abstractmethod
+    async def _retract(self, conversation_id: str, letter_id: str) -> bool: ...
+
+    @abstractmethod
+    async def _take_mail(self, conversation_id: str) -> list[str]: ...
 
     @abstractmethod
     async def _delete(self, conversation_id: str, token: str) -> None: ...

@@ -3,20 +3,32 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Sequence
-from contextlib import AbstractAsyncContextManager, nullcontext
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from itertools import islice
 
 from agents.stores.base import Store, wrong_position
-from agents.stores.summary import ConversationInfo, PendingApproval, Status, Summary, searchable
+from agents.stores.summary import (
+    ConversationInfo,
+    PendingApproval,
+    Snapshot,
+    Status,
+    Summary,
+    searchable,
+    unexpired,
+)
 
 
 @dataclass(slots=True)
 class _Conversation:
-    records: list[str]
-    info: ConversationInfo
-    approvals: tuple[PendingApproval, ...]
+    summary: Summary
+    created_at: datetime
+    updated_at: datetime
+    records: list[str] = field(default_factory=list)
+    snapshot: Snapshot | None = None
+    messages: dict[str, int] = field(default_factory=dict)
 
 
 class MemoryStore(Store):
@@ -26,12 +38,21 @@ class MemoryStore(Store):
         super().__init__()
         self._lock = threading.Lock()
         self._kept: dict[str, _Conversation] = {}  # In the order of their last write.
+        self._waiting: dict[str, list[PendingApproval]] = {}
+        self._due_at: dict[str, datetime] = {}
+        self._mail: dict[str, dict[str, str]] = {}
+        self._claimed: set[str] = set()
 
     def __repr__(self) -> str:
         return "MemoryStore()"
 
-    def _exclusive(self, conversation_id: str, deadline: float) -> AbstractAsyncContextManager[str]:
-        return nullcontext("")  # No other store object can reach these conversations.
+    @asynccontextmanager
+    async def _exclusive(self, conversation_id: str, deadline: float) -> AsyncIterator[str]:
+        self._claimed.add(conversation_id)  # No other store object can reach these conversations.
+        try:
+            yield ""
+        finally:
+            self._claimed.discard(conversation_id)
 
     async def _append(
         self,
@@ -42,47 +63,125 @@ class MemoryStore(Store):
         summary: Summary,
     ) -> None:
         with self._lock:
-            before = self._kept.get(conversation_id)
-            log = before.records if before else []
-            if position != len(log):
-                raise wrong_position(conversation_id, position, len(log))
-            log.extend(records)
-            if not log:
-                return
             now = datetime.now(UTC)
-            info = ConversationInfo(
-                id=conversation_id,
-                agent=summary.agent,
-                status=summary.status,
-                title=summary.title,
-                record_count=len(log),
-                created_at=before.info.created_at if before else now,
-                updated_at=now,
-            )
-            self._kept.pop(conversation_id, None)
-            self._kept[conversation_id] = _Conversation(log, info, tuple(summary.approvals))
+            kept = self._kept.get(conversation_id) or _Conversation(summary, now, now)
+            if position != len(kept.records):
+                raise wrong_position(conversation_id, position, len(kept.records))
+            kept.records.extend(records)
+            if not kept.records:
+                return
+            kept.summary, kept.updated_at = summary, now
+            self._forget(conversation_id)
+            self._kept[conversation_id] = kept
+            if summary.approvals:
+                self._waiting[conversation_id] = list(summary.approvals)
+            if summary.due_at and not summary.has_open_calls:
+                self._due_at[conversation_id] = summary.due_at
 
-    async def _read(self, conversation_id: str, start: int) -> list[str]:
+    async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]:
         with self._lock:
             kept = self._kept.get(conversation_id)
-            return kept.records[start:] if kept else []
+            return kept.records[start:stop] if kept else []
+
+    async def _info(self, conversation_id: str) -> ConversationInfo | None:
+        with self._lock:
+            return self._described(conversation_id) if conversation_id in self._kept else None
 
     async def _conversations(
-        self, status: Status | None, search: str, limit: int, offset: int
+        self, status: Status | None, search: str, in_doubt: bool, limit: int, offset: int
     ) -> list[ConversationInfo]:
         with self._lock:
-            infos = [kept.info for kept in reversed(self._kept.values())]
-        found = [
-            info
-            for info in infos
-            if status in (None, info.status) and search in searchable(info.id, info.title)
-        ]
-        return found[offset : offset + limit]
+            found = (
+                info
+                for info in map(self._described, reversed(self._kept))
+                if status in (None, info.status)
+                and (info.in_doubt or not in_doubt)
+                and search in searchable(info.id, info.title)
+            )
+            return list(islice(islice(found, offset, None), limit))
 
-    async def _approvals(self) -> list[PendingApproval]:
+    async def _approvals(
+        self, conversation_id: str | None, limit: int, offset: int
+    ) -> list[PendingApproval]:
+        live: list[PendingApproval] = []
         with self._lock:
-            return [approval for kept in self._kept.values() for approval in kept.approvals]
+            for id in list(self._waiting) if conversation_id is None else [conversation_id]:
+                if waiting := unexpired(self._waiting.pop(id, ())):
+                    self._waiting[id] = waiting
+                    live += waiting
+        live.sort(key=lambda each: (each.requested_at, each.conversation_id))
+        return live[offset : offset + limit]
+
+    async def _check(self) -> None:
+        """Memory is always there."""
+
+    async def _due(self, team: str, limit: int) -> list[str]:
+        with self._lock:
+            now = datetime.now(UTC)
+            due = sorted(
+                (at, id)
+                for id, at in self._due_at.items()
+                if at <= now and id not in self._claimed and self._kept[id].summary.team == team
+            )
+        return [id for _, id in due[:limit]]
+
+    async def _read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]:
+        with self._lock:
+            if not (kept := self._kept.get(conversation_id)):
+                return None, []
+            return kept.snapshot, kept.records[kept.snapshot.position if kept.snapshot else 0 :]
+
+    async def _save_snapshot(
+        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
+    ) -> None:
+        with self._lock:
+            if kept := self._kept.get(conversation_id):
+                kept.snapshot = snapshot
+                kept.messages.update(messages)
+
+    async def _find_message(self, conversation_id: str, message_id: str) -> int | None:
+        with self._lock:
+            kept = self._kept.get(conversation_id)
+            return kept.messages.get(message_id) if kept else None
+
+    async def _post(self, conversation_id: str, letter_id: str, text: str) -> None:
+        with self._lock:
+            self._mail.setdefault(conversation_id, {})[letter_id] = text
+
+    async def _retract(self, conversation_id: str, letter_id: str) -> bool:
+        with self._lock:
+            letters = self._mail.get(conversation_id, {})
+            was_there = letters.pop(letter_id, None) is not None
+            if not letters:
+                self._mail.pop(conversation_id, None)
+            return was_there
+
+    async def _take_mail(self, conversation_id: str) -> list[str]:
+        with self._lock:
+            return list(self._mail.pop(conversation_id, {}).values())
 
     async def _delete(self, conversation_id: str, token: str) -> None:
         with self._lock:
-            self._kept.pop(conversation_id, None)
+            self._forget(conversation_id)
+            self._mail.pop(conversation_id, None)
+
+    def _forget(self, conversation_id: str) -> None:
+        for table in (self._kept, self._waiting, self._due_at):
+            table.pop(conversation_id, None)
+
+    def _described(self, id: str) -> ConversationInfo:
+        kept, has_writer = self._kept[id], id in self._claimed
+        summary = kept.summary
+        return ConversationInfo(
+            id=id,
+            agent=summary.agent,
+            status=summary.status,
+            title=summary.title,
+            record_count=len(kept.records),
+            created_at=kept.created_at,
+            updated_at=kept.updated_at,
+            error_code=summary.error_code,
+            reason=summary.reason,
+            has_writer=has_writer,
+            in_doubt=summary.has_open_calls and not has_writer,
+        )

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from datetime import UTC, datetime
 from typing import Literal, TypeAlias, get_args
 
 from agents.exceptions import UserError
 
-Status: TypeAlias = Literal["idle", "running", "paused"]
+Status: TypeAlias = Literal["idle", "running", "paused", "failed", "cancelled"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +45,19 @@ class Summary:
     status: Status
     title: str = ""
     approvals: Sequence[PendingApproval] = ()
+    _: KW_ONLY
+    error_code: str | None = None
+    reason: str | None = None
+    """Why the run failed or was cancelled."""
+
+    has_open_calls: bool = False
+    """A call that must not be repeated has begun, and has no result yet."""
+
+    team: str = ""
+    """The name of the entry agent, by which a host knows its own conversations."""
+
+    due_at: datetime | None = None
+    """From when a host is to carry the conversation on, if nobody else has it."""
 
     def __post_init__(self) -> None:
         check_status(self.status)
@@ -61,6 +74,25 @@ class ConversationInfo:
     record_count: int
     created_at: datetime
     updated_at: datetime
+    error_code: str | None = None
+    """If the run failed or was cancelled, the `code` of its error."""
+
+    reason: str | None = None
+    """That error's own text, which is for staff and not for callers."""
+
+    has_writer: bool = False
+    """Some process holds its claim now."""
+
+    in_doubt: bool = False
+    """It has no writer, and a call that may or may not have taken effect."""
+
+
+@dataclass(frozen=True, slots=True)
+class Snapshot:
+    """What the first `position` records add up to. It is a cache, and may be thrown away."""
+
+    position: int
+    text: str
 
 
 def check_status(status: str) -> None:
