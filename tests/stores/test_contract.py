@@ -9,6 +9,7 @@ import pytest
 
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
 from agents.stores import PendingApproval, Summary
+from agents.stores.summary import Snapshot
 from tests.stores.helpers import IDLE, add
 
 AWKWARD = "nul \0 half \ud83d whole 😀 'quote' \"double\" \\x00 %s 100% עברית\r\n"
@@ -36,6 +37,9 @@ async def test_records_come_back_in_order_from_any_index(store):
     assert await store.read("a") == ["0", "1", "2"]
     assert await store.read("a", 2) == ["2"]
     assert await store.read("a", 3) == await store.read("a", 2**40) == []
+    assert await store.read("a", 1, 2) == ["1"]
+    assert await store.read("a", 1, 9) == ["1", "2"]
+    assert await store.read("a", 2, 1) == await store.read("a", 0, 0) == []
     assert await store.read("unknown") == []
 
 
@@ -101,6 +105,152 @@ async def test_approvals_are_listed_until_replaced_or_expired(store):
     assert await store.approvals() == [new]
 
 
+async def test_approvals_are_paged_exactly(store):
+    now = datetime.now(UTC)
+    expiries = [
+        None,
+        now + timedelta(hours=1),
+        now - timedelta(hours=1),
+        datetime.max.replace(tzinfo=UTC),
+    ]
+    live = []
+    for name in ("b", "é", "B", "a"):
+        calls = [
+            PendingApproval(
+                name,
+                str(9 - n),
+                "A",
+                "t",
+                "{}",
+                now - timedelta(microseconds=n % 3),
+                expiries[n % 4],
+            )
+            for n in range(9)
+        ]
+        await add(store, name, "0", summary=paused(*calls))
+        live += [each for each in calls if each.expires_at != expiries[2]]
+    live.sort(key=lambda each: (each.requested_at, each.conversation_id))
+    pages = [await store.approvals(limit=5, offset=offset) for offset in range(0, 35, 5)]
+    assert pages == [live[offset : offset + 5] for offset in range(0, 35, 5)]
+    own = [each for each in live if each.conversation_id == "é"]
+    assert await store.approvals("é") == own
+    assert await store.approvals("é", offset=2) == own[2:]
+    assert await store.approvals("unknown") == await store.approvals(limit=0) == []
+
+
+async def test_approvals_follow_each_summary(store):
+    one, two = approval("a", "1"), approval("a", "2")
+    async with store.claim("a") as claim:
+        await claim.append(0, ["0"], IDLE)
+        for calls in ([one], [one], [one, two], [two], [], [], [one]):
+            await claim.append(1, [], paused(*calls))
+            assert await store.approvals() == calls
+
+
+@pytest.mark.parametrize("status", ["failed", "cancelled"])
+async def test_an_ended_run_has_its_reason_until_the_next(store, status):
+    await add(store, "a", "0", summary=Summary("A", status, error_code="x", reason=AWKWARD))
+    await add(store, "b", "0")
+    info = await store.info("a")
+    assert (info.status, info.error_code, info.reason) == (status, "x", AWKWARD)
+    assert await store.conversations(status) == [info]
+    await add(store, "a", "1")
+    info = await store.info("a")
+    assert (info.status, info.error_code, info.reason) == ("idle", None, None)
+    assert await store.info("unknown") is None
+
+
+async def test_an_open_call_is_in_doubt_once_it_has_no_writer(store):
+    await add(store, "b", "0", summary=Summary("A", "running"))
+    async with store.claim("a") as claim:
+        await claim.append(0, ["0"], Summary("A", "running", has_open_calls=True))
+        info = await store.info("a")
+        assert (info.has_writer, info.in_doubt) == (True, False)
+        assert await listed(store, in_doubt=True) == []
+    info = await store.info("a")
+    assert (info.has_writer, info.in_doubt) == (False, True)
+    assert await store.conversations("running", in_doubt=True) == [info]
+    assert await listed(store, status="failed", in_doubt=True) == []
+
+
+async def test_a_teams_due_conversations_come_longest_due_first(store):
+    team = AWKWARD + random.Random(1).randbytes(9000).hex()
+
+    def due(hours, team=team, **more):
+        at = datetime.now(UTC) + timedelta(hours=hours)
+        return Summary("A", "running", team=team, due_at=at, **more)
+
+    for name, summary in {
+        "recent": due(-1),
+        "old": due(-2),
+        "later": due(1),
+        "theirs": due(-1, "Other"),
+        "in doubt": due(-1, has_open_calls=True),
+        "held": due(-1),
+        "done": due(-1),
+    }.items():
+        await add(store, name, "0", summary=summary)
+    await add(store, "done", "1", summary=Summary("A", "idle", team=team))
+    async with store.claim("held"):
+        assert await store.due(team, 10) == ["old", "recent"]
+        assert await store.due(team, 1) == ["old"]
+
+
+async def test_the_latest_is_the_snapshot_and_what_follows_it(store):
+    ids = {f"m{n}": n for n in range(10_000)} | {AWKWARD * 1000: 1, "": 0}
+    assert await store.read_latest("a") == (None, [])
+    async with store.claim("a") as claim:
+        await claim.save_snapshot(Snapshot(0, "of nothing"), {"early": 0})
+        await claim.append(0, ["0", "1", "2"], IDLE)
+        assert await store.read_latest("a") == (None, ["0", "1", "2"])
+        await claim.save_snapshot(Snapshot(2, AWKWARD), ids)
+        assert await store.read_latest("a") == (Snapshot(2, AWKWARD), ["2"])
+        await claim.save_snapshot(Snapshot(3, ""), {"m1": 2})
+        await claim.save_snapshot(Snapshot(3, "all"), {})
+    assert await store.read_latest("a") == (Snapshot(3, "all"), [])
+    wanted = ["m9999", AWKWARD * 1000, "", "m1", "early"]
+    assert [await store.find_message("a", id) for id in wanted] == [9999, 1, 0, 2, None]
+    assert await store.find_message("b", "m1") is None
+
+
+async def test_a_letter_is_either_taken_or_retracted(store):
+    for letter_id, text in [("z", "draft"), (AWKWARD * 1000, AWKWARD), ("y", "no"), ("x", "")]:
+        await store.post("a", letter_id, text)
+    await store.post("a", "z", "first")
+    await store.post("b", "z", "other")
+    assert await store.retract("a", "y")
+    assert not await store.retract("a", "y")
+    async with store.claim("a") as claim:
+        assert await claim.take_mail() == ["first", AWKWARD, ""]
+        assert await claim.take_mail() == []
+        assert not await store.retract("a", "z")
+        await store.post("a", "w", "new")
+        await store.post("a", "z", "again")
+        assert await claim.take_mail() == ["new", "again"]
+    assert await store.retract("b", "z")
+
+
+async def test_a_check_leaves_no_trace(store):
+    await asyncio.gather(store.check(), store.check())
+    assert await store.conversations() == []
+    await store.close()
+    with pytest.raises(StoreError, match="closed"):
+        await store.check()
+
+
+async def test_delete_removes_the_snapshot_and_the_mail(store):
+    async with store.claim("a") as claim:
+        await claim.append(0, ["0"], IDLE)
+        await claim.save_snapshot(Snapshot(1, "old"), {"m": 0})
+    await store.post("a", "1", "stop")
+    await store.delete("a")
+    async with store.claim("a") as claim:
+        await claim.append(0, ["new"], IDLE)
+        assert await claim.take_mail() == []
+    assert await store.read_latest("a") == (None, ["new"])
+    assert await store.find_message("a", "m") is None
+
+
 async def test_delete_removes_one_conversation_wholly(store):
     await add(store, "a", "0", "1", summary=paused(approval("a", "c")))
     await add(store, "b", "0")
@@ -141,8 +291,13 @@ async def test_a_claim_ends_with_its_block(store):
         async with store.claim("a", wait=5) as claim:
             await claim.append(0, ["0"], IDLE)
             raise TimeoutError("mine")
-    with pytest.raises(ClaimLostError):
-        await claim.append(1, ["1"], IDLE)
+    for attempt in (
+        claim.append(1, ["1"], IDLE),
+        claim.save_snapshot(Snapshot(1, ""), {}),
+        claim.take_mail(),
+    ):
+        with pytest.raises(ClaimLostError):
+            await attempt
     async with store.claim("a", wait=False):
         assert await store.read("a") == ["0"]
 

@@ -14,6 +14,7 @@ import pytest
 
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
 from agents.stores import PendingApproval
+from agents.stores.summary import Snapshot
 from tests.stores.helpers import IDLE, add, connected, eventually, output_of, program, sql
 from tests.support.stores import open_store
 
@@ -95,6 +96,58 @@ async def test_a_lost_claim_stays_lost_after_its_successor_leaves(location):
         with pytest.raises(ClaimLostError):
             await claim.append(0, ["0"], IDLE)
         assert await second.conversations() == []
+
+
+async def test_a_lapsed_claim_is_no_writer_and_once_lost_can_touch_nothing(location):
+    async with (
+        open_store(location, lease=600) as first,
+        open_store(location) as second,
+        first.claim("a") as stale,
+    ):
+        await stale.append(0, ["0"], IDLE)
+        assert (await second.info("a")).has_writer
+        sql(location, "UPDATE {p}claims SET expires_at = " + long_ago(location))
+        assert not (await second.info("a")).has_writer
+        async with second.claim("a", wait=False) as claim:
+            await second.post("a", "1", "stop")
+            for attempt in (stale.take_mail(), stale.save_snapshot(Snapshot(1, ""), {"m": 0})):
+                with pytest.raises(ClaimLostError):
+                    await attempt
+            assert await claim.take_mail() == ["stop"]
+        assert await second.read_latest("a") == (None, ["0"])
+        assert await second.find_message("a", "m") is None
+
+
+async def test_writers_hear_of_their_own_mail_from_another_store(location, caplog):
+    heard = []
+    async with (
+        open_store(location) as store,
+        open_store(location) as other,
+        store.claim("a") as a,
+        store.claim("b") as b,
+        store.claim("c") as c,
+    ):
+        with (
+            a.watching_mail(lambda: heard.append("a")),
+            b.watching_mail(lambda: heard.append("b")),
+            c.watching_mail(lambda: 1 / 0),
+        ):
+            await other.post("c", "1", "stop")
+            await eventually(lambda: "ZeroDivisionError" in caplog.text)
+            await other.post("a", "1", "stop")
+            await eventually(lambda: heard)
+    assert set(heard) == {"a"}
+
+
+@pytest.mark.parametrize(
+    "damage", ["data = '7'", "position = 1", "position = 9", "position = -1", "checksum = 0"]
+)
+async def test_a_damaged_snapshot_is_as_none(location, damage):
+    async with open_store(location) as store, store.claim("a") as claim:
+        await claim.append(0, ["0", "1", "2"], IDLE)
+        await claim.save_snapshot(Snapshot(2, "state"), {})
+        sql(location, "UPDATE {p}snapshots SET " + damage)
+        assert await store.read_latest("a") == (None, ["0", "1", "2"])
 
 
 def long_ago(location):
@@ -202,8 +255,9 @@ async def test_a_damaged_log_is_reported_and_spares_the_others(location, damage)
         await add(store, "a", "0", "1", "2")
         sql(location, damage)
         await add(store, "b", "0")
-        with pytest.raises(StoreError, match=r"'a' is damaged.*backup"):
-            await store.read("a")
+        for attempt in (store.read("a"), store.read_latest("a")):
+            with pytest.raises(StoreError, match=r"'a' is damaged.*backup"):
+                await attempt
         assert await store.read("b") == ["0"]
 
 
@@ -211,11 +265,11 @@ async def test_a_newer_schema_is_refused(location):
     async with open_store(location) as store:
         await add(store, "a", "0")
     if location.startswith("postgres"):
-        sql(location, "UPDATE agents_schema SET handoff_agents_version = 2")
+        sql(location, "UPDATE agents_schema SET handoff_agents_version = 3")
     else:
-        sql(location, "PRAGMA user_version = 2")
+        sql(location, "PRAGMA user_version = 3")
     async with open_store(location) as store:
-        with pytest.raises(StoreError, match=r"version 2.*Upgrade"):
+        with pytest.raises(StoreError, match=r"version 3.*Upgrade"):
             await add(store, "a", "1")
     assert sql(location, "SELECT count(*) FROM {p}records") == [(1,)]
 

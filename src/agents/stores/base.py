@@ -8,7 +8,7 @@ import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from typing import Self
 
 from agents._numbers import check_count
@@ -44,9 +44,7 @@ class Claim:
 
         `position` is the index of the first new record, which must be the length of the log.
         """
-        if self._ended:
-            raise claim_lost(self.conversation_id)
-        self._store._check_open()
+        self._check_held()
         check_count("position", position, least=0, most=_MAX_COUNT)
         if isinstance(records, str) or not all(isinstance(record, str) for record in records):
             raise UserError("Records are a list of strings, each of them JSON text.")
@@ -59,13 +57,13 @@ class Claim:
 
     async def save_snapshot(self, snapshot: Snapshot, messages: Mapping[str, int]) -> None:
         """Replace the snapshot, and add the position of each message id that it newly covers."""
-        self._store._check_open()
+        self._check_held()
         await self._store._save_snapshot(self.conversation_id, self._token, snapshot, messages)
 
     async def take_mail(self) -> list[str]:
         """Remove the letters that others have left for the writer, and give them, oldest first."""
-        self._store._check_open()
-        return await self._store._take_mail(self.conversation_id)
+        self._check_held()
+        return await self._store._take_mail(self.conversation_id, self._token)
 
     @contextmanager
     def watching_mail(self, on_mail: Callable[[], None]) -> Iterator[None]:
@@ -75,6 +73,11 @@ class Claim:
             yield
         finally:
             del self._store._mail_watchers[self.conversation_id]
+
+    def _check_held(self) -> None:
+        if self._ended:
+            raise claim_lost(self.conversation_id)
+        self._store._check_open()
 
 
 class Store(ABC):
@@ -275,7 +278,7 @@ class Store(ABC):
     async def _retract(self, conversation_id: str, letter_id: str) -> bool: ...
 
     @abstractmethod
-    async def _take_mail(self, conversation_id: str) -> list[str]: ...
+    async def _take_mail(self, conversation_id: str, token: str) -> list[str]: ...
 
     @abstractmethod
     async def _delete(self, conversation_id: str, token: str) -> None: ...

@@ -7,9 +7,9 @@ import os
 import random
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager
 from typing import TypeVar
 
 from agents._numbers import check_seconds
@@ -17,15 +17,8 @@ from agents._util import logger, uninterrupted
 from agents.exceptions import StoreError
 from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
-from agents.stores.summary import ConversationInfo, PendingApproval, Status, Summary
-from agents.stores.tables import (
-    Leases,
-    Tables,
-    approvals_from,
-    infos_from,
-    records_from,
-    to_bytes,
-)
+from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Status, Summary
+from agents.stores.tables import Leases, Tables
 
 T = TypeVar("T")
 
@@ -41,7 +34,7 @@ class DatabaseStore(Store):
         super().__init__()
         check_seconds("lease", lease, most=MAX_SECONDS)
         self._tables = tables
-        self._renewal = Renewal(tables.renew, lease / _RENEWALS_PER_LEASE)
+        self._renewal = Renewal(tables, lease / _RENEWALS_PER_LEASE, self._mail_watchers)
         # Not the loop's executor, which slow tools can fill.
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix="agents-store")
         self._used_by: int | None = None
@@ -102,24 +95,61 @@ class DatabaseStore(Store):
             lambda: self._tables.append(conversation_id, token, position, records, summary)
         )
 
-    async def _read(self, conversation_id: str, start: int) -> list[str]:
-        with self._reporting_damage(f"Conversation {conversation_id!r}"):
-            return await self._start(
-                lambda: records_from(self._tables.read(conversation_id, start), start)
-            )
+    async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]:
+        return await self._query(
+            f"Conversation {conversation_id!r}",
+            lambda: self._tables.read(conversation_id, start, stop),
+        )
+
+    async def _read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]:
+        return await self._query(
+            f"Conversation {conversation_id!r}", lambda: self._tables.read_latest(conversation_id)
+        )
+
+    async def _info(self, conversation_id: str) -> ConversationInfo | None:
+        return await self._query(
+            f"Conversation {conversation_id!r}", lambda: self._tables.info(conversation_id)
+        )
 
     async def _conversations(
-        self, status: Status | None, search: str, limit: int, offset: int
+        self, status: Status | None, search: str, in_doubt: bool, limit: int, offset: int
     ) -> list[ConversationInfo]:
-        term = to_bytes(search)
-        with self._reporting_damage("The list of conversations"):
-            return await self._start(
-                lambda: infos_from(self._tables.conversations(status, term, limit, offset))
-            )
+        return await self._query(
+            "The list of conversations",
+            lambda: self._tables.conversations(status, search, in_doubt, limit, offset),
+        )
 
-    async def _approvals(self) -> list[PendingApproval]:
-        with self._reporting_damage("The list of approvals"):
-            return await self._start(lambda: approvals_from(self._tables.approvals()))
+    async def _approvals(
+        self, conversation_id: str | None, limit: int, offset: int
+    ) -> list[PendingApproval]:
+        return await self._query(
+            "The list of approvals", lambda: self._tables.approvals(conversation_id, limit, offset)
+        )
+
+    async def _due(self, team: str, limit: int) -> list[str]:
+        return await self._start(lambda: self._tables.due(team, limit))
+
+    async def _find_message(self, conversation_id: str, message_id: str) -> int | None:
+        return await self._start(lambda: self._tables.find_message(conversation_id, message_id))
+
+    async def _save_snapshot(
+        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
+    ) -> None:
+        await self._write(
+            lambda: self._tables.save_snapshot(conversation_id, token, snapshot, messages)
+        )
+
+    async def _post(self, conversation_id: str, letter_id: str, text: str) -> None:
+        await self._write(lambda: self._tables.post(conversation_id, letter_id, text))
+
+    async def _retract(self, conversation_id: str, letter_id: str) -> bool:
+        return await self._write(lambda: self._tables.retract(conversation_id, letter_id))
+
+    async def _take_mail(self, conversation_id: str, token: str) -> list[str]:
+        return await self._write(lambda: self._tables.take_mail(conversation_id, token))
+
+    async def _check(self) -> None:
+        await self._start(self._tables.check)
 
     async def _delete(self, conversation_id: str, token: str) -> None:
         await self._write(lambda: self._tables.delete(conversation_id, token))
@@ -137,10 +167,9 @@ class DatabaseStore(Store):
             )
         return asyncio.get_running_loop().run_in_executor(self._threads, work)
 
-    @contextmanager
-    def _reporting_damage(self, what: str) -> Iterator[None]:
+    async def _query(self, what: str, work: Callable[[], T]) -> T:
         try:
-            yield
+            return await self._start(work)
         except (ValueError, TypeError, AttributeError, OverflowError) as error:
             raise StoreError(
                 f"{what} is damaged in {self!r}: {error}. Restore it from a backup."

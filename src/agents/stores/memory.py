@@ -156,7 +156,7 @@ class MemoryStore(Store):
                 self._mail.pop(conversation_id, None)
             return was_there
 
-    async def _take_mail(self, conversation_id: str) -> list[str]:
+    async def _take_mail(self, conversation_id: str, token: str) -> list[str]:
         with self._lock:
             return list(self._mail.pop(conversation_id, {}).values())
 

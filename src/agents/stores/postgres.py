@@ -19,8 +19,9 @@ class PostgresStore(DatabaseStore):
         self, url: str, *, lease: float = DEFAULT_LEASE, pool_size: int = 8, timeout: float = 10
     ) -> None:
         with needs_extra("postgres"):
+            from agents.stores.postgres_schema import prepare
             from agents.stores.postgres_server import PostgresServer
-            from agents.stores.postgres_tables import PostgresTables, prepare
+            from agents.stores.postgres_tables import PostgresTables
 
         check_seconds("timeout", timeout, most=MAX_SECONDS)
         check_count("pool_size", pool_size, least=2, also=int)

@@ -16,7 +16,7 @@ from psycopg.conninfo import conninfo_to_dict
 from psycopg_pool import ConnectionPool, PoolTimeout
 
 from agents.exceptions import StoreError, UserError
-from agents.stores.tables import Row
+from agents.stores.rows import Row
 
 _RETRY_PAUSE = 0.05
 # The pool's own pauses between attempts grow to minutes, so each round is kept short.
@@ -53,6 +53,7 @@ class PostgresServer:
             **given,
             "client_encoding": "UTF8",
             "autocommit": True,
+            "prepare_threshold": None,  # Behind a pooler, each statement may meet a new session.
         }
         self._pool_size = pool_size
         self._timeout = timeout

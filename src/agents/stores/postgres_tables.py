@@ -1,112 +1,53 @@
-"""The store's tables in PostgreSQL.
+"""The store's writes in PostgreSQL.
 
 Every write is a single statement. It costs one round trip, and a writer that freezes or drops
-off the network cannot be left holding a lock that keeps its successor out.
+off the network cannot be left holding a lock that keeps its successor out. A statement whose
+reply is lost is run again, so each must be able to recognise its own work.
 """
 
 from __future__ import annotations
 
+import json
 import uuid
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any
 
-import psycopg
-
-from agents.exceptions import StoreError
 from agents.stores.base import claim_lost, wrong_position
+from agents.stores.postgres_schema import in_dialect
 from agents.stores.postgres_server import PostgresServer
-from agents.stores.summary import Summary
-from agents.stores.tables import (
-    SCHEMA_VERSION,
-    Leases,
+from agents.stores.rows import (
     Row,
-    check_version,
+    digest,
     record_rows,
+    snapshot_columns,
     summary_columns,
+    to_bytes,
+    to_text,
+    wait_rows,
 )
+from agents.stores.summary import Snapshot, Summary
+from agents.stores.tables import Leases, Tables
 
-_SCHEMA_LOCK = int.from_bytes(b"HdAgents")
-_TABLES = ["agents_schema", "agents_conversations", "agents_records", "agents_claims"]
-_SCHEMA = f"""
-    CREATE TABLE agents_schema (handoff_agents_version integer NOT NULL);
-    INSERT INTO agents_schema VALUES ({SCHEMA_VERSION});
-    CREATE TABLE agents_conversations (
-        id text COLLATE "C" PRIMARY KEY,
-        agent bytea NOT NULL,
-        status text NOT NULL,
-        title bytea NOT NULL,
-        searchable bytea NOT NULL,
-        record_count bigint NOT NULL,
-        created_at timestamptz NOT NULL,
-        updated_at timestamptz NOT NULL,
-        approvals text,
-        last_append uuid NOT NULL
-    );
-    CREATE INDEX ON agents_conversations (updated_at, id);
-    CREATE INDEX ON agents_conversations (id) WHERE approvals IS NOT NULL;
-    CREATE TABLE agents_records (
-        conversation_id text COLLATE "C" REFERENCES agents_conversations ON DELETE CASCADE,
-        position bigint,
-        data bytea NOT NULL,
-        checksum bigint NOT NULL,
-        PRIMARY KEY (conversation_id, position)
-    );
-    CREATE TABLE agents_claims (
-        conversation_id text COLLATE "C" PRIMARY KEY,
-        token text NOT NULL,
-        expires_at timestamptz NOT NULL
-    );
-"""
-_EXPIRY = "clock_timestamp() + make_interval(secs => %(lease)s)"
-_HELD = "conversation_id = ANY(%(ids)s) AND token = ANY(%(tokens)s)"
+_EXPIRY = "clock_timestamp() + make_interval(secs => :lease)"
+_HELD = "conversation_id = ANY(:ids) AND holder = ANY(:tokens)"
 # Locks the claim's row, so a takeover comes wholly before or wholly after the write.
-_FENCE = f"""
-    UPDATE agents_claims SET expires_at = {_EXPIRY}
-    WHERE conversation_id = %(id)s AND token = %(token)s RETURNING 1
-"""
-_APPEND = f"""
-    WITH claim AS ({_FENCE}),
-    created AS (
-        INSERT INTO agents_conversations
-        SELECT %(id)s, %(agent)s, %(status)s, %(title)s, %(searchable)s, %(count)s::bigint,
-            now(), now(), %(approvals)s, %(append)s
-        FROM claim WHERE %(position)s::bigint = 0 AND %(count)s::bigint > 0
-        ON CONFLICT DO NOTHING RETURNING id
-    ),
-    extended AS (
-        UPDATE agents_conversations
-        SET agent = %(agent)s, status = %(status)s, title = %(title)s, searchable = %(searchable)s,
-            record_count = %(count)s::bigint, updated_at = now(), approvals = %(approvals)s,
-            last_append = %(append)s
-        FROM claim WHERE id = %(id)s AND record_count = %(position)s::bigint RETURNING id
-    ),
-    written AS (TABLE created UNION ALL TABLE extended),
-    added AS (
-        INSERT INTO agents_records
-        SELECT id, %(position)s::bigint + number - 1, data, checksum
-        FROM written, unnest(%(data)b::bytea[], %(checksums)s::bigint[])
-            WITH ORDINALITY AS given (data, checksum, number)
-    )
-    TABLE written
-"""
-_WHY_NOT_APPENDED = """
-    SELECT
-        EXISTS (SELECT FROM agents_conversations WHERE id = %(id)s AND last_append = %(append)s),
-        EXISTS (SELECT FROM agents_claims WHERE conversation_id = %(id)s AND token = %(token)s),
-        coalesce((SELECT record_count FROM agents_conversations WHERE id = %(id)s), 0)
-"""
+_FENCE = f"""UPDATE agents_claims SET expires_at = {_EXPIRY}
+    WHERE conversation_id = :id AND holder = :token RETURNING 1"""
+# A letter is marked and not deleted, so that a second try neither loses it nor posts it again.
+_REMOVE_LETTERS = """UPDATE agents_letters SET removed_by = :attempt
+    WHERE conversation_id = :id AND removed_by IN ('', :attempt)"""
 
 
-class PostgresTables:
+class PostgresTables(Tables):
     def __init__(self, server: PostgresServer, lease: float) -> None:
         self._server = server
-        self._lease = lease
+        self._lease = float(lease)
 
     def acquire(self, conversation_id: str, token: str) -> bool:
-        taken = self._execute(
-            f"""INSERT INTO agents_claims AS held VALUES (%(id)s, %(token)s, {_EXPIRY})
-            ON CONFLICT (conversation_id) DO UPDATE SET token = %(token)s, expires_at = {_EXPIRY}
-            WHERE held.expires_at <= clock_timestamp() OR held.token = %(token)s RETURNING 1""",
+        taken = self._select(
+            f"""INSERT INTO agents_claims AS held VALUES (:id, :token, {_EXPIRY})
+            ON CONFLICT (conversation_id) DO UPDATE SET holder = :token, expires_at = {_EXPIRY}
+            WHERE held.expires_at <= clock_timestamp() OR held.holder = :token RETURNING 1""",
             id=conversation_id,
             token=token,
         )
@@ -114,7 +55,7 @@ class PostgresTables:
 
     def renew(self, leases: Leases) -> None:
         # A locked row is being renewed or released already, and must not hold up the rest.
-        self._execute(
+        self._select(
             f"""UPDATE agents_claims SET expires_at = {_EXPIRY} WHERE conversation_id IN
             (SELECT conversation_id FROM agents_claims WHERE {_HELD} FOR UPDATE SKIP LOCKED)""",
             ids=list(leases.values()),
@@ -122,7 +63,7 @@ class PostgresTables:
         )
 
     def release(self, leases: Leases) -> None:
-        self._execute(
+        self._select(
             f"DELETE FROM agents_claims WHERE {_HELD}",
             ids=list(leases.values()),
             tokens=list(leases),
@@ -136,95 +77,117 @@ class PostgresTables:
         records: Sequence[str],
         summary: Summary,
     ) -> None:
-        rows = record_rows(position, records)
-        attempt = {"id": conversation_id, "token": token, "append": uuid.uuid4()}
-        if self._execute(
-            _APPEND,
+        rows, waits = record_rows(position, records), wait_rows(summary.approvals)
+        [(length,)] = self._select(
+            """SELECT agents_append(:id, :token, :lease, :attempt, :position, :data::bytea[],
+                :checksums::bigint[], :waits::json, :waits_digest, :agent, :status, :title,
+                :searchable, :error_code, :reason, :has_open_calls, :team, :due_at)""",
+            id=conversation_id,
+            token=token,
+            attempt=uuid.uuid4(),
             position=position,
-            count=position + len(rows),
-            data=[data for _, data, _ in rows],
-            checksums=[checksum for _, _, checksum in rows],
-            **summary_columns(conversation_id, summary),
-            **attempt,
-        ):
-            return
-        # If the reply to a commit was lost, the statement ran again and found its own work.
-        [(already_written, held, length)] = self._execute(_WHY_NOT_APPENDED, **attempt)
-        if already_written:
-            return
-        if not held:
+            data=[data for _, data, _ in rows] or None,
+            checksums=[checksum for _, _, checksum in rows] or None,
+            waits=json.dumps(waits) if waits else None,
+            **summary_columns(conversation_id, summary, waits),
+        )
+        if length is None:
             raise claim_lost(conversation_id)
         if position != length:
             raise wrong_position(conversation_id, position, length)
 
-    def read(self, conversation_id: str, start: int) -> list[Row]:
-        return self._execute(
-            """SELECT record_count, data, checksum FROM agents_conversations
-            LEFT JOIN agents_records ON conversation_id = id AND position >= %(start)s
-            WHERE id = %(id)s ORDER BY position""",
+    def save_snapshot(
+        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
+    ) -> None:
+        self._fenced(
+            f"""WITH claim AS ({_FENCE}),
+            known AS (SELECT id FROM agents_conversations, claim WHERE id = :id),
+            saved AS (
+                INSERT INTO agents_snapshots SELECT id, :position, :checksum, :data FROM known
+                ON CONFLICT (conversation_id) DO UPDATE
+                SET position = :position, checksum = :checksum, data = :data
+            ),
+            covered AS (
+                INSERT INTO agents_messages
+                SELECT * FROM known, unnest(:digests::bytea[], :positions::bigint[])
+                ON CONFLICT (conversation_id, digest) DO UPDATE SET position = excluded.position
+            )
+            SELECT set_config('synchronous_commit', 'off', true) FROM claim""",
+            conversation_id,
+            token,
+            digests=list(map(digest, messages)) or None,
+            positions=list(messages.values()) or None,
+            **snapshot_columns(snapshot),
+        )
+
+    def post(self, conversation_id: str, letter_id: str, text: str) -> None:
+        self._select(
+            """INSERT INTO agents_letters AS old VALUES (:id, :digest, now(), :attempt, '', :data)
+            ON CONFLICT (conversation_id, digest) DO UPDATE
+            SET posted_at = CASE old.removed_by WHEN '' THEN old.posted_at ELSE now() END,
+                posted_by = :attempt, removed_by = '', data = :data
+            WHERE old.posted_by <> :attempt""",
             id=conversation_id,
-            start=start,
+            digest=digest(letter_id),
+            data=to_bytes(text),
+            attempt=uuid.uuid4().hex,
         )
 
-    def conversations(
-        self, status: str | None, search: bytes, limit: int, offset: int
-    ) -> list[Row]:
-        return self._execute(
-            """SELECT id, agent, status, title, record_count,
-                date_part('epoch', created_at), date_part('epoch', updated_at)
-            FROM agents_conversations
-            WHERE (%(status)s::text IS NULL OR status = %(status)s)
-                AND position(%(search)s IN searchable) > 0
-            ORDER BY updated_at DESC, id DESC LIMIT %(limit)s OFFSET %(offset)s""",
-            status=status,
-            search=search,
-            limit=limit,
-            offset=offset,
+    def retract(self, conversation_id: str, letter_id: str) -> bool:
+        removed = self._select(
+            f"{_REMOVE_LETTERS} AND digest = :digest RETURNING 1",
+            id=conversation_id,
+            digest=digest(letter_id),
+            attempt=uuid.uuid4().hex,
         )
+        return bool(removed)
 
-    def approvals(self) -> list[Row]:
-        return self._execute(
-            "SELECT approvals FROM agents_conversations WHERE approvals IS NOT NULL"
+    def take_mail(self, conversation_id: str, token: str) -> list[str]:
+        # The claim is read and not locked, so that an empty mailbox costs no write.
+        letters = self._fenced(
+            f"""WITH claim AS
+                (SELECT FROM agents_claims WHERE conversation_id = :id AND holder = :token),
+            taken AS ({_REMOVE_LETTERS} AND EXISTS (TABLE claim) RETURNING posted_at, data)
+            SELECT data FROM claim LEFT JOIN taken ON true ORDER BY posted_at""",
+            conversation_id,
+            token,
+            attempt=uuid.uuid4().hex,
         )
+        return [to_text(data) for (data,) in letters if data is not None]
+
+    def with_mail(self, conversation_ids: Sequence[str]) -> list[str]:
+        rows = self._select(
+            """SELECT DISTINCT conversation_id FROM agents_letters
+            WHERE conversation_id = ANY(:ids) AND removed_by = '' """,
+            ids=list(conversation_ids),
+        )
+        return [conversation_id for (conversation_id,) in rows]
 
     def delete(self, conversation_id: str, token: str) -> None:
-        held = self._execute(
-            f"""WITH claim AS ({_FENCE}),
-            removed AS (DELETE FROM agents_conversations USING claim WHERE id = %(id)s)
-            TABLE claim""",
-            id=conversation_id,
-            token=token,
+        removals = "".join(
+            f", {name} AS (DELETE FROM agents_{name} USING claim WHERE conversation_id = :id)"
+            for name in ("waits", "snapshots", "messages", "letters")
         )
-        if not held:
-            raise claim_lost(conversation_id)
+        self._fenced(
+            f"""WITH claim AS ({_FENCE}){removals},
+            log AS (DELETE FROM agents_conversations USING claim WHERE id = :id)
+            TABLE claim""",
+            conversation_id,
+            token,
+        )
+
+    def check(self) -> None:
+        self._select("UPDATE agents_schema SET handoff_agents_version = handoff_agents_version")
 
     def close(self) -> None:
         self._server.close()
 
-    def _execute(self, statement: str, **values: Any) -> list[Row]:
-        return self._server.execute(statement, values | {"lease": self._lease})
+    def _fenced(self, statement: str, conversation_id: str, token: str, **values: Any) -> list[Row]:
+        """Run a statement that gives no row if the claim is lost."""
+        rows = self._select(statement, id=conversation_id, token=token, **values)
+        if not rows:
+            raise claim_lost(conversation_id)
+        return rows
 
-
-def prepare(connection: psycopg.Connection[Any], where: str) -> None:
-    """Make the tables in the current schema, or check the ones that are there."""
-    # A stricter default would hide the tables made by whoever had the lock before.
-    connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-    with connection.transaction():
-        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_SCHEMA_LOCK])
-        columns = connection.execute(
-            """SELECT relname, attname FROM pg_class JOIN pg_attribute ON attrelid = oid
-            WHERE relname = ANY(%s) AND pg_table_is_visible(oid)""",
-            [_TABLES],
-        ).fetchall()
-        if not columns:
-            connection.execute(_SCHEMA)
-        elif ("agents_schema", "handoff_agents_version") in columns:
-            [(version,)] = connection.execute(
-                "SELECT max(handoff_agents_version) FROM agents_schema"
-            )
-            check_version(version, where)
-        else:
-            raise StoreError(
-                f"{where} has a table {columns[0][0]} that belongs to something else, and was "
-                "left as it is. Give the store a database or a schema of its own."
-            )
+    def _select(self, query: str, **values: Any) -> list[Row]:
+        return self._server.execute(in_dialect(query), values | {"lease": self._lease})

@@ -1,21 +1,27 @@
-"""Keeps leases alive from a thread, so that a blocked event loop does not lose them."""
+"""Renews claims and looks for their mail from a thread, which a blocked loop cannot hold up."""
 
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator
+import time
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from agents._util import logger
 from agents.exceptions import StoreError
-from agents.stores.tables import Leases
+from agents.stores.tables import Leases, Tables
+
+_MAIL_POLL = 0.25
 
 
 class Renewal:
-    """Renews all of a store's leases together. Its thread runs only while there are some."""
+    """Serves all of a store's claims together. Its thread runs only while there are some."""
 
-    def __init__(self, renew: Callable[[Leases], None], interval: float) -> None:
-        self._renew = renew
+    def __init__(
+        self, tables: Tables, interval: float, mail_watchers: Mapping[str, Callable[[], None]]
+    ) -> None:
+        self._tables = tables
+        self._mail_watchers = mail_watchers
         self._interval = interval
         # Re-entrant: the garbage collector may end an abandoned claim while this is held.
         self._lock = threading.RLock()
@@ -46,13 +52,33 @@ class Renewal:
         return leases
 
     def _run(self) -> None:
-        while not self._stopped.wait(self._interval):
+        renew_at = time.monotonic() + self._interval
+        while not self._stopped.wait(min(_MAIL_POLL, renew_at - time.monotonic())):
             with self._lock:
                 leases = self._leases.copy()
                 if not leases:
                     self._thread = None
                     return
-            try:
+            if time.monotonic() >= renew_at:
                 self._renew(leases)
-            except StoreError as error:
-                logger.warning("Could not renew %d claims, will try again: %s", len(leases), error)
+                renew_at = time.monotonic() + self._interval
+            if watched := [id for id in leases.values() if id in self._mail_watchers]:
+                self._announce_mail(watched)
+
+    def _renew(self, leases: Leases) -> None:
+        try:
+            self._tables.renew(leases)
+        except StoreError as error:
+            logger.warning("Could not renew %d claims, will try again: %s", len(leases), error)
+
+    def _announce_mail(self, watched: list[str]) -> None:
+        try:
+            with_mail = self._tables.with_mail(watched)
+        except StoreError:  # Renewing reports an outage, and less often.
+            return
+        for conversation_id in with_mail:
+            try:
+                if on_mail := self._mail_watchers.get(conversation_id):
+                    on_mail()
+            except Exception:  # Its loop may have closed, and the other claims need this thread.
+                logger.exception("Could not tell the writer of %r of its mail.", conversation_id)

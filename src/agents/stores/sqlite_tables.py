@@ -1,62 +1,35 @@
-"""The store's tables in SQLite."""
+"""The store's writes in SQLite."""
 
 from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
+from typing import Any
 
-from agents.exceptions import StoreError
 from agents.stores.base import claim_lost, wrong_position
-from agents.stores.sqlite_file import SQLiteFile, transaction
-from agents.stores.summary import Summary
-from agents.stores.tables import (
-    SCHEMA_VERSION,
-    Leases,
+from agents.stores.rows import (
     Row,
-    check_version,
+    digest,
     record_rows,
+    snapshot_columns,
     summary_columns,
+    to_bytes,
+    to_text,
+    wait_rows,
 )
-
-_APPLICATION_ID = int.from_bytes(b"HdAg")
-_SCHEMA = f"""
-    CREATE TABLE conversations (
-        id TEXT PRIMARY KEY,
-        agent BLOB NOT NULL,
-        status TEXT NOT NULL,
-        title BLOB NOT NULL,
-        searchable BLOB NOT NULL,
-        record_count INTEGER NOT NULL,
-        created_at REAL NOT NULL,
-        updated_at REAL NOT NULL,
-        approvals TEXT
-    );
-    CREATE INDEX conversations_by_time ON conversations (updated_at, id);
-    CREATE INDEX conversations_with_approvals ON conversations (id) WHERE approvals IS NOT NULL;
-    CREATE TABLE records (
-        conversation_id TEXT NOT NULL,
-        position INTEGER NOT NULL,
-        data BLOB NOT NULL,
-        checksum INTEGER NOT NULL,
-        PRIMARY KEY (conversation_id, position)
-    );
-    CREATE TABLE claims (
-        conversation_id TEXT PRIMARY KEY,
-        token TEXT NOT NULL,
-        expires_at REAL NOT NULL
-    ) WITHOUT ROWID;
-    PRAGMA application_id = {_APPLICATION_ID};
-    PRAGMA user_version = {SCHEMA_VERSION}
-"""
+from agents.stores.sqlite_file import SQLiteFile
+from agents.stores.sqlite_schema import execute, prepare
+from agents.stores.summary import Snapshot, Summary
+from agents.stores.tables import Leases, Tables
 
 
-class SQLiteTables:
+class SQLiteTables(Tables):
     # Changes to claims skip the flush to disk: a power cut ends every writer anyway.
 
     def __init__(self, path: str, lease: float) -> None:
-        self._file = SQLiteFile(path, partial(_prepare, path))
+        self._file = SQLiteFile(path, partial(prepare, path))
         self._lease = lease
 
     def acquire(self, conversation_id: str, token: str) -> bool:
@@ -64,7 +37,7 @@ class SQLiteTables:
             taken = db.execute(
                 """INSERT INTO claims VALUES (:id, :token, :now + :lease)
                 ON CONFLICT (conversation_id) DO UPDATE
-                SET token = :token, expires_at = :now + :lease WHERE expires_at <= :now""",
+                SET holder = :token, expires_at = :now + :lease WHERE expires_at <= :now""",
                 {"id": conversation_id, "token": token, "now": time.time(), "lease": self._lease},
             )
             return taken.rowcount == 1
@@ -73,14 +46,14 @@ class SQLiteTables:
         with self._file.writing(durable=False) as db:
             expiry = time.time() + self._lease
             db.executemany(
-                "UPDATE claims SET expires_at = ? WHERE token = ? AND conversation_id = ?",
+                "UPDATE claims SET expires_at = ? WHERE holder = ? AND conversation_id = ?",
                 [(expiry, *lease) for lease in leases.items()],
             )
 
     def release(self, leases: Leases) -> None:
         with self._file.writing(durable=False) as db:
             db.executemany(
-                "DELETE FROM claims WHERE token = ? AND conversation_id = ?", leases.items()
+                "DELETE FROM claims WHERE holder = ? AND conversation_id = ?", leases.items()
             )
 
     def append(
@@ -92,10 +65,11 @@ class SQLiteTables:
         summary: Summary,
     ) -> None:
         rows = [(conversation_id, *row) for row in record_rows(position, records)]
-        columns = summary_columns(conversation_id, summary)
+        waits = wait_rows(summary.approvals)
+        columns = summary_columns(conversation_id, summary, waits)
         count = position + len(rows)
         with self._file.writing() as db:
-            length = _fenced_length(db, conversation_id, token)
+            length, waits_digest = _fence(db, conversation_id, token)
             if position != length:
                 raise wrong_position(conversation_id, position, length)
             if not count:
@@ -103,79 +77,96 @@ class SQLiteTables:
             db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", rows)
             db.execute(
                 """INSERT INTO conversations
-                VALUES (:id, :agent, :status, :title, :searchable, :count, :now, :now, :approvals)
+                VALUES (:id, :agent, :status, :title, :searchable, :count, :now, :now,
+                    :waits_digest, :error_code, :reason, :has_open_calls, :team, :due_at)
                 ON CONFLICT (id) DO UPDATE
                 SET agent = :agent, status = :status, title = :title, searchable = :searchable,
-                    record_count = :count, updated_at = :now, approvals = :approvals""",
+                    record_count = :count, updated_at = :now, waits_digest = :waits_digest,
+                    error_code = :error_code, reason = :reason, has_open_calls = :has_open_calls,
+                    team = :team, due_at = :due_at""",
                 columns | {"id": conversation_id, "count": count, "now": time.time()},
             )
+            if waits_digest != columns["waits_digest"]:
+                db.execute("DELETE FROM waits WHERE conversation_id = ?", (conversation_id,))
+                db.executemany(
+                    "INSERT INTO waits VALUES (?, ?, ?, ?, ?, ?)",
+                    [(conversation_id, *wait) for wait in waits],
+                )
 
-    def read(self, conversation_id: str, start: int) -> list[Row]:
-        return self._select(
-            """SELECT record_count, data, checksum
-            FROM conversations LEFT JOIN records ON conversation_id = id AND position >= ?
-            WHERE id = ? ORDER BY position""",
-            (start, conversation_id),
-        )
+    def save_snapshot(
+        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
+    ) -> None:
+        columns = snapshot_columns(snapshot) | {"id": conversation_id}
+        rows = [(conversation_id, digest(id), position) for id, position in messages.items()]
+        with self._file.writing(durable=False) as db:
+            length, _ = _fence(db, conversation_id, token)
+            if length:
+                db.execute(
+                    "REPLACE INTO snapshots VALUES (:id, :position, :checksum, :data)", columns
+                )
+                db.executemany("REPLACE INTO messages VALUES (?, ?, ?)", rows)
 
-    def conversations(
-        self, status: str | None, search: bytes, limit: int, offset: int
-    ) -> list[Row]:
-        return self._select(
-            """SELECT id, agent, status, title, record_count, created_at, updated_at
-            FROM conversations WHERE status = coalesce(?, status) AND instr(searchable, ?)
-            ORDER BY updated_at DESC, id DESC LIMIT ? OFFSET ?""",
-            (status, search, limit, offset),
-        )
+    def post(self, conversation_id: str, letter_id: str, text: str) -> None:
+        with self._file.writing() as db:
+            db.execute(
+                """INSERT INTO letters VALUES (NULL, ?, ?, ?)
+                ON CONFLICT (conversation_id, digest) DO UPDATE SET data = excluded.data""",
+                (conversation_id, digest(letter_id), to_bytes(text)),
+            )
 
-    def approvals(self) -> list[Row]:
-        return self._select("SELECT approvals FROM conversations WHERE approvals IS NOT NULL", ())
+    def retract(self, conversation_id: str, letter_id: str) -> bool:
+        with self._file.writing() as db:
+            removed = db.execute(
+                "DELETE FROM letters WHERE conversation_id = ? AND digest = ?",
+                (conversation_id, digest(letter_id)),
+            )
+            return removed.rowcount == 1
+
+    def take_mail(self, conversation_id: str, token: str) -> list[str]:
+        with self._file.writing() as db:
+            _fence(db, conversation_id, token)
+            letters = db.execute(
+                "SELECT data FROM letters WHERE conversation_id = ? ORDER BY number",
+                (conversation_id,),
+            ).fetchall()
+            db.execute("DELETE FROM letters WHERE conversation_id = ?", (conversation_id,))
+        return [to_text(data) for (data,) in letters]
+
+    def with_mail(self, conversation_ids: Sequence[str]) -> list[str]:
+        # Letters are soon taken or retracted, so there are fewer of them than of claims.
+        rows = self._select("SELECT DISTINCT conversation_id FROM letters")
+        return list({conversation_id for (conversation_id,) in rows}.intersection(conversation_ids))
 
     def delete(self, conversation_id: str, token: str) -> None:
         with self._file.writing() as db:
-            _fenced_length(db, conversation_id, token)
-            db.execute("DELETE FROM records WHERE conversation_id = ?", (conversation_id,))
+            _fence(db, conversation_id, token)
+            for table in ("records", "waits", "snapshots", "messages", "letters"):
+                db.execute(f"DELETE FROM {table} WHERE conversation_id = ?", (conversation_id,))
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+
+    def check(self) -> None:
+        with self._file.writing() as db:
+            db.execute("UPDATE health SET checks = checks + 1")
 
     def close(self) -> None:
         self._file.close()
 
-    def _select(self, query: str, values: Row) -> list[Row]:
+    def _select(self, query: str, **values: Any) -> list[Row]:
         with self._file.reading() as db:
-            return db.execute(query, values).fetchall()
+            return execute(db, query, **values)
 
 
-def _fenced_length(db: sqlite3.Connection, conversation_id: str, token: str) -> int:
-    """The log's length, if `token` has the claim. The write lock keeps any takeover waiting."""
+def _fence(db: sqlite3.Connection, conversation_id: str, token: str) -> tuple[int, str | None]:
+    """The log's length and its waits' digest, if `token` has the claim.
+
+    The write lock keeps any takeover waiting.
+    """
     held = db.execute(
-        """SELECT record_count FROM claims LEFT JOIN conversations ON id = conversation_id
-        WHERE conversation_id = ? AND token = ?""",
+        """SELECT record_count, waits_digest
+        FROM claims LEFT JOIN conversations ON id = conversation_id
+        WHERE conversation_id = ? AND holder = ?""",
         (conversation_id, token),
     ).fetchone()
     if not held:
         raise claim_lost(conversation_id)
-    return held[0] or 0
-
-
-def _prepare(path: str, db: sqlite3.Connection) -> None:
-    db.execute("PRAGMA secure_delete = ON")  # A deleted conversation's text leaves the file.
-    with transaction(db, "DEFERRED"):
-        if _has_schema(db, path):
-            return
-    with transaction(db, "IMMEDIATE"):
-        if not _has_schema(db, path):  # Another process may have just made it.
-            for statement in _SCHEMA.split(";"):
-                db.execute(statement)
-
-
-def _has_schema(db: sqlite3.Connection, path: str) -> bool:
-    (application,) = db.execute("PRAGMA application_id").fetchone()
-    if application == _APPLICATION_ID:
-        check_version(db.execute("PRAGMA user_version").fetchone()[0], path)
-        return True
-    if application or db.execute("SELECT 1 FROM sqlite_master").fetchall():
-        raise StoreError(
-            f"{path} is a database of something else, and was left as it is. "
-            "Give the store a file of its own."
-        )
-    return False
+    return held[0] or 0, held[1]

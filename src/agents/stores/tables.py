@@ -1,39 +1,148 @@
-"""The blocking operations that a database must offer, and the rows that they exchange.
-
-Text is stored as UTF-8 bytes, because a database's own text type refuses some of what a user or
-a model can write: NUL, and half of a surrogate pair.
-"""
+"""The blocking operations that a database must offer, and the queries that all of them share."""
 
 from __future__ import annotations
 
 import json
-import zlib
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import asdict
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, Protocol, TypeAlias
+from typing import Any, TypeAlias
 
-from agents.exceptions import StoreError
-from agents.stores.summary import ConversationInfo, PendingApproval, Summary, searchable
+from agents.stores.rows import (
+    APPROVAL,
+    Row,
+    approval_from,
+    digest,
+    info_from,
+    microseconds,
+    records_from,
+    snapshot_from,
+    to_bytes,
+)
+from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Summary
 
-SCHEMA_VERSION = 1
-
-Row: TypeAlias = Sequence[Any]
 Leases: TypeAlias = Mapping[str, str]
 """The id of the conversation that each token is for."""
 
+_HAS_WRITER = """EXISTS (SELECT 1 FROM {p}claims
+    WHERE conversation_id = id AND expires_at > {clock})"""
+_INFO = f"""SELECT id, agent, status, title, record_count, {{created}}, {{updated}},
+    error_code, reason, has_open_calls, {_HAS_WRITER} FROM {{p}}conversations"""
+_WAITS = "SELECT requested_at, conversation_id, position, data FROM {p}waits WHERE kind = :kind"
+_PAGE = "LIMIT :limit OFFSET :offset"
 
-class Tables(Protocol):
-    """Each method is one transaction, and may be called from any thread."""
 
+class Tables(ABC):
+    """Each write is one transaction. Any thread may call any method.
+
+    In a query, `:name` is a value and `{name}` is what the databases spell differently.
+    """
+
+    def read(self, conversation_id: str, start: int, stop: int) -> list[str]:
+        rows = self._select(
+            """SELECT record_count, data, checksum FROM {p}conversations LEFT JOIN {p}records
+                ON conversation_id = id AND position >= :start AND position < :stop
+            WHERE id = :id ORDER BY position""",
+            id=conversation_id,
+            start=start,
+            stop=stop,
+        )
+        return records_from(rows, start, stop)
+
+    def read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]:
+        # With both bounds, PostgreSQL uses the index even for a log that is most of the table.
+        rows = self._select(
+            """SELECT -1, record_count, position, data, checksum
+            FROM {p}conversations LEFT JOIN {p}snapshots ON conversation_id = id WHERE id = :id
+            UNION ALL
+            SELECT position, NULL, NULL, data, checksum FROM {p}records WHERE conversation_id = :id
+                AND position >= coalesce(
+                    (SELECT position FROM {p}snapshots WHERE conversation_id = :id), 0)
+                AND position < (SELECT record_count FROM {p}conversations WHERE id = :id)
+            ORDER BY 1""",
+            id=conversation_id,
+        )
+        if not rows:
+            return None, []
+        (_, length, *saved), *after = rows
+        snapshot = snapshot_from(saved, length)
+        if saved[0] is not None and not snapshot:
+            return None, self.read(conversation_id, 0, length)
+        records = [(length, *row[3:]) for row in after] or [(length, None, None)]
+        return snapshot, records_from(records, snapshot.position if snapshot else 0, length)
+
+    def find_message(self, conversation_id: str, message_id: str) -> int | None:
+        rows = self._select(
+            "SELECT position FROM {p}messages WHERE conversation_id = :id AND digest = :digest",
+            id=conversation_id,
+            digest=digest(message_id),
+        )
+        return rows[0][0] if rows else None
+
+    def info(self, conversation_id: str) -> ConversationInfo | None:
+        rows = self._select(f"{_INFO} WHERE id = :id", id=conversation_id)
+        return info_from(rows[0]) if rows else None
+
+    def conversations(
+        self, status: str | None, search: str, in_doubt: bool, limit: int, offset: int
+    ) -> list[ConversationInfo]:
+        # Only the conditions that apply, so that the database picks the index for them.
+        conditions = ["{found} > 0"]
+        if in_doubt:
+            conditions.append(f"has_open_calls AND NOT {_HAS_WRITER}")
+        if status:
+            # Few are in doubt, so the expression keeps the database off the index of statuses.
+            conditions.append("status || '' = :status" if in_doubt else "status = :status")
+        rows = self._select(
+            f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY updated_at DESC, id DESC {_PAGE}",
+            status=status,
+            search=to_bytes(search),
+            limit=limit,
+            offset=offset,
+        )
+        return [info_from(row) for row in rows]
+
+    def approvals(
+        self, conversation_id: str | None, limit: int, offset: int
+    ) -> list[PendingApproval]:
+        if conversation_id is None:
+            # Each half has an index, and neither leads past a wait that has expired.
+            query = f"{_WAITS} AND expires_at IS NULL UNION ALL {_WAITS} AND expires_at > :now"
+        else:
+            query = f"{_WAITS} AND conversation_id = :id AND coalesce(expires_at > :now, TRUE)"
+        rows = self._select(
+            f"{query} ORDER BY 1, 2, 3 {_PAGE}",
+            kind=APPROVAL,
+            id=conversation_id,
+            now=microseconds(datetime.now(UTC)),
+            limit=limit,
+            offset=offset,
+        )
+        return [approval_from(json.loads(data)) for *_, data in rows]
+
+    def due(self, team: str, limit: int) -> list[str]:
+        rows = self._select(
+            f"""SELECT id FROM {{p}}conversations
+            WHERE team = :team AND due_at <= :now AND NOT has_open_calls AND NOT {_HAS_WRITER}
+            ORDER BY due_at, id LIMIT :limit""",
+            team=digest(team),
+            now=microseconds(datetime.now(UTC)),
+            limit=limit,
+        )
+        return [conversation_id for (conversation_id,) in rows]
+
+    @abstractmethod
     def acquire(self, conversation_id: str, token: str) -> bool:
         """Take the lease, unless another token has it and it has not run out."""
 
+    @abstractmethod
     def renew(self, leases: Leases) -> None:
         """Extend those of the leases that their tokens still have."""
 
+    @abstractmethod
     def release(self, leases: Leases) -> None: ...
 
+    @abstractmethod
     def append(
         self,
         conversation_id: str,
@@ -43,90 +152,33 @@ class Tables(Protocol):
         summary: Summary,
     ) -> None: ...
 
-    def read(self, conversation_id: str, start: int) -> list[Row]:
-        """The record count, data and checksum for each record, or one row with the count alone."""
+    @abstractmethod
+    def save_snapshot(
+        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
+    ) -> None: ...
 
-    def conversations(
-        self, status: str | None, search: bytes, limit: int, offset: int
-    ) -> list[Row]:
-        """The fields of `ConversationInfo`, with times in seconds since 1970."""
+    @abstractmethod
+    def post(self, conversation_id: str, letter_id: str, text: str) -> None: ...
 
-    def approvals(self) -> list[Row]:
-        """The `approvals` column, wherever it is not null."""
+    @abstractmethod
+    def retract(self, conversation_id: str, letter_id: str) -> bool: ...
 
+    @abstractmethod
+    def take_mail(self, conversation_id: str, token: str) -> list[str]: ...
+
+    @abstractmethod
+    def with_mail(self, conversation_ids: Sequence[str]) -> list[str]:
+        """Those of the conversations for which a letter waits."""
+
+    @abstractmethod
     def delete(self, conversation_id: str, token: str) -> None: ...
 
+    @abstractmethod
+    def check(self) -> None:
+        """Commit a write to disk."""
+
+    @abstractmethod
     def close(self) -> None: ...
 
-
-def check_version(version: int, where: str) -> None:
-    if version != SCHEMA_VERSION:
-        raise StoreError(
-            f"{where} has version {version} of the store's schema, and this release knows only "
-            f"version {SCHEMA_VERSION}. Upgrade handoff-agents."
-        )
-
-
-def to_bytes(text: str) -> bytes:
-    return text.encode(errors="surrogatepass")
-
-
-def to_text(data: bytes) -> str:
-    return data.decode(errors="surrogatepass")
-
-
-def summary_columns(conversation_id: str, summary: Summary) -> dict[str, Any]:
-    approvals = [asdict(approval) for approval in summary.approvals]
-    return {
-        "agent": to_bytes(summary.agent),
-        "status": summary.status,
-        "title": to_bytes(summary.title),
-        "searchable": to_bytes(searchable(conversation_id, summary.title)),
-        "approvals": json.dumps(approvals, default=datetime.isoformat) if approvals else None,
-    }
-
-
-def record_rows(position: int, records: Sequence[str]) -> list[tuple[int, bytes, int]]:
-    """The position, data and checksum of each record."""
-    numbered = enumerate(map(to_bytes, records), position)
-    return [(index, data, zlib.crc32(data, index)) for index, data in numbered]
-
-
-def records_from(rows: Sequence[Row], start: int) -> list[str]:
-    """Databases do not notice every kind of damage, so a `ValueError` reports what they miss."""
-    count = rows[0][0] if rows else 0
-    if start >= count:
-        return []
-    if len(rows) != count - start:
-        raise ValueError("records are missing")
-    for index, (_, data, checksum) in enumerate(rows, start):
-        if not isinstance(data, bytes) or zlib.crc32(data, index) != checksum:
-            raise ValueError(f"record {index} is not as it was written")
-    return [to_text(data) for _, data, _ in rows]
-
-
-def infos_from(rows: Iterable[Row]) -> list[ConversationInfo]:
-    return [
-        ConversationInfo(
-            id=conversation_id,
-            agent=to_text(agent),
-            status=status,
-            title=to_text(title),
-            record_count=count,
-            created_at=datetime.fromtimestamp(created, UTC),
-            updated_at=datetime.fromtimestamp(updated, UTC),
-        )
-        for conversation_id, agent, status, title, count, created, updated in rows
-    ]
-
-
-def approvals_from(rows: Iterable[Row]) -> list[PendingApproval]:
-    return [_approval(**fields) for (column,) in rows for fields in json.loads(column)]
-
-
-def _approval(requested_at: str, expires_at: str | None, **texts: str) -> PendingApproval:
-    return PendingApproval(
-        requested_at=datetime.fromisoformat(requested_at),
-        expires_at=datetime.fromisoformat(expires_at) if expires_at else None,
-        **texts,
-    )
+    @abstractmethod
+    def _select(self, query: str, **values: Any) -> list[Row]: ...

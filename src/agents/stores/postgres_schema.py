@@ -1,0 +1,197 @@
+"""The store's schema in PostgreSQL."""
+
+from __future__ import annotations
+
+import re
+from functools import cache, partial
+from typing import Any
+
+import psycopg
+
+from agents.exceptions import StoreError
+from agents.stores.migration import check_version, fill_version_2
+from agents.stores.rows import Row
+
+_SCHEMA_LOCK = int.from_bytes(b"HdAgents")
+_TABLES = ["agents_schema", "agents_conversations", "agents_records", "agents_claims"]
+_VERSION_1 = """
+    CREATE TABLE agents_schema (handoff_agents_version integer NOT NULL);
+    INSERT INTO agents_schema VALUES (1);
+    CREATE TABLE agents_conversations (
+        id text COLLATE "C" PRIMARY KEY,
+        agent bytea NOT NULL,
+        status text NOT NULL,
+        title bytea NOT NULL,
+        searchable bytea NOT NULL,
+        record_count bigint NOT NULL,
+        created_at timestamptz NOT NULL,
+        updated_at timestamptz NOT NULL,
+        approvals text,
+        last_append uuid NOT NULL
+    );
+    CREATE INDEX ON agents_conversations (updated_at, id);
+    CREATE INDEX ON agents_conversations (id) WHERE approvals IS NOT NULL;
+    CREATE TABLE agents_records (
+        conversation_id text COLLATE "C" REFERENCES agents_conversations ON DELETE CASCADE,
+        position bigint,
+        data bytea NOT NULL,
+        checksum bigint NOT NULL,
+        PRIMARY KEY (conversation_id, position)
+    );
+    CREATE TABLE agents_claims (
+        conversation_id text COLLATE "C" PRIMARY KEY,
+        token text NOT NULL,
+        expires_at timestamptz NOT NULL
+    );
+"""
+# Every write of version 1 names `token`, so a process of that release can make no more of them.
+# Each of those writes locks the claims first, and so does this, so the two cannot deadlock.
+_VERSION_2 = """
+    ALTER TABLE agents_claims RENAME COLUMN token TO holder;
+    ALTER TABLE agents_conversations RENAME COLUMN approvals TO waits_digest;
+    DROP INDEX IF EXISTS agents_conversations_id_idx;
+    ALTER TABLE agents_conversations
+        ADD error_code bytea,
+        ADD reason bytea,
+        ADD has_open_calls boolean NOT NULL DEFAULT false,
+        ADD team bytea,
+        ADD due_at bigint;
+    CREATE INDEX agents_conversations_by_status ON agents_conversations (status, updated_at, id);
+    CREATE INDEX agents_conversations_with_open_calls ON agents_conversations (updated_at, id)
+        WHERE has_open_calls;
+    CREATE INDEX agents_conversations_due ON agents_conversations (team, due_at, id)
+        WHERE due_at IS NOT NULL AND NOT has_open_calls;
+    CREATE TABLE agents_waits (
+        conversation_id text COLLATE "C",
+        position integer,
+        kind text NOT NULL,
+        requested_at bigint NOT NULL,
+        expires_at bigint,
+        data text NOT NULL,
+        PRIMARY KEY (conversation_id, position)
+    );
+    CREATE INDEX agents_waits_without_expiry
+        ON agents_waits (kind, requested_at, conversation_id, position) WHERE expires_at IS NULL;
+    CREATE INDEX agents_waits_by_expiry ON agents_waits (kind, expires_at)
+        WHERE expires_at IS NOT NULL;
+    CREATE TABLE agents_snapshots (
+        conversation_id text COLLATE "C" PRIMARY KEY,
+        position bigint NOT NULL,
+        checksum bigint NOT NULL,
+        data bytea NOT NULL
+    );
+    CREATE TABLE agents_messages (
+        conversation_id text COLLATE "C",
+        digest bytea,
+        position bigint NOT NULL,
+        PRIMARY KEY (conversation_id, digest)
+    );
+    CREATE TABLE agents_letters (
+        conversation_id text COLLATE "C",
+        digest bytea,
+        posted_at timestamptz NOT NULL,
+        posted_by text NOT NULL,
+        removed_by text NOT NULL,
+        data bytea NOT NULL,
+        PRIMARY KEY (conversation_id, digest)
+    );
+    CREATE INDEX agents_letters_by_removal ON agents_letters (conversation_id, removed_by);
+    UPDATE agents_schema SET handoff_agents_version = 2;
+"""
+# A function, because the server keeps its plans even where a pooler rules out prepared statements.
+# It gives the log's length before the append, or null if the claim is lost.
+_APPEND = """
+    CREATE FUNCTION agents_append(
+        _id text, _token text, _lease float8, _append uuid, _position bigint,
+        _data bytea[], _checksums bigint[], _waits json, _waits_digest text,
+        _agent bytea, _status text, _title bytea, _searchable bytea, _error_code bytea,
+        _reason bytea, _has_open_calls boolean, _team bytea, _due_at bigint
+    ) RETURNS bigint LANGUAGE plpgsql AS $$
+    DECLARE
+        held boolean;
+        before record;
+        length bigint := _position + coalesce(cardinality(_data), 0);
+    BEGIN
+        -- Locks the claim's row, so a takeover comes wholly before or wholly after the write.
+        UPDATE agents_claims SET expires_at = clock_timestamp() + make_interval(secs => _lease)
+        WHERE conversation_id = _id AND holder = _token;
+        held := FOUND;
+        SELECT record_count, waits_digest, last_append INTO before
+        FROM agents_conversations WHERE id = _id;
+        IF before.last_append = _append THEN
+            RETURN _position; -- The reply to the commit was lost, and this is the second try.
+        ELSIF NOT held THEN
+            RETURN NULL;
+        ELSIF coalesce(before.record_count, 0) <> _position OR length = 0 THEN
+            RETURN coalesce(before.record_count, 0);
+        END IF;
+        INSERT INTO agents_conversations
+        VALUES (_id, _agent, _status, _title, _searchable, length, now(), now(), _waits_digest,
+            _append, _error_code, _reason, _has_open_calls, _team, _due_at)
+        ON CONFLICT (id) DO UPDATE
+        SET agent = _agent, status = _status, title = _title, searchable = _searchable,
+            record_count = length, updated_at = now(), waits_digest = _waits_digest,
+            last_append = _append, error_code = _error_code, reason = _reason,
+            has_open_calls = _has_open_calls, team = _team, due_at = _due_at;
+        INSERT INTO agents_records
+        SELECT _id, _position + number - 1, data, checksum
+        FROM unnest(_data, _checksums) WITH ORDINALITY AS given (data, checksum, number);
+        IF before.waits_digest IS DISTINCT FROM _waits_digest THEN
+            DELETE FROM agents_waits WHERE conversation_id = _id;
+            INSERT INTO agents_waits
+            SELECT _id, (wait->>0)::integer, wait->>1, (wait->>2)::bigint, (wait->>3)::bigint,
+                wait->>4
+            FROM json_array_elements(_waits) AS wait;
+        END IF;
+        RETURN _position;
+    END $$
+"""
+
+
+@cache
+def in_dialect(query: str) -> str:
+    spelled = query.format(
+        p="agents_",
+        clock="statement_timestamp()",
+        created="date_part('epoch', created_at)",
+        updated="date_part('epoch', updated_at)",
+        found="position(:search IN searchable)",
+    )
+    return re.sub(r"(?<!:):(\w+)", r"%(\1)b", spelled)
+
+
+def prepare(connection: psycopg.Connection[Any], where: str) -> None:
+    """Make the tables in the current schema, or check and migrate the ones that are there."""
+    # A stricter default would hide the tables made by whoever had the lock before.
+    connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
+    with connection.transaction():
+        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_SCHEMA_LOCK])
+        version = _version(connection, where)
+        if version < 1:
+            connection.execute(_VERSION_1)
+        if version < 2:
+            connection.execute(_VERSION_2 + _APPEND)
+            fill_version_2(partial(_execute, connection))
+
+
+def _execute(connection: psycopg.Connection[Any], query: str, **values: Any) -> list[Row]:
+    cursor = connection.execute(in_dialect(query), values, binary=True)
+    return cursor.fetchall() if cursor.description else []
+
+
+def _version(connection: psycopg.Connection[Any], where: str) -> int:
+    columns = connection.execute(
+        """SELECT relname, attname FROM pg_class JOIN pg_attribute ON attrelid = oid
+        WHERE relname = ANY(%s) AND pg_table_is_visible(oid)""",
+        [_TABLES],
+    ).fetchall()
+    if not columns:
+        return 0
+    if ("agents_schema", "handoff_agents_version") not in columns:
+        raise StoreError(
+            f"{where} has a table {columns[0][0]} that belongs to something else, and was "
+            "left as it is. Give the store a database or a schema of its own."
+        )
+    [(version,)] = connection.execute("SELECT max(handoff_agents_version) FROM agents_schema")
+    check_version(version, where)
+    return int(version)
