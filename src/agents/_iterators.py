@@ -30,11 +30,11 @@ async def collected(value: Any) -> Any:
     return await reading.finish(reading.start(value))
 
 
-async def collected_in_thread(function: Callable[[], Any]) -> Any:
+async def collected_in_thread(function: Callable[[], Any], owner: object) -> Any:
     """The same for what a sync function returns. A cursor, for one, works only in its thread."""
     reading = _Reading()
     try:
-        value = await in_thread(lambda: reading.start(function()))
+        value = await in_thread(lambda: reading.start(function()), owner)
     finally:
         reading.is_abandoned = True  # After a timeout, that stops a generator at its next item.
     reading.is_abandoned = False

@@ -8,25 +8,79 @@ import os
 import threading
 import weakref
 from collections.abc import Callable, Coroutine
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache, partial
+from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
+
+from agents._util import logger
+from agents.exceptions import ToolError
 
 T = TypeVar("T")
 
-_MAX_TOOL_THREADS = 256
+_MAX_ABANDONED = 256
+_IDLE_SECONDS = 60
 _local = threading.local()
 
 
-async def in_thread(function: Callable[[], T]) -> T:
-    """As `asyncio.to_thread`, whose pool is so small that tools would queue, and time out."""
-    run = contextvars.copy_context().run
-    return await asyncio.wrap_future(_tool_threads(os.getpid()).submit(run, _call, function))
+async def in_thread(function: Callable[[], T], owner: object = None) -> T:
+    """As `asyncio.to_thread`, but it never waits for a thread, and an exit never waits for it.
+
+    Args:
+        owner: Whose calls these are. One whose calls hang is refused before it uses up the threads.
+    """
+    threads = _threads(os.getpid())
+    if len(threads.abandoned.get(id(owner), ())) >= _MAX_ABANDONED:
+        logger.error("%d calls to %r have hung, so it gets no more.", _MAX_ABANDONED, owner)
+        raise ToolError("Not run: too many earlier calls to this tool have not returned.")
+    future = threads.submit(partial(contextvars.copy_context().run, _call, function))
+    try:
+        return await asyncio.wrap_future(future)
+    finally:
+        if owner is not None and not future.done():
+            threads.abandon(future, id(owner))
+
+
+class _Threads:
+    def __init__(self) -> None:
+        self.abandoned: dict[int, set[Future[Any]]] = {}
+        self._jobs: SimpleQueue[tuple[Future[Any], Callable[[], Any]]] = SimpleQueue()
+        self._idle = threading.Semaphore(0)
+
+    def submit(self, job: Callable[[], T]) -> Future[T]:
+        if not self._idle.acquire(blocking=False):
+            threading.Thread(target=self._work, name="agents-tool", daemon=True).start()
+        future: Future[T] = Future()
+        self._jobs.put((future, job))
+        return future
+
+    def abandon(self, future: Future[Any], owner: int) -> None:
+        hung = self.abandoned.setdefault(owner, set())
+        hung.add(future)
+        future.add_done_callback(hung.discard)
+
+    def _work(self) -> None:
+        while True:
+            try:
+                self._perform(*self._jobs.get(timeout=_IDLE_SECONDS))
+            except Empty:
+                if self._idle.acquire(blocking=False):  # If not, a job is on its way.
+                    return
+
+    def _perform(self, future: Future[Any], job: Callable[[], Any]) -> None:
+        settle: Callable[[], object] = future.cancel
+        if future.set_running_or_notify_cancel():
+            try:
+                settle = partial(future.set_result, job())
+            except BaseException as error:
+                settle = partial(future.set_exception, error)
+        self._idle.release()  # First, so that the caller's next call finds this thread free.
+        settle()
 
 
 @cache
-def _tool_threads(pid: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_MAX_TOOL_THREADS, "agents-tool")
+def _threads(pid: int) -> _Threads:
+    return _Threads()
 
 
 def _call(function: Callable[[], T]) -> T:

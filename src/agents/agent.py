@@ -22,8 +22,10 @@ from agents.stream_events import AgentToolStreamEvent
 from agents.tool import FunctionTool, FunctionToolResult, Tool, ToolErrorFunction
 
 if TYPE_CHECKING:
-    from agents.agent_tool import AgentToolOptions
+    from agents.nesting.agent_tool import AgentToolOptions
+    from agents.items import FinishedCall
     from agents.mcp import MCPServer
+    from agents.messages import Item
     from agents.models.interface import Model
     from agents.result import RunResultBase
 
@@ -135,11 +137,8 @@ class Agent(Generic[TContext]):
     handoff_tags: list[str] = field(default_factory=list)
     """Words and phrases that mark such a request, for routing by keyword."""
 
-    _keeps_own_model: ClassVar[bool] = False
-    """For a remote agent or a pattern, whose "model" is no language model and cannot be swapped."""
-
-    _is_program: ClassVar[bool] = False
-    """For a pattern, whose "model" is fixed code. A run's settings are for the agents inside it."""
+    turns_taken_by: ClassVar[Literal["model", "code", "remote"]] = "model"
+    """A language model, a pattern's fixed code, or an agent on another server."""
 
     _rolls_back: ClassVar[bool] = False
     """For a transaction, whose call must be entered again if it is given up."""
@@ -183,7 +182,7 @@ class Agent(Generic[TContext]):
             custom_output_extractor: Makes the tool's result from the run's. Sync or async. By
                 default the result is the final output.
         """
-        from agents.agent_tool import agent_tool
+        from agents.nesting.agent_tool import agent_tool
 
         return agent_tool(self, tool_name, tool_description, custom_output_extractor, options)
 
@@ -209,6 +208,10 @@ class Agent(Generic[TContext]):
         self._check_list("tools")
         tools = [*self.tools, *await self.get_mcp_tools(run_context)]
         return await enabled(tools, run_context, self)
+
+    def _next_move(self, last: FinishedCall | None, way_back: str | None) -> Item:
+        """What code that takes the turns says or calls, given its last call and any return owed."""
+        raise NotImplementedError
 
     def _agents_inside(self) -> list[Agent[Any]]:
         """Those that a pattern runs."""

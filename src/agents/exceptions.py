@@ -25,12 +25,16 @@ __all__ = [
     "HandoffLoopError",
     "IncompleteReplyError",
     "InputGuardrailTripwireTriggered",
+    "InvalidEditError",
     "MaxTurnsExceeded",
+    "MessageIdReusedError",
     "ModelBehaviorError",
     "ModelRefusalError",
     "ModelTimeoutError",
     "NestingTooDeepError",
+    "NotInDoubtError",
     "OutputGuardrailTripwireTriggered",
+    "RunCancelledError",
     "StoreError",
     "ToolError",
     "ToolInputGuardrailTripwireTriggered",
@@ -44,6 +48,15 @@ __all__ = [
 
 class AgentsException(Exception):
     """The base of the SDK's errors."""
+
+    code: str = "internal_error"
+    """Names the kind of error, in every protocol and in a store."""
+
+    public_message: str = "Something failed. The server's log says why."
+    """Words that are safe for any caller, where the error's own may not be."""
+
+    is_retryable: bool = False
+    """Whether the same request may succeed later, with nothing changed."""
 
     run_data: RunErrorDetails | None = None
     """The work done so far, when this error ended a run. `run_data.to_state()` resumes it."""
@@ -64,9 +77,46 @@ class UserError(AgentsException):
 class ApprovalNotPendingError(UserError):
     """The call has been decided or withdrawn already, has expired, or never needed approval."""
 
+    code = "not_pending"
+    public_message = "That call does not await a decision."
+
+
+class InvalidEditError(UserError):
+    """An approver's arguments do not fit the tool."""
+
+    code = "invalid_arguments"
+
+    def __init__(self, message: str) -> None:
+        super().__init__(message)
+        self.public_message = message
+
+
+class MessageIdReusedError(UserError):
+    """A `message_id` came with another message than the first time."""
+
+    code = "message_id_reused"
+    public_message = "That message id was used for another message. Choose a new one."
+
+
+class NotInDoubtError(UserError):
+    """A call that was to be resolved is not in doubt."""
+
+    code = "not_in_doubt"
+    public_message = "Only a call that is in doubt can be resolved."
+
+
+class RunCancelledError(AgentsException):
+    """Someone cancelled the conversation's run. Its next message is taken as usual."""
+
+    code = "cancelled"
+    public_message = "The run was cancelled."
+
 
 class MaxTurnsExceeded(AgentsException):
     """The run made `max_turns` model calls without reaching a final output."""
+
+    code = "max_turns"
+    public_message = "The agents took too many turns over this."
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
@@ -75,6 +125,9 @@ class MaxTurnsExceeded(AgentsException):
 
 class BudgetExceededError(AgentsException):
     """A budget is spent. The run can be resumed with a larger one."""
+
+    code = "budget_exceeded"
+    public_message = "The budget has been spent."
 
     def __init__(
         self, budget: Budget, limit: Literal["usd", "tokens", "tool_calls"], spent: float
@@ -94,6 +147,9 @@ class NestingTooDeepError(AgentsException):
 
 class ModelBehaviorError(AgentsException):
     """The model, or its server, sent something that cannot be used."""
+
+    code = "model_failed"
+    public_message = "The model failed. The server's log says why."
 
     def __init__(self, message: str) -> None:
         super().__init__(message)
@@ -122,6 +178,9 @@ class HandoffLoopError(ModelBehaviorError):
 class ModelRefusalError(AgentsException):
     """The model declined to answer."""
 
+    code = "model_refused"
+    public_message = "The model declined to answer."
+
     def __init__(self, refusal: str) -> None:
         super().__init__(f"The model refused: {refusal}")
         self.refusal = refusal
@@ -129,6 +188,10 @@ class ModelRefusalError(AgentsException):
 
 class ModelTimeoutError(AgentsException):
     """One attempt at a model call took longer than `ModelSettings.timeout`."""
+
+    code = "model_timeout"
+    public_message = "The model took too long."
+    is_retryable = True
 
     def __init__(self, timeout_seconds: float) -> None:
         super().__init__(
@@ -168,6 +231,9 @@ class UnresolvedCall:
 class UnresolvedToolCallError(AgentsException):
     """Calls were in flight when a run stopped, so nobody knows whether they took effect."""
 
+    code = "calls_in_doubt"
+    public_message = "Tool calls were cut off, and may have taken effect. Someone must resolve them."
+
     def __init__(self, calls: Sequence[UnresolvedCall]) -> None:
         listed = ", ".join(f"{call.name} ({call.call_id})" for call in calls)
         super().__init__(
@@ -180,6 +246,9 @@ class UnresolvedToolCallError(AgentsException):
 class InputGuardrailTripwireTriggered(AgentsException):
     """An input guardrail blocked the run."""
 
+    code = "input_blocked"
+    public_message = "The message was blocked."
+
     def __init__(self, guardrail_result: InputGuardrailResult) -> None:
         super().__init__(f"Guardrail {guardrail_result.guardrail.get_name()} blocked the input.")
         self.guardrail_result = guardrail_result
@@ -188,6 +257,9 @@ class InputGuardrailTripwireTriggered(AgentsException):
 class OutputGuardrailTripwireTriggered(AgentsException):
     """An output guardrail blocked the final output."""
 
+    code = "output_blocked"
+    public_message = "The answer was blocked."
+
     def __init__(self, guardrail_result: OutputGuardrailResult) -> None:
         super().__init__(f"Guardrail {guardrail_result.guardrail.get_name()} blocked the output.")
         self.guardrail_result = guardrail_result
@@ -195,6 +267,9 @@ class OutputGuardrailTripwireTriggered(AgentsException):
 
 class ToolInputGuardrailTripwireTriggered(AgentsException):
     """A tool guardrail stopped the run before a call."""
+
+    code = "tool_blocked"
+    public_message = "A tool call was blocked."
 
     def __init__(
         self, guardrail: ToolInputGuardrail[Any], output: ToolGuardrailFunctionOutput
@@ -207,6 +282,9 @@ class ToolInputGuardrailTripwireTriggered(AgentsException):
 class ToolOutputGuardrailTripwireTriggered(AgentsException):
     """A tool guardrail stopped the run over a call's result."""
 
+    code = "tool_blocked"
+    public_message = "A tool ran, but its result was blocked."
+
     def __init__(
         self, guardrail: ToolOutputGuardrail[Any], output: ToolGuardrailFunctionOutput
     ) -> None:
@@ -218,9 +296,16 @@ class ToolOutputGuardrailTripwireTriggered(AgentsException):
 class StoreError(AgentsException):
     """Stored data could not be read or written. What was committed before is intact."""
 
+    code = "store_failed"
+    public_message = "The store failed. The server's log says why."
+    is_retryable = True
+
 
 class ConversationBusyError(StoreError):
     """Another writer holds the conversation, and the caller asked not to wait any longer."""
+
+    code = "busy"
+    public_message = "The conversation is busy. Try again shortly."
 
 
 class ClaimLostError(StoreError):

@@ -14,6 +14,7 @@ from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
+from typing import Protocol
 from agents.messages import (
     Item,
     Message,
@@ -117,7 +118,13 @@ class History:
         return (item for exchange in self.exchanges for item in exchange.items)
 
 
-def with_unique_id(call: ToolCall, taken: set[str]) -> ToolCall:
+class UsedIds(Protocol):
+    def add(self, call_id: str, /) -> None: ...
+    def __contains__(self, call_id: object, /) -> bool: ...
+    def __len__(self) -> int: ...
+
+
+def with_unique_id(call: ToolCall, taken: UsedIds) -> ToolCall:
     """The call, under a new id if it has none or repeats one. Adds the id to `taken`."""
     call_id, number = call.call_id, len(taken)
     while not call_id or call_id in taken:

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
+from agents._resolution import Resolve, arguments_json
 from agents._util import Json
 from agents.engine import decisions
 from agents.engine.log import Log
@@ -65,7 +66,7 @@ class RunState(Generic[TContext, TAgent]):
             arguments: Run it with these in place of the model's.
             by: Who decided, for the record.
         """
-        edited = decisions.arguments_json(arguments)
+        edited = arguments_json(arguments)
         self._decide(ApprovalDecided(_id(approval_item), True, by, None, edited, always_approve))
 
     def reject(
@@ -84,7 +85,7 @@ class RunState(Generic[TContext, TAgent]):
         """The calls that were cut off, and may or may not have taken effect."""
         return decisions.in_doubt(self._log.state)
 
-    def resolve(self, resolve: decisions.Resolve) -> None:
+    def resolve(self, resolve: Resolve) -> None:
         """Settle those: `"retry"`, `"skip"` or `CallResult(value)`, or a dict by call id."""
         with self._exclusively():
             self._log.add(decisions.resolutions(self._log.state, resolve))
@@ -143,7 +144,7 @@ class RunState(Generic[TContext, TAgent]):
         from agents.stored.run_state import read
 
         stored, roster = read(state_json), Roster(initial_agent, aliases)
-        roster.follow(stored.log.state.handoffs)
+        roster.follow(stored.log.state.arrivals.values())
         roster.agent(stored.log.state.agent)
         if context_override is None:
             context = stored.context(context_deserializer, strict_context)

@@ -16,7 +16,8 @@ from agents.engine.log import Log
 from agents.engine.records import Record
 from agents.exceptions import UserError
 from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
-from agents.stored.log import StoredLog, status_of
+from agents.stored.log import StoredLog
+from agents.stored.summary import status_of
 from agents.stores import Store
 from agents.usage import Usage
 
@@ -87,13 +88,15 @@ class Turn:
 
     start: datetime
     status: str
-    """`ok`, `blocked`, `paused`, `running` (or cut off), or `stopped` by the next message."""
+    """`ok`, `blocked`, `paused`, `running`, `failed`, `cancelled`, or `stopped` by the next message."""
 
     duration: float | None
     """Seconds, with any wait for an approval. None if it has not reached an end."""
 
     usage: Usage
     steps: list[Step]
+    reason: str | None = None
+    """Why it failed or was cancelled."""
 
     def walk(self) -> Iterator[tuple[int, Step]]:
         """Each step and its depth, with those inside a step straight after it."""
@@ -102,7 +105,7 @@ class Turn:
 
 async def timeline(store: Store, conversation_id: str) -> list[Turn]:
     """The conversation's turns, the oldest first. An unknown conversation has none."""
-    return turns_of(await StoredLog(store, conversation_id).read())
+    return turns_of(await StoredLog(store, conversation_id).read_whole())
 
 
 def turns_of(log: Log) -> list[Turn]:
@@ -122,6 +125,7 @@ def turns_of(log: Log) -> list[Turn]:
             run.duration,
             run.usage,
             run.steps,
+            run.details.get("reason"),
         )
         for run in runs
     ]
@@ -175,6 +179,12 @@ class _Fold:
             case r.Answered(text):
                 self._run.details["answer"] = text
                 _end(self._run, "ok", record.at)
+            case r.Stopped(status, _, reason):
+                self._run.details["reason"] = reason
+                _end(self._run, status, record.at)
+            case r.Resumed():
+                self._run.details.pop("reason", None)
+                self._run.status, self._run.duration = "running", None
             case r.Blocked():
                 self._run.details.pop("answer", None)
                 _end(self._run, "blocked", record.at)
@@ -263,8 +273,6 @@ class _Fold:
         _end(step, "ok", record.at)
 
     def _nest(self, record: r.Nested) -> None:
-        if record.step.startswith("note:"):  # A pattern's memo to itself, and no run.
-            return
         call, key = self._call(record.call_id, record.at), (record.call_id, record.step)
         if key not in self._inner:
             self._inner[key] = _Fold(call.steps, (*self._around, self._run, call))

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, Unpack, overload
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, Unpack, overload
 
 from typing_extensions import TypedDict
 
@@ -143,6 +143,8 @@ class FunctionTool:
 
     _validate: Callable[[str], object] | None = field(default=None, repr=False, compare=False)
     _agent: Agent[Any] | None = field(default=None, repr=False, compare=False)
+
+    _has_effects: ClassVar[bool] = True
 
     def __post_init__(self) -> None:
         self.name = legal_name(self.name)
@@ -312,7 +314,7 @@ def _tool_from(function: Callable[..., Any], options: Json, scope: Json | None) 
         positional, keywords = signature.bind(context, arguments or "{}")
         if is_async:
             return await collected(await function(*positional, **keywords))
-        return await collected_in_thread(partial(function, *positional, **keywords))
+        return await collected_in_thread(partial(function, *positional, **keywords), function)
 
     return DecoratedTool(
         name=name,

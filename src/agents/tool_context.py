@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
+from agents._util import resolved
+from agents.tool_output import to_plain
 from agents.items import as_input_items, as_openai_item
 from agents.messages import ToolCall
 from agents.run_context import RunContextWrapper, TContext
@@ -16,7 +19,7 @@ if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.engine.nest import Nest
     from agents.items import TResponseInputItem
-    from agents.nested_run import NestedRunOptions
+    from agents.nesting.nested_run import NestedRunOptions
     from agents.result import RunResultBase
     from agents.run_config import RunConfig
 
@@ -61,9 +64,21 @@ class ToolContext(RunContextWrapper[TContext]):
         that it had finished gives its result at once. They are matched up by `key`, which by
         default is the agent's name, and then by order.
         """
-        from agents.nested_run import run_nested
+        from agents.nesting.nested_run import run_nested
 
         return await run_nested(self, agent, input, key, options)
+
+    async def step(self, key: str, work: Callable[[], Any]) -> Any:
+        """Do something once in this call, and give what it returned, as plain JSON data.
+
+        If the tool is entered again after a pause or a crash, this gives the saved result.
+        """
+        from agents.nesting.journal import Journal
+
+        journal, key = Journal(self), f"step {key}"
+        if (saved := journal.recall(key)) is None:
+            await journal.note(key, saved := json.dumps(to_plain(await resolved(work()))))
+        return json.loads(saved)
 
     @property
     def tool_call(self) -> ResponseFunctionToolCall:

@@ -18,6 +18,7 @@ from a2a.client.errors import A2AClientError
 from a2a.utils.errors import A2AError, TaskNotFoundError
 from google.protobuf.json_format import ParseError
 
+from agents._failure import is_transient
 from agents._util import logger, uninterrupted
 from agents.a2a import parts
 from agents.exceptions import ModelBehaviorError
@@ -32,9 +33,6 @@ _POLL_FAILURES_BORNE = 3
 
 class RemoteAgentError(ModelBehaviorError):
     """A remote agent could not be reached, took too long, or failed at its task."""
-
-    _changed_nothing = False
-    """The message is known not to have arrived, so a Temporal worker may send it again."""
 
 
 @dataclass
@@ -123,9 +121,10 @@ class Peer:
             except (A2AError, ParseError, ValueError) as error:
                 self._card = None
                 failure = RemoteAgentError(self._explained(error))
-                failure._changed_nothing = not connection or (
+                has_not_arrived = not connection or (
                     _could_not_connect(error) and not connection.has_task
                 )
+                failure.is_retryable = has_not_arrived and is_transient(error)
                 raise failure from error
             finally:
                 if connection:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import KW_ONLY, dataclass, field
-from typing import Any, ClassVar, Self
+from typing import Any, ClassVar, Literal, Self
 from urllib.parse import urlsplit
 
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
@@ -33,7 +33,7 @@ class RemoteAgent(Agent[TContext]):
     timeout: float | None = 600
     """Seconds to wait for one answer, after which its task is cancelled."""
 
-    _keeps_own_model: ClassVar[bool] = True
+    turns_taken_by: ClassVar[Literal["model", "code", "remote"]] = "remote"
 
     def __post_init__(self) -> None:
         super().__post_init__()

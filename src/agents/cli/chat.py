@@ -20,7 +20,7 @@ from agents.cli.prompts import ask, choose, enable_line_editing
 from agents.cli.target import json_object, load
 from agents.cli.terminal import brief
 from agents.cli.trace import show_trace
-from agents.engine.decisions import Resolution
+from agents._resolution import Resolution
 from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.stores import PendingApproval

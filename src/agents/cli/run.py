@@ -16,7 +16,7 @@ from agents.cli.desk import open_desk
 from agents.cli.storage import require
 from agents.cli.target import load
 from agents.cli.unattended import see_through
-from agents.engine.decisions import Resolution, Resolve
+from agents._resolution import Resolution, Resolve
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.tool_output import CallResult

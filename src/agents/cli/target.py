@@ -14,7 +14,7 @@ from typing import Any
 from agents._util import resolved
 from agents.agent import Agent
 from agents.cli import references
-from agents.engine.roster import everyone_behind
+from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.graph.structure import TeamLike, listed
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig

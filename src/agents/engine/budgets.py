@@ -21,13 +21,14 @@ def check_before_model_call(run: Run) -> None:
             raise _blamed(BudgetExceededError(budget, "tokens", usage.total_tokens), state)
         if budget.usd is None:
             continue
+        earlier = 0 if budget.per == "run" else state.skipped.cost_usd or 0
         if unpriced := usage.unpriced_models:
             problem = UnenforceableBudget(
                 f"A budget in dollars cannot be kept: there is no price for {', '.join(unpriced)}, "
                 "or its server reports no tokens. Use set_price(), or a budget in tokens."
             )
             raise _blamed(problem, state)
-        if (spent := usage.cost_usd or 0) >= budget.usd:
+        if (spent := (usage.cost_usd or 0) + earlier) >= budget.usd:
             raise _blamed(BudgetExceededError(budget, "usd", spent), state)
 
 
@@ -40,8 +41,8 @@ def check_before_tool_call(run: Run) -> None:
 
 def stops(run: Run, error: Exception) -> bool:
     """Whether an error from a nested agent is over a budget that binds this run too."""
-    owner = getattr(error, "_budget_owner", None)
-    return any(id(state) == owner for _, state in _in_force(run))
+    is_budgets = isinstance(error, BudgetExceededError | UnenforceableBudget)
+    return is_budgets and any(error in state.budget_errors for _, state in _in_force(run))
 
 
 def _in_force(run: Run) -> Iterator[tuple[Budget, State]]:
@@ -55,6 +56,6 @@ def _in_force(run: Run) -> Iterator[tuple[Budget, State]]:
 
 
 def _blamed(error: Exception, state: State) -> Exception:
-    """Runs may share a `Budget`, so say whose is spent. An id, as the error may be pickled."""
-    vars(error)["_budget_owner"] = id(state)
+    """Runs may share a `Budget`, so note whose is spent."""
+    state.budget_errors.append(error)
     return error

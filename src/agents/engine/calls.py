@@ -28,6 +28,7 @@ from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
     AgentsException,
     OutputGuardrailTripwireTriggered,
+    StoreError,
     ToolError,
     ToolTimeoutError,
     UserError,
@@ -52,12 +53,13 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
 
 
 async def give_up(run: Run, because: str) -> list[Record]:
-    """Roll back the open turn's transactions, and give the results of its unfinished calls."""
-    refuse_doubt(run.state)
+    """Roll back the open turn's transactions, and give results to its calls, bar those in doubt."""
+    doubted = {(found.path[0][0] if found.path else found.call.id) for found in run.state.open_calls() if found.call.in_doubt}
     reports = {}
     for call in run.state.turn.unfinished() if run.state.turn else ():
-        await _roll_back_call(run, call, rollback := Rollback(because))
-        reports[call.id] = rollback.report()
+        if call.id not in doubted:
+            await _roll_back_call(run, call, rollback := Rollback(because))
+            reports[call.id] = rollback.report()
     return withdrawal(run.state, because, reports)
 
 
@@ -107,7 +109,11 @@ async def _run_call(run: Run, call: Call) -> None:
             span.span_data.call_id, span.span_data.description = call.id, tool.description
         if span.captures_content:
             span.span_data.input = call.arguments
-        finished = await _execute(run, call, tool, context)
+        nest = context._nest = Nest(run, call)
+        try:
+            finished = await _execute(run, call, tool, context, nest)
+        finally:
+            run.root.tools_at_work.discard(nest)
         if finished and finished.status != "ok" and not span.error:
             span.set_error(SpanError(message="The call failed.", data={"type": finished.status}))
         if finished and span.captures_content:
@@ -116,9 +122,9 @@ async def _run_call(run: Run, call: Call) -> None:
 
 
 async def _execute(
-    run: Run, call: Call, tool: FunctionTool, context: ToolContext[Any]
+    run: Run, call: Call, tool: FunctionTool, context: ToolContext[Any], nest: Nest
 ) -> CallFinished | None:
-    agent = run.agent
+    agent, decisions_before = run.agent, call.decisions_inside
     if not call.started:
         budgets.check_before_tool_call(run)
         if refusal := await check_tool_input(run, call, tool, context):
@@ -126,15 +132,18 @@ async def _execute(
             return refusal
         for hooks in filter(None, (run.hooks, agent.hooks)):
             await resolved(hooks.on_tool_start(context, agent, tool))
+    run.check_cancelled()
+    run.root.tools_at_work.add(nest)
+    if not call.started:
         await _announce(run, call, tool)
-    nest = context._nest = Nest(run, call)
     value, error = await _outcome(tool, context, nest)
     if nest.interruption:
         raise nest.interruption  # The nested runs are whole, and the call stays open for them.
     if nest.is_suspended:
-        await run.record(CallSuspended(call.id))
+        if call.decisions_inside == decisions_before:  # Or it may be able to go on already.
+            await run.record(CallSuspended(call.id))
         return None
-    if error and agent._is_program and (blocked := _block_behind(nest, error)):
+    if error and agent.turns_taken_by == "code" and (blocked := _block_behind(nest, error)):
         told = f"A guardrail blocked it.{already_done(call)}{await _rolled_back(nest, error)}"
         await run.record(CallFinished(call.id, "blocked", told), blocked)
         raise error
@@ -186,9 +195,10 @@ async def _rolled_back(nest: Nest, error: Exception | None) -> str:
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
-        await run.record(CallStarted(call.id, bool(tool.idempotent), run.agent._rolls_back))
-    except asyncio.CancelledError:
-        await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
+        await run.record(CallStarted(call.id, bool(tool.idempotent), run.agent._rolls_back, tool._has_effects))
+    except (asyncio.CancelledError, StoreError):
+        with suppress(StoreError):  # It is kept, and saved if the store comes back.
+            await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
         raise
 
 
@@ -279,7 +289,7 @@ async def _explained(
         raise UserError(f"Error running tool {tool.name}: {error}") from error
     if explain is not default_tool_error_function:
         return await resolved(explain(context, error))
-    if not isinstance(error, InvalidValue | ToolError):
+    if not isinstance(error, InvalidValue | ToolError | RunCancelledError):
         logger.error("Tool %s failed. The model is told only that.", tool.name, exc_info=error)
     return await run.worded("tool_exception", call, default, error)
 
@@ -289,9 +299,11 @@ def _explain_timeout(context: Any, error: Exception) -> str:
 
 
 def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinished:
-    # Code that stands in for a model needs the whole result, and has no context window.
-    limit = None if run.agent._keeps_own_model else run.config.max_tool_result_chars
-    return CallFinished.of(call.id, status, value, limit)
+    if run.agent.turns_taken_by == "model" or isinstance(value, str):
+        limit = run.config.max_tool_result_chars if run.agent.turns_taken_by == "model" else None
+        return CallFinished.of(call.id, status, value, limit)
+    # Code needs the whole result, and the same one after a pause.
+    return CallFinished(call.id, status, json.dumps(to_plain(value), ensure_ascii=False), True, value)
 
 
 def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:

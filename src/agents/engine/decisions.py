@@ -13,13 +13,16 @@ from typing import Any, Literal, TypeAlias, cast
 
 from agents._arguments import fault_in_edit
 from agents._util import MaybeAwaitable, resolved
+from agents.agent import Agent
 from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, CallStarted, Record, RetryAllowed
 from agents.engine.roster import Roster
 from agents.engine.state import State
-from agents.engine.turn import STAGED, Call
+from agents.engine.turn import Call
 from agents.exceptions import (
     ApprovalNotPendingError,
+    InvalidEditError,
+    NotInDoubtError,
     UnresolvedCall,
     UnresolvedToolCallError,
     UserError,
@@ -28,14 +31,10 @@ from agents.handoffs import handoffs_of
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
+from agents._resolution import Resolution, Resolve, Resolver
 
 _EXPIRED = "Not run: nobody approved this call in time."
 CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
-
-
-Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
-Resolve: TypeAlias = Resolution | Mapping[str, Resolution]
-Resolver: TypeAlias = Callable[[UnresolvedCall], MaybeAwaitable[Resolution | None]]
 
 
 def awaiting_approval(state: State) -> list[OpenCall]:
@@ -48,9 +47,12 @@ def has_expired(call: Call) -> bool:
 
 
 def decide(
-    state: State, roster: Roster, decision: ApprovalDecided, *, may_revise: bool = False
+    state: State, roster: Roster | None, decision: ApprovalDecided, *, may_revise: bool = False
 ) -> list[Record]:
-    """`may_revise` lets a decision replace an earlier one that has not been acted on."""
+    """`may_revise` lets a decision replace an earlier one that has not been acted on.
+
+    With no roster, edited arguments are checked only when the call runs.
+    """
     decision = _well_formed(decision)
     found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
     call = found.call if found else None
@@ -93,16 +95,6 @@ def _well_formed(decision: ApprovalDecided) -> ApprovalDecided:
 def repeated(decision: ApprovalDecided, call: Call) -> ApprovalDecided:
     """A standing decision, applied to another call."""
     return ApprovalDecided(call.id, decision.approved, decision.by, decision.message)
-
-
-def arguments_json(arguments: Mapping[str, Any] | str | None) -> str | None:
-    if arguments is None or isinstance(arguments, str):
-        return arguments
-    try:
-        by_name = dict(arguments)
-    except (TypeError, ValueError):
-        raise UserError(f"arguments is a dict by name, not {arguments!r:.100}.") from None
-    return json.dumps(to_plain(by_name), ensure_ascii=False)
 
 
 def expiries(state: State) -> list[Record]:
@@ -148,7 +140,7 @@ def resolutions(state: State, resolve: Resolve) -> list[Record]:
         answers = dict.fromkeys(doubted, resolve)
     for call_id in answers.keys() - doubted.keys():
         known = ", ".join(doubted) or "none"
-        raise UserError(f"Call {call_id!r} is not in doubt. Calls that are: {known}.")
+        raise NotInDoubtError(f"Call {call_id!r} is not in doubt. Calls that are: {known}.")
     return [doubted[id].addressed(_resolution(id, answer)) for id, answer in answers.items()]
 
 
@@ -162,13 +154,15 @@ def withdrawal(state: State, because: str, rolled_back: Mapping[str, str]) -> li
     """Results for the open turn's calls, when the run is left before they have their own.
 
     Args:
-        rolled_back: By call id, what came of rolling back the transactions in it.
+        rolled_back: By call id, what came of rolling back the transactions in it. Other calls
+            are left open.
     """
     turn = state.turn
     calls = [call for call in turn.unfinished() if call.role != "output"] if turn else []
     return [
-        CallFinished(call.id, "skipped", _why_dropped(call, because) + rolled_back.get(call.id, ""))
+        CallFinished(call.id, "skipped", _why_dropped(call, because) + rolled_back[call.id])
         for call in calls
+        if call.id in rolled_back
     ]
 
 
@@ -177,8 +171,7 @@ def already_done(call: Call) -> str:
     runs = [inner for inner in call.nested.values() if inner.progress]
     calls = [each for inner in runs for _, each in inner.run.calls]
     calls += [found.call for inner in runs for found in inner.open_calls()]
-    done = (c for c in calls if c.has_run and not (c.finished and c.finished.output == STAGED))
-    ran = sorted(each.name for each in done)  # They finish in no fixed order.
+    ran = sorted(call.name for call in calls if call.has_run)  # They finish in no fixed order.
     return f" Before that, the agent had called: {', '.join(ran)}." if ran else ""
 
 
@@ -205,12 +198,13 @@ def _resolution(call_id: str, answer: Resolution) -> Record:
     )
 
 
-def _check_arguments(roster: Roster, found: OpenCall, arguments: str) -> None:
-    agent, name = roster.agent_or_stand_in(found), found.call.name
+def _check_arguments(roster: Roster | None, found: OpenCall, arguments: str) -> None:
+    agent = roster.agent_or_stand_in(found) if roster else Agent(found.agent)
+    name = found.call.name
     tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.name == name]
     routes = [route for route in handoffs_of(agent) if route.tool_name == name]
     takers = [(tool._validate, tool.params_json_schema) for tool in tools]
     takers += [(route._validate, route.input_json_schema) for route in routes]
     validate, schema = takers[0] if takers else (None, {})
     if fault := fault_in_edit(validate, schema, arguments, [found.call.asked.arguments]):
-        raise UserError(f"Those arguments do not fit {name}: {fault}") from InvalidValue(fault)
+        raise InvalidEditError(f"Those arguments do not fit {name}: {fault}")

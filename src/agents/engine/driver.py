@@ -16,8 +16,9 @@ from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, input_trip, tripwire_again
 from agents.engine.handoff import hand_off, serve_queue
 from agents.engine.model_call import call_model, model_of
-from agents.engine.model_turn import ask_model
-from agents.engine.records import Blocked, Input, InputAccepted, Record, ServerHistory
+from agents.engine.model_turn import take_turn
+from agents.engine.fields import ServerHistory
+from agents.engine.records import Blocked, Input, InputAccepted, Record, Resumed
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.exceptions import UserError
@@ -44,8 +45,12 @@ class Opening:
         return cls(input if isinstance(input, str) else tuple(from_input(input)), agent, server)
 
 
-async def drive(run: Run, opening: Opening | None) -> None:
-    """Begin a run, or with no `opening` resume one, and go on until it ends or has to wait."""
+async def drive(run: Run, opening: Opening | None, resumed: Resumed | None = None) -> None:
+    """Begin a run, or with no `opening` resume one, and go on until it ends or has to wait.
+
+    Args:
+        resumed: To be recorded, if there is anything to resume.
+    """
     config = run.config
     with run_scope(
         workflow_name=config.workflow_name,
@@ -56,7 +61,7 @@ async def drive(run: Run, opening: Opening | None) -> None:
         include_content=config.trace_include_sensitive_data,
         resumes=None if opening else run.state.run.input.trace,
     ):
-        await (_begin(run, opening) if opening else _resume(run))
+        await (_begin(run, opening) if opening else _resume(run, resumed))
         try:
             await _loop(run)
         finally:
@@ -75,6 +80,7 @@ async def _loop(run: Run) -> None:
     state, activation = run.state, None
     with ExitStack() as agent_scope:
         while step := steps.next_step(state):
+            run.check_cancelled()
             if run.stop_after_turn and isinstance(step, steps.AskModel):
                 return
             if activation != state.activation:
@@ -93,7 +99,7 @@ async def _loop(run: Run) -> None:
 async def _perform(run: Run, step: steps.Step) -> None:
     match step:
         case steps.AskModel():
-            await ask_model(run)
+            await take_turn(run)
         case steps.RunCalls(calls):
             await run_calls(run, calls)
         case steps.HandOff(call):
@@ -127,6 +133,7 @@ async def _begin(run: Run, opening: Opening) -> None:
         opening.drops_unanswered,
         () if run.outer else run.config._safeguards(),
         trace=trace_link(),
+        team="" if run.outer else run.entry.name,
     )
     await run.write([*before, record, *after])
     take_up(run)
@@ -145,12 +152,15 @@ async def _check_beforehand(
     return [InputAccepted()] if guards else []
 
 
-async def _resume(run: Run) -> None:
+async def _resume(run: Run, resumed: Resumed | None) -> None:
     take_up(run)
     _refuse_weaker_config(run)
     decisions.refuse_doubt(run.state)
-    if settled := decisions.expiries(run.state):
-        await run.write(settled)
+    records = decisions.expiries(run.state)
+    if resumed and (records or steps.next_step(run.state) or run.state.run.stopped):
+        records.append(resumed)
+    if records:
+        await run.write(records)
 
 
 def _refuse_weaker_config(run: Run) -> None:

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agents.engine import records as r
+from agents.engine.fields import Entry
 from agents.engine.run_items import as_run_item
 from agents.messages import ToolCall
 from agents.models.interface import Restart
@@ -89,7 +90,7 @@ class Events:
                 if name := _NAMES.get(item.type):
                     self._put(RunItemStreamEvent(name, item), self._is_held(record, entry, turn))
 
-    def _is_held(self, record: r.Record, entry: r.Entry, turn: Turn | None) -> bool:
+    def _is_held(self, record: r.Record, entry: Entry, turn: Turn | None) -> bool:
         call_id = getattr(entry.item, "call_id", None)
         if not turn or not (call := turn.calls.get(call_id or "")):
             return self._holds_words
@@ -99,7 +100,7 @@ class Events:
             return isinstance(record, r.CallFinished) and turn.holds(call)
         return call.id in turn.reply.held
 
-    def _entries(self, record: r.Record, turn: Turn | None) -> Iterator[r.Entry]:
+    def _entries(self, record: r.Record, turn: Turn | None) -> Iterator[Entry]:
         match record:
             case r.ModelReplied() | r.Dequeued() if turn:
                 yield from (e for e in map(turn.entry, turn.reply.items) if not _is_output(turn, e))
@@ -130,6 +131,6 @@ def _states_output(turn: Turn) -> bool:
     return not turn.calls or any(call.role != "tool" for call in held)
 
 
-def _is_output(turn: Turn, entry: r.Entry) -> bool:
+def _is_output(turn: Turn, entry: Entry) -> bool:
     """A `final_output` call is announced as a message, once it has passed the guardrails."""
     return isinstance(entry.item, ToolCall) and turn.calls[entry.item.call_id].role == "output"

@@ -50,7 +50,7 @@ async def take_output(run: Run, call: Call | None) -> None:
 
 
 def _is_empty(run: Run, reply: ModelReplied) -> bool:
-    if run.agent._keeps_own_model or assistant_text(reply.items).strip():
+    if run.agent.turns_taken_by != "model" or assistant_text(reply.items).strip():
         return False
     return not any(map(_is_answer_without_text, reply.items))
 

@@ -12,17 +12,35 @@ class Log:
     def __init__(self, records: Iterable[Record] = ()) -> None:
         self.records: list[Record] = []
         self.state = State()
+        self.start = 0
+        """How many records came before these, if the state is from a snapshot."""
+
         self.message_ids: dict[str, int] = {}
         """The position of the `Input` that each came with."""
 
         self.add(records)
 
+    @classmethod
+    def from_snapshot(cls, state: State, start: int, opening: Input) -> Log:
+        log = cls()
+        log.state, log.start = state, start
+        state.start(opening)
+        log._keep(opening)
+        return log
+
+    @property
+    def length(self) -> int:
+        return self.start + len(self.records)
+
     def add(self, records: Iterable[Record]) -> None:
         for record in records:
             self.state.apply(record)
-            if isinstance(record, Input) and record.message_id is not None:
-                self.message_ids[record.message_id] = len(self.records)
-            self.records.append(record)
+            self._keep(record)
+
+    def _keep(self, record: Record) -> None:
+        if isinstance(record, Input) and record.message_id is not None:
+            self.message_ids[record.message_id] = self.length
+        self.records.append(record)
 
     async def write(self, records: Sequence[Record]) -> None:
         """`add`, for a run whose log lives only in memory."""

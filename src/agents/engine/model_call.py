@@ -43,8 +43,6 @@ async def call_model(
     may_show: asyncio.Event | None = None,
 ) -> ModelReply:
     """The reply, streamed to `events` if there are any, though not before `may_show` is set."""
-    if run.agent._is_program and model is run.agent.model:
-        return await (_stream(model, request, events, may_show) if events else model.reply(request))
     name, began = model.name, time.perf_counter()
     with ModelCallSpan(name, run.state.agent, request) as span:
         model = with_retries(model, request.settings)

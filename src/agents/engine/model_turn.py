@@ -1,4 +1,7 @@
-"""The step that asks the model. The input guardrails come first, or if they ask, beside it."""
+"""The step that asks whoever takes the turn.
+
+The input guardrails come first, or if they ask, beside it.
+"""
 
 from __future__ import annotations
 
@@ -6,6 +9,7 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from operator import is_
+from typing import Any
 
 from agents._util import cancel_and_wait, resolved
 from agents.engine import capabilities
@@ -17,6 +21,9 @@ from agents.engine.offer import Offer
 from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record
 from agents.engine.request import make_request
 from agents.engine.run import Run
+from agents.engine.run_items import finished_calls
+from agents.handoffs import way_back_among
+from agents.lifecycle import AgentHooks, RunHooks
 from agents.engine.summaries import shorten_history
 from agents.exceptions import (
     AgentsException,
@@ -34,7 +41,7 @@ from agents.models.interface import ModelReply
 _CUT = "Not run: your reply hit the token limit in the middle of this call. Try a shorter one."
 
 
-async def ask_model(run: Run) -> None:
+async def take_turn(run: Run) -> None:
     progress = run.state.run
     if progress.handed:
         await check_handed_input(run)
@@ -86,7 +93,7 @@ def _asking_has_effects(run: Run) -> bool:
     """It does if the provider keeps the conversation or runs tools, or the agent is remote."""
     agent = run.agent
     is_hosted = any(isinstance(tool, HostedTool) for tool in agent.tools)
-    return bool(run.state.run.input.server) or is_hosted or agent._keeps_own_model
+    return bool(run.state.run.input.server) or is_hosted or agent.turns_taken_by != "model"
 
 
 async def _accept(run: Run, guards: list[Guard]) -> None:
@@ -101,13 +108,37 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
             await resolved(run.hooks.on_agent_start(run.hook_context(), agent))
         if agent.hooks:
             await resolved(agent.hooks.on_start(run.hook_context(), agent))
-    await shorten_history(run, input_passed)
-    request = await make_request(run)
-    for hooks in run.llm_hooks:
-        items = as_input_items(request.history)
-        await resolved(hooks.on_llm_start(run.context, agent, request.instructions, items))
     if run.events:
         run.events.begin_reply()
+    return await (_ask_code(run) if agent.turns_taken_by == "code" else _ask_model(run, input_passed))
+
+
+async def _ask_code(run: Run) -> ModelReply:
+    """Code is sent no request, so nothing that watches or edits requests applies."""
+    state = run.state
+    if state.is_fresh:
+        await shorten_history(run, None, keeps_message=True)
+    calls = [] if state.is_fresh or not state.latest_turn else state.latest_turn.calls.values()
+    last = next(iter(finished_calls((state.agent, call) for call in calls)), None)
+    way_back = way_back_among((await run.offer(renew=True)).handoffs.values())
+    reply = ModelReply([run.agent._next_move(last, way_back.tool_name if way_back else None)])
+    if run.events:
+        run.events.restate(replayed(reply), is_new=True)
+    return reply
+
+
+def _llm_hooks(run: Run) -> list[RunHooks[Any] | AgentHooks[Any]]:
+    watchers = (run.hooks, run.agent.hooks) if run.agent.turns_taken_by != "code" else ()
+    return [hooks for hooks in watchers if hooks is not None]
+
+
+async def _ask_model(run: Run, input_passed: asyncio.Event | None) -> ModelReply:
+    agent = run.agent
+    await shorten_history(run, input_passed)
+    request = await make_request(run)
+    for hooks in _llm_hooks(run):
+        items = as_input_items(request.history)
+        await resolved(hooks.on_llm_start(run.context, agent, request.instructions, items))
     events = run.events if run.events and not capabilities.rewrites_replies(run) else None
     return await call_model(run, model_of(run), request, events, input_passed)
 
@@ -127,7 +158,7 @@ async def _take(run: Run, reply: ModelReply) -> None:
             run.events.restate(replayed(reply), is_new=capabilities.rewrites_replies(run))
     finally:
         await run.record(*records)
-    for hooks in reversed(run.llm_hooks):
+    for hooks in reversed(_llm_hooks(run)):
         await resolved(hooks.on_llm_end(run.context, agent, reply.to_response()))
     if isinstance(error, ModelRefusalError) and await handled(run, "model_refusal", error):
         return

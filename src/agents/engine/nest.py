@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agents._util import cancel_and_wait
 from agents.engine import budgets
 from agents.engine.records import Nested, Record
-from agents.exceptions import NestingTooDeepError, StoreError, UnresolvedToolCallError, UserError
+from agents.exceptions import NestingTooDeepError, RunCancelledError, StoreError, UnresolvedToolCallError, UserError
 from agents.models.ban import FailedTest
 
 if TYPE_CHECKING:
@@ -55,6 +55,10 @@ class Nest:
         self._tasks: list[asyncio.Task[Any]] = []
         self._is_closed = False
 
+    @property
+    def can_be_entered_again(self) -> bool:
+        return bool(self.call.started and self.call.started.repeatable)
+
     def step_for(self, name: str) -> str:
         """What a nested run is filed under: the same each time that the tool is entered."""
         self._uses[name] = self._uses.get(name, 0) + 1
@@ -76,14 +80,16 @@ class Nest:
         try:
             yield
         except Exception as error:
-            if isinstance(error, _FATAL) or budgets.stops(self.run, error):
+            # A tool that cannot be entered again is told of a cancel, and so has a result.
+            is_cancel = isinstance(error, RunCancelledError) and self.can_be_entered_again
+            if isinstance(error, _FATAL) or is_cancel or budgets.stops(self.run, error):
                 self.interruption = self.interruption or error
             raise
         finally:
             self._tasks.remove(task)
 
     def suspend(self) -> BaseException:
-        if not (self.call.started and self.call.started.repeatable):
+        if not self.can_be_entered_again:
             return UserError(
                 f"An agent inside tool {self.call.name} needs an approval. To pause, the tool must "
                 "be entered again afterwards, so mark it idempotent=True."

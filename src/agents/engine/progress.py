@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
@@ -49,6 +49,51 @@ class Handover:
     request: str
 
 
+@immutable
+class Arrival:
+    """The first handoff to an agent, by which it is known from its namesakes."""
+
+    source: str
+    tool_name: str
+    target: str
+    mark: str | None
+
+
+class CallIds:
+    """The ids that calls have had. A snapshot keeps only the latest, and how many there were."""
+
+    def __init__(self, latest: Iterable[str] = (), count: int = 0) -> None:
+        self.known = dict.fromkeys(latest)
+        self._forgotten = max(count - len(self.known), 0)
+
+    def add(self, call_id: str) -> None:
+        self.known[call_id] = None
+
+    def __contains__(self, call_id: object) -> bool:
+        return call_id in self.known
+
+    def __len__(self) -> int:
+        return self._forgotten + len(self.known)
+
+
+@immutable
+class Skipped:
+    """What a state that began at a snapshot has not got of the records before."""
+
+    title: str = ""
+    cost_usd: float | None = 0
+    """None if it was not worked out."""
+
+    has_unfiltered: bool = False
+    """A filter hid something, which a restart would bring back."""
+
+    has_unanswered: bool = False
+
+
+class NeedsWholeLog(Exception):
+    """A record depends on something that the snapshot left out."""
+
+
 @dataclass(slots=True, eq=False)
 class Progress:
     """What belongs to one run, where a conversation has many."""
@@ -72,6 +117,10 @@ class Progress:
 
     answers: list[r.Answered] = field(default_factory=list)
     outcome: r.Answered | r.Blocked | None = None
+    stopped: r.Stopped | None = None
+    recoveries: int = 0
+    """How often a host has taken the run up since it last got anywhere."""
+
     tool_users: set[str] = field(default_factory=set)
     idle_handoffs: list[tuple[str, str]] = field(default_factory=list)
     """Source and target of each handoff since anything was last done about the request."""

@@ -13,62 +13,16 @@ from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
 from agents._util import Json, immutable
+from agents.engine.fields import LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
 from agents.items import CallStatus
 from agents.messages import Content, Item, ToolCall
 from agents.tool_output import to_content
 from agents.usage import Usage
 
-_LIVE = {"exclude": True}
-"""Marks a Python object that is not stored, and so is None in a record that has been read back."""
-
-
-class _ByKind:
-    """Tells pydantic to read a union by its `kind`, without loading it for a run in memory."""
-
-    @staticmethod
-    def __get_pydantic_core_schema__(union: Any, handler: Any) -> Any:
-        from pydantic import Field
-
-        return handler.generate_schema(Annotated[union, Field(discriminator="kind")])
-
-
-class _ByTruth:
-    """Tells pydantic to read null as false: logs exist in which a program's None was stored."""
-
-    @staticmethod
-    def __get_pydantic_core_schema__(flag: Any, handler: Any) -> Any:
-        from pydantic import BeforeValidator
-
-        return handler.generate_schema(Annotated[flag, BeforeValidator(lambda v: v or False)])
-
-
-AnyItem: TypeAlias = Annotated[Item, _ByKind]
-Flag: TypeAlias = Annotated[bool, _ByTruth]
-
 
 @immutable
 class _Record:
     at: float = field(default_factory=time.time, compare=False, kw_only=True)
-
-
-@immutable
-class Entry:
-    """An item, and the agent whose turn it belongs to."""
-
-    agent: str
-    item: AnyItem
-    is_handoff: bool = False
-    target: str | None = None
-    finished: Any = field(default=None, compare=False, metadata=_LIVE)
-    """For a tool's result, the `CallFinished` that has its Python value."""
-
-
-@immutable
-class ServerHistory:
-    """The provider holds the history, and is sent only what is new."""
-
-    previous_response_id: str | None = None
-    conversation_id: str | None = None
 
 
 @immutable
@@ -95,7 +49,33 @@ class Input(_Record):
     trace: dict[str, str] | None = None
     """The trace that the run began in, if it was recorded, for it to continue on resuming."""
 
+    team: str = ""
+    """The name of the entry agent."""
+
     kind: Literal["input"] = "input"
+
+
+@immutable
+class Resumed(_Record):
+    """A stored run is being carried on."""
+
+    is_recovery: bool = False
+    """By a host, and not because anybody asked."""
+
+    kind: Literal["resumed"] = "resumed"
+
+
+@immutable
+class Stopped(_Record):
+    """A stored run has ended early. It stands so until it is resumed, or a message follows."""
+
+    status: Literal["failed", "cancelled"]
+    code: str
+    reason: str
+    retry_at: float | None = None
+    """When a host is to try again."""
+
+    kind: Literal["stopped"] = "stopped"
 
 
 @immutable
@@ -189,6 +169,9 @@ class CallStarted(_Record):
     rolls_back: bool = False
     """If the call is given up, its tool must be entered again to undo what it has done."""
 
+    has_effects: bool = True
+    """False for a stand-in, which only takes note of a call."""
+
     kind: Literal["call_started"] = "call_started"
 
 
@@ -198,6 +181,16 @@ class CallSuspended(_Record):
 
     call_id: str
     kind: Literal["call_suspended"] = "call_suspended"
+
+
+@immutable
+class Noted(_Record):
+    """A tool has saved a value, to have it again if it is entered again."""
+
+    call_id: str
+    key: str
+    value: str | None
+    kind: Literal["noted"] = "noted"
 
 
 @immutable
@@ -218,7 +211,7 @@ class CallFinished(_Record):
     """What the model is told."""
 
     is_json: bool = False
-    value: Any = field(default=None, compare=False, metadata=_LIVE)
+    value: Any = field(default=None, compare=False, metadata=LIVE)
     for_undo: str | None = None
     """As JSON, what the tool returned, before anything cut, changed or withheld it."""
 
@@ -237,18 +230,6 @@ class CallFinished(_Record):
             with suppress(ValueError):  # It was cut short, or had no JSON form.
                 return json.loads(self.output)
         return self.output
-
-
-@immutable
-class Filtered:
-    """What a handoff's filter made of the history."""
-
-    input: tuple[AnyItem, ...]
-    shown: tuple[Entry, ...]
-    """What the target sees after `input`."""
-
-    kept: tuple[Entry, ...]
-    """What results and sessions get of the handoff's own turn."""
 
 
 @immutable
@@ -304,7 +285,7 @@ class Answered(_Record):
     replaces_reply: bool = False
     """A handler or a capability gave the output, so the model's own is left out."""
 
-    value: Any = field(default=None, compare=False, metadata=_LIVE)
+    value: Any = field(default=None, compare=False, metadata=LIVE)
     kind: Literal["answered"] = "answered"
 
 
@@ -387,6 +368,8 @@ class Nested(_Record):
 
 Record: TypeAlias = Annotated[
     Input
+    | Resumed
+    | Stopped
     | InputAccepted
     | HandoffAccepted
     | ModelReplied
@@ -395,6 +378,7 @@ Record: TypeAlias = Annotated[
     | ApprovalDecided
     | CallStarted
     | CallSuspended
+    | Noted
     | RetryAllowed
     | CallFinished
     | HandedOff
@@ -409,7 +393,7 @@ Record: TypeAlias = Annotated[
     | RequestMade
     | Timed
     | Nested,
-    _ByKind,
+    ByKind,
 ]
 
 

@@ -30,7 +30,7 @@ async def make_request(run: Run) -> ModelRequest:
     _describe_agent(offer)
     as_history = History.continuing if server else History.of
     history = unedited = as_history(state.unsent) if server else state.view.history()
-    if run.config.call_model_input_filter and not agent._is_program:
+    if run.config.call_model_input_filter:
         instructions, items = await _filtered(run, instructions, history)
         history = as_history(items)
     request = ModelRequest(
@@ -49,7 +49,6 @@ async def make_request(run: Run) -> ModelRequest:
     request = await capabilities.on_request(run, request)
     if (
         run.keeps_details
-        and not agent._is_program
         and (made := _as_record(request, unedited)) != state.request
     ):
         run.note(made)

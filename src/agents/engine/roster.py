@@ -7,8 +7,9 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
+from agents._team import everyone_behind, name_in, reachable, traits_of
 from agents.agent import Agent
-from agents.engine.progress import Handover, OpenCall
+from agents.engine.progress import Arrival, OpenCall
 from agents.exceptions import UserError
 from agents.handoffs import Handoff, handoffs_of
 from agents.names import did_you_mean
@@ -72,23 +73,23 @@ class Roster:
         namesakes = self._named(target.name)
         return _mark(source, target, namesakes) if any(a is not target for a in namesakes) else ""
 
-    def follow(self, handovers: Iterable[Handover]) -> None:
+    def follow(self, arrivals: Iterable[Arrival]) -> None:
         """Give each key in a log that has been read the agent that it meant."""
-        for each in handovers:
-            key, mark = each.record.target, each.record.target_mark
+        for each in arrivals:
+            key, mark = each.target, each.mark
             if key in self._followed:
                 continue
             self._followed.add(key)
             namesakes = self._named(name_in(key))
             if not namesakes or (len(namesakes) == 1 and not mark and key == name_in(key)):
                 continue
-            source = self._agents.get(each.record.source) or self._sole(each.record.source)
+            source = self._agents.get(each.source) or self._sole(each.source)
             if key in self._aliases:
                 meant = [self._aliases[key]]
             elif mark:
                 meant = [a for a in namesakes if _mark(source, a, namesakes) == mark]
             else:
-                meant = [a for a in namesakes if each.call.name in _ways(source, a)]
+                meant = [a for a in namesakes if each.tool_name in _ways(source, a)]
             if len(meant) == 1 or mark is not None:  # Failing that, version 1 goes by order.
                 self._bind(key, meant[0] if len(meant) == 1 else None)
 
@@ -98,7 +99,7 @@ class Roster:
         if len(namesakes) != 1:
             return False
         own = set(map(id, namesakes[0].tools))
-        return agent is namesakes[0] or agent._is_program or any(id(t) in own for t in agent.tools)
+        return agent is namesakes[0] or agent.turns_taken_by == "code" or any(id(t) in own for t in agent.tools)
 
     def for_nested(self, agent: Agent[Any], stored_key: str | None) -> Roster:
         """The roster for a run inside a tool, which knows its agent whatever that is filed as."""
@@ -148,18 +149,6 @@ class Roster:
                 self._agents[key], self._keys[agent] = agent, key
 
 
-def name_in(key: str) -> str:
-    name, _, number = key.rpartition("#")
-    return name if name and number.isdigit() else key
-
-
-def traits_of(agent: Agent[Any]) -> str:
-    """A digest of what another process can see of an agent, besides its name."""
-    texts = [each for each in (agent.instructions, agent.model) if isinstance(each, str)]
-    seen = (agent.handoff_description, texts, [tool.name for tool in agent.tools])
-    return hashlib.sha256(ascii(seen).encode()).hexdigest()[:12]
-
-
 def _ways(source: Agent[Any] | None, target: Agent[Any]) -> list[str]:
     routes = handoffs_of(source) if source else []
     return sorted({route.tool_name for route in routes if route.agent is target})
@@ -172,25 +161,3 @@ def _mark(source: Agent[Any] | None, target: Agent[Any], namesakes: list[Agent[A
     return " ".join(ways if is_enough else [*ways, traits_of(target)])
 
 
-def reachable(*entries: Agent[Any]) -> list[Agent[Any]]:
-    """The entries and every agent behind their handoffs and tools, nearest first."""
-    found = list(dict.fromkeys(entries))
-    seen = set(found)
-    for agent in found:
-        targets = [entry.agent if isinstance(entry, Handoff) else entry for entry in agent.handoffs]
-        targets += [tool._agent for tool in agent.tools if isinstance(tool, FunctionTool)]
-        for target in targets:
-            if isinstance(target, Agent) and target not in seen:
-                seen.add(target)
-                found.append(target)
-    return found
-
-
-def everyone_behind(*entries: Agent[Any]) -> list[Agent[Any]]:
-    """As `reachable`, and through patterns too."""
-    found = reachable(*entries)
-    for agent in found:
-        if inside := agent._agents_inside():
-            seen = set(found)
-            found += [each for each in reachable(*inside) if each not in seen]
-    return found

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 from agents._util import logger, resolved
 from agents.engine.offer import Offer, make_offer
 from agents.engine.records import Record
+from agents.exceptions import RunCancelledError
 from agents.run_config import RunConfig, ToolErrorFormatterArgs
 from agents.run_context import AgentHookContext, RunContextWrapper
 
@@ -18,6 +19,7 @@ if TYPE_CHECKING:
     from agents.capability import Capability
     from agents.engine.events import Events
     from agents.engine.log import Log
+    from agents.engine.nest import Nest
     from agents.engine.roster import Roster
     from agents.engine.session import SessionKeeper
     from agents.engine.state import State
@@ -77,6 +79,12 @@ class Run:
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
     stop_after_turn: bool = False
+    is_cancelled: bool = False
+    """On the outermost run: nothing more is to begin, at any depth."""
+
+    tools_at_work: set[Nest] = field(default_factory=set)
+    """On the outermost run: the calls whose tools have begun, until their results are recorded."""
+
     output_has_passed: bool = False
     """A pattern has had its output checked already, before its call was recorded as finished."""
 
@@ -102,13 +110,13 @@ class Run:
 
     @property
     def capabilities(self) -> list[Capability[Any]]:
+        """The run's are for models, so code has them only through the agents that it runs."""
         agent = self.agent
-        return [*(() if agent._is_program else self.config.capabilities), *agent.capabilities]
+        return [*(() if agent.turns_taken_by == "code" else self.config.capabilities), *agent.capabilities]
 
-    @property
-    def llm_hooks(self) -> list[RunHooks[Any] | AgentHooks[Any]]:
-        agent = self.agent
-        return [] if agent._is_program else [h for h in (self.hooks, agent.hooks) if h]
+    def check_cancelled(self) -> None:
+        if self.root.is_cancelled and not self.is_undoing:
+            raise RunCancelledError("The run was cancelled.")
 
     def note(self, detail: Record) -> None:
         """Keep a record that nothing depends on, along with the next one that is written."""

@@ -10,10 +10,12 @@ from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from agents._util import Json, resolved, uninterrupted
-from agents.engine.records import Blocked, Entry, SessionSaved
-from agents.engine.roster import name_in
+from agents.engine.fields import Entry
+from agents.engine.records import Blocked, SessionSaved
+from agents._team import name_in
 from agents.engine.session_views import SessionViews
-from agents.engine.state import State, tool_use_in
+from agents.engine.state import State
+from agents.engine.view import tool_use_in
 from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.memory.window import whole_exchanges

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from agents.engine.roster import everyone_behind
+from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.model_settings import ModelSettings, has_extras
 from agents.models.adapter import as_native
@@ -18,7 +18,7 @@ if TYPE_CHECKING:
 
 
 def chosen_model(config: RunConfig, agent: Agent[Any]) -> str | Model | None:
-    return (None if agent._keeps_own_model else config.model) or agent.model
+    return (None if agent.turns_taken_by != "model" else config.model) or agent.model
 
 
 def provider_inside(run: Run, chosen: str | Model | None) -> ModelProvider | None:
@@ -28,7 +28,7 @@ def provider_inside(run: Run, chosen: str | Model | None) -> ModelProvider | Non
 
 def side_model(run: Run) -> tuple[str | Model | None, ModelSettings]:
     """The language model that writes the run's summaries and verdicts, and its settings."""
-    members = (each for each in everyone_behind(run.agent) if not each._keeps_own_model)
+    members = (each for each in everyone_behind(run.agent) if each.turns_taken_by == "model")
     agent = next(members, None)
     model = run.config.model or (agent.model if agent else None)
     if not writes_text(model):
@@ -56,7 +56,7 @@ def settings_of(run: Run, agent: Agent[Any]) -> ModelSettings:
         first = run
         while first.outer and first.outer.config.model_settings is shared:
             first = first.outer
-        team = (each for each in everyone_behind(first.entry) if not each._keeps_own_model)
+        team = (each for each in everyone_behind(first.entry) if each.turns_taken_by == "model")
         owner = chosen_model(first.config, next(team, agent))
         shared = _written_for(run, agent, shared, first.config, owner)
     return own.resolve(shared)

@@ -8,10 +8,11 @@ from dataclasses import replace
 
 from agents._util import Json
 from agents.engine import records as r
-from agents.engine.progress import Frame, Handover, Mark, OpenCall, Path, Progress, standing_key
-from agents.engine.records import Entry, Record, innermost
+from agents.engine.progress import Arrival, CallIds, Frame, Handover, Mark, NeedsWholeLog, OpenCall, Path, Progress, Skipped, standing_key
+from agents.engine.fields import Entry
+from agents.engine.records import Record, innermost
 from agents.engine.turn import Call, Turn
-from agents.engine.view import View, without_unanswered
+from agents.engine.view import View, tool_use_in, without_unanswered
 from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, note
 from agents.usage import Usage
 
@@ -34,13 +35,13 @@ class State:
 
         self.latest_turn: Turn | None = None
         self.view = View()
-        self._unfiltered: Mark | None = None
+        self.unfiltered: Mark | None = None
         """The moment before a filter first narrowed the view."""
 
         self.transcript: list[Entry] = []
         """Every accepted input and closed turn, whatever a filter or window hides."""
 
-        self._answered = 0
+        self.answered = 0
         """The transcript's length at the last answer."""
 
         self.unsent: list[Item] = []
@@ -49,15 +50,18 @@ class State:
         self.frames: list[Frame] = []
         self.queue: list[ToolCall] = []
         self.handoffs: list[Handover] = []
+        self.arrivals: dict[str, Arrival] = {}
+        self.skipped = Skipped()
         self.total_usage = Usage()
         self.total_tool_calls = 0
+        self.budget_errors: list[Exception] = []
         self.context: r.ContextSaved | None = None
         self.context_given: Json | None = None
         """The context's fields as the caller last gave them, before any tool changed them."""
 
         self.request: r.RequestMade | None = None
         self.session = r.SessionSaved(0)
-        self.call_ids: set[str] = outer.call_ids if outer else set()
+        self.call_ids: CallIds = outer.call_ids if outer else CallIds()
         self.standing: dict[tuple[str, str], r.ApprovalDecided] = outer.standing if outer else {}
         """Decisions that hold for all of an agent's calls to a tool."""
 
@@ -90,6 +94,11 @@ class State:
         match record:
             case r.Input():
                 self._begin(record)
+            case r.Resumed(is_recovery):
+                self.run.stopped = None
+                self.run.recoveries = self.run.recoveries + 1 if is_recovery else 0
+            case r.Stopped():
+                self.run.stopped = record
             case r.InputAccepted():
                 self.run.accepted = True
                 self.transcript += [Entry(self.agent, item) for item in self.run.input_items]
@@ -105,7 +114,8 @@ class State:
             case r.ModelUsed():
                 self._spend(record.usage)
             case r.Dequeued(call):
-                del self.queue[0]
+                del self.queue[:1]
+                self.run.outcome = None  # A reader who began at this run knew of no queue.
                 self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
                 self.unsent.append(call)
             case r.ApprovalRequested(call_id):
@@ -116,6 +126,8 @@ class State:
                 self._start_call(record)
             case r.CallSuspended(call_id):
                 self.call(call_id).is_suspended = True
+            case r.Noted(call_id, key, value):
+                self.call(call_id).notes[key] = value
             case r.RetryAllowed(call_id):
                 self.call(call_id).started = None
             case r.CallFinished():
@@ -144,6 +156,7 @@ class State:
                 self.inside(call_id, step).apply(inner)
                 if isinstance(innermost(inner), r.ApprovalDecided):
                     self.call(call_id).is_suspended = False
+                    self.call(call_id).decisions_inside += 1
 
     def _and_outer(self) -> Iterator[State]:
         """What a nested run spends and does counts for each run around it too."""
@@ -153,6 +166,7 @@ class State:
 
     def _spend(self, usage: Usage) -> None:
         for state in self._and_outer():
+            state.run.recoveries = 0
             state.run.usage.add(usage)
             state.total_usage.add(usage)
 
@@ -162,24 +176,53 @@ class State:
             state.run.tool_calls += 1
             state.total_tool_calls += 1
 
-    def _begin(self, record: r.Input) -> None:
-        self._abandon_turn()
+    def needs_whole_log(self, restarts: bool, drops_unanswered: bool) -> bool:
+        """Whether a run that began in this way would need what the snapshot has left out."""
+        skipped = self.skipped
+        return (restarts and skipped.has_unfiltered) or (drops_unanswered and skipped.has_unanswered)
+
+    def leave_run(self) -> None:
+        """The latest run will never go on, as another message has come."""
         if self.progress:
+            self._abandon_turn()
             self._drop_drafts()
-        if self.progress and self.run.is_unchecked:
-            self._withdraw_input()
+            if self.run.is_unchecked:
+                self._withdraw_input()
+
+    def _begin(self, record: r.Input) -> None:
+        if self.needs_whole_log(record.restarts, record.drops_unanswered):
+            raise NeedsWholeLog
+        self.leave_run()
         if self.progress and self.run.accepted and not isinstance(self.run.outcome, r.Answered):
             self._drop_queues()
         if record.restarts:
             self._restart()
         if record.drops_unanswered:
             self._drop_unanswered()
+        self._move_marks_up()
+        self.start(record)
+
+    def start(self, record: r.Input) -> None:
+        """Begin a run, for which the way is clear. A snapshot is of the moment before this."""
         self._activate(record.agent)
         self.progress = Progress(record, self._mark(), tuple(self.frames), len(self.handoffs))
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)
         self.unsent = list(items)
-        self.call_ids.update(item.call_id for item in items if isinstance(item, ToolCall))
+        for call in (item for item in items if isinstance(item, ToolCall)):
+            self.call_ids.add(call.call_id)
+
+    def _move_marks_up(self) -> None:
+        """An agent who would get the present view back need not remember an older one."""
+        lineage, now = self.view.lineage, self._mark()
+        self.frames = [
+            replace(frame, caller=replace(now, agent=frame.caller.agent))
+            if frame.caller.view.lineage is lineage
+            else frame
+            for frame in self.frames
+        ]
+        if self.unfiltered and self.unfiltered.view.lineage is lineage:
+            self.unfiltered = None
 
     def _drop_queues(self) -> None:
         """What was queued for a message that has been overtaken may no longer be wanted."""
@@ -190,28 +233,28 @@ class State:
 
     def _restart(self) -> None:
         self._drop_queues()
-        if self._unfiltered and self._unfiltered.view.lineage is not self.view.lineage:
-            self.view = self._view_since(self._unfiltered)
-        self._unfiltered = None
+        if self.unfiltered and self.unfiltered.view.lineage is not self.view.lineage:
+            self.view = self.view_since(self.unfiltered)
+        self.unfiltered = None
 
     def _drop_unanswered(self) -> None:
         """From the present view, and from each that a return or a restart would bring back."""
-        unanswered = self.transcript[self._answered :]
+        unanswered = self.transcript[self.answered :]
         # If dropping was tried already and did not help, no result is above suspicion.
         is_retry = self.progress and self.run.input.drops_unanswered and not self.run.replies
         latest = self.latest_turn.calls.keys() if self.latest_turn else set()
-        taken = set() if is_retry else self.call_ids - latest
+        taken = set() if is_retry else self.call_ids.known.keys() - latest
 
         def cleaned(view: View) -> View:
             return View(without_unanswered(view.items, unanswered, taken), lineage=view.lineage)
 
         def moved_up(mark: Mark) -> Mark:
-            view = cleaned(self._view_since(mark))
+            view = cleaned(self.view_since(mark))
             return Mark(mark.agent, view, len(view.items), len(self.transcript))
 
         self.view = cleaned(self.view)
         self.frames = [replace(frame, caller=moved_up(frame.caller)) for frame in self.frames]
-        self._unfiltered = self._unfiltered and moved_up(self._unfiltered)
+        self.unfiltered = self.unfiltered and moved_up(self.unfiltered)
 
     def _block(self, record: r.Blocked) -> None:
         turn = self.turn
@@ -234,18 +277,18 @@ class State:
             start = run.before.transcript_length
             end = start + len(run.input_items)
             answers, rest = (
-                self.transcript[end : self._answered],
-                self.transcript[max(end, self._answered) :],
+                self.transcript[end : self.answered],
+                self.transcript[max(end, self.answered) :],
             )
             self.transcript[start:] = [*answers, *tool_use_in(rest)]
-            self._answered = min(self._answered, start + len(answers))
+            self.answered = min(self.answered, start + len(answers))
         run.accepted = False
         self.frames, self.queue = list(run.frames_before), []
         since = run.handoffs_before
         self.handoffs[since:] = [replace(each, request="") for each in self.handoffs[since:]]
-        if self._unfiltered and self._unfiltered.transcript_length > run.before.transcript_length:
-            self._unfiltered = None
-        self.agent, self.view = run.before.agent, self._view_since(run.before)
+        if self.unfiltered and self.unfiltered.transcript_length > run.before.transcript_length:
+            self.unfiltered = None
+        self.agent, self.view = run.before.agent, self.view_since(run.before)
 
     def _continue(self, reminder: str | None) -> None:
         if turn := self.turn:
@@ -256,7 +299,8 @@ class State:
 
     def _open(self, reply: r.ModelReplied) -> None:
         self.turn = self.latest_turn = Turn(reply)
-        self.call_ids.update(self.turn.calls)
+        for call_id in self.turn.calls:
+            self.call_ids.add(call_id)
         if self.turn.calls:
             self.run.tool_users.add(reply.agent)
 
@@ -287,6 +331,9 @@ class State:
         said = [item for item in self.run.input_items if isinstance(item, Message)]
         request = next((item.text for item in reversed(said) if item.role == "user"), "")
         self.handoffs.append(Handover(record, self.call(record.call_id), self.turn.reply, request))
+        way = self.call(record.call_id).name
+        arrival = Arrival(record.source, way, record.target, record.target_mark)
+        self.arrivals.setdefault(record.target, arrival)
         self._close_turn(
             self.turn.entries(record), record.filtered.kept if record.filtered else None
         )
@@ -305,7 +352,7 @@ class State:
             self._note_progress()
         self.run.handed = record
         if record.filtered:
-            self._unfiltered = self._unfiltered or self._mark()
+            self.unfiltered = self.unfiltered or self._mark()
             self.view = View(record.filtered.input, record.filtered.shown)
 
     def _answer(self, record: r.Answered) -> None:
@@ -316,7 +363,9 @@ class State:
             self._say(Message("assistant", record.message, origin=ENGINE))
         self._drop_drafts()
         self.run.answers.append(record)
-        self._answered = len(self.transcript)
+        self.answered = len(self.transcript)
+        if self.skipped.has_unanswered:
+            self.skipped = replace(self.skipped, has_unanswered=False)
         if self.next_in_queue and not record.replaces_reply:
             self._go_back(len(self.frames) - 1)
             self._note_progress()
@@ -332,7 +381,7 @@ class State:
         frame = self.frames[depth]
         del self.frames[depth:]
         if self.view.lineage is not frame.caller.view.lineage:
-            self.view = self._view_since(frame.caller)
+            self.view = self.view_since(frame.caller)
         self.queue = list(frame.queued)
         self._activate(frame.caller.agent)
 
@@ -346,7 +395,7 @@ class State:
     def _mark(self) -> Mark:
         return Mark(self.agent, self.view, len(self.view.items), len(self.transcript))
 
-    def _view_since(self, mark: Mark) -> View:
+    def view_since(self, mark: Mark) -> View:
         """What was in view at the mark, and everything that has happened since."""
         since = [entry.item for entry in self.transcript[mark.transcript_length :]]
         return View(mark.view.items[: mark.view_length] + since, lineage=mark.view.lineage)
@@ -374,9 +423,3 @@ class State:
     def _say(self, message: Message) -> None:
         self._close([Entry(self.agent, message)])
         self.unsent.append(message)
-
-
-def tool_use_in(entries: list[Entry]) -> list[Entry]:
-    """The tool calls and their results, without the words and handoffs between them."""
-    calls = {e.item.call_id for e in entries if isinstance(e.item, ToolCall) and not e.is_handoff}
-    return [entry for entry in entries if getattr(entry.item, "call_id", None) in calls]

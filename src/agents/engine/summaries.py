@@ -28,9 +28,9 @@ from agents.model_settings import ModelSettings
 from agents.models.interface import Model, ModelRequest
 
 
-async def shorten_history(run: Run, input_passed: asyncio.Event | None) -> None:
+async def shorten_history(run: Run, input_passed: asyncio.Event | None, *, keeps_message: bool = False) -> None:
     policy, state = run.config.history_policy, run.state
-    if not policy or state.run.input.server or (run.agent._is_program and not state.is_fresh):
+    if not policy or state.run.input.server:
         return
     if not writes_text(run.config.model or run.agent.model):
         return  # It has no context to overflow. The agent that it hands to will see to it.
@@ -38,7 +38,7 @@ async def shorten_history(run: Run, input_passed: asyncio.Event | None) -> None:
     if (shorter := await policy.shorten(history, partial(summarise, run))) is None:
         return
     items, latest = list(shorter), state.view.items[-1:]
-    if run.agent._is_program and items and all(map(is_from_user, [items[-1], *latest])):
+    if keeps_message and items and all(map(is_from_user, [items[-1], *latest])):
         items[-1:] = latest  # Its code needs the whole message, and its members cut their own.
     if input_passed:
         await input_passed.wait()  # Or blocked input could come back as part of the new view.

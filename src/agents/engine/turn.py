@@ -6,22 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
-from agents.engine.records import (
-    ApprovalDecided,
-    ApprovalRequested,
-    CallFinished,
-    CallStarted,
-    Entry,
-    HandedOff,
-    ModelReplied,
-)
+from agents.engine.fields import Entry
+from agents.engine.records import ApprovalDecided, ApprovalRequested, CallFinished, CallStarted, HandedOff, ModelReplied
 from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult, result_of
 
 if TYPE_CHECKING:
     from agents.engine.state import State
 
 WITHHELD = "The tool ran, but its result was withheld."
-STAGED = "Staged. It has not run, and will only if a reviewer approves it once you have finished."
 
 
 @dataclass(slots=True, eq=False)
@@ -35,7 +27,9 @@ class Call:
     started: CallStarted | None = None
     finished: CallFinished | None = None
     nested: dict[str, State] = field(default_factory=dict)
+    notes: dict[str, str | None] = field(default_factory=dict)
     is_suspended: bool = False
+    decisions_inside: int = 0
 
     @property
     def id(self) -> str:
@@ -62,7 +56,8 @@ class Call:
     @property
     def has_run(self) -> bool:
         """Its tool was entered with arguments that it took, so it may have had an effect."""
-        return bool(self.started) and not (self.finished and self.finished.status == "invalid")
+        is_invalid = self.finished and self.finished.status == "invalid"
+        return bool(self.started and self.started.has_effects and not is_invalid)
 
     @property
     def in_doubt(self) -> bool:

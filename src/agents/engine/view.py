@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
-from agents.engine.records import Entry
+from agents.engine.fields import Entry
 from agents.history import History
 from agents.messages import DROPPED, Item, Message, ToolCall, ToolResult, is_note, note
 
@@ -30,6 +30,8 @@ class View:
         self._history = History()
         # Kept apart, so that a log that is read back is repaired just as it was when live.
         self._additions = [list(self.items)]
+        self.ends = [len(self.items)]
+        """Where each addition ended."""
 
     def add_input(self, items: Iterable[Item]) -> None:
         self._extend(list(items))
@@ -57,6 +59,7 @@ class View:
     def _extend(self, items: list[Item]) -> None:
         self.items += items
         self._additions.append(items)
+        self.ends.append(len(self.items))
 
 
 def without_unanswered(
@@ -104,3 +107,9 @@ def _gist(item: Item) -> tuple[str | None, str]:
     if isinstance(item, Message):
         return item.role, item.text
     return item.id, item.kind
+
+
+def tool_use_in(entries: list[Entry]) -> list[Entry]:
+    """The tool calls and their results, without the words and handoffs between them."""
+    calls = {e.item.call_id for e in entries if isinstance(e.item, ToolCall) and not e.is_handoff}
+    return [entry for entry in entries if getattr(entry.item, "call_id", None) in calls]

@@ -80,7 +80,7 @@ def _undescribed(graph: Graph) -> Iterator[Finding]:
     bare = {agent: Handoff.default_tool_description(Agent(agent.name)) for agent in graph.agents}
     choosers: defaultdict[Member, dict[str, None]] = defaultdict(dict)
     entries = {graph.entry, *(inner for agent in graph.agents for inner in agent._agents_inside())}
-    for source in (agent for agent in graph.agents if not agent._is_program):
+    for source in (agent for agent in graph.agents if agent.turns_taken_by != "code"):
         for edge in graph.open_edges(source):
             # A way back to an entry agent is the usual exit, and needs no description.
             is_way_back = edge.is_handoff and (edge.target is source or edge.target in entries)

@@ -7,7 +7,7 @@ from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
 from agents.agent import Agent
-from agents.engine.roster import everyone_behind, reachable
+from agents._team import everyone_behind, reachable
 from agents.exceptions import UserError
 from agents.handoffs import Handoff, handoff
 from agents.tool import FunctionTool

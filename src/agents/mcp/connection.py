@@ -26,9 +26,6 @@ _GOODBYE_SECONDS = 5
 class MCPConnectionError(UserError):
     """An MCP server could not be reached, went away, or did not answer in time."""
 
-    _changed_nothing = False
-    """It came of listing an agent's tools, so a Temporal worker may try again."""
-
     def __init__(self, problem: str, advice: str = "", *, may_have_run: bool = False) -> None:
         super().__init__(f"{problem} {advice}".rstrip())
         self.problem = problem

@@ -9,6 +9,7 @@ from typing import Any
 
 from mcp.types import Tool as MCPTool
 
+from agents._failure import is_transient
 from agents._util import cancel_and_wait, logger
 from agents.agent import Agent
 from agents.exceptions import UserError
@@ -49,7 +50,7 @@ async def list_all(
     errors = [each.error for each in listings if each.error]
     if errors and len(errors) == len(listings) and not (agent.tools or agent.handoffs):
         if isinstance(errors[0], MCPConnectionError):
-            errors[0]._changed_nothing = True
+            errors[0].is_retryable = is_transient(errors[0])  # Listing changes nothing.
         raise errors[0]
     for each in listings:
         if each.error:

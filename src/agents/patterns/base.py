@@ -1,7 +1,8 @@
-"""A pattern is an agent whose model calls one idempotent tool, and says what that returned."""
+"""A pattern is an agent whose code calls one idempotent tool, and says what that returned."""
 
 from __future__ import annotations
 
+import json
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -10,11 +11,14 @@ from typing import Any, Self
 from agents.agent import Agent
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.names import snake_name
-from agents.patterns.errors import raise_again
-from agents.patterns.journal import GivenUp
-from agents.patterns.programs import Conductor, Program, as_result
+from agents.patterns.errors import PatternError, raise_again
+from agents.nesting.journal import GivenUp
+from agents.nesting.programs import Program
+from agents.agent_output import output_schema_of
+from agents.items import FinishedCall
+from agents.messages import Item, Message, ToolCall
 from agents.patterns.steps import Step, Steps, check_step, name_of
-from agents.patterns.values import typed
+from agents.patterns.values import as_json, as_output, typed
 from agents.run_context import TContext
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
@@ -27,7 +31,7 @@ class Pattern(Program[TContext]):
         super().__post_init__()
         unused = {
             "instructions": self.instructions,
-            "model": self.model and not isinstance(self.model, Conductor),
+            "model": self.model,
             "tools": [tool for tool in self.tools if not isinstance(tool, _OwnTool)],
             "mcp_servers": self.mcp_servers,
             "handoffs": self.handoffs,
@@ -46,7 +50,7 @@ class Pattern(Program[TContext]):
             idempotent=True,
             failure_error_function=raise_again,
         )
-        self.tools, self.model, self.output_mode = [tool], Conductor(tool.name), "native"
+        self.tools, self.output_mode = [tool], "native"
 
     def clone(self, **changes: Any) -> Self:
         """A copy with some fields changed. Its output type follows its new steps."""
@@ -103,7 +107,20 @@ class Pattern(Program[TContext]):
                 raise ModelBehaviorError(str(error)) from error
             raise
         await self._check_output(steps, value)
-        return as_result(value, self.output_type)
+        text = as_output(value, self.output_type)
+        return {"output": json.loads(text) if output_schema_of(self.output_type) else text}
+
+    def _next_move(self, last: FinishedCall | None, way_back: str | None) -> Item:
+        if last is None:
+            return ToolCall("", self.tools[0].name, "{}")
+        if last.status != "ok":
+            what = "output could not be handed back" if last.name == way_back else "pattern gave no output"
+            raise PatternError(f"The {what}. {last.output!s:.200}")
+        output = last.output["output"]
+        is_text = isinstance(output, str)
+        if way_back:
+            return ToolCall("", way_back, as_json({"result": output} if is_text else output))
+        return Message("assistant", output if is_text else as_json(output))
 
     async def _check_output(self, steps: Steps, value: Any) -> None:
         if steps.journal.rollback:

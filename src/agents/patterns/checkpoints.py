@@ -26,7 +26,7 @@ class _Checkpoint(Capability[Any]):
 
     def _holds(self, turn: TurnContext[Any]) -> bool:
         own = [call for call in turn.calls if is_named(call.agent, turn.agent.name)]
-        return not turn.agent._keeps_own_model and self._is_due(own)
+        return turn.agent.turns_taken_by == "model" and self._is_due(own)
 
     async def on_request(self, turn: TurnContext[Any], request: ModelRequest) -> ModelRequest:
         # The tools and instructions stay as they are, so that the provider's prompt cache holds.

@@ -7,7 +7,7 @@ from typing import Any
 
 from agents.agent import Agent
 from agents.capability import tools_brought_by
-from agents.engine.roster import everyone_behind, name_in
+from agents._team import everyone_behind, name_in
 from agents.patterns.base import Pattern
 from agents.tool import FunctionTool
 

@@ -9,7 +9,7 @@ from typing import Any
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.patterns.base import Pattern
-from agents.patterns.journal import traits_of
+from agents._team import traits_of
 from agents.patterns.steps import Step, Steps, name_of, output_type_of
 from agents.run_context import TContext
 

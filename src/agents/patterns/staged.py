@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any
+from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
 
@@ -16,13 +16,14 @@ from agents.messages import arguments_value
 from agents.patterns.base import Pattern, check_names_differ, giving
 from agents.patterns.errors import PatternError
 from agents.patterns.inventory import is_named, tools_behind
-from agents.patterns.journal import STAGED
 from agents.patterns.steps import ResultsOnly, Step, Steps
 from agents.patterns.values import as_json, as_text, labelled, typed
 from agents.run_context import TContext
 from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_context import ToolContext
+
+_STAGED = "Staged. It has not run, and will only if a reviewer approves it once you have finished."
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,8 @@ class Review(BaseModel):
 
 class StandIn(FunctionTool):
     """Looks like an action to the model, and only checks its arguments."""
+
+    _has_effects: ClassVar[bool] = False
 
 
 @dataclass(eq=False, repr=False)
@@ -182,7 +185,7 @@ def _stand_in(action: FunctionTool) -> StandIn:
             action._validate(arguments)
         if not isinstance(arguments_value(arguments), dict):
             raise InvalidValue("They must be a JSON object")
-        return STAGED
+        return _STAGED
 
     return StandIn(
         action.name,

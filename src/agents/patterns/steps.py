@@ -23,16 +23,17 @@ from agents.messages import (
     Message,
     ToolCall,
     ToolResult,
+    arguments_value,
     from_input,
     is_from_user,
     note,
     text_of,
 )
 from agents.models.interface import ModelRequest
-from agents.nested_run import NestedRunOptions, run_nested
+from agents.nesting.nested_run import NestedRunOptions, run_nested
 from agents.patterns.errors import PatternError, StepRejected, raise_again
-from agents.patterns.journal import Journal
-from agents.patterns.programs import OneCall, Program, holds_output
+from agents.nesting.journal import Journal
+from agents.nesting.programs import OneCall
 from agents.patterns.values import as_json, as_text, return_type, typed
 from agents.result import RunResultBase
 from agents.run_config import as_run_config
@@ -174,25 +175,25 @@ class Steps:
             watch.check()
         parts = [*map(meets, self._config.capabilities)] if meets else []
         caller = self._caller(ToolCall("", tool.name, arguments), tool, parts)
-        return _call_of(await self.run(key, caller, tool.name), tool)
+        return self._call_in(key, await self.run(key, caller, tool.name), tool)
 
     async def undo(self, call_id: str, tool: FunctionTool, arguments: str) -> FinishedCall:
         """Make a call that neither the failure nor a spent budget may stop."""
         caller = self._caller(ToolCall(call_id, tool.name, arguments), tool, [])
         others = [each for each in self._config.capabilities if not isinstance(each, Watch)]
-        return _call_of(await self._run(call_id, caller, tool.name, others, is_undoing=True), tool)
+        result = await self._run(call_id, caller, tool.name, others, is_undoing=True)
+        return self._call_in(call_id, result, tool)
 
     def _caller(
         self, call: ToolCall, tool: FunctionTool, capabilities: Sequence[Capability[Any]]
     ) -> Agent[Any]:
-        return Program(self._owner, tools=[tool], model=OneCall(call), capabilities=[*capabilities])
+        return OneCall(self._owner, tools=[tool], capabilities=[*capabilities], call=call)
 
-
-def _call_of(result: RunResultBase, tool: FunctionTool) -> FinishedCall:
-    made = result.calls[-1] if result.calls else None
-    if not made or (made.status != "ok" and result.final_output != OneCall.LAST_WORDS):
-        raise PatternError(f"A capability stopped step {tool.name}. {result.final_output}")
-    return made
+    def _call_in(self, key: str, result: RunResultBase, tool: FunctionTool) -> FinishedCall:
+        made = result.calls[-1] if result.calls else None
+        if not made or (made.status != "ok" and self.journal.was_stopped(key)):
+            raise PatternError(f"A capability stopped step {tool.name}. {result.final_output}")
+        return made
 
 
 class ResultsOnly(Capability[Any]):
@@ -229,7 +230,7 @@ def _without_calls_to(name: str, items: Sequence[Item]) -> list[Item]:
     for item in items:
         if not (isinstance(item, ToolCall | ToolResult) and item.call_id in own):
             kept.append(item)
-        elif isinstance(item, ToolResult) and not holds_output(told := text_of(item.output)):
+        elif isinstance(item, ToolResult) and not isinstance(arguments_value(told := text_of(item.output)), dict):
             # It says what an unfinished attempt did, which members would otherwise do again.
             kept.append(note(f"The work on that request was not finished. {told}"))
     return kept

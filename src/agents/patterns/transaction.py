@@ -13,7 +13,7 @@ from agents.items import FinishedCall
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, TransactionFailed
 from agents.patterns.inventory import is_named, tools_behind
-from agents.patterns.journal import GivenUp, Suspended
+from agents.nesting.journal import GivenUp, Suspended
 from agents.patterns.staged import StandIn
 from agents.patterns.steps import Step, Steps, Watch, called, output_type_of
 from agents.patterns.values import as_json

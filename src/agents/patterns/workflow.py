@@ -166,7 +166,7 @@ class Workflow(Pattern[TContext]):
             return await steps.apply(name, name, node, state)
         prompt = await resolved(node.prompt(state)) if node.prompt else state
         # A model would go on after a rejection. A pattern has its own way with one.
-        is_watched = name in self.on_rejected and not node.agent._keeps_own_model
+        is_watched = name in self.on_rejected and node.agent.turns_taken_by == "model"
         watches = [Watch(stop_if_rejected)] if is_watched else []
         result = await steps.run(name, node.agent, as_text(prompt), watches)
         return {node.into: result.final_output}

@@ -13,7 +13,7 @@ from starlette.responses import Response
 
 from agents._util import Json
 from agents.conversation import Conversation, TurnOptions
-from agents.engine.decisions import Resolution
+from agents._resolution import Resolution
 from agents.engine.state import State
 from agents.exceptions import UserError
 from agents.server import shapes, views

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agents.engine.records import Entry
+from agents.engine.fields import Entry
 from agents.engine.run_items import as_entry
 from agents.engine.state import State
 from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of

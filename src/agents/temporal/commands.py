@@ -8,7 +8,7 @@ from typing import Any, assert_never
 
 from agents._util import Json
 from agents.conversation import Conversation
-from agents.engine.decisions import Resolver
+from agents._resolution import Resolver
 from agents.exceptions import ApprovalNotPendingError
 from agents.result import RunResult
 from agents.temporal.protocol import APPROVALS, RESULT, Command, TemporalResult, resolve_from

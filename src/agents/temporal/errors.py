@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 import agents.exceptions as exceptions
+from agents._failure import Failure
 from agents._unicode import encodable
 from agents._util import Json
 from agents.agent import Agent
@@ -54,19 +55,6 @@ class WorkerError(AgentsException):
         return ": ".join(self.args)
 
 
-def is_transient(error: Exception) -> bool:
-    if isinstance(error, StoreError | ModelTimeoutError):
-        return True
-    # By name: importing openai here would block the loop for long enough to miss heartbeats.
-    from_provider = any(cls.__name__ == "APIError" for cls in type(error).__mro__)
-    # Set by agents.a2a and agents.mcp, which may not be installed.
-    changed_nothing = getattr(error, "_changed_nothing", False)
-    # Otherwise its cause does not matter: a tool's failure is on record, and a retry would hide it.
-    if isinstance(error, AgentsException) and not (from_provider or changed_nothing):
-        return False
-    return bool(default_advice(ModelRetryAdviceRequest(error, 1, False), False).suggested)
-
-
 def fault_of(error: Exception) -> Fault:
     ours = (cls for cls in type(error).__mro__[:-1] if cls.__module__ == exceptions.__name__)
     kind = next(ours, AgentsException)
@@ -81,7 +69,7 @@ def fault_of(error: Exception) -> Fault:
         # A lone surrogate would fail Temporal's encoding, which it takes for a reason to retry.
         "message": encodable(str(error)[:_MAX_MESSAGE_CHARS]),
         "fields": fields,
-        "transient": is_transient(error),
+        "transient": Failure.of(error).is_retryable,
     }
 
 

@@ -15,7 +15,7 @@ from temporalio.worker import Worker
 
 from agents._util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.conversation import Conversation
-from agents.engine.decisions import Resolver
+from agents._resolution import Resolver
 from agents.exceptions import StoreError, UserError
 from agents.models.failures import normalized
 from agents.stores import MemoryStore

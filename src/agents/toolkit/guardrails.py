@@ -24,7 +24,7 @@ from agents.exceptions import UserError
 from agents.models.ban import FailedTest
 from agents.models.interface import Model, ModelRequest
 from agents.models.provider import default_provider
-from agents.run import Runner
+from agents.nesting.side_run import run_beside
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
 from agents.schema import explained, unfenced
@@ -161,54 +161,18 @@ def judge(
         content = _json({"content": list(map(to_plain, values))})
         if len(content) > max_chars:
             return f"It is too long to be judged: over {max_chars:,} characters."
-        own, guarded = RunContextWrapper(context.context), guarded_run()
-        config = (
-            _config_within(guarded, run_config or RunConfig(), model) if guarded else run_config
-        )
         try:
             async with asyncio.timeout(timeout):
-                result = await Runner.run(
-                    agent, content, context=own, max_turns=2, run_config=config
-                )
+                result = await run_beside(agent, content, context.context, run_config, max_turns=2)
         except (UserError, FailedTest):  # The program's own mistake, such as a missing key.
             raise
         except Exception as error:
             logger.warning("Guardrail %s gave no verdict, so it blocks.", name, exc_info=True)
             return f"The judge gave no verdict ({type(error).__name__})."
-        finally:
-            if guarded and own.usage.requests:
-                await charge(guarded, own.usage)
         verdict: _Verdict = result.final_output
         return None if verdict.passes else verdict.reason or "It breaks the policy."
 
     return Check(name, fault_in)
-
-
-def _config_within(guarded: Run, own: RunConfig, model: str | Model | None) -> RunConfig:
-    """The judge goes where the run's text goes anyway, and is shown no more than its model is."""
-    outer = guarded.config
-    if own.model_provider is default_provider:
-        own = replace(own, model_provider=outer.model_provider)
-        if not (model or own.model):
-            chosen, settings = side_model(guarded)
-            own = replace(own, model=chosen, model_settings=settings.resolve(own.model_settings))
-    shows_content = own.trace_include_sensitive_data
-    return replace(
-        own,
-        capabilities=[*own.capabilities, _AsSideRequest(guarded)],
-        tracing_disabled=own.tracing_disabled or outer.tracing_disabled,
-        trace_include_sensitive_data=outer.trace_include_sensitive_data
-        if shows_content is None
-        else shows_content,
-    )
-
-
-class _AsSideRequest(Capability[Any]):
-    def __init__(self, guarded: Run) -> None:
-        self._guarded = guarded
-
-    async def on_request(self, turn: TurnContext[Any], request: ModelRequest) -> ModelRequest:
-        return await as_side_request(self._guarded, request)
 
 
 def _of_each(name: str, fault_in: Callable[[Any], MaybeAwaitable[str | None]]) -> Check:

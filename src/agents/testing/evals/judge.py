@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from agents.agent import Agent
-from agents.engine.roster import everyone_behind
+from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.run import Runner
 from agents.run_config import RunConfig
@@ -87,7 +87,7 @@ def _config(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
     models = (
         agent.model
         for agent in everyone_behind(result.last_agent)
-        if not agent._keeps_own_model and getattr(agent.model, "name", None) != "local-triage"
+        if agent.turns_taken_by == "model" and getattr(agent.model, "name", None) != "local-triage"
     )
     model = given.model or next(models, None)
     return replace(config, model=model, model_provider=given.model_provider)

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from agents._rows import listed
 from agents.agent import Agent
 from agents.capability import tools_brought_by
-from agents.engine.roster import everyone_behind
+from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
 from agents.names import did_you_mean, snake_name
@@ -100,7 +100,7 @@ def _unknown(forbidden: Collection[str], others: Collection[str], names: list[st
 
 def _has_undeclared_tools(agent: Agent[Any]) -> bool:
     picks_target = any(route.agent is None for route in handoffs_of(agent))
-    return bool(agent.mcp_servers) or agent._is_program or picks_target
+    return bool(agent.mcp_servers) or agent.turns_taken_by == "code" or picks_target
 
 
 def _declared(team: list[Agent[Any]], config: RunConfig) -> list[str]:

@@ -108,7 +108,7 @@ def _prepared(
         roster = nest.run.roster.for_nested(
             agent, state.run.input.agent if state.progress else None
         )
-        roster.follow(state.handoffs)
+        roster.follow(state.arrivals.values())
     else:
         roster, log = Roster(agent), Log()
         state, write = log.state, log.write

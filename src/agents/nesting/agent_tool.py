@@ -13,7 +13,7 @@ from agents.agent_output import PayloadSchema
 from agents.exceptions import UserError
 from agents.items import FinishedCall, ItemHelpers, TResponseInputItem
 from agents.names import snake_name
-from agents.nested_run import NestedRunOptions, run_nested
+from agents.nesting.nested_run import NestedRunOptions, run_nested
 from agents.result import RunResultBase
 from agents.run import check_options
 from agents.tool import FunctionTool, IsEnabled, NeedsApproval, ToolErrorFunction

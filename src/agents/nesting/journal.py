@@ -1,4 +1,4 @@
-"""What patterns need that `ToolContext.run` does not give. It reads the engine's state."""
+"""What a tool can know of its earlier entries and of the runs that it has made."""
 
 from __future__ import annotations
 
@@ -13,11 +13,9 @@ from agents.engine.guardrails import output_trip
 from agents.engine.nest import GivenUp as GivenUp
 from agents.engine.nest import Rollback
 from agents.engine.nest import Suspended as Suspended
-from agents.engine.records import Answered, CallFinished, Input, InputAccepted
-from agents.engine.roster import traits_of as traits_of
+from agents.engine.records import Answered, CallFinished, Noted
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
-from agents.engine.turn import STAGED as STAGED
 from agents.engine.turn import Call
 from agents.exceptions import UserError
 from agents.items import FinishedCall
@@ -28,7 +26,7 @@ from agents.tool_context import ToolContext
 class Journal:
     def __init__(self, call: ToolContext[Any]) -> None:
         if call._nest is None:
-            raise UserError("Run a pattern with Runner or a Conversation, like any agent.")
+            raise UserError("This works only inside a run. Use Runner or a Conversation.")
         self._nest = nest = call._nest
         self.hooks, self.max_turns = nest.run.hooks, nest.run.max_turns
         self.rollback = nest.rollback
@@ -59,14 +57,17 @@ class Journal:
 
     def recall(self, key: str) -> str | None:
         """What was noted under this key on an earlier entry."""
-        state = self._begun(f"note:{key}")
-        outcome = state.run.outcome if state else None
-        return outcome.text if isinstance(outcome, Answered) else None
+        return self._nest.call.notes.get(key)
 
-    async def note(self, key: str, decision: str) -> None:
-        """Keep a decision that a later entry must not make differently."""
-        opening = Input("", self._nest.run.state.agent, key)
-        await self._nest.writer(f"note:{key}")([opening, InputAccepted(), Answered(decision)])
+    async def note(self, key: str, value: str) -> None:
+        """Keep something that a later entry must not work out differently."""
+        await self._nest.run.write([Noted(self._nest.call.id, key, value)])
+
+    def was_stopped(self, key: str) -> bool:
+        """Whether a capability or a handler gave the output of the latest run of this key."""
+        runs = [run for step, run in self._nest.runs.items() if step.rpartition("/")[0] == key]
+        outcome = runs[-1].state.run.outcome
+        return isinstance(outcome, Answered) and outcome.replaces_reply
 
     def pass_over(self, key: str) -> None:
         """Leave out the next run of this key, so that those after it keep their numbers."""
