@@ -10,6 +10,7 @@ pytest_plugins = ["tests.support.wire", "tests.support.stores"]
 # Marker: the variable that turns its tests on, and says where its server is.
 SERVERS = {
     "llamacpp": "TEST_LLAMACPP_URL",
+    "pgbouncer": "TEST_PGBOUNCER_URL",
     "postgres": "TEST_POSTGRES_URL",
     "temporal": "TEST_TEMPORAL_ADDRESS",
     "browser": "TEST_BROWSER",

@@ -3,22 +3,17 @@
 import asyncio
 import gc
 import os
-import shutil
 import signal
 import threading
 import time
-from datetime import UTC, datetime
-from pathlib import Path
 
 import pytest
 
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
-from agents.stores import PendingApproval
 from agents.stores.summary import Snapshot
 from tests.stores.helpers import IDLE, add, connected, eventually, output_of, program, sql
 from tests.support.stores import open_store
 
-FIXTURES = Path(__file__).parents[1] / "fixtures" / "stores"
 HOLD_THEN_APPEND = """
     async def main():
         async with open_store(location, lease=0.5).claim("a") as claim:
@@ -281,22 +276,6 @@ async def test_someone_elses_tables_are_left_alone(location):
         with pytest.raises(StoreError, match="something else"):
             await add(store, "a", "0")
     assert sql(location, "SELECT * FROM {p}records") == [("mine",)]
-
-
-async def test_version_1_opens(location):
-    if location.startswith("postgres"):
-        sql(location, (FIXTURES / "postgres-v1.sql").read_text())
-    else:
-        shutil.copy(FIXTURES / "sqlite-v1.db", location)
-    asked = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
-    async with open_store(location) as store:
-        [info] = await store.conversations(status="paused", search="CAFÉ")
-        assert (info.id, info.agent, info.title) == ("customer-7", "Billing", "Refund café")
-        assert await store.approvals() == [
-            PendingApproval("customer-7", "call_1", "Billing", "refund", '{"id":"A100"}', asked)
-        ]
-        await add(store, "customer-7", "3")
-        assert await store.read("customer-7") == ['{"text":"café"}', '{"n":2}', "3"]
 
 
 @pytest.mark.parametrize("lease", [0, -1, "10", float("inf"), float("nan")])

@@ -8,19 +8,20 @@ import pytest
 
 from agents.exceptions import StoreError, UserError
 from agents.stores import PostgresStore
-from tests.stores.helpers import IDLE, add, eventually, output_of, sql
+from agents.stores.summary import Snapshot
+from tests.stores.helpers import IDLE, add, connected, eventually, output_of, sql
 
 OTHER_CONNECTIONS = """FROM pg_stat_activity
     WHERE application_name = current_setting('application_name') AND pid <> pg_backend_pid()"""
 
 
 class Network:
-    """A relay to the test server that can lose a request, its reply, or everything."""
+    """A relay to the test server that can lose a request, its reply or everything, or go silent."""
 
     def __init__(self, url):
         self.target = urlsplit(url)
         self.lose = None
-        self.down = self.stay_down = False
+        self.down = self.stay_down = self.silent = False
         self.tasks = set()
 
     async def start(self):
@@ -45,7 +46,8 @@ class Network:
                     if lose == "request":
                         return
                     doomed = True
-                to_server.write(data)
+                if not self.silent:
+                    to_server.write(data)
 
         async def replies():
             while (data := await from_server.read(65536)) and not doomed:
@@ -96,6 +98,142 @@ async def test_an_unknown_outcome_is_said_to_be_and_the_store_recovers(network, 
                     await store.approvals()
                     break
         assert await store.read("a") == ["0", *expected]
+
+
+async def recovered(store):
+    async with asyncio.timeout(60):
+        while True:
+            with suppress(StoreError):
+                return await store.check()
+            await asyncio.sleep(0.01)
+
+
+async def all_fail(calls, match="has not answered within 1 s"):
+    """If each took its own timeout in turn, this would take many minutes."""
+    async with asyncio.timeout(60):
+        errors = await asyncio.gather(*calls, return_exceptions=True)
+    assert all(isinstance(error, StoreError) and match in str(error) for error in errors), errors
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("trouble", ["down", "silent"])
+@pytest.mark.parametrize("one_conversation", [False, True])
+async def test_an_outage_fails_the_whole_queue_and_then_passes(network, trouble, one_conversation):
+    async with PostgresStore(network.url, timeout=1, pool_size=2) as store:
+        await add(store, "a", "0")
+        setattr(network, trouble, True)
+        await all_fail(add(store, "b" if one_conversation else str(n), "0") for n in range(1000))
+        setattr(network, trouble, False)
+        await recovered(store)
+        assert await store.read("a") == ["0"]
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize("timeout", [1, 4], ids=["our limit first", "libpq's first"])
+async def test_a_server_that_is_silent_from_the_start_fails_the_whole_queue(network, timeout):
+    network.silent = True
+    async with PostgresStore(network.url, timeout=timeout) as store:
+        await all_fail((store.read("a") for _ in range(1000)), "PostgreSQL")
+
+
+@pytest.mark.postgres
+async def test_calls_after_a_timeout_try_once_and_do_not_wait_again(network):
+    async with PostgresStore(network.url, timeout=1, lease=600) as store, store.claim("a") as claim:
+        network.down = True
+        await all_fail([claim.append(0, ["0"], IDLE)])
+        connections = len(network.tasks)
+        await all_fail([claim.append(0, ["0"], IDLE)])
+        assert len(network.tasks) <= connections + 1
+
+
+@pytest.mark.postgres
+async def test_a_short_outage_is_ridden_out(network):
+    async with PostgresStore(network.url, timeout=60) as store:
+        await add(store, "a", "0")
+        network.down = True
+        writing = asyncio.create_task(add(store, "a", "1"))
+        await eventually(lambda: len(network.tasks) > 3)
+        network.down = False
+        await writing
+        assert await store.read("a") == ["0", "1"]
+
+
+@pytest.mark.postgres
+async def test_a_queue_longer_than_the_timeout_fails_nobody_while_it_moves(postgres_url):
+    async with PostgresStore(postgres_url, timeout=2, pool_size=2) as store:
+        await store.check()
+        sql(
+            postgres_url,
+            """CREATE FUNCTION slow() RETURNS trigger LANGUAGE plpgsql AS
+                'BEGIN PERFORM pg_sleep(0.1); RETURN NULL; END';
+            CREATE TRIGGER slow AFTER INSERT ON agents_records EXECUTE FUNCTION slow()""",
+        )
+        await asyncio.gather(*(add(store, str(number), "0") for number in range(25)))
+        assert len(await store.conversations()) == 25
+
+
+@pytest.mark.postgres
+@pytest.mark.parametrize(
+    "way", ["postgres_url", pytest.param("pgbouncer_url", marks=pytest.mark.pgbouncer)]
+)
+async def test_statements_stop_waiting_for_a_lock(way, request):
+    url = request.getfixturevalue(way)
+    async with PostgresStore(url, timeout=1, pool_size=2) as store:
+        await add(store, "a", "0")
+        with connected(url) as other:
+            other.execute("LOCK agents_records")
+            waiting = (
+                "SELECT FROM pg_locks WHERE relation = 'agents_records'::regclass AND NOT granted"
+            )
+            await all_fail(store.read("a") for _ in range(1000))
+            await eventually(lambda: not other.execute(waiting).rowcount)
+        await recovered(store)
+        assert await store.read("a") == ["0"]
+
+
+@pytest.mark.postgres
+async def test_mail_is_handled_once_though_a_reply_is_lost(network):
+    async with PostgresStore(network.url, lease=600) as store, store.claim("MARK") as claim:
+        for call, expected in [
+            (store.post("MARK", "1", "one"), None),
+            (store.post("MARK", "2", "two"), None),
+            (store.retract("MARK", "1"), True),
+            (claim.take_mail(), ["two"]),
+            (claim.take_mail(), []),
+        ]:
+            network.lose = "reply"
+            assert await call == expected
+            assert network.lose is None
+
+
+@pytest.mark.postgres
+async def test_a_check_fails_where_only_reading_works(postgres_url):
+    async with PostgresStore(postgres_url) as store:
+        await add(store, "a", "0")
+    read_only = "options=-cdefault_transaction_read_only%3Don%20"
+    async with PostgresStore(postgres_url.replace("options=", read_only)) as store:
+        assert await store.read("a") == ["0"]
+        with pytest.raises(StoreError, match="primary server"):
+            await store.check()
+
+
+@pytest.mark.postgres
+@pytest.mark.pgbouncer
+async def test_stores_work_behind_pgbouncer_and_leave_nothing_in_its_sessions(pgbouncer_url):
+    async def converse(store, name):
+        for position in range(8):
+            await store.post(name, "1", "hello")
+            async with store.claim(name) as claim:
+                assert await claim.take_mail() == ["hello"]
+                await claim.append(position, [name], IDLE)
+                await claim.save_snapshot(Snapshot(position, name), {name: position})
+            assert await store.read_latest(name) == (Snapshot(position, name), [name])
+
+    async with PostgresStore(pgbouncer_url) as one, PostgresStore(pgbouncer_url) as two:
+        await asyncio.gather(*(converse((one, two)[n % 2], str(n)) for n in range(8)))
+    left = """SELECT name FROM pg_prepared_statements UNION SELECT name FROM pg_settings
+        WHERE source = 'session' AND name NOT IN ('application_name', 'client_encoding')"""
+    assert [sql(pgbouncer_url, left) for _ in range(6)] == [[]] * 6
 
 
 @pytest.mark.postgres

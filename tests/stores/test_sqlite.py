@@ -1,9 +1,10 @@
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from agents.exceptions import StoreError, UserError
-from agents.stores import SQLiteStore
+from agents.stores import PendingApproval, SQLiteStore, Summary
 from tests.stores.helpers import IDLE, add, output_of, sql
 
 
@@ -120,14 +121,23 @@ async def test_the_work_of_an_append_and_a_listing_does_not_grow(tmp_path):
             [info] = await store.conversations(limit=1)
             await claim.append(info.record_count, ["0"], IDLE)
             await store.read("long", info.record_count)
-            await store.approvals()
+            await store.approvals(limit=1)
+            await store.approvals("long")
+            await store.conversations("failed")
+            await store.conversations(in_doubt=True)
+            await store.conversations("paused", in_doubt=True)
+            await store.due("Triage", 10)
         db.set_progress_handler(None, 1)
         return len(counted)
 
+    past = datetime(2020, 1, 1, tzinfo=UTC)
+    calls = [PendingApproval("a", "c", "A", "refund", "{}", past, end) for end in (past, None)]
+    summary = Summary("A", "paused", "", calls, team="Other", due_at=past)
     async with SQLiteStore(tmp_path / "store.db", lease=600) as store:
         await add(store, "long", "0")
+        await add(store, "first", "0", summary=summary)
         at_first = await instructions()
         for number in range(100):
-            await add(store, str(number), "0")
+            await add(store, str(number), "0", summary=summary)
         await add(store, "long", *["0"] * 10_000)
         assert 0 < await instructions() < at_first * 1.2

@@ -1,20 +1,21 @@
 """Fixtures that run a test on every store. Import them in a conftest.py.
 
 `store` is a new, empty store. `location` is where two stores or processes can meet: pass it to
-`open_store`. `postgres_url` leads to a schema of the test's own.
+`open_store`. `postgres_url` leads to a schema of the test's own, and `pgbouncer_url` to a
+database of its own behind PgBouncer.
 """
 
 import asyncio
 import os
 import uuid
 from concurrent.futures import ThreadPoolExecutor
-from urllib.parse import quote
+from urllib.parse import quote, urlsplit
 
 import pytest
 
 from agents.stores import MemoryStore, PostgresStore, SQLiteStore
 
-__all__ = ["location", "open_store", "postgres_url", "store"]
+__all__ = ["location", "open_store", "pgbouncer_url", "postgres_url", "store"]
 
 POSTGRES = pytest.param("postgres", marks=pytest.mark.postgres)
 
@@ -34,6 +35,18 @@ def postgres_url():
         options = f"options={quote(f'-csearch_path={schema}')}&application_name={schema}"
         yield f"{server}{'&' if '?' in server else '?'}{options}"
         connection.execute(f"DROP SCHEMA {schema} CASCADE")
+
+
+@pytest.fixture
+def pgbouncer_url():
+    import psycopg
+
+    # Not a schema, as PgBouncer does not pass `options` on.
+    database = f"test_{uuid.uuid4().hex}"
+    with psycopg.connect(os.environ["TEST_POSTGRES_URL"], autocommit=True) as connection:
+        connection.execute(f"CREATE DATABASE {database}")
+        yield urlsplit(os.environ["TEST_PGBOUNCER_URL"])._replace(path=f"/{database}").geturl()
+        connection.execute(f"DROP DATABASE {database} WITH (FORCE)")
 
 
 @pytest.fixture(params=["sqlite", POSTGRES])

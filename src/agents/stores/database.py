@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from agents._numbers import check_seconds
 from agents._util import logger, uninterrupted
-from agents.exceptions import StoreError
+from agents.exceptions import ConversationBusyError, StoreError
 from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
 from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Status, Summary
@@ -51,11 +51,19 @@ class DatabaseStore(Store):
 
     @asynccontextmanager
     async def _exclusive(self, conversation_id: str, deadline: float) -> AsyncIterator[str]:
+        if failure := self._turns.failure(conversation_id):
+            raise StoreError(failure)
         token = uuid.uuid4().hex
         try:
             await self._acquire(conversation_id, token, deadline)
         except asyncio.CancelledError:
             await self._give_up(conversation_id, token)  # It may have been granted just then.
+            raise
+        except ConversationBusyError:
+            raise
+        except StoreError as error:
+            # Or each writer in the queue would wait for the database in its turn.
+            self._turns.fail_waiters(conversation_id, str(error))
             raise
         try:
             with self._renewal.keeping(conversation_id, token):
@@ -165,7 +173,9 @@ class DatabaseStore(Store):
                 f"{self!r} was in use when this process was forked, and its connections cannot "
                 "be shared. Make a store in each process."
             )
-        return asyncio.get_running_loop().run_in_executor(self._threads, work)
+        return asyncio.get_running_loop().run_in_executor(
+            self._threads, self._tables.run_queued, time.monotonic(), work
+        )
 
     async def _query(self, what: str, work: Callable[[], T]) -> T:
         try:

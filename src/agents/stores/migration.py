@@ -6,16 +6,22 @@ A new database is made at version 1 and then migrated, so each version is writte
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, TypeAlias
 
-from agents.exceptions import StoreError
-from agents.stores.rows import Row, approval_from, wait_rows, waits_digest
+from agents._util import logger
+from agents.exceptions import StoreError, UserError
+from agents.stores.rows import Row, approval_from, wait_rows
 
 SCHEMA_VERSION = 2
+_PAGE = 200
+_WAIT_COLUMNS = ("position", "kind", "requested_at", "expires_at", "data")
 
-Execute: TypeAlias = Callable[..., list[Row]]
-"""Runs a query, written as for `Tables`, in the migration's transaction."""
+# Both take SQL as `Tables` writes it.
+Select: TypeAlias = Callable[..., list[Row]]
+ExecuteMany: TypeAlias = Callable[[str, list[dict[str, Any]]], object]
+_Path: TypeAlias = tuple[str, ...]
+"""The call id and the step of each call that a record is nested in."""
 
 
 def check_version(version: int, where: str) -> None:
@@ -26,21 +32,94 @@ def check_version(version: int, where: str) -> None:
         )
 
 
-def fill_version_2(execute: Execute) -> None:
+def fill_version_2(select: Select, execute_many: ExecuteMany) -> None:
     """Work out what version 2 adds from what version 1 kept."""
-    # The column has its new name by now, and still holds version 1's list of approvals.
-    for conversation_id, approvals in execute(
-        "SELECT id, waits_digest FROM {p}conversations WHERE waits_digest IS NOT NULL"
+    after = ""
+    # `waits_digest` still holds version 1's approvals. That matches no digest, so it can stay.
+    while page := select(
+        """SELECT id, status, waits_digest FROM {p}conversations
+        WHERE id > :after AND (status || '' = 'running' OR waits_digest IS NOT NULL)
+        ORDER BY id LIMIT :limit""",
+        after=after,
+        limit=_PAGE,
     ):
-        waits = wait_rows(map(approval_from, json.loads(approvals)))
-        for wait in waits:
-            execute(
-                "INSERT INTO {p}waits VALUES (:id, :position, :kind, :asked, :expiry, :data)",
-                id=conversation_id,
-                **dict(zip(("position", "kind", "asked", "expiry", "data"), wait, strict=True)),
-            )
-        execute(
-            "UPDATE {p}conversations SET waits_digest = :digest WHERE id = :id",
-            id=conversation_id,
-            digest=waits_digest(waits),
+        execute_many(
+            """INSERT INTO {p}waits
+            VALUES (:id, :position, :kind, :requested_at, :expires_at, :data)""",
+            [wait for id, _, approvals in page if approvals for wait in _waits(id, approvals)],
         )
+        execute_many(
+            "UPDATE {p}conversations SET has_open_calls = TRUE WHERE id = :id",
+            [
+                {"id": id}
+                for id, status, _ in page
+                if status == "running" and _has_open_calls(_newest_first(select, id))
+            ],
+        )
+        after = page[-1][0]
+
+
+def _waits(conversation_id: str, approvals: str) -> list[dict[str, Any]]:
+    try:
+        rows = wait_rows(map(approval_from, json.loads(approvals)))
+    except (ValueError, TypeError, AttributeError, UserError):
+        # One damaged row must not keep every other conversation from opening.
+        logger.warning(
+            "The list of approvals of conversation %r is damaged. It will be made again from the "
+            "log when the conversation is next written.",
+            conversation_id,
+        )
+        return []
+    return [dict(zip(_WAIT_COLUMNS, row, strict=True), id=conversation_id) for row in rows]
+
+
+def _newest_first(select: Select, conversation_id: str) -> Iterator[Any]:
+    """The log's records, parsed. Those that are not JSON are left out."""
+    before = 2**62
+    while page := select(
+        """SELECT position, data FROM {p}records WHERE conversation_id = :id AND position < :before
+        ORDER BY position DESC LIMIT :limit""",
+        id=conversation_id,
+        before=before,
+        limit=_PAGE,
+    ):
+        for _, data in page:
+            try:
+                yield json.loads(data)
+            except (ValueError, TypeError, RecursionError):
+                continue
+        before = page[-1][0]
+
+
+def _has_open_calls(newest_first: Iterable[Any]) -> bool:
+    """Whether version 1's records end with an unrepeatable call that began and has no result."""
+    ended: set[_Path] = set()  # Calls and nested runs, with all that is inside them.
+    decided: set[_Path] = set()  # Calls of which a later record has had the last word.
+    for outermost in newest_first:
+        path, record = _unnested(outermost)
+        match record:
+            case {"kind": "input" | "answered" | "blocked"}:
+                if not path:
+                    return False
+                ended.add(path)
+            case {"kind": "call_finished", "call_id": str(call_id)}:
+                ended.add((*path, call_id))
+            case {"kind": "retry_allowed", "call_id": str(call_id)}:
+                decided.add((*path, call_id))
+            case {"kind": "call_started", "call_id": str(call_id)}:
+                call = (*path, call_id)
+                is_over = any(call[: depth + 1] in ended for depth in range(len(call)))
+                if not (is_over or call in decided or record.get("repeatable")):
+                    return True
+                decided.add(call)
+    return False
+
+
+def _unnested(record: Any) -> tuple[_Path, Any]:
+    path: _Path = ()
+    while True:
+        match record:
+            case {"kind": "nested", "call_id": str(call_id), "step": str(step), "record": record}:
+                path += (call_id, step)
+            case _:
+                return path, record

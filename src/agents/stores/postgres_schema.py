@@ -2,14 +2,16 @@
 
 from __future__ import annotations
 
+import math
 import re
-from functools import cache, partial
+from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 import psycopg
 
 from agents.exceptions import StoreError
-from agents.stores.migration import check_version, fill_version_2
+from agents.stores.migration import SCHEMA_VERSION, check_version, fill_version_2
 from agents.stores.rows import Row
 
 _SCHEMA_LOCK = int.from_bytes(b"HdAgents")
@@ -45,7 +47,6 @@ _VERSION_1 = """
     );
 """
 # Every write of version 1 names `token`, so a process of that release can make no more of them.
-# Each of those writes locks the claims first, and so does this, so the two cannot deadlock.
 _VERSION_2 = """
     ALTER TABLE agents_claims RENAME COLUMN token TO holder;
     ALTER TABLE agents_conversations RENAME COLUMN approvals TO waits_digest;
@@ -148,8 +149,15 @@ _APPEND = """
 """
 
 
+def execute(
+    query: str, values: Mapping[str, Any], connection: psycopg.Connection[Any]
+) -> list[Row]:
+    cursor = connection.execute(_in_dialect(query), values, binary=True)
+    return cursor.fetchall() if cursor.description else []
+
+
 @cache
-def in_dialect(query: str) -> str:
+def _in_dialect(query: str) -> str:
     spelled = query.format(
         p="agents_",
         clock="statement_timestamp()",
@@ -160,23 +168,30 @@ def in_dialect(query: str) -> str:
     return re.sub(r"(?<!:):(\w+)", r"%(\1)b", spelled)
 
 
-def prepare(connection: psycopg.Connection[Any], where: str) -> None:
-    """Make the tables in the current schema, or check and migrate the ones that are there."""
+def is_current(where: str, connection: psycopg.Connection[Any]) -> bool:
+    """Whether the tables are ready for use. Raises if they cannot be made so."""
+    return _version(connection, where) == SCHEMA_VERSION
+
+
+def migrate(where: str, timeout: float, connection: psycopg.Connection[Any]) -> None:
+    """Make the tables in the current schema, or bring the ones that are there up to date."""
     # A stricter default would hide the tables made by whoever had the lock before.
     connection.isolation_level = psycopg.IsolationLevel.READ_COMMITTED
-    with connection.transaction():
-        connection.execute("SELECT pg_advisory_xact_lock(%s)", [_SCHEMA_LOCK])
+    with connection.transaction(), connection.cursor() as cursor:
+        # It takes as long as it needs, but a process that freezes in it must let the others in.
+        cursor.execute("SET LOCAL statement_timeout = 0")
+        cursor.execute("SET LOCAL idle_in_transaction_session_timeout = '60s'")
+        cursor.execute("SELECT pg_advisory_xact_lock(%s)", [_SCHEMA_LOCK])
+        cursor.execute(f"SET LOCAL lock_timeout = {math.ceil(timeout * 1000)}")
         version = _version(connection, where)
         if version < 1:
-            connection.execute(_VERSION_1)
+            cursor.execute(_VERSION_1)
         if version < 2:
-            connection.execute(_VERSION_2 + _APPEND)
-            fill_version_2(partial(_execute, connection))
-
-
-def _execute(connection: psycopg.Connection[Any], query: str, **values: Any) -> list[Row]:
-    cursor = connection.execute(in_dialect(query), values, binary=True)
-    return cursor.fetchall() if cursor.description else []
+            cursor.execute(_VERSION_2 + _APPEND)
+            fill_version_2(
+                lambda query, **values: execute(query, values, connection),
+                lambda query, rows: cursor.executemany(_in_dialect(query), rows),
+            )
 
 
 def _version(connection: psycopg.Connection[Any], where: str) -> int:

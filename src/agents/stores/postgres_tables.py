@@ -8,12 +8,14 @@ reply is lost is run again, so each must be able to recognise its own work.
 from __future__ import annotations
 
 import json
+import threading
 import uuid
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from typing import Any, TypeVar
 
 from agents.stores.base import claim_lost, wrong_position
-from agents.stores.postgres_schema import in_dialect
+from agents.stores.postgres_schema import execute, is_current, migrate
 from agents.stores.postgres_server import PostgresServer
 from agents.stores.rows import (
     Row,
@@ -27,6 +29,8 @@ from agents.stores.rows import (
 )
 from agents.stores.summary import Snapshot, Summary
 from agents.stores.tables import Leases, Tables
+
+T = TypeVar("T")
 
 _EXPIRY = "clock_timestamp() + make_interval(secs => :lease)"
 _HELD = "conversation_id = ANY(:ids) AND holder = ANY(:tokens)"
@@ -42,6 +46,12 @@ class PostgresTables(Tables):
     def __init__(self, server: PostgresServer, lease: float) -> None:
         self._server = server
         self._lease = float(lease)
+        self._preparing = threading.Lock()
+        self._is_prepared = False
+
+    def run_queued(self, queued_at: float, work: Callable[[], T]) -> T:
+        with self._server.queued_since(queued_at):
+            return work()
 
     def acquire(self, conversation_id: str, token: str) -> bool:
         taken = self._select(
@@ -190,4 +200,13 @@ class PostgresTables(Tables):
         return rows
 
     def _select(self, query: str, **values: Any) -> list[Row]:
-        return self._server.execute(in_dialect(query), values | {"lease": self._lease})
+        if not self._is_prepared:
+            self._prepare()
+        return self._server.run(partial(execute, query, values | {"lease": self._lease}))
+
+    def _prepare(self) -> None:
+        server, where = self._server, f"PostgreSQL ({self._server.address})"
+        with self._preparing:
+            if not (self._is_prepared or server.run(partial(is_current, where))):
+                server.run(partial(migrate, where, server.timeout), may_take_long=True)
+            self._is_prepared = True

@@ -51,7 +51,8 @@ def summary_columns(conversation_id: str, summary: Summary, waits: Sequence[Row]
         "has_open_calls": bool(summary.has_open_calls),
         "team": digest(summary.team),
         "due_at": microseconds(summary.due_at),
-        "waits_digest": waits_digest(waits),
+        # So that an append can leave unchanged waits alone.
+        "waits_digest": digest(json.dumps(waits)).hex() if waits else None,
     }
 
 
@@ -67,11 +68,6 @@ def wait_rows(approvals: Iterable[PendingApproval]) -> list[Row]:
         )
         for position, approval in enumerate(approvals)
     ]
-
-
-def waits_digest(waits: Sequence[Row]) -> str | None:
-    """Kept with the summary, so that an append leaves unchanged waits alone."""
-    return digest(json.dumps(waits)).hex() if waits else None
 
 
 def approval_from(fields: dict[str, Any]) -> PendingApproval:

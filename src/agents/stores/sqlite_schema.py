@@ -119,7 +119,9 @@ def prepare(path: str, db: sqlite3.Connection) -> None:
             _run(db, _VERSION_1)
         if version < 2:
             _run(db, _VERSION_2)
-            fill_version_2(partial(execute, db))
+            fill_version_2(
+                partial(execute, db), lambda query, rows: db.executemany(_in_dialect(query), rows)
+            )
 
 
 def _run(db: sqlite3.Connection, script: str) -> None:

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import json
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 from agents.stores.rows import (
     APPROVAL,
@@ -21,6 +21,7 @@ from agents.stores.rows import (
 )
 from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Summary
 
+T = TypeVar("T")
 Leases: TypeAlias = Mapping[str, str]
 """The id of the conversation that each token is for."""
 
@@ -37,6 +38,10 @@ class Tables(ABC):
 
     In a query, `:name` is a value and `{name}` is what the databases spell differently.
     """
+
+    def run_queued(self, queued_at: float, work: Callable[[], T]) -> T:
+        """Run calls to these methods that have waited for a thread since a monotonic time."""
+        return work()
 
     def read(self, conversation_id: str, start: int, stop: int) -> list[str]:
         rows = self._select(
@@ -107,13 +112,16 @@ class Tables(ABC):
     ) -> list[PendingApproval]:
         if conversation_id is None:
             # Each half has an index, and neither leads past a wait that has expired.
-            query = f"{_WAITS} AND expires_at IS NULL UNION ALL {_WAITS} AND expires_at > :now"
+            query = f"""SELECT * FROM
+                ({_WAITS} AND expires_at IS NULL ORDER BY 1, 2, 3 LIMIT :stop) AS lasting
+                UNION ALL {_WAITS} AND expires_at > :now"""
         else:
             query = f"{_WAITS} AND conversation_id = :id AND coalesce(expires_at > :now, TRUE)"
         rows = self._select(
             f"{query} ORDER BY 1, 2, 3 {_PAGE}",
             kind=APPROVAL,
             id=conversation_id,
+            stop=min(offset + limit, 2**63 - 1),
             now=microseconds(datetime.now(UTC)),
             limit=limit,
             offset=offset,

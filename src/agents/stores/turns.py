@@ -7,9 +7,14 @@ import threading
 from collections import deque
 from collections.abc import Iterator
 from contextlib import contextmanager
-from typing import TypeAlias
+from dataclasses import dataclass
 
-_Waiter: TypeAlias = tuple[asyncio.AbstractEventLoop, asyncio.Event]
+
+@dataclass(slots=True, eq=False)
+class _Waiter:
+    loop: asyncio.AbstractEventLoop
+    at_front: asyncio.Event
+    failure: str | None = None
 
 
 class Turns:
@@ -24,7 +29,7 @@ class Turns:
     def queued(self, key: str) -> Iterator[asyncio.Event]:
         """Stand in the queue. The event is set on reaching its front."""
         at_front = asyncio.Event()
-        waiter = (asyncio.get_running_loop(), at_front)
+        waiter = _Waiter(asyncio.get_running_loop(), at_front)
         with self._lock:
             queue = self._queues.setdefault(key, deque())
             queue.append(waiter)
@@ -38,11 +43,21 @@ class Turns:
                     queue.remove(waiter)
                     self._wake_front(key, queue)
 
+    def fail_waiters(self, key: str, failure: str) -> None:
+        """Leave word, for all who are in the queue now, of why their turns would be in vain."""
+        with self._lock:
+            for waiter in list(self._queues[key]):
+                waiter.failure = failure
+
+    def failure(self, key: str) -> str | None:
+        """The word that was left for the one whose turn it is."""
+        with self._lock:
+            return self._queues[key][0].failure
+
     def _wake_front(self, key: str, queue: deque[_Waiter]) -> None:
         while queue:
-            loop, at_front = queue[0]
             try:
-                loop.call_soon_threadsafe(at_front.set)
+                queue[0].loop.call_soon_threadsafe(queue[0].at_front.set)
                 return
             except RuntimeError:  # Its loop was closed under it.
                 queue.popleft()
