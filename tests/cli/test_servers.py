@@ -101,7 +101,7 @@ def test_the_studio(start):
     ("words", "says"),
     [
         (["serve", "--a2a", "--mcp", "http"], "Choose one"),
-        (["serve", "--ask-caller"], "go with --mcp"),
+        (["serve", "--ask-caller"], "goes with --mcp or --a2a"),
         (["serve", "--allow-host", "http://a.test"], "hosts as example.com or"),
         (
             ["serve", "--allow-origin", "a.test"],
@@ -126,7 +126,7 @@ def test_a_port_in_use_and_an_open_address(agents):
 def test_a_missing_extra_is_named(agents, monkeypatch):
     monkeypatch.setitem(sys.modules, "temporalio.client", None)
     result = agents("worker", "desk.py", "--address", "unused", code=2)
-    assert "pip install 'handoff-agents[temporal]'" in result.stderr
+    assert "pip install" in result.stderr and "[temporal]" in result.stderr
 
 
 def test_a_worker_with_no_temporal(agents):

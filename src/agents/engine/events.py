@@ -32,6 +32,9 @@ _NAMES: dict[str, ItemEventName] = {
     "tool_call_output_item": "tool_output",
     "handoff_call_item": "handoff_requested",
     "handoff_output_item": "handoff_occured",
+    "mcp_list_tools_item": "mcp_list_tools",
+    "mcp_approval_request_item": "mcp_approval_requested",
+    "mcp_approval_response_item": "mcp_approval_response",
 }
 
 
@@ -74,7 +77,10 @@ class Events:
                 case r.ModelReplied() if turn and not _states_output(turn):
                     self._release()
                 case r.Answered(replaces_reply=True) | r.HandedOff(mode="transfer" | "returning"):
-                    self._held.clear()
+                    # There was no such output, and what tools returned is now only their result.
+                    self._held[:] = [
+                        e for e in self._held if getattr(e, "name", "") == "tool_output"
+                    ]
                     self._release()
                 case r.Answered() | r.HandedOff() | r.Continued(note=None):
                     self._release()

@@ -5,19 +5,16 @@ from __future__ import annotations
 import asyncio
 import time
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from agents.engine.records import Timed
-from agents.engine.roster import everyone_behind
 from agents.engine.run import Run
-from agents.exceptions import IncompleteReplyError, UserError
-from agents.items import as_input_items
-from agents.model_settings import ModelSettings
+from agents.engine.settings import chosen_model
+from agents.exceptions import IncompleteReplyError
 from agents.models.adapter import as_native
 from agents.models.interface import Model, ModelReply, ModelRequest, ModelTracing, NativeModel
 from agents.models.retrying import with_retries
-from agents.tracing import generation_span
-from agents.tracing.metrics import record_model_call
+from agents.tracing.model_call import ModelCallSpan
 from agents.tracing.scope import tracing_state
 from agents.usage import attributed
 
@@ -26,29 +23,7 @@ if TYPE_CHECKING:
 
 
 def model_of(run: Run) -> NativeModel:
-    agent = run.agent
-    override = None if agent._keeps_own_model else run.config.model
-    return model_for(run, override or agent.model)
-
-
-def side_model(run: Run) -> tuple[str | Model | None, ModelSettings]:
-    """The language model that writes the run's summaries and verdicts, and its settings."""
-    members = (each for each in everyone_behind(run.agent) if not each._keeps_own_model)
-    agent = next(members, None)
-    model = run.config.model or (agent.model if agent else None)
-    if not writes_text(model):
-        raise UserError(
-            f"Agent {run.agent.name} has no language model to write a summary or a verdict. Give "
-            "its model a fallback, or name a model in brief(), RollingSummary or judge()."
-        )
-    own = (agent.model_settings if agent else ModelSettings()).resolve(run.config.model_settings)
-    # Those that say how to reach the provider and what it may keep, and not how to answer.
-    names = ("store", "timeout", "retry", "extra_headers", "extra_query", "extra_body")
-    return model, ModelSettings(**{name: getattr(own, name) for name in names})
-
-
-def writes_text(model: str | Model | None) -> bool:
-    return bool(getattr(model, "writes_text", True))
+    return model_for(run, chosen_model(run.config, run.agent))
 
 
 def model_for(run: Run, chosen: str | Model | None) -> NativeModel:
@@ -71,22 +46,15 @@ async def call_model(
     if run.agent._is_program and model is run.agent.model:
         return await (_stream(model, request, events, may_show) if events else model.reply(request))
     name, began = model.name, time.perf_counter()
-    with generation_span(model=name) as span:
-        if span.captures_content:
-            span.span_data.instructions = request.instructions
-            span.span_data.input = list(map(dict, as_input_items(request.history)))
+    with ModelCallSpan(name, run.state.agent, request) as span:
         model = with_retries(model, request.settings)
         reply = await (
             _stream(model, request, events, may_show) if events else model.reply(request)
         )
-        if span.recording:
-            _describe_reply(span.span_data, request, reply)
-        if span.captures_content:
-            span.span_data.output = list(map(dict, as_input_items(reply.items)))
-    usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
+        usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
+        span.replied(reply, usage)
     run.context.usage.add(usage)
-    record_model_call(usage, name, seconds := time.perf_counter() - began)
-    run.note(Timed("model", name, seconds))
+    run.note(Timed("model", name, time.perf_counter() - began))
     return ModelReply(  # `replace` would cost as much as all the rest of this function.
         reply.items,
         usage,
@@ -114,17 +82,3 @@ async def _stream(
     if reply is None:
         raise IncompleteReplyError(f"The stream of model {model.name} ended without a reply.")
     return reply
-
-
-def _describe_reply(data: Any, request: ModelRequest, reply: ModelReply) -> None:
-    usage = reply.usage
-    data.provider, data.model_config = reply.provider, request.settings.to_traceable_dict()
-    data.response_id, data.response_model = reply.response_id, reply.model
-    data.finish_reason = reply.finish
-    data.usage = {
-        "input_tokens": usage.input_tokens,
-        "output_tokens": usage.output_tokens,
-        "cached_tokens": usage.input_tokens_details.cached_tokens,
-        "cache_write_tokens": usage.input_tokens_details.cache_write_tokens,
-        "reasoning_tokens": usage.output_tokens_details.reasoning_tokens,
-    }

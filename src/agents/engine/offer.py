@@ -15,7 +15,10 @@ from agents.agent_output import (
     output_schema_of,
     read_answer,
 )
+from agents.engine.settings import settings_of
 from agents.handoffs import Handoff, handoff, handoffs_of
+from agents.hosted_approvals import approval_tool
+from agents.messages import ToolCall, is_mcp_approval
 from agents.model_settings import ModelSettings
 from agents.names import snake_name, unique_name
 from agents.tool import FunctionTool, Tool
@@ -45,6 +48,11 @@ class Offer:
         if name in self.handoffs:
             return "handoff"
         return "output" if name == self.output_tool else None
+
+    def function_for(self, call: ToolCall) -> FunctionTool | None:
+        if is_mcp_approval(call):
+            return approval_tool(call, self.tools)
+        return self.functions.get(call.name)
 
     def is_terminal(self, name: str) -> bool:
         return name in self.functions and self.functions[name].terminal
@@ -92,7 +100,7 @@ async def make_offer(run: Run) -> Offer:
 
 def _settings(run: Run) -> ModelSettings:
     agent = run.agent
-    settings = agent.model_settings.resolve(run.config.model_settings)
+    settings = settings_of(run, agent)
     has_used_tools = run.state.agent in run.state.run.tool_users
     if settings.tool_choice is not None and agent.reset_tool_choice and has_used_tools:
         return replace(settings, tool_choice=None)

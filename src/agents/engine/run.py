@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Awaitable, Callable, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._util import resolved
+from agents._util import logger, resolved
 from agents.engine.offer import Offer, make_offer
 from agents.engine.records import Record
 from agents.run_config import RunConfig, ToolErrorFormatterArgs
@@ -69,6 +70,9 @@ class Run:
 
     keeps_details: bool = False
     """Log timings and prompts too, so that a stored conversation can be looked into."""
+
+    in_earlier_context: Callable[[], AbstractContextManager[None]] = nullcontext
+    """For rolling back what the run before did, with the context that it had."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
@@ -149,5 +153,9 @@ class Run:
         given = ToolErrorFormatterArgs(
             kind, "function", call.name, call.id, default, self.context, error
         )
-        text = await resolved(formatter(given))
+        try:
+            text = await resolved(formatter(given))
+        except Exception:  # The call has had its outcome, which must still be recorded.
+            logger.exception("tool_error_formatter failed, so the usual words are used.")
+            return default
         return default if text is None else str(text)

@@ -15,7 +15,7 @@ from agents.engine.records import (
     HandedOff,
     ModelReplied,
 )
-from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult
+from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult, result_of
 
 if TYPE_CHECKING:
     from agents.engine.state import State
@@ -72,7 +72,7 @@ class Call:
     @property
     def owes_rollback(self) -> bool:
         """It is an unfinished transaction, or has one inside."""
-        if self.finished or not self.started:
+        if self.finished or not self.started or not self.nested:
             return False
         inner = (c for run in self.nested.values() if run.turn for c in run.turn.calls.values())
         return self.started.rolls_back or any(call.owes_rollback for call in inner)
@@ -116,6 +116,14 @@ class Turn:
         entries = self.without_drafts([*map(self.entry, said), *map(self.result, done)])
         return entries if any(isinstance(entry.item, ToolCall) for entry in entries) else []
 
+    def entries_for_callers(self) -> list[Entry]:
+        """Of a turn that is still open: less whatever has yet to meet the output guardrails."""
+        if not self.reply.is_guarded:
+            return self.entries()
+        held = {call.id for call in self.calls.values() if self.holds(call)}
+        entries = self.without_drafts(self.entries()) if self.calls else []
+        return [e for e in entries if not (e.finished and e.finished.call_id in held)]
+
     def holds(self, call: Call) -> bool:
         """Whether the call's result may be the output, which the guardrails have yet to pass."""
         return call.id in self.reply.held and bool(call.finished and call.finished.status == "ok")
@@ -145,7 +153,8 @@ class Turn:
         output = call.finished.output
         if call.started and call.arguments != call.asked.arguments:
             output = _after(f"A reviewer changed the arguments to {call.arguments}.\n", output)
-        return Entry(self.reply.agent, ToolResult(call.id, output), finished=call.finished)
+        result = result_of(call.asked, output, call.finished.status == "ok")
+        return Entry(self.reply.agent, result, finished=call.finished)
 
     def handoff_result(self, handoff: HandedOff) -> Entry:
         result = ToolResult(handoff.call_id, handoff.output)

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 from agents._util import Json
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
 from agents.items import as_input_items
-from agents.messages import Item, from_dict
+from agents.messages import Item, from_dict, unmarked
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.interface import (
     Model,
+    ModelProvider,
     ModelReply,
     ModelRequest,
     ModelTracing,
@@ -53,6 +54,10 @@ class _Adapter(NativeModel):
     def name(self) -> str:
         names = (getattr(self._model, attribute, None) for attribute in ("model", "name"))
         return next((name for name in names if isinstance(name, str)), type(self._model).__name__)
+
+    def destination(self, provider: ModelProvider | None = None) -> object:
+        model = self._model
+        return model.destination(provider) if isinstance(model, NativeModel) else model
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         response = await self._model.get_response(**self._arguments(request), **_state(request))
@@ -115,7 +120,7 @@ class _Adapter(NativeModel):
     def _arguments(self, request: ModelRequest) -> Json:
         return {
             "system_instructions": request.instructions,
-            "input": as_input_items(request.history),
+            "input": as_input_items(map(unmarked, request.history)),
             "model_settings": request.settings,
             "tools": list(request.tools),
             "output_schema": request.output_schema,

@@ -9,10 +9,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from agents._util import collector_paused
 from agents.exceptions import UserError
 from agents.models.ban import refuse_if_banned
-from agents.models.connection import OpenAIConnection
+from agents.models.connection import OpenAIConnection, url_of
 from agents.models.loop_local import LoopLocal, loop_local
 from agents.models.pools import empty_when_the_loop_ends, shared_pool
-from agents.models.servers import OPENAI, Server
+from agents.models.servers import OPENAI, Server, server_of
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -51,19 +51,23 @@ class Endpoint:
         refuse_if_banned(self.server.name)
         local, server = await loop_local(), self.server
         if (client := self.client or self._default_client()) is not None:
-            version = client.api_key, client.base_url, client.max_retries, client.timeout
-            adopted = local.get(client, lambda: _adopted(client, local), version)
-            return OpenAIConnection(adopted or client, server, own_client=True)
+            return _through(client, server, local)
         url = server.address(self.base_url)
+        if self.base_url and server is OPENAI and url != server.address():
+            server = server_of(url)  # Another provider's address takes that provider's key.
         key = server.key(self.api_key or (defaults.key if server is OPENAI else None))
-        return local.get(self, lambda: self._connection(url, key, local), (url, key))
+        return local.get(self, lambda: self._connection(server, url, key, local), (url, key))
+
+    def destination(self) -> tuple[str, str]:
+        client = self.client or self._default_client()
+        url = url_of(client) if client else self.server.address(self.base_url)
+        return self.server.name, str(url).rstrip("/")
 
     def _default_client(self) -> AsyncOpenAI | None:
         given = self.api_key or self.base_url or self.organization or self.project
         return defaults.client if self.server is OPENAI and not given else None
 
-    def _connection(self, url: str, key: str, local: LoopLocal) -> OpenAIConnection:
-        server = self.server
+    def _connection(self, server: Server, url: str, key: str, local: LoopLocal) -> OpenAIConnection:
         key, base_url = server.checked_key(key), server.checked_address(url)
 
         with collector_paused():
@@ -71,14 +75,20 @@ class Endpoint:
 
             from agents.models import openai_client
 
-            pool = shared_pool(local, openai.DefaultAioHttpClient)
+            pool = shared_pool(local, openai, base_url, server.is_local)
         headers: dict[str, Any] = dict.fromkeys(_PLATFORM_HEADERS, openai.omit)
+        # An address that comes with a key of its own is not where the environment's secrets go.
+        if server is not OPENAI or (
+            self.api_key and url.rstrip("/") != server.address().rstrip("/")
+        ):
+            own = {"OpenAI-Organization": self.organization, "OpenAI-Project": self.project}
+            headers |= _without_openai_secrets(key) | {k: v for k, v in own.items() if v}
         client = openai_client.AsyncOpenAI(
             api_key=key,
             base_url=base_url,
             organization=self.organization,
             project=self.project,
-            default_headers=headers if server is OPENAI else headers | _without_openai_secrets(key),
+            default_headers=headers,
             http_client=pool,
         )
         return OpenAIConnection(client, server)
@@ -95,15 +105,32 @@ def _without_openai_secrets(key: str) -> dict[str, Any]:
     return {**omitted, "Authorization": f"Bearer {key}"}
 
 
+def _through(client: AsyncOpenAI, server: Server, local: LoopLocal) -> OpenAIConnection:
+    """A connection through a user's client."""
+    import httpx2
+    import openai
+
+    from agents.models.watched_client import is_customised
+
+    if not is_customised(client):
+        version = client.api_key, client.base_url, client.max_retries, client.timeout
+        adopted = local.get(client, lambda: _adopted(client, local), version)
+        return OpenAIConnection(adopted or client, server, own_client=True)
+    has_an_api = hasattr(client, "chat") or hasattr(client, "responses")
+    if isinstance(client, openai.OpenAI) or not has_an_api:
+        raise UserError(f"Expected an openai.AsyncOpenAI client, not {type(client).__name__}.")
+    pool = getattr(client, "_client", None)
+    if pool is not None and issubclass(type(pool), httpx2.AsyncClient):
+        empty_when_the_loop_ends(pool, local)
+    return OpenAIConnection(client, server, own_client=True, is_customised=True)
+
+
 def _adopted(client: AsyncOpenAI, local: LoopLocal) -> AsyncOpenAI | None:
     """A copy of a user's client on this loop's connections, or None to use the client itself."""
     import openai
     from openai._base_client import AsyncHttpxClientWrapper
 
-    if not isinstance(client, openai.AsyncOpenAI):
-        raise UserError(f"Expected an openai.AsyncOpenAI client, not {type(client).__name__}.")
-    stock = type(client) in (openai.AsyncOpenAI, openai.AsyncAzureOpenAI)
-    if stock and type(client._client) is AsyncHttpxClientWrapper:
-        return client.copy(http_client=shared_pool(local, openai.DefaultAioHttpClient))
+    if type(client._client) is AsyncHttpxClientWrapper:
+        return client.copy(http_client=shared_pool(local, openai, str(client.base_url)))
     empty_when_the_loop_ends(client._client, local)
     return None
