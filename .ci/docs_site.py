@@ -12,6 +12,8 @@ import subprocess
 import sys
 from pathlib import Path
 
+import griffe
+
 ROOT = Path(__file__).resolve().parents[1]
 BUILD = ROOT / "build"
 PAGES = BUILD / "pages"
@@ -77,19 +79,26 @@ def manual():
     return [{title: pages} for title, pages in sections.items() if pages]
 
 
-def reference():
-    """A page for each public module, with the names that no earlier module has."""
-    from tests.support.public_api import ALIAS, describe_source, public_modules
+def modules_in(package):
+    yield package
+    for member in package.members.values():
+        if not member.is_alias and member.is_module:
+            yield from modules_in(member)
 
-    modules = public_modules()
-    api = describe_source(ROOT / "src", modules)
+
+def reference():
+    """A page for each module that the manual imports from, with the names no earlier one has."""
+    package = griffe.load("agents", search_paths=[ROOT / "src"], allow_inspection=False)
+    shown = json.loads((ROOT / "tests" / "fixtures" / "public-api.json").read_text())
+    parents = {name.rpartition(".")[0] for name in shown}
+    modules = {each.path: each for each in modules_in(package) if each.path in parents}
     (PAGES / "reference").mkdir()
-    for module in modules:
-        names = [
-            name
-            for name, line in api.items()
-            if name.rpartition(".")[0] == module and line != "module" and not line.startswith(ALIAS)
-        ]
+    seen = set()
+    for module in sorted(modules, key=lambda path: (path.count("."), path)):
+        exported = {name: modules[module][name] for name in map(str, modules[module].exports or ())}
+        homes = {each.canonical_path: name for name, each in exported.items() if not each.is_module}
+        names = [f"{module}.{name}" for home, name in homes.items() if home not in seen]
+        seen.update(homes)
         if names:
             entries = "".join(f"\n::: {name}\n" for name in names)
             (PAGES / "reference" / f"{module}.md").write_text(f"# `{module}`\n{entries}")
@@ -97,7 +106,6 @@ def reference():
 
 
 if __name__ == "__main__":
-    sys.path.insert(0, str(ROOT))
     for folder in PAGES, BUILD / "site":
         shutil.rmtree(folder, ignore_errors=True)
     nav = [{"Start": "index.md"}, *manual(), {"API reference": list(reference())}]
