@@ -23,6 +23,7 @@ __all__ = [
     "ClaimLostError",
     "ConversationBusyError",
     "HandoffLoopError",
+    "HostClosedError",
     "IncompleteReplyError",
     "InputGuardrailTripwireTriggered",
     "InvalidEditError",
@@ -110,6 +111,14 @@ class RunCancelledError(AgentsException):
 
     code = "cancelled"
     public_message = "The run was cancelled."
+
+
+class HostClosedError(AgentsException):
+    """The host stopped before a run had ended. The next host on its store finishes the run."""
+
+    code = "shutting_down"
+    public_message = "The server stopped before it had finished. Ask again with the same message id."
+    is_retryable = True
 
 
 class MaxTurnsExceeded(AgentsException):

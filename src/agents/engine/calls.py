@@ -12,7 +12,7 @@ from typing import Any
 from agents._iterators import collected
 from agents._util import all_to_the_end, logger, resolved
 from agents.engine import admission, budgets, capabilities
-from agents.engine.decisions import already_done, refuse_doubt, withdrawal
+from agents.engine.decisions import already_done, withdrawable, withdrawal
 from agents.engine.guardrails import blocked_by, check_tool_input, check_tool_output
 from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
 from agents.engine.records import (
@@ -27,6 +27,7 @@ from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
     AgentsException,
+    RunCancelledError,
     OutputGuardrailTripwireTriggered,
     StoreError,
     ToolError,
@@ -54,12 +55,10 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
 
 async def give_up(run: Run, because: str) -> list[Record]:
     """Roll back the open turn's transactions, and give results to its calls, bar those in doubt."""
-    doubted = {(found.path[0][0] if found.path else found.call.id) for found in run.state.open_calls() if found.call.in_doubt}
     reports = {}
-    for call in run.state.turn.unfinished() if run.state.turn else ():
-        if call.id not in doubted:
-            await _roll_back_call(run, call, rollback := Rollback(because))
-            reports[call.id] = rollback.report()
+    for call in withdrawable(run.state):
+        await _roll_back_call(run, call, rollback := Rollback(because))
+        reports[call.id] = rollback.report()
     return withdrawal(run.state, because, reports)
 
 

@@ -53,7 +53,7 @@ def decide(
 
     With no roster, edited arguments are checked only when the call runs.
     """
-    decision = _well_formed(decision)
+    decision = well_formed(decision)
     found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
     call = found.call if found else None
     if not (found and call and call.approval) or call.started or (call.decision and not may_revise):
@@ -79,7 +79,7 @@ def decide(
     return [found.addressed(decision), *alike]
 
 
-def _well_formed(decision: ApprovalDecided) -> ApprovalDecided:
+def well_formed(decision: ApprovalDecided) -> ApprovalDecided:
     if hasattr(decision.call_id, "call_id"):
         raise UserError("Give the call's id, as in approve(call.call_id).")
     if not isinstance(decision.by, str | None) or not isinstance(decision.message, str | None):
@@ -154,16 +154,19 @@ def withdrawal(state: State, because: str, rolled_back: Mapping[str, str]) -> li
     """Results for the open turn's calls, when the run is left before they have their own.
 
     Args:
-        rolled_back: By call id, what came of rolling back the transactions in it. Other calls
-            are left open.
+        rolled_back: By call id, what came of rolling back the transactions in it.
     """
-    turn = state.turn
-    calls = [call for call in turn.unfinished() if call.role != "output"] if turn else []
     return [
-        CallFinished(call.id, "skipped", _why_dropped(call, because) + rolled_back[call.id])
-        for call in calls
-        if call.id in rolled_back
+        CallFinished(call.id, "skipped", _why_dropped(call, because) + rolled_back.get(call.id, ""))
+        for call in withdrawable(state)
     ]
+
+
+def withdrawable(state: State) -> list[Call]:
+    """The open turn's calls, but for those with something in doubt, which must be resolved."""
+    doubted = {f.path[0][0] if f.path else f.call.id for f in state.open_calls() if f.call.in_doubt}
+    calls = state.turn.unfinished() if state.turn else []
+    return [call for call in calls if call.role != "output" and call.id not in doubted]
 
 
 def already_done(call: Call) -> str:

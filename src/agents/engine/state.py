@@ -315,7 +315,7 @@ class State:
     def _finish_call(self, record: r.CallFinished) -> None:
         assert self.turn
         call = self.call(record.call_id)
-        call.finished = record
+        call.finished, self.run.recoveries = record, 0
         self.run.bounces += record.status == "bounced"
         if call.has_run:
             self._note_progress()

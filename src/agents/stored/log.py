@@ -4,125 +4,185 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
 
-from agents._util import uninterrupted
-from agents.engine.decisions import awaiting_approval
+from agents._util import cancel_and_wait, logger, uninterrupted
 from agents.engine.log import Log
-from agents.engine.records import Record
+from agents.engine.progress import NeedsWholeLog
+from agents.engine.records import Input, Record, Resumed
 from agents.engine.state import State
-from agents.engine.steps import next_step
 from agents.exceptions import StoreError
-from agents.messages import Message, is_from_user
-from agents.stored.records import add_stored, stored_form
+from agents.stored.differences import Bases
+from agents.stored.records import add_stored, parsed, stored_form
+from agents.stored.snapshot import snapshot_of, state_in
+from agents.stored.summary import summary_of
 from agents.stores.base import Claim, Store
-from agents.stores.summary import PendingApproval, Status, Summary
+from agents.stores.summary import Snapshot
 
-_TITLE_CHARS = 200
+SNAPSHOT_AFTER_CHARS = 16_000
+"""Or as many as the last snapshot had, so that snapshots cost no more than the log does."""
+
+_RECORDS_BETWEEN_PAUSES = 200
+_LAST_TRY_SECONDS = 3
 
 
 @dataclass(slots=True)
 class _Copy:
     log: Log = field(default_factory=Log)
+    bases: Bases = field(default_factory=Bases)
     stored: int = 0
-    """How many of its records the store is known to have."""
+    """How many of the log's records the store is known to have."""
 
     last_text: str = ""
+    chars_to_snapshot: int = field(default_factory=lambda: SNAPSHOT_AFTER_CHARS)
 
 
 class LogWriter:
-    def __init__(self, copy: _Copy, claim: Claim) -> None:
-        self.log = copy.log
-        self._copy, self._claim = copy, claim
+    """Applies records at once, and returns when the store has them."""
+
+    def __init__(self, store: Store, copy: _Copy, claim: Claim, keeps_cost: bool) -> None:
+        self.log, self.claim = copy.log, claim
+        self._store, self._copy, self._keeps_cost = store, copy, keeps_cost
         self._unwritten: list[str] = []
         self._lock = asyncio.Lock()
+        self.is_under_way = False
+        """It has begun or resumed a run."""
+
+        self._snapshot: Snapshot | None = None
+        self._failure: StoreError | None = None
 
     async def write(self, records: Sequence[Record]) -> None:
-        texts = [json.dumps(stored_form(record)) for record in records]
-        self.log.add(records)
-        self._unwritten += texts
-        await uninterrupted(self.flush())
+        copy, bases = self._copy, self._copy.bases.copy()
+        texts = [json.dumps(stored_form(record, bases)) for record in records]
+        for record, text in zip(records, texts, strict=True):
+            self.log.add([record])
+            copy.bases.note(record)
+            self.is_under_way |= isinstance(record, Input | Resumed)
+            if isinstance(record, Input) and copy.chars_to_snapshot <= 0:
+                saved = snapshot_of(self.log.state, copy.bases, with_cost=self._keeps_cost)
+                self._snapshot = Snapshot(self.log.length - 1, saved)
+            copy.chars_to_snapshot -= len(text)
+            self._unwritten.append(text)
+        await uninterrupted(self._flush())
 
-    async def flush(self) -> None:
+    async def close(self) -> bool:
+        """Whether the copy is worth keeping."""
+        if self._unwritten:
+            # The caller is being told of a failure, and has waited for the store once already.
+            last_try = asyncio.create_task(self._write_the_rest())
+            await uninterrupted(asyncio.wait([last_try], timeout=_LAST_TRY_SECONDS))
+            await cancel_and_wait(last_try)
+            return False
+        if self._snapshot:
+            try:
+                await self.claim.save_snapshot(self._snapshot, self.log.message_ids)
+            except StoreError as error:
+                logger.warning("A snapshot was not saved, which costs only time: %s", error)
+        return not self._snapshot
+
+    async def _flush(self) -> None:
         """Append all that is unwritten, so that calls which finish together share one commit."""
-        copy = self._copy
         async with self._lock:
-            if texts := list(self._unwritten):
-                summary = summary_of(self._claim.conversation_id, self.log.state)
-                await self._claim.append(copy.stored, texts, summary)
-                copy.stored, copy.last_text = copy.stored + len(texts), texts[-1]
-                del self._unwritten[: len(texts)]
+            if self._failure:
+                raise self._failure
+            try:
+                await self._append()
+            except StoreError as error:
+                self._failure = error
+                raise
+
+    async def _write_the_rest(self) -> None:
+        copy = self._copy
+        there = await self._store.read(self.claim.conversation_id, copy.stored)
+        if there == self._unwritten[: len(there)]:  # A commit may have lost only its reply.
+            copy.stored += len(there)
+            del self._unwritten[: len(there)]
+            await self._append()
+
+    async def _append(self) -> None:
+        copy, id = self._copy, self.claim.conversation_id
+        if texts := list(self._unwritten):
+            summary = summary_of(id, self.log.state, is_under_way=self.is_under_way)
+            await self.claim.append(copy.stored, texts, summary)
+            copy.stored, copy.last_text = copy.stored + len(texts), texts[-1]
+            del self._unwritten[: len(texts)]
 
 
 class StoredLog:
-    def __init__(self, store: Store, conversation_id: str) -> None:
-        self._store, self._id = store, conversation_id
+    def __init__(self, store: Store, conversation_id: str, *, keeps_cost: bool = False) -> None:
+        """`keeps_cost` is for a budget in dollars, which needs the cost of every request."""
+        self.store, self.id, self._keeps_cost = store, conversation_id, keeps_cost
         self._spare: list[_Copy] = []
 
     async def read(self) -> Log:
-        """The log as committed. Be done with it before the next `await`."""
+        """The log as committed, from its snapshot on. Be done with it before the next `await`."""
         copy = await self._borrow()
         self._spare[:] = [copy]
         return copy.log
 
+    async def read_whole(self, stop: int | None = None) -> Log:
+        return (await self._from_the_start(stop)).log
+
     @asynccontextmanager
-    async def writing(self, wait: bool | float) -> AsyncIterator[LogWriter]:
-        async with self._store.claim(self._id, wait) as claim:
+    async def writing(
+        self, wait: bool | float, needs_whole: Callable[[State], bool] | None = None
+    ) -> AsyncIterator[LogWriter]:
+        async with self.store.claim(self.id, wait) as claim:
             copy = await self._borrow()
-            writer = LogWriter(copy, claim)
+            lacks_cost = self._keeps_cost and copy.log.state.skipped.cost_usd is None
+            if lacks_cost or (needs_whole and needs_whole(copy.log.state)):
+                copy = await self._from_the_start()
+            writer = LogWriter(self.store, copy, claim, self._keeps_cost)
             try:
                 yield writer
             finally:
-                if copy.stored < len(copy.log.records):
-                    # A write failed, and the caller is being told. The store may be back by now.
-                    with suppress(StoreError):
-                        await uninterrupted(writer.flush())
-                else:
-                    self._spare[:] = [copy]
+                self._spare[:] = [copy] if await writer.close() else []
 
     async def _borrow(self) -> _Copy:
         """An up-to-date copy that nobody else holds, at the cost of what is new in the store."""
-        copy = self._spare.pop() if self._spare else _Copy()
-        texts = await self._store.read(self._id, max(copy.stored - 1, 0))
-        if copy.stored:
-            if texts[:1] != [copy.last_text]:  # It was deleted, and perhaps begun again.
-                return await self._borrow()
-            texts = texts[1:]
-        try:
-            add_stored(copy.log, map(json.loads, texts))
-        except ValueError as error:
-            raise StoreError(f"Conversation {self._id!r} cannot be read: {error}.") from error
-        if texts:
-            copy.stored, copy.last_text = len(copy.log.records), texts[-1]
+        with suppress(NeedsWholeLog):
+            if self._spare and (copy := self._spare.pop()).stored:
+                texts = await self.store.read(self.id, copy.stored - 1)
+                if texts[:1] == [copy.last_text]:  # If not it was deleted, and perhaps begun again.
+                    return await self._with(copy, texts[1:])
+            snapshot, texts = await self.store.read_latest(self.id)
+            if snapshot:
+                return await self._with(_from_snapshot(snapshot, texts), texts[1:])
+            return await self._with(_Copy(), texts)
+        return await self._from_the_start()
+
+    async def _from_the_start(self, stop: int | None = None) -> _Copy:
+        return await self._with(_Copy(), await self.store.read(self.id, 0, stop))
+
+    async def _with(self, copy: _Copy, texts: list[str]) -> _Copy:
+        for start in range(0, len(texts), _RECORDS_BETWEEN_PAUSES):
+            if start:
+                await asyncio.sleep(0)
+            page = texts[start : start + _RECORDS_BETWEEN_PAUSES]
+            with reading(self.id):
+                add_stored(copy.log, map(json.loads, page), copy.bases)
+            copy.stored, copy.last_text = copy.log.length, page[-1]
+            copy.chars_to_snapshot -= sum(map(len, page))
         return copy
 
 
-def summary_of(conversation_id: str, state: State) -> Summary:
-    said = (entry.item for entry in state.transcript if is_from_user(entry.item))
-    title = next((item.text[:_TITLE_CHARS] for item in said if isinstance(item, Message)), "")
-    return Summary(state.agent, status_of(state), title, approvals_of(conversation_id, state))
+@contextmanager
+def reading(conversation_id: str) -> Iterator[None]:
+    try:
+        yield
+    except ValueError as error:
+        raise StoreError(f"Conversation {conversation_id!r} cannot be read: {error}.") from error
 
 
-def status_of(state: State) -> Status:
-    if not state.progress or state.run.outcome:
-        return "idle"
-    return "running" if next_step(state) else "paused"
-
-
-def approvals_of(conversation_id: str, state: State) -> list[PendingApproval]:
-    return [
-        PendingApproval(
-            conversation_id,
-            found.call.id,
-            found.agent,
-            found.call.name,
-            found.call.arguments,
-            datetime.fromtimestamp(asked.at, UTC),
-            None if asked.expires_at is None else datetime.fromtimestamp(asked.expires_at, UTC),
-        )
-        for found in awaiting_approval(state)
-        if (asked := found.call.approval)
-    ]
+def _from_snapshot(snapshot: Snapshot, texts: list[str]) -> _Copy:
+    try:
+        state, bases = state_in(snapshot.text)
+        opening = parsed(json.loads(texts[0]), snapshot.position) if texts else None
+    except ValueError as error:
+        raise NeedsWholeLog from error
+    if not isinstance(opening, Input):
+        raise NeedsWholeLog
+    log = Log.from_snapshot(state, snapshot.position, opening)
+    return _Copy(log, bases, log.length, texts[0], max(len(snapshot.text), SNAPSHOT_AFTER_CHARS))

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -12,6 +13,8 @@ from pydantic_core import PydanticSerializationError
 from agents._install import upgrade_advice
 from agents._util import Json
 from agents.engine.log import Log
+from agents.engine.progress import NeedsWholeLog
+from agents.stored.differences import Bases
 from agents.engine.records import Record
 from agents.exceptions import UserError
 from agents.messages import ENGINE
@@ -20,34 +23,65 @@ from agents.stored.context import UNMARKED
 from agents.stored.values import gap
 
 VERSION = 2
+_DIFFERENCE = "difference"
+_V1_SAVED = "note:"
 _V1_NOTE = "[Automatic note] "
 
 
-def stored_form(record: Record) -> Json:
-    """Raises, rather than give something that could not be read back."""
+def stored_form(record: Record, bases: Bases | None = None) -> Json:
+    """Raises, rather than give something that could not be read back.
+
+    Args:
+        bases: To leave out what the record repeats of earlier ones. They take note of it.
+    """
+    shortened, difference = bases.shortened(record) if bases else (record, None)
     try:
-        data = _adapter().dump_python(record, mode="json", fallback=str, warnings="error")
+        data = _adapter().dump_python(shortened, mode="json", fallback=str, warnings="error")
         _adapter().validate_python(data)  # The serializer lets None stand for anything.
     except (PydanticSerializationError, ValidationError) as error:
         raise UserError(
             f"A {record.kind} record holds a value of the wrong type: {error}"
         ) from error
-    return {"v": VERSION, **data}
+    if bases:
+        bases.note(record)
+    return {"v": VERSION, **data, **({_DIFFERENCE: difference} if difference else {})}
 
 
-def add_stored(log: Log, stored: Iterable[Any]) -> None:
+def stored_forms(records: Iterable[Record]) -> list[Json]:
+    bases = Bases()
+    return [stored_form(record, bases) for record in records]
+
+
+def parsed(data: Any, position: int) -> Record:
+    """A record, less whatever it repeats of earlier ones. Raises ValueError."""
+    version = data.get("v") if isinstance(data, dict) else None
+    if isinstance(version, int) and version > VERSION:
+        newer = f"record {position + 1} was written by a newer release. {upgrade_advice()}"
+        raise ValueError(newer)
+    try:
+        with following(position):
+            return _adapter().validate_python(_from_v1(data) if version == 1 else data)
+    except ValidationError as error:
+        raise ValueError(f"record {position + 1} is damaged ({explained(error)})") from error
+
+
+def add_stored(log: Log, stored: Iterable[Any], bases: Bases) -> None:
     """Add records from `stored_form`. Raises ValueError, naming the first bad one."""
     for data in stored:
-        place = f"record {len(log.records) + 1}"
-        version = data.get("v") if isinstance(data, dict) else None
-        if isinstance(version, int) and version > VERSION:
-            raise ValueError(f"{place} was written by a newer release. {upgrade_advice()}")
-        try:
-            log.add([_adapter().validate_python(_from_v1(data) if version == 1 else data)])
-        except ValidationError as error:
-            raise ValueError(f"{place} is damaged ({explained(error)})") from error
-        except (AssertionError, LookupError, TypeError) as error:
-            raise ValueError(f"{place} does not follow from those before it") from error
+        record = parsed(data, log.length)
+        with following(log.length, *(() if log.start else (NeedsWholeLog,))):
+            if difference := data.get(_DIFFERENCE):
+                record = bases.restored(record, difference)
+            bases.note(record)
+            log.add([record])
+
+
+@contextmanager
+def following(position: int, *others: type[Exception]) -> Iterator[None]:
+    try:
+        yield
+    except (AssertionError, AttributeError, LookupError, TypeError, *others) as error:
+        raise ValueError(f"record {position + 1} does not follow from those before it") from error
 
 
 def _from_v1(data: Json) -> Json:
@@ -56,6 +90,9 @@ def _from_v1(data: Json) -> Json:
             return data | {"data": data["data"] | dict.fromkeys(data["omitted"], gap(UNMARKED))}
         case "call_started":  # Any that can be entered again may have a transaction in it.
             return data | {"rolls_back": bool(data.get("repeatable"))}
+        case "nested" if data["step"].startswith(_V1_SAVED):  # It posed as a run of three records.
+            inner, key = data["record"], data["step"].removeprefix(_V1_SAVED)
+            return data | {"kind": "noted", "key": key, "value": inner.get("text")}
         case "nested":
             return dict(_with_notes_marked(data | {"record": _from_v1(data["record"])}))
         case "handed_off" | "history_shortened":

@@ -12,7 +12,8 @@ from agents.engine.log import Log
 from agents.engine.records import ContextSaved
 from agents.exceptions import UserError
 from agents.stored.context import missing_from, restored, saved, with_gaps_of
-from agents.stored.records import VERSION, add_stored, stored_form
+from agents.stored.differences import Bases
+from agents.stored.records import VERSION, add_stored, stored_forms
 from agents.tool_output import to_plain
 
 _FORMAT = "handoff-agents/run-state"
@@ -30,7 +31,7 @@ def written(
     if not serializer:
         last = with_gaps_of(loaded, last) if loaded else last
         _warn_of_loss(last, strict)
-    records = [stored_form(record) for record in (*log.records, last)]
+    records = stored_forms([*log.records, last])
     return {"format": _FORMAT, "version": VERSION, "max_turns": max_turns, "records": records}
 
 
@@ -58,7 +59,7 @@ def read(data: Any) -> StoredRun:
     try:
         if data["version"] > VERSION:
             raise ValueError(f"it was written by a newer release. {upgrade_advice()}")
-        add_stored(log, data["records"])
+        add_stored(log, data["records"], Bases())
         last = log.records.pop() if log.state.progress else None
         if not isinstance(last, ContextSaved) or not isinstance(data["max_turns"], int | None):
             raise ValueError("part of it is missing")

@@ -100,9 +100,7 @@ class Store(ABC):
         """
         check_id(conversation_id)
         self._check_open()
-        patience = math.inf if wait is True else wait
-        if not isinstance(patience, int | float) or not patience >= 0:
-            raise UserError(f"wait is True, False or a number of seconds, not {wait!r}.")
+        patience = patience_for(wait)
         deadline = time.monotonic() + patience
         with self._turns.queued(conversation_id) as at_front:
             try:
@@ -212,6 +210,11 @@ class Store(ABC):
         """Give up this store's claims and connections. It cannot be used again."""
         self._closed = True
 
+    @property
+    def is_closed(self) -> bool:
+        """Whether `close` has been called."""
+        return self._closed
+
     async def __aenter__(self) -> Self:
         return self
 
@@ -282,6 +285,13 @@ class Store(ABC):
 
     @abstractmethod
     async def _delete(self, conversation_id: str, token: str) -> None: ...
+
+
+def patience_for(wait: bool | float) -> float:
+    patience = math.inf if wait is True else wait
+    if not isinstance(patience, int | float) or not patience >= 0:
+        raise UserError(f"wait is True, False or a number of seconds, not {wait!r}.")
+    return patience
 
 
 def busy(conversation_id: str) -> ConversationBusyError:

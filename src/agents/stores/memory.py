@@ -184,5 +184,4 @@ class MemoryStore(Store):
             reason=summary.reason,
             has_writer=has_writer,
             in_doubt=summary.has_open_calls and not has_writer,
-            team=summary.team,
         )

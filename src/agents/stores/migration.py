@@ -9,6 +9,7 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
+from agents._install import upgrade_advice
 from agents._util import logger
 from agents.exceptions import StoreError, UserError
 from agents.stores.rows import Row, approval_from, wait_rows
@@ -28,7 +29,7 @@ def check_version(version: int, where: str) -> None:
     if version not in range(1, SCHEMA_VERSION + 1):
         raise StoreError(
             f"{where} has version {version} of the store's schema, and this release knows only "
-            f"those up to {SCHEMA_VERSION}. Upgrade handoff-agents."
+            f"those up to {SCHEMA_VERSION}. {upgrade_advice()}"
         )
 
 

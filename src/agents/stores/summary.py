@@ -86,9 +86,6 @@ class ConversationInfo:
     in_doubt: bool = False
     """It has no writer, and a call that may or may not have taken effect."""
 
-    team: str = ""
-    """The name of its entry agent. Empty if it was last written in version 1 of the format."""
-
 
 @dataclass(frozen=True, slots=True)
 class Snapshot:

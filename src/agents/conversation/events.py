@@ -1,0 +1,241 @@
+"""What people are shown of a log. Reasoning and providers' own fields are left out."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from copy import deepcopy
+from dataclasses import dataclass, replace
+from datetime import datetime
+from typing import Literal, TypeAlias
+
+from agents._util import Json
+from agents.engine import records as r
+from agents.engine.decisions import awaiting_approval, in_doubt
+from agents.engine.fields import Entry
+from agents.engine.records import Record, innermost
+from agents.engine.state import State
+from agents.exceptions import UnresolvedCall, UserError
+from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.stored.records import following
+from agents.stored.summary import approvals_of, moment, status_of
+from agents.stores import PendingApproval
+from agents.usage import Usage
+
+EventType: TypeAlias = Literal[
+    "run", "message", "tool_call", "tool_result", "handoff", "approval", "decision", "status",
+    "agent", "text", "restart",
+]  # fmt: skip
+RunStatus: TypeAlias = Literal[
+    "running", "paused", "completed", "blocked", "failed", "cancelled", "superseded"
+]
+_FOR_STAFF = ("tool_call", "tool_result", "approval", "decision")
+
+
+@dataclass(frozen=True, slots=True)
+class Event:
+    """Something that happened in a conversation."""
+
+    type: EventType
+    data: Json
+    """Plain data, whose fields depend on the type."""
+
+    author: str | None
+    """The agent, or whoever decided. None for the user."""
+
+    at: datetime
+    id: str | None = None
+    """The cursor for `after=` and `before=`. What a `HostedRun` says as it goes has none."""
+
+    @property
+    def audience(self) -> Literal["everyone", "staff"]:
+        """Tools' arguments and results, and approvals, are not written for the user."""
+        return "staff" if self.type in _FOR_STAFF else "everyone"
+
+
+@dataclass(frozen=True, slots=True, kw_only=True)
+class RunInfo:
+    """A user's message, and where the work on it stands."""
+
+    id: str
+    message_id: str | None
+    messages: list[Json]
+    """The role and content of each message that was sent."""
+
+    status: RunStatus
+    """It is `superseded` if another message came before it ended."""
+
+    error_code: str | None
+    """Why it was blocked, failed or was cancelled."""
+
+    agent: str
+    answer: str | None
+    """The final output, as JSON if `is_json`."""
+
+    is_json: bool
+    approvals: list[PendingApproval]
+    """The calls that wait for a decision, expired ones too."""
+
+    approval_scopes: dict[str, str]
+    """By call id, a key that the calls share for which one `always=True` would hold."""
+
+    has_decisions: bool
+    """A call has been decided, and nothing has been done about it yet."""
+
+    open_calls: list[UnresolvedCall]
+    """Those that have begun and must not be repeated. With no writer, they are in doubt."""
+
+    usage: Usage
+    updated_at: datetime
+
+
+class RunReader:
+    """Folds one run's records into events. It needs nothing of the runs before."""
+
+    def __init__(self, conversation_id: str, position: int, records: Iterable[Record] = ()) -> None:
+        self.state, self.position = State(), position
+        self.events: list[Event] = []
+        self._id, self._at = conversation_id, 0.0
+        self._told: dict[Hashable, tuple[Event, Entry]] = {}
+        """Each entry is kept, so that its item's id is not given to another."""
+
+        self._transcript_told = 0
+        self._status: tuple[str, str | None] | None = None
+        for record in records:
+            self.add(record)
+
+    def add(self, record: Record) -> None:
+        with following(self.position):
+            self.state.apply(record)
+        self._at, first = record.at, len(self.events)
+
+        def tell(event: Event) -> Event:
+            self.events.append(replace(event, id=f"{self.position}.{len(self.events) - first}"))
+            return self.events[-1]
+
+        if isinstance(record, r.Input):
+            data = {"run_id": record.run_id, "message_id": record.message_id}
+            tell(Event("run", data, None, moment(record.at)))
+        for entry in self._new_entries(record):
+            if _key(entry) not in self._told and (event := event_of(entry, moment(record.at))):
+                self._told[_key(entry)] = tell(event), entry
+        for event in (*self._about_approvals(record), *self._about_status(record)):
+            tell(event)
+        self.position += 1
+
+    def entries(self, *, is_latest: bool) -> list[Entry]:
+        """What stands of the run: nothing that was blocked, or has yet to be checked."""
+        if not is_latest:
+            self.state.leave_run()
+        turn = self.state.turn
+        return [*self.state.transcript, *(turn.entries_without_answer() if turn else ())]
+
+    def transcript(self, *, is_latest: bool) -> list[Event]:
+        events = []
+        for number, entry in enumerate(self.entries(is_latest=is_latest)):
+            if event := event_of(entry, moment(self._at)):
+                told, _ = self._told.get(_key(entry), (None, None))
+                id = told.id if told else f"{self.position - 1}.{len(self.events) + number}"
+                events.append(replace(event, id=id, at=(told or event).at))
+        return events
+
+    def info(self, *, is_latest: bool) -> RunInfo:
+        return run_info(self._id, self.state, moment(self._at), is_latest=is_latest)
+
+    def _new_entries(self, record: Record) -> Iterator[Entry]:
+        transcript, turn = self.state.transcript, self.state.turn
+        yield from transcript[self._transcript_told :]
+        self._transcript_told = len(transcript)
+        if turn and turn.calls and isinstance(record, r.ModelReplied):
+            held = {id for id in turn.reply.held if turn.calls[id].role != "tool"}
+            # Words beside an attempt at an output are checked along with it.
+            yield from () if held else turn.entries_for_callers()
+        elif turn and isinstance(record, r.CallFinished):
+            call = turn.calls[record.call_id]
+            yield from [turn.result(call)] if call.role == "tool" and not turn.holds(call) else ()
+
+    def _about_approvals(self, record: Record) -> Iterator[Event]:
+        at = moment(record.at)
+        inner = innermost(record)
+        if isinstance(inner, r.ApprovalRequested):
+            state = self.state
+            while isinstance(record, r.Nested):
+                state, record = state.inside(record.call_id, record.step), record.record
+            call = state.call(inner.call_id)
+            data: Json = {"call_id": call.id, "tool_name": call.name, "arguments": call.arguments}
+            yield Event("approval", data, state.agent, at)
+        elif isinstance(inner, r.ApprovalDecided):
+            data = {"call_id": inner.call_id, "approved": inner.approved, "message": inner.message}
+            yield Event("decision", data | {"arguments": inner.arguments}, inner.by, at)
+
+    def _about_status(self, record: Record) -> Iterator[Event]:
+        status = _standing(self.state)
+        if status != self._status:
+            self._status = status
+            data = {"status": status[0], "error_code": status[1]}
+            yield Event("status", data, self.state.agent, moment(record.at))
+
+
+def event_of(entry: Entry, at: datetime) -> Event | None:
+    agent, item = entry.agent, entry.item
+    if entry.target:
+        return Event("handoff", {"source": agent, "target": entry.target}, agent, at)
+    match item:
+        case Message("assistant"):
+            return Event("message", {"role": "assistant", "content": item.text}, agent, at)
+        case Message() if is_from_user(item):
+            return Event("message", {"role": "user", "content": item.content}, None, at)
+        case ToolCall(call_id, name, arguments) if not entry.is_handoff:
+            data = {"call_id": call_id, "tool_name": name, "arguments": arguments}
+            return Event("tool_call", data, agent, at)
+        case ToolResult(call_id, output):
+            return Event("tool_result", {"call_id": call_id, "output": text_of(output)}, agent, at)
+    return None
+
+
+def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: bool) -> RunInfo:
+    run, (status, code) = state.run, _standing(state)
+    last = run.outcome if isinstance(run.outcome, r.Answered) else None
+    texts = (answer.text for answer in run.answers if answer.form == "text")
+    calls = [found.call for found in state.open_calls()] if is_latest else []
+    return RunInfo(
+        id=run.input.run_id,
+        message_id=run.input.message_id,
+        messages=[
+            {"role": item.role, "content": item.content}
+            for item in run.input_items
+            if isinstance(item, Message)
+        ],
+        status="superseded" if status in ("running", "paused") and not is_latest else status,
+        error_code=code,
+        agent=state.agent,
+        answer=last and ("\n\n".join(texts) if last.form == "text" else last.text),
+        is_json=bool(last and last.form != "text"),
+        approvals=approvals_of(conversation_id, state) if is_latest else [],
+        approval_scopes={f.call.id: repr(f.standing_key) for f in awaiting_approval(state)},
+        has_decisions=any(call.decision and not call.started for call in calls),
+        open_calls=in_doubt(state) if is_latest else [],
+        usage=deepcopy(run.usage),
+        updated_at=at,
+    )
+
+
+def place_of(cursor: str) -> tuple[int, int]:
+    """The position of an event's record, and its number among that record's events."""
+    position, _, number = cursor.partition(".") if isinstance(cursor, str) else ("", "", "")
+    if not all(part.isascii() and part.isdecimal() and len(part) < 18 for part in (position, number)):
+        raise UserError(f"A cursor is the id of an event, such as '12.0', not {cursor!r:.100}.")
+    return int(position), int(number)
+
+
+def _standing(state: State) -> tuple[RunStatus, str | None]:
+    run, status = state.run, status_of(state)
+    if isinstance(run.outcome, r.Blocked):
+        return "blocked", f"{run.outcome.stage}_blocked"
+    if status == "idle":
+        return "completed", None
+    return status, run.stopped.code if run.stopped else None
+
+
+def _key(entry: Entry) -> Hashable:
+    item = entry.item
+    return (item.kind, item.call_id) if isinstance(item, ToolCall | ToolResult) else id(item)

@@ -1,0 +1,226 @@
+"""Keeps a team's conversations going in one process: what every server has in common."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, Unpack
+
+from typing_extensions import TypedDict
+
+from agents._util import Json, cancel_and_wait, logger, resolved
+from agents.conversation.door import Conversation
+from agents.conversation.events import Event, RunInfo, event_of, run_info
+from agents.conversation.hosted_run import Fleet, HostedRun, Work, run_here, run_on_fleet
+from agents.engine.run import Run
+from agents.engine.run_items import as_entry
+from agents.exceptions import ConversationBusyError, HostClosedError, StoreError, UserError
+from agents.result import RunResultBase, RunResultStreaming, result_of
+from agents.run import check_options
+from agents.stores import MemoryStore, Store
+from agents.stream_events import RawResponsesStreamEvent, StreamEvent
+from agents.tool_output import to_plain
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.items import TResponseInputItem
+    from agents.lifecycle import RunHooks
+    from agents.run_config import RunConfig
+    from agents.run_error_handlers import RunErrorHandlers
+
+SWEEP_SECONDS = 1.0
+MAX_RECOVERING = 20
+_WAIT_SECONDS = 10
+_SHUN_SECONDS = 60
+
+
+class ConversationOptions(TypedDict, total=False):
+    """The keywords of `Conversation` that a host passes on."""
+
+    run_config: RunConfig | None
+    restart: bool
+    wait: bool | float
+    aliases: Mapping[str, Agent[Any]] | None
+    max_turns: int | None
+    hooks: RunHooks[Any] | None
+    error_handlers: RunErrorHandlers[Any] | None
+
+
+class Host:
+    """Runs a team's conversations in the background, and finishes those that a crash cut off."""
+
+    def __init__(
+        self,
+        agent: Agent[Any],
+        *,
+        store: Store | None = None,
+        fleet: Fleet | None = None,
+        recovery_context: Callable[[], Any] | None = None,
+        **options: Unpack[ConversationOptions],
+    ) -> None:
+        """The other keywords are those of `Conversation`, except that `wait` is 10 seconds.
+
+        Args:
+            fleet: Runs the agents, and recovers their runs, in this process's place.
+            recovery_context: Supplies connections and secrets to a run that has no caller.
+        """
+        check_options("Host", options, ConversationOptions.__optional_keys__)
+        if not (recovery_context is None or callable(recovery_context)):
+            raise UserError("recovery_context= takes a function of no arguments, not a value.")
+        if not isinstance(fleet, Fleet | None):
+            raise UserError(f"fleet= takes a Fleet such as TemporalFleet(client), not {fleet!r}.")
+        self.agent, self.fleet = agent, fleet
+        self.store = MemoryStore() if store is None else store
+        if fleet and isinstance(self.store, MemoryStore):
+            raise UserError("With fleet=, pass the store that the workers use as store=.")
+        self._options: Json = {"wait": _WAIT_SECONDS, **options}
+        self._recovery_context = recovery_context or (lambda: None)
+        self._runs: dict[str, list[HostedRun]] = {}
+        self._recovering: dict[str, asyncio.Task[None]] = {}
+        self._shunned: set[str] = set()
+        self._sweeper: asyncio.Task[None] | None = None
+        self._is_closing = False
+        self.conversation("check")._team()  # A mistake shows now, and not at the first message.
+
+    def conversation(self, id: str, *, by_staff: bool = False, **options: Any) -> Conversation[Any]:
+        """One of its conversations. Keywords such as `context` go to `Conversation`.
+
+        Args:
+            by_staff: Staff are writing for the user, so their context does not become the user's.
+        """
+        chat = Conversation(self.agent, id, store=self.store, **self._options | options)
+        chat._contexts.is_users = not by_staff
+        return hosted(chat)
+
+    def send(
+        self,
+        chat: Conversation[Any],
+        message: str | list[TResponseInputItem],
+        *,
+        stream: bool = False,
+        message_id: str | None = None,
+        drop_unanswered: bool = False,
+        **options: Any,
+    ) -> HostedRun:
+        """Start `chat.send`, with its keywords."""
+        if fleet := self.fleet:
+            id = uuid.uuid4().hex if message_id is None else message_id
+            given = {"message_id": id, "drop_unanswered": drop_unanswered, **options}
+            call = partial(fleet.send, chat.id, message, given)
+            return self._start(chat, partial(run_on_fleet, chat, call, id, stream))
+        run, work = chat._sending(message, message_id, drop_unanswered, options)  # type: ignore[arg-type]
+        return self._start(chat, partial(run_here, run, work, stream))
+
+    def resume(
+        self,
+        chat: Conversation[Any],
+        *,
+        stream: bool = False,
+        calls_only: bool = False,
+        **options: Any,
+    ) -> HostedRun:
+        """Start `chat.resume`, with its keywords.
+
+        Args:
+            calls_only: Make the calls that have been decided, and stop before the next model call.
+        """
+        if fleet := self.fleet:
+            given = {"calls_only": True, **options} if calls_only else options
+            call = partial(fleet.resume, chat.id, given)
+            return self._start(chat, partial(run_on_fleet, chat, call, None, stream))
+        run, work = chat._resuming(options)  # type: ignore[arg-type]
+        run.stop_after_turn = calls_only
+        return self._start(chat, partial(run_here, run, work, stream))
+
+    def runs(self, conversation_id: str) -> list[HostedRun]:
+        """Those that were started here and have not ended, the oldest first."""
+        return list(self._runs.get(conversation_id, ()))
+
+    def start(self) -> None:
+        """Begin to look for runs that were cut off, and for approvals that have expired."""
+        if not (self.fleet or self._is_closing or (self._sweeper and not self._sweeper.done())):
+            # It may be started by a request, whose trace is no part of other conversations.
+            self._sweeper = asyncio.create_task(self._sweep(), context=contextvars.Context())
+
+    async def close(self, seconds: float = 30) -> None:
+        """Give the runs under way this long. The next host finishes any that are then cut off."""
+        self._is_closing = True
+        try:
+            await cancel_and_wait(*filter(None, [self._sweeper]))
+            with suppress(TimeoutError):
+                async with asyncio.timeout(seconds):
+                    while tasks := self._tasks():  # A request that is under way may start one.
+                        await asyncio.wait(tasks)
+        finally:
+            await cancel_and_wait(*self._tasks())
+            self._is_closing = False
+
+    async def __aenter__(self) -> Self:
+        self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _tasks(self) -> list[asyncio.Task[Any]]:
+        runs = (run.task for runs in self._runs.values() for run in runs)
+        return [task for task in (*runs, *self._recovering.values()) if not task.done()]
+
+    def _start(
+        self, chat: Conversation[Any], work: Work
+    ) -> HostedRun:
+        def forget(_: object) -> None:
+            self._runs[chat.id].remove(run)
+            if not self._runs[chat.id]:
+                del self._runs[chat.id]
+
+        run = HostedRun(chat, work)
+        self._runs.setdefault(chat.id, []).append(run)
+        run.task.add_done_callback(forget)
+        return run
+
+    async def _sweep(self) -> None:
+        has_warned = False
+        while not self.store.is_closed:
+            try:
+                limit = MAX_RECOVERING + len(self._shunned)
+                due, has_warned = await self.store.due(self.agent.name, limit), False
+            except StoreError as error:
+                if not (has_warned or self.store.is_closed):
+                    logger.warning("Could not look for runs to recover, will try again: %s", error)
+                due, has_warned = [], True
+            fresh = [id for id in due if id not in self._shunned and id not in self._recovering]
+            for id in fresh[: MAX_RECOVERING - len(self._recovering)]:
+                self._recovering[id] = asyncio.create_task(self._recover(id))
+            if len(self._recovering) >= MAX_RECOVERING:  # More may be due, so do not dawdle.
+                tasks = self._recovering.values()
+                await asyncio.wait(tasks, timeout=SWEEP_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+            else:
+                await asyncio.sleep(SWEEP_SECONDS)
+
+    async def _recover(self, id: str) -> None:
+        try:
+            await self.conversation(id)._recover(lambda: resolved(self._recovery_context()))
+        except ConversationBusyError:
+            pass  # Another host was first.
+        except Exception as error:
+            logger.warning("Conversation %r could not be finished.", id, exc_info=error)
+            if isinstance(error, StoreError):  # It is still due, and must not crowd others out.
+                self._shunned.add(id)
+                asyncio.get_running_loop().call_later(_SHUN_SECONDS, self._shunned.discard, id)
+        finally:
+            del self._recovering[id]
+
+
+def hosted(chat: Conversation[Any]) -> Conversation[Any]:
+    """Mark a conversation as one whose run another process is to finish, if this one stops."""
+    chat._is_hosted = True
+    return chat
+
+

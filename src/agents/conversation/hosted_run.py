@@ -1,0 +1,176 @@
+"""A run in the background, here or on a fleet, and what it says as it goes."""
+
+from __future__ import annotations
+
+import asyncio
+import contextvars
+import uuid
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
+from contextlib import aclosing, suppress
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
+
+from typing_extensions import TypedDict
+
+from agents._util import Json, cancel_and_wait, logger, resolved
+from agents.conversation.door import Conversation
+from agents.conversation.events import Event, RunInfo, event_of, run_info
+from agents.engine.run import Run
+from agents.engine.run_items import as_entry
+from agents.exceptions import ConversationBusyError, HostClosedError, StoreError, UserError
+from agents.result import RunResultBase, RunResultStreaming, result_of
+from agents.run import check_options
+from agents.stores import MemoryStore, Store
+from agents.stream_events import RawResponsesStreamEvent, StreamEvent
+from agents.tool_output import to_plain
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+    from agents.items import TResponseInputItem
+    from agents.lifecycle import RunHooks
+    from agents.run_config import RunConfig
+    from agents.run_error_handlers import RunErrorHandlers
+
+_RELAYED = ("message", "tool_call", "tool_result", "handoff")
+
+
+Work: TypeAlias = Callable[["HostedRun"], Coroutine[Any, Any, RunInfo]]
+
+
+class Fleet(ABC):
+    """Workers in other processes that run the agents, on the store that the host reads."""
+
+    @abstractmethod
+    async def send(self, conversation_id: str, message: Any, options: Json) -> Any:
+        """Have a worker call `send`. Give the final output as plain data, or raise its error."""
+
+    @abstractmethod
+    async def resume(self, conversation_id: str, options: Json) -> Any:
+        """Likewise for `resume`."""
+
+
+class HostedRun:
+    """A run that goes on whether or not anyone listens."""
+
+    def __init__(self, chat: Conversation[Any], work: Work) -> None:
+        self.conversation_id = chat.id
+        self.output: Any = None
+        """The final output as plain data, once there is one."""
+
+        self.task = asyncio.create_task(work(self))
+        self.task.add_done_callback(lambda _: self._changed.set())
+        self._updates: list[Event] = []
+        self._words: list[str] = []
+        self._changed = asyncio.Event()
+
+    @property
+    def text(self) -> str:
+        """As much as there is of the message that is being written."""
+        return "".join(self._words)
+
+    async def result(self) -> RunInfo:
+        """Wait until it ends or pauses, or raise its error. To stop waiting does not stop it."""
+        await asyncio.wait([self.task])
+        if self.task.cancelled():
+            raise HostClosedError("The host stopped before the run had ended.")
+        return self.task.result()
+
+    async def updates(self) -> AsyncGenerator[Event, None]:
+        """All that a streamed run has said and goes on to say. Then ask for its `result`."""
+        told = 0
+        while told < len(self._updates) or not self.task.done():
+            if told == len(self._updates):
+                self._changed.clear()
+                await self._changed.wait()
+            else:
+                told += 1
+                yield self._updates[told - 1]
+
+    def _tell(self, event: Event | None) -> None:
+        if event is None:
+            return
+        if event.type == "text":
+            self._words.append(event.data["delta"])
+        else:
+            self._words.clear()
+        self._updates.append(event)
+        self._changed.set()
+
+
+async def run_here(
+    run: Run, work: Callable[[], Awaitable[None]], stream: bool, hosted_run: HostedRun
+) -> RunInfo:
+    ending: list[RunInfo] = []
+
+    async def work_and_look() -> None:
+        await work()
+        # At once, as the state belongs to the conversation, and its next run moves it on.
+        now = datetime.now(UTC)
+        ending.append(run_info(hosted_run.conversation_id, run.state, now, is_latest=True))
+
+    result: RunResultBase
+    if stream:
+        result = RunResultStreaming(run, work_and_look)
+        async for event in result.stream_events():
+            hosted_run._tell(_update_for(event, run))
+    else:
+        result = await result_of(run, work_and_look)
+    hosted_run.output = to_plain(result.final_output)
+    return ending[0]
+
+
+def _update_for(event: StreamEvent, run: Run) -> Event | None:
+    now = datetime.now(UTC)
+    if isinstance(event, RawResponsesStreamEvent):
+        data = event.data
+        if data.type != "response.output_text.delta" or not data.delta:
+            return None
+        return Event("text", {"delta": data.delta}, run.state.agent, now)
+    if event.type == "agent_updated_stream_event":
+        return Event("agent", {"agent": event.new_agent.name}, event.new_agent.name, now)
+    if event.type == "reply_restarted_stream_event":
+        return Event("restart", {}, run.state.agent, now)
+    return event_of(as_entry(event.item, run.roster), now)
+
+
+async def run_on_fleet(
+    chat: Conversation[Any],
+    call: Callable[[], Coroutine[Any, Any, Any]],
+    message_id: str | None,
+    stream: bool,
+    hosted_run: HostedRun,
+) -> RunInfo:
+    cursor = await chat.cursor() if stream else None
+    is_ours, agent = message_id is None, None
+
+    async def relay(*, follow: bool) -> None:
+        """A worker's words come by way of the store, and so a message at a time."""
+        nonlocal cursor, is_ours, agent
+        async with aclosing(chat.events(cursor, follow=follow)) as events:
+            async for event in events:
+                cursor = event.id
+                if event.type == "run":
+                    is_ours = event.data["message_id"] == message_id
+                elif is_ours and event.author and event.type in _RELAYED:
+                    if event.author != agent:
+                        agent = event.author
+                        hosted_run._tell(Event("agent", {"agent": agent}, agent, event.at))
+                    if event.type == "message":
+                        hosted_run._tell(Event("text", {"delta": event.data["content"]}, agent, event.at))
+                    hosted_run._tell(event)
+
+    relaying = [asyncio.create_task(relay(follow=True))] if stream else []
+    try:
+        hosted_run.output = await call()
+    finally:
+        await cancel_and_wait(*relaying)
+        if stream:
+            with suppress(StoreError):
+                await relay(follow=False)
+    if (info := await chat.run(message_id)) is None:
+        raise UserError("The fleet's workers use another store. Give this host the same one.")
+    return info
+
+

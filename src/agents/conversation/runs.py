@@ -1,0 +1,196 @@
+"""One run of a stored conversation, under the claim: its context, and the record of how it ends."""
+
+from __future__ import annotations
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from contextlib import asynccontextmanager, contextmanager, suppress
+from typing import Any
+
+from agents._failure import Failure
+from agents.conversation.mailbox import reading_mail
+from agents.engine import decisions
+from agents.engine.calls import give_up
+from agents.engine.driver import Opening, drive
+from agents.engine.records import Record, Resumed, RetryAllowed, Stopped, innermost
+from agents.engine.run import Run
+from agents.engine.state import State
+from agents.engine.steps import next_step
+from agents.exceptions import RunCancelledError, StoreError, UserError
+from agents.stored.context import ContextKeeper
+from agents.stored.log import LogWriter
+
+MAX_RECOVERIES = 5
+RETRY_SECONDS = 5.0
+"""Before the second attempt. It doubles after each."""
+
+_BECAUSE = "the run was cancelled"
+
+
+def cancellation() -> Stopped:
+    return Stopped("cancelled", RunCancelledError.code, RunCancelledError.public_message)
+
+
+def is_cancellable(state: State, run_id: str | None = None) -> bool:
+    run = state.progress
+    if not run or run_id not in (None, run.input.run_id):
+        return False
+    return not run.outcome and run.stopped != cancellation()
+
+
+class ContextHolder:
+    """The context of one `Conversation` object, from one run to the next."""
+
+    def __init__(self, value: Any) -> None:
+        self.value, self.keeper = value, ContextKeeper(value)
+        self.is_users = True
+        """If not, staff are sending for the user, and theirs counts only for a first message."""
+
+
+class StoredRun:
+    def __init__(
+        self, run: Run, writer: LogWriter, contexts: ContextHolder, *, is_hosted: bool
+    ) -> None:
+        self._run, self._writer, self._contexts = run, writer, contexts
+        self._is_hosted, self._is_recovery = is_hosted, False
+        run.state, run.write = writer.log.state, self._write
+        run.in_earlier_context = self._in_earlier_context
+        run.roster.follow(run.state.arrivals.values())
+
+    def load_context(self, options: Mapping[str, Any], *, is_send: bool) -> None:
+        state, contexts = self._run.state, self._contexts
+        if "context" in options:
+            context = contexts.keeper.replacing(state, options["context"], is_send=is_send)
+        else:
+            is_send = is_send and (contexts.is_users or not state.progress)
+            context = contexts.keeper.current(state, contexts.value, is_send=is_send)
+        contexts.value = self._run.context.context = context
+
+    async def send(self, opening: Opening, options: Mapping[str, Any]) -> None:
+        if answers := await self._resolutions(options):
+            if any(isinstance(innermost(answer), RetryAllowed) for answer in answers):
+                raise UserError(
+                    'A new message would withdraw a retry. Call resume(resolve="retry") first.'
+                )
+            await self._write(answers)
+        async with self._recording_the_end():
+            await self._drive(opening, None)
+
+    async def resume(self, options: Mapping[str, Any]) -> None:
+        answers = await self._resolutions(options)
+        if answers or "context" in options:  # That is stored even if there is nothing else to do.
+            await self._write(answers)
+        async with self._recording_the_end():
+            await self._drive(None, Resumed())
+
+    async def recover(self, context: Callable[[], Awaitable[Any]]) -> None:
+        """Go on with a run that nobody is waiting for, unless it has been seen to meanwhile."""
+        state, self._is_recovery = self._run.state, True
+        if not _needs_recovery(state):
+            return
+        if state.run.recoveries >= MAX_RECOVERIES:
+            reason = f"Its process stopped during each of {MAX_RECOVERIES} attempts to finish it."
+            await self._writer.write([Stopped("failed", "recovery_failed", reason)])
+            return
+        async with self._recording_the_end():
+            await self._writer.write([Resumed(is_recovery=True)])  # First, so that it counts.
+            self._contexts.value = await context()
+            self.load_context({}, is_send=False)
+            await self._drive(None, None)
+
+    @staticmethod
+    async def cancel_idle(writer: LogWriter, with_agents: Callable[[], StoredRun]) -> None:
+        """Cancel a run that nobody is driving. Only a rollback needs the agents and the context."""
+        state = writer.log.state
+        if not _owes_rollback(state):
+            results = decisions.withdrawal(state, _BECAUSE, {})
+            await writer.write([*results, cancellation()])
+            return
+        stored = with_agents()
+        stored.load_context({}, is_send=False)
+        await stored._cancel()
+
+    async def _drive(self, opening: Opening | None, resumed: Resumed | None) -> None:
+        run = self._run
+        if not opening:
+            run.context.usage.add(run.state.run.usage)
+        async with reading_mail(run, self._writer.claim, is_resumed=not opening):
+            await drive(run, opening, resumed)
+        if next_step(run.state):
+            reason = "The program that began it stopped it after a turn."
+            await self._stop(Stopped("cancelled", "stopped_after_turn", reason))
+
+    @asynccontextmanager
+    async def _recording_the_end(self) -> AsyncIterator[None]:
+        try:
+            yield
+        except asyncio.CancelledError:
+            if not self._is_hosted:
+                reason = "The task that was running it was cancelled."
+                await self._stop(Stopped("cancelled", "interrupted", reason))
+            raise
+        except Exception as error:
+            if self._run.is_cancelled and isinstance(error, RunCancelledError):
+                await self._cancel()
+            else:
+                await self._stop(self._failure(error))
+            raise
+
+    def _failure(self, error: Exception) -> Stopped:
+        failure, progress = Failure.of(error), self._run.state.progress
+        attempts = progress.recoveries if progress else 0
+        # A caller who has been told of a failure does not expect the work to be done after all.
+        is_retried = self._is_recovery and failure.is_retryable and attempts < MAX_RECOVERIES
+        retry_at = time.time() + RETRY_SECONDS * 2 ** (attempts - 1) if is_retried else None
+        code = "internal_error" if failure.code == RunCancelledError.code else failure.code
+        return Stopped("failed", code, failure.reason, retry_at)
+
+    async def _stop(self, record: Stopped) -> None:
+        if self._writer.is_under_way and not self._run.state.run.outcome:
+            with suppress(StoreError):  # It is kept, and saved if the store comes back.
+                await self._writer.write([record])
+
+    async def _cancel(self) -> None:
+        self._run.is_cancelled = False  # Or a rollback could not begin.
+        await self._write([*await give_up(self._run, _BECAUSE), cancellation()])
+
+    async def _resolutions(self, options: Mapping[str, Any]) -> list[Record]:
+        state, resolve = self._run.state, options.get("resolve")
+        if callable(resolve):
+            resolve = await decisions.looked_up(state, resolve)
+        return [] if resolve is None else decisions.resolutions(state, resolve)
+
+    async def _write(self, records: Sequence[Record]) -> None:
+        """The context is saved along with each step."""
+        run, contexts = self._run, self._contexts
+        contexts.value = run.context.context
+        await self._writer.write([*records, *contexts.keeper.changes(run.state, contexts.value)])
+
+    @contextmanager
+    def _in_earlier_context(self) -> Iterator[None]:
+        """An undo acts for whoever made the call, and not for whoever sends the next message."""
+        run, contexts = self._run, self._contexts
+        keeper, new = contexts.keeper, run.context.context
+        earlier = ContextKeeper(new)
+        if _owes_rollback(run.state):
+            with suppress(UserError):  # Its secrets are gone, so the new ones must do.
+                run.context.context = earlier.current(run.state, new, is_send=False)
+        if run.context.context is not new:
+            contexts.keeper = earlier
+        try:
+            yield
+        finally:
+            contexts.keeper, run.context.context = keeper, new
+
+
+def _owes_rollback(state: State) -> bool:
+    return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
+
+
+def _needs_recovery(state: State) -> bool:
+    if not state.progress or state.run.outcome or decisions.in_doubt(state):
+        return False
+    if stopped := state.run.stopped:
+        return stopped.retry_at is not None and stopped.retry_at <= time.time()
+    return bool(next_step(state) or decisions.expiries(state))

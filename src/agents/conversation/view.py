@@ -1,0 +1,189 @@
+"""The reading half of a `Conversation`. It needs the store, and no agents."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import TYPE_CHECKING
+
+from agents._numbers import check_count
+from agents._util import Json
+from agents.audit import HandoffRecord, handoff_records
+from agents.conversation.events import Event, RunInfo, RunReader, place_of
+from agents.engine.records import Input
+from agents.items import as_input_items
+from agents.messages import Item
+from agents.stored.log import StoredLog, reading
+from agents.stored.pages import records_in, runs_before, total_usage
+from agents.stored.records import VERSION, stored_forms
+
+if TYPE_CHECKING:
+    from agents.items import TResponseInputItem
+    from agents.stores import ConversationInfo, PendingApproval
+    from agents.stores.summary import Status
+    from agents.usage import Usage
+
+_POLL_SECONDS = 0.2
+_PAGE = 500
+
+
+class ConversationView:
+    def __init__(self, log: StoredLog) -> None:
+        self.id, self.store, self._log = log.id, log.store, log
+
+    async def info(self) -> ConversationInfo | None:
+        """Its line in the store's listing, with why it failed. None if it has not begun."""
+        return await self.store.info(self.id)
+
+    async def status(self) -> Status:
+        """`"idle"`, `"running"`, `"paused"` for approvals, `"failed"` or `"cancelled"`."""
+        info = await self.info()
+        return info.status if info else "idle"
+
+    async def pending(self) -> list[PendingApproval]:
+        """The calls that wait for a decision, and have not expired."""
+        return await self.store.approvals(self.id)
+
+    async def history(self, limit: int | None = None) -> list[TResponseInputItem]:
+        """All that was said and done, whatever a window hides from the model. Nothing blocked.
+
+        Args:
+            limit: Only that of the last so many messages from the user.
+        """
+        if limit is None:
+            state = (await self._log.read_whole()).state
+            open_turn = state.turn.entries_without_answer() if state.turn else []
+            return as_input_items(entry.item for entry in (*state.transcript, *open_turn))
+        check_count("limit", limit)
+        runs: list[list[Item]] = []
+        async with aclosing(self._readers()) as readers:
+            async for reader, is_latest in readers:
+                runs += filter(None, [[e.item for e in reader.entries(is_latest=is_latest)]])
+                if len(runs) == limit:
+                    break
+        return as_input_items(item for run in reversed(runs) for item in run)
+
+    async def transcript(self, limit: int | None = None, before: str | None = None) -> list[Event]:
+        """The messages, calls, results and handoffs that stand, the oldest first.
+
+        Args:
+            limit: Only the last so many.
+            before: The id of the first entry of a page, to get the page before that.
+        """
+        if limit is not None:
+            check_count("limit", limit)
+        found: list[Event] = []
+        async with aclosing(self._readers(before)) as readers:
+            async for reader, is_latest in readers:
+                entries = reader.transcript(is_latest=is_latest)
+                if before and before in (ids := [entry.id for entry in entries]):
+                    del entries[ids.index(before) :]
+                elif before:
+                    entries = [e for e in entries if place_of(e.id or "") < place_of(before)]
+                found += reversed(entries)
+                if limit and len(found) >= limit:
+                    break
+        return found[:limit][::-1]
+
+    async def runs(self) -> AsyncGenerator[RunInfo, None]:
+        """Each message and what came of it, the latest first. They are read as you ask."""
+        async with aclosing(self._readers()) as readers:
+            async for reader, is_latest in readers:
+                yield reader.info(is_latest=is_latest)
+
+    async def run(self, message_id: str | None = None) -> RunInfo | None:
+        """The latest run, or the one for a message id."""
+        cursor = None
+        if message_id is not None:
+            if (position := await self._position_of(message_id)) is None:
+                return None
+            cursor = f"{position}.0"
+        async with aclosing(self._readers(cursor)) as readers:
+            async for reader, is_latest in readers:
+                return reader.info(is_latest=is_latest)
+        return None
+
+    async def events(
+        self, after: str | None = None, *, follow: bool = True
+    ) -> AsyncGenerator[Event, None]:
+        """What has happened, and then what happens, in whichever process, until it is deleted.
+
+        Args:
+            after: The id of the last event that you have.
+            follow: If False, stop at the end of what is stored.
+        """
+        had = (-1, 0) if after is None else place_of(after)
+        position = await self._start_of_run(had[0]) if after else 0
+        reader, last = None, list[str]()
+        while True:
+            texts = await self.store.read(self.id, position - len(last), position + _PAGE)
+            if texts[: len(last)] != last:
+                return
+            records = records_in(self.id, texts[len(last) :], position)
+            for record in records:
+                if reader is None or isinstance(record, Input):
+                    reader = RunReader(self.id, position)
+                told = len(reader.events)
+                with reading(self.id):
+                    reader.add(record)
+                position += 1
+                for event in reader.events[told:]:
+                    if place_of(event.id or "") > had:
+                        yield event
+            last = texts[-1:]
+            if len(records) < _PAGE and not follow:
+                return
+            await asyncio.sleep(_POLL_SECONDS if len(records) < _PAGE else 0)
+
+    async def cursor(self) -> str | None:
+        """For `events(after=)`, to get only what happens from now on."""
+        info = await self.info()
+        return f"{info.record_count - 1}.{10**9}" if info else None
+
+    async def handoffs(self) -> list[HandoffRecord]:
+        """Who handed to whom, why, and who approved."""
+        return handoff_records((await self._log.read_whole()).state.handoffs)
+
+    async def usage(self) -> Usage:
+        """Requests, tokens and cost over the whole conversation."""
+        return await total_usage(self.store, self.id)
+
+    async def export(self) -> Json:
+        """The whole log as plain data, blocked input and output included."""
+        records = stored_forms((await self._log.read_whole()).records)
+        kind = "handoff-agents/conversation"
+        return {"format": kind, "version": VERSION, "id": self.id, "records": records}
+
+    async def _position_of(self, message_id: str) -> int | None:
+        log = await self._log.read()
+        if message_id in log.message_ids or not log.start:
+            return log.message_ids.get(message_id)
+        return await self.store.find_message(self.id, message_id)
+
+    async def _start_of_run(self, position: int) -> int:
+        info = await self.info()
+        stop = min(position + 1, info.record_count if info else 0)
+        async with aclosing(runs_before(self.store, self.id, stop)) as runs:
+            async for start, _ in runs:
+                return start
+        return 0
+
+    async def _end_of_run(self, position: int, length: int) -> int:
+        for start in range(position + 1, length, size := _PAGE // 10):
+            page = records_in(self.id, await self.store.read(self.id, start, start + size), start)
+            for end, record in enumerate(page, start):
+                if isinstance(record, Input):
+                    return min(end, length)
+        return length
+
+    async def _readers(self, cursor: str | None = None) -> AsyncGenerator[tuple[RunReader, bool], None]:
+        """Each run and whether it is the latest, going back from that of the cursor."""
+        position = None if cursor is None else place_of(cursor)[0]
+        length = info.record_count if (info := await self.info()) else 0
+        stop = length if position is None else await self._end_of_run(position, length)
+        async with aclosing(runs_before(self.store, self.id, stop)) as runs:
+            async for start, records in runs:
+                with reading(self.id):
+                    reader = RunReader(self.id, start, records)
+                yield reader, start + len(records) == length
