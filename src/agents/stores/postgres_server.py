@@ -170,7 +170,7 @@ class PostgresServer:
         try:
             connection = opening.result(deadline - time.monotonic())
         except TimeoutError:
-            opening.add_done_callback(lambda late: late.exception() or late.result().close())
+            opening.add_done_callback(_close_unwanted)
             raise
         self._has_connected = True
         return connection
@@ -246,6 +246,11 @@ def _connect(options: dict[str, Any], opening: Future[Connection]) -> None:
         opening.set_result(psycopg.connect(**options))
     except Exception as error:
         opening.set_exception(error)
+
+
+def _close_unwanted(opened: Future[Connection]) -> None:
+    if not opened.exception():
+        opened.result().close()
 
 
 def _close_all(connections: list[Connection]) -> None:

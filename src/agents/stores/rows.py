@@ -37,7 +37,7 @@ def digest(text: str) -> bytes:
 
 def microseconds(moment: datetime | None) -> int | None:
     """Since 1970. Unlike a float, it keeps the order of any two moments."""
-    return moment and (moment - _EPOCH) // timedelta(microseconds=1)
+    return None if moment is None else (moment - _EPOCH) // timedelta(microseconds=1)
 
 
 def summary_columns(conversation_id: str, summary: Summary, waits: Sequence[Row]) -> dict[str, Any]:

@@ -109,7 +109,6 @@ def _in_dialect(query: str) -> str:
 
 def prepare(path: str, db: sqlite3.Connection) -> None:
     """Make the tables, or check and migrate the ones that are there."""
-    db.execute("PRAGMA secure_delete = ON")  # A deleted conversation's text leaves the file.
     with transaction(db, "DEFERRED"):
         if _version(db, path) == SCHEMA_VERSION:
             return
