@@ -158,7 +158,7 @@ async def test_sending_again_after_a_failure_carries_on(chat, bank):
     agent = scripted("a", call("pay", {"to": "x"}), OSError(), "ok", tools=[bank.tool()])
     with pytest.raises(OSError):
         await chat(agent).send("pay", message_id="m")
-    assert await chat(agent).status() == "running"
+    assert await chat(agent).status() == "failed"
     assert (await chat(agent).send("pay", message_id="m")).final_output == "ok"
     assert seen(agent) == ["user: pay", "call: pay", "result: paid x"]
 

@@ -210,7 +210,7 @@ async def test_a_new_message_stops_a_paused_turn():
     assert [step.status for step in first.steps[-2:]] == ["withdrawn", "skipped"]
 
 
-async def test_a_blocked_turn_and_one_that_was_cut_off():
+async def test_a_blocked_turn_and_one_that_failed():
     model = FunctionModel(lambda request: ConnectionError("down"))
     polite_first = input_guardrail(run_in_parallel=False)(polite.guardrail_function)
     chat = Conversation(Agent("a", model=model, input_guardrails=[polite_first]))
@@ -220,7 +220,7 @@ async def test_a_blocked_turn_and_one_that_was_cut_off():
         await chat.send("hello")
     blocked, cut_off = await turns(chat)
     assert (blocked.status, outline(blocked)) == ("blocked", [(0, "guardrail", "a", "blocked")])
-    assert (cut_off.status, cut_off.duration) == ("running", None)
+    assert (cut_off.status, cut_off.reason.partition(":")[0]) == ("failed", "ConnectionError")
 
 
 async def test_queued_handoffs_belong_to_one_turn():

@@ -32,6 +32,7 @@ from agents.exceptions import (
     ModelTimeoutError,
     NestingTooDeepError,
     OutputGuardrailTripwireTriggered,
+    RunCancelledError,
     StoreError,
     ToolError,
     ToolInputGuardrailTripwireTriggered,
@@ -191,7 +192,7 @@ from agents.usage import Usage
 if TYPE_CHECKING:
     from agents.compat.spans import *  # noqa: F403
     from agents.compat.trace_provider import *  # noqa: F403
-    from agents.conversation import Conversation
+    from agents.conversation import Conversation, Host
 
 __version__ = "0.1.0"
 
@@ -234,6 +235,7 @@ __all__ = [
     "HandoffRecord",
     "HandoffSpanData",
     "HistoryPolicy",
+    "Host",
     "HostedMCPTool",
     "ImageGenerationTool",
     "IncompleteReplyError",
@@ -280,6 +282,7 @@ __all__ = [
     "RetryPolicy",
     "RetryPolicyContext",
     "RollingSummary",
+    "RunCancelledError",
     "RunConfig",
     "RunContextWrapper",
     "RunErrorData",
@@ -380,7 +383,9 @@ __all__ = [
 ]
 
 # The OpenAI Agents SDK's docs import `AsyncOpenAI` from here.
-_LOADED_WHEN_ASKED_FOR = {"Conversation": "agents.conversation", "AsyncOpenAI": "openai"}
+_LOADED_WHEN_ASKED_FOR = dict.fromkeys(("Conversation", "Host"), "agents.conversation") | {
+    "AsyncOpenAI": "openai"
+}
 
 sys.meta_path += compat.ModuleAliases, _absent.AbsentModules
 if not TYPE_CHECKING:
@@ -395,4 +400,4 @@ if not TYPE_CHECKING:
         return getattr(import_module(_LOADED_WHEN_ASKED_FOR[name]), name)
 
     def __dir__():
-        return [*globals(), "Conversation"]
+        return [*globals(), "Conversation", "Host"]

@@ -22,11 +22,11 @@ from agents.stream_events import AgentToolStreamEvent
 from agents.tool import FunctionTool, FunctionToolResult, Tool, ToolErrorFunction
 
 if TYPE_CHECKING:
-    from agents.nesting.agent_tool import AgentToolOptions
     from agents.items import FinishedCall
     from agents.mcp import MCPServer
     from agents.messages import Item
     from agents.models.interface import Model
+    from agents.nesting.agent_tool import AgentToolOptions
     from agents.result import RunResultBase
 
 __all__ = [

@@ -117,7 +117,9 @@ class HostClosedError(AgentsException):
     """The host stopped before a run had ended. The next host on its store finishes the run."""
 
     code = "shutting_down"
-    public_message = "The server stopped before it had finished. Ask again with the same message id."
+    public_message = (
+        "The server stopped before it had finished. Ask again with the same message id."
+    )
     is_retryable = True
 
 
@@ -241,7 +243,9 @@ class UnresolvedToolCallError(AgentsException):
     """Calls were in flight when a run stopped, so nobody knows whether they took effect."""
 
     code = "calls_in_doubt"
-    public_message = "Tool calls were cut off, and may have taken effect. Someone must resolve them."
+    public_message = (
+        "Tool calls were cut off, and may have taken effect. Someone must resolve them."
+    )
 
     def __init__(self, calls: Sequence[UnresolvedCall]) -> None:
         listed = ", ".join(f"{call.name} ({call.call_id})" for call in calls)

@@ -13,8 +13,8 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-
 from typing import Protocol
+
 from agents.messages import (
     Item,
     Message,

@@ -11,6 +11,9 @@ from functools import lru_cache
 _MAX_LENGTH = 64
 _LEGAL = re.compile(rf"[A-Za-z0-9_-]{{1,{_MAX_LENGTH}}}")
 
+REMOTE_APPROVAL = "remote_approval"
+"""The tool by which a remote agent asks for an approval."""
+
 
 def legal_name(name: str) -> str:
     """`name` if it is legal. Otherwise a legal form, with a digest of what had to be left out."""

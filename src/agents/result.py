@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from agents._util import cancel_and_wait
 from agents.audit import HandoffRecord, handoff_records
-from agents.engine import decisions
+from agents.engine import attempts, decisions
 from agents.engine.events import Events
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
         ToolApprovalItem,
         TResponseInputItem,
     )
+    from agents.run_config import RunConfig
     from agents.stream_events import StreamEvent
     from agents.usage import Usage
 
@@ -95,6 +96,21 @@ class RunResultBase:
     def usage(self) -> Usage:
         """Requests, tokens and cost, nested agents included."""
         return self.context_wrapper.usage
+
+    @property
+    def run_config(self) -> RunConfig:
+        """The settings that it ran with."""
+        return self._run.config
+
+    @property
+    def names_called(self) -> list[str]:
+        """Every name that a model called, at any depth: handoffs, hosted and remote tools too."""
+        return attempts.names_tried(self._run.state)
+
+    @property
+    def names_cut_off(self) -> list[str]:
+        """The tools whose calls got no result, as when an error ended the run first."""
+        return attempts.names_cut_off(self._run.state)
 
     def final_output_as(self, cls: type[T], raise_if_incorrect_type: bool = False) -> T:
         """The final output, typed as `cls`. It is checked only if you ask."""

@@ -88,7 +88,7 @@ class Turn:
 
     start: datetime
     status: str
-    """`ok`, `blocked`, `paused`, `running`, `failed`, `cancelled`, or `stopped` by the next message."""
+    """`ok`, `blocked`, `paused`, `running`, `failed`, `cancelled`, or `stopped` by a message."""
 
     duration: float | None
     """Seconds, with any wait for an approval. None if it has not reached an end."""

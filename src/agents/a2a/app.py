@@ -15,12 +15,12 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
+from agents._team import everyone_behind
 from agents._util import logger
 from agents.a2a.card import card_of
 from agents.a2a.desk import Desk
 from agents.a2a.handler import Handler, WithRequest
 from agents.agent import Agent
-from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.serving.guard import NEEDS_TOKEN, Guarded
 from agents.serving.service import Service, ServiceOptions, json_response

@@ -22,9 +22,10 @@ from agents.messages import (
     note,
     text_of,
 )
+from agents.names import REMOTE_APPROVAL
 from agents.serving.service import Decision, new_id
 
-APPROVAL_TOOL_NAME = "remote_approval"
+APPROVAL_TOOL_NAME = REMOTE_APPROVAL
 EDIT_REFUSED, NOT_WAITING = "edit_refused", "not_waiting"
 """Keys of that tool's result, when the approval had no effect."""
 

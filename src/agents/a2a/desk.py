@@ -22,7 +22,7 @@ from agents.a2a.live import LiveTask
 from agents.a2a.tasks import CANCELLED, DECIDED, TaskKey, digest, tasks_in
 from agents.conversation import Conversation
 from agents.exceptions import ApprovalNotPendingError, ConversationBusyError
-from agents.serving.detached import detach
+from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal, refusal_for
 from agents.serving.service import Action, Decision, Service, message_id_reused, new_id
 from agents.stored.log import approvals_of

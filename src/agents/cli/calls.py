@@ -41,10 +41,9 @@ def show_approval(call: PendingApproval) -> None:
 async def warn_of_withdrawing(chat: Conversation[Any]) -> None:
     for waiting in await chat.pending():
         terminal.note((f"This withdraws the call to {waiting.tool_name}.", "yellow"))
-    for call in (found.call for found in (await chat._state()).open_calls()):
-        if call.decision and call.decision.approved and not call.started:
-            said = f"This withdraws the call to {call.name}. It was approved, but has not run."
-            terminal.note((said, "yellow"))
+    for name in run.approved if (run := await chat.run()) else ():
+        said = f"This withdraws the call to {name}. It was approved, but has not run."
+        terminal.note((said, "yellow"))
 
 
 def approval_json(call: PendingApproval) -> Json:

@@ -9,6 +9,7 @@ from contextlib import AsyncExitStack
 
 import typer
 
+from agents._resolution import Resolution
 from agents.cli import options, terminal
 from agents.cli.approvals import user_name
 from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
@@ -20,7 +21,6 @@ from agents.cli.prompts import ask, choose, enable_line_editing
 from agents.cli.target import json_object, load
 from agents.cli.terminal import brief
 from agents.cli.trace import show_trace
-from agents._resolution import Resolution
 from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.stores import PendingApproval

@@ -10,13 +10,13 @@ from typing import Annotated
 
 import typer
 
+from agents._resolution import Resolution, Resolve
 from agents.cli import options
 from agents.cli.calls import warn_of_withdrawing
 from agents.cli.desk import open_desk
 from agents.cli.storage import require
 from agents.cli.target import load
 from agents.cli.unattended import see_through
-from agents._resolution import Resolution, Resolve
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.tool_output import CallResult

@@ -11,10 +11,10 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from agents._team import everyone_behind
 from agents._util import resolved
 from agents.agent import Agent
 from agents.cli import references
-from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.graph.structure import TeamLike, listed
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig

@@ -170,7 +170,9 @@ class Conversation(ConversationView, Generic[TContext]):
             arguments: Run it with these in place of the model's.
             always: Also approve this agent's other calls to the tool in this conversation.
         """
-        await self._decide(ApprovalDecided(call_id, True, by, None, arguments_json(arguments), always))
+        await self._decide(
+            ApprovalDecided(call_id, True, by, None, arguments_json(arguments), always)
+        )
 
     async def reject(
         self,
@@ -189,8 +191,7 @@ class Conversation(ConversationView, Generic[TContext]):
         Args:
             grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
         """
-        if grace != 0:
-            check_seconds("grace", grace, most=MAX_SECONDS)
+        check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
         letter = Letter(self._log, cancellation(), grace)
 
         def is_due(state: State) -> bool:
@@ -276,7 +277,9 @@ class Conversation(ConversationView, Generic[TContext]):
         opening = replace(opening, message_id=message_id, drops_unanswered=bool(drops))
         return run, partial(self._send, run, opening, options)
 
-    def _resuming(self, options: TurnOptions[TContext]) -> tuple[Run, Callable[[], Awaitable[None]]]:
+    def _resuming(
+        self, options: TurnOptions[TContext]
+    ) -> tuple[Run, Callable[[], Awaitable[None]]]:
         run = self._new_run(options)
         return run, partial(self._resume, run, options)
 

@@ -78,8 +78,11 @@ class RunInfo:
     approval_scopes: dict[str, str]
     """By call id, a key that the calls share for which one `always=True` would hold."""
 
-    has_decisions: bool
-    """A call has been decided, and nothing has been done about it yet."""
+    approved: list[str]
+    """The tool of each call that has been approved, and has not begun."""
+
+    rejected: list[str]
+    """Likewise, of each whose rejection the model has yet to be given."""
 
     open_calls: list[UnresolvedCall]
     """Those that have begun and must not be repeated. With no writer, they are in doubt."""
@@ -197,6 +200,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
     last = run.outcome if isinstance(run.outcome, r.Answered) else None
     texts = (answer.text for answer in run.answers if answer.form == "text")
     calls = [found.call for found in state.open_calls()] if is_latest else []
+    decided = [(c.name, c.decision.approved) for c in calls if c.decision and not c.started]
     return RunInfo(
         id=run.input.run_id,
         message_id=run.input.message_id,
@@ -208,11 +212,12 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         status="superseded" if status in ("running", "paused") and not is_latest else status,
         error_code=code,
         agent=state.agent,
-        answer=last and ("\n\n".join(texts) if last.form == "text" else last.text),
+        answer=("\n\n".join(texts) if last.form == "text" else last.text) if last else None,
         is_json=bool(last and last.form != "text"),
         approvals=approvals_of(conversation_id, state) if is_latest else [],
         approval_scopes={f.call.id: repr(f.standing_key) for f in awaiting_approval(state)},
-        has_decisions=any(call.decision and not call.started for call in calls),
+        approved=[name for name, is_approved in decided if is_approved],
+        rejected=[name for name, is_approved in decided if not is_approved],
         open_calls=in_doubt(state) if is_latest else [],
         usage=deepcopy(run.usage),
         updated_at=at,
@@ -222,7 +227,9 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
 def place_of(cursor: str) -> tuple[int, int]:
     """The position of an event's record, and its number among that record's events."""
     position, _, number = cursor.partition(".") if isinstance(cursor, str) else ("", "", "")
-    if not all(part.isascii() and part.isdecimal() and len(part) < 18 for part in (position, number)):
+    if not all(
+        part.isascii() and part.isdecimal() and len(part) < 18 for part in (position, number)
+    ):
         raise UserError(f"A cursor is the id of an event, such as '12.0', not {cursor!r:.100}.")
     return int(position), int(number)
 

@@ -5,10 +5,8 @@ from __future__ import annotations
 import asyncio
 import contextvars
 import uuid
-from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
-from contextlib import aclosing, suppress
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, Self, Unpack
 
@@ -16,16 +14,10 @@ from typing_extensions import TypedDict
 
 from agents._util import Json, cancel_and_wait, logger, resolved
 from agents.conversation.door import Conversation
-from agents.conversation.events import Event, RunInfo, event_of, run_info
 from agents.conversation.hosted_run import Fleet, HostedRun, Work, run_here, run_on_fleet
-from agents.engine.run import Run
-from agents.engine.run_items import as_entry
-from agents.exceptions import ConversationBusyError, HostClosedError, StoreError, UserError
-from agents.result import RunResultBase, RunResultStreaming, result_of
+from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.run import check_options
 from agents.stores import MemoryStore, Store
-from agents.stream_events import RawResponsesStreamEvent, StreamEvent
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -40,8 +32,17 @@ _WAIT_SECONDS = 10
 _SHUN_SECONDS = 60
 
 
-class ConversationOptions(TypedDict, total=False):
-    """The keywords of `Conversation` that a host passes on."""
+class HostOptions(TypedDict, total=False):
+    """The keywords of `Host`. From `run_config` on, they are those of `Conversation`."""
+
+    store: Store | None
+    """With none, conversations are kept in memory."""
+
+    fleet: Fleet | None
+    """Runs the agents, and recovers their runs, in this process's place."""
+
+    recovery_context: Callable[[], Any] | None
+    """Makes a context, to supply connections and secrets to a run that has no caller."""
 
     run_config: RunConfig | None
     restart: bool
@@ -55,22 +56,10 @@ class ConversationOptions(TypedDict, total=False):
 class Host:
     """Runs a team's conversations in the background, and finishes those that a crash cut off."""
 
-    def __init__(
-        self,
-        agent: Agent[Any],
-        *,
-        store: Store | None = None,
-        fleet: Fleet | None = None,
-        recovery_context: Callable[[], Any] | None = None,
-        **options: Unpack[ConversationOptions],
-    ) -> None:
-        """The other keywords are those of `Conversation`, except that `wait` is 10 seconds.
-
-        Args:
-            fleet: Runs the agents, and recovers their runs, in this process's place.
-            recovery_context: Supplies connections and secrets to a run that has no caller.
-        """
-        check_options("Host", options, ConversationOptions.__optional_keys__)
+    def __init__(self, agent: Agent[Any], **options: Unpack[HostOptions]) -> None:
+        check_options("Host", options, HostOptions.__optional_keys__)
+        store, fleet = options.pop("store", None), options.pop("fleet", None)
+        recovery_context = options.pop("recovery_context", None)
         if not (recovery_context is None or callable(recovery_context)):
             raise UserError("recovery_context= takes a function of no arguments, not a value.")
         if not isinstance(fleet, Fleet | None):
@@ -172,9 +161,7 @@ class Host:
         runs = (run.task for runs in self._runs.values() for run in runs)
         return [task for task in (*runs, *self._recovering.values()) if not task.done()]
 
-    def _start(
-        self, chat: Conversation[Any], work: Work
-    ) -> HostedRun:
+    def _start(self, chat: Conversation[Any], work: Work) -> HostedRun:
         def forget(_: object) -> None:
             self._runs[chat.id].remove(run)
             if not self._runs[chat.id]:
@@ -200,7 +187,9 @@ class Host:
                 self._recovering[id] = asyncio.create_task(self._recover(id))
             if len(self._recovering) >= MAX_RECOVERING:  # More may be due, so do not dawdle.
                 tasks = self._recovering.values()
-                await asyncio.wait(tasks, timeout=SWEEP_SECONDS, return_when=asyncio.FIRST_COMPLETED)
+                await asyncio.wait(
+                    tasks, timeout=SWEEP_SECONDS, return_when=asyncio.FIRST_COMPLETED
+                )
             else:
                 await asyncio.sleep(SWEEP_SECONDS)
 
@@ -222,5 +211,3 @@ def hosted(chat: Conversation[Any]) -> Conversation[Any]:
     """Mark a conversation as one whose run another process is to finish, if this one stops."""
     chat._is_hosted = True
     return chat
-
-

@@ -3,35 +3,24 @@
 from __future__ import annotations
 
 import asyncio
-import contextvars
-import uuid
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine, Mapping
+from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
-from functools import partial
-from typing import TYPE_CHECKING, Any, Self, TypeAlias, Unpack
+from typing import TYPE_CHECKING, Any, TypeAlias
 
-from typing_extensions import TypedDict
-
-from agents._util import Json, cancel_and_wait, logger, resolved
+from agents._util import Json, cancel_and_wait
 from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo, event_of, run_info
 from agents.engine.run import Run
 from agents.engine.run_items import as_entry
-from agents.exceptions import ConversationBusyError, HostClosedError, StoreError, UserError
+from agents.exceptions import HostClosedError, StoreError, UserError
 from agents.result import RunResultBase, RunResultStreaming, result_of
-from agents.run import check_options
-from agents.stores import MemoryStore, Store
 from agents.stream_events import RawResponsesStreamEvent, StreamEvent
 from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
-    from agents.agent import Agent
-    from agents.items import TResponseInputItem
-    from agents.lifecycle import RunHooks
-    from agents.run_config import RunConfig
-    from agents.run_error_handlers import RunErrorHandlers
+    pass
 
 _RELAYED = ("message", "tool_call", "tool_result", "handoff")
 
@@ -158,7 +147,9 @@ async def run_on_fleet(
                         agent = event.author
                         hosted_run._tell(Event("agent", {"agent": agent}, agent, event.at))
                     if event.type == "message":
-                        hosted_run._tell(Event("text", {"delta": event.data["content"]}, agent, event.at))
+                        hosted_run._tell(
+                            Event("text", {"delta": event.data["content"]}, agent, event.at)
+                        )
                     hosted_run._tell(event)
 
     relaying = [asyncio.create_task(relay(follow=True))] if stream else []
@@ -172,5 +163,3 @@ async def run_on_fleet(
     if (info := await chat.run(message_id)) is None:
         raise UserError("The fleet's workers use another store. Give this host the same one.")
     return info
-
-

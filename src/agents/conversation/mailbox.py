@@ -13,14 +13,13 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from typing import Self
 
 from agents._util import cancel_and_wait, logger, uninterrupted
 from agents.engine import decisions
 from agents.engine.records import ApprovalDecided, Record, Stopped, innermost
 from agents.engine.run import Run
 from agents.engine.state import State
-from agents.exceptions import ConversationBusyError, RunCancelledError, StoreError, UserError
+from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.stored.log import LogWriter, StoredLog
 from agents.stored.pages import records_in
 from agents.stored.records import parsed, stored_form
@@ -143,7 +142,11 @@ class _Mailbox:
         self.is_open = True
         self.tasks: list[asyncio.Task[None]] = []
         self._run, self._claim, self._interrupter = run, claim, interrupter
-        self._loop, self._is_resumed, self._is_reading = asyncio.get_running_loop(), is_resumed, False
+        self._loop, self._is_resumed, self._is_reading = (
+            asyncio.get_running_loop(),
+            is_resumed,
+            False,
+        )
 
     def on_mail(self) -> None:
         self._loop.call_soon_threadsafe(self._start_reading)

@@ -17,6 +17,8 @@ from agents.messages import Item
 from agents.stored.log import StoredLog, reading
 from agents.stored.pages import records_in, runs_before, total_usage
 from agents.stored.records import VERSION, stored_forms
+from agents.stored.summary import approvals_of
+from agents.stores.summary import unexpired
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem
@@ -43,7 +45,11 @@ class ConversationView:
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
-        return await self.store.approvals(self.id)
+        listed = await self.store.approvals(self.id)
+        if listed or await self.status() != "paused":
+            return listed
+        # They have expired, or the log was put in the store by a program that did not list them.
+        return unexpired(approvals_of(self.id, (await self._log.read()).state))
 
     async def history(self, limit: int | None = None) -> list[TResponseInputItem]:
         """All that was said and done, whatever a window hides from the model. Nothing blocked.
@@ -177,7 +183,9 @@ class ConversationView:
                     return min(end, length)
         return length
 
-    async def _readers(self, cursor: str | None = None) -> AsyncGenerator[tuple[RunReader, bool], None]:
+    async def _readers(
+        self, cursor: str | None = None
+    ) -> AsyncGenerator[tuple[RunReader, bool], None]:
         """Each run and whether it is the latest, going back from that of the cursor."""
         position = None if cursor is None else place_of(cursor)[0]
         length = info.record_count if (info := await self.info()) else 0

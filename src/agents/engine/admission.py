@@ -8,11 +8,11 @@ from collections.abc import Callable
 from typing import Any
 
 from agents._arguments import as_data
+from agents._team import traits_of
 from agents._util import resolved
 from agents.engine.decisions import CUT_OFF, already_done, repeated
 from agents.engine.progress import standing_key
 from agents.engine.records import ApprovalRequested, CallFinished, Record
-from agents._team import traits_of
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import ModelBehaviorError, UserError

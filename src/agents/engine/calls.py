@@ -27,8 +27,8 @@ from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
     AgentsException,
-    RunCancelledError,
     OutputGuardrailTripwireTriggered,
+    RunCancelledError,
     StoreError,
     ToolError,
     ToolTimeoutError,
@@ -194,7 +194,9 @@ async def _rolled_back(nest: Nest, error: Exception | None) -> str:
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
-        await run.record(CallStarted(call.id, bool(tool.idempotent), run.agent._rolls_back, tool._has_effects))
+        await run.record(
+            CallStarted(call.id, bool(tool.idempotent), run.agent._rolls_back, tool._has_effects)
+        )
     except (asyncio.CancelledError, StoreError):
         with suppress(StoreError):  # It is kept, and saved if the store comes back.
             await run.record(RetryAllowed(call.id))  # It never began, so it is not in doubt.
@@ -302,7 +304,9 @@ def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinis
         limit = run.config.max_tool_result_chars if run.agent.turns_taken_by == "model" else None
         return CallFinished.of(call.id, status, value, limit)
     # Code needs the whole result, and the same one after a pause.
-    return CallFinished(call.id, status, json.dumps(to_plain(value), ensure_ascii=False), True, value)
+    return CallFinished(
+        call.id, status, json.dumps(to_plain(value), ensure_ascii=False), True, value
+    )
 
 
 def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:

@@ -7,12 +7,13 @@ from __future__ import annotations
 
 import json
 import time
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
-from typing import Any, Literal, TypeAlias, cast
+from typing import cast
 
 from agents._arguments import fault_in_edit
-from agents._util import MaybeAwaitable, resolved
+from agents._resolution import Resolution, Resolve, Resolver
+from agents._util import resolved
 from agents.agent import Agent
 from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, CallStarted, Record, RetryAllowed
@@ -28,10 +29,8 @@ from agents.exceptions import (
     UserError,
 )
 from agents.handoffs import handoffs_of
-from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
-from agents._resolution import Resolution, Resolve, Resolver
 
 _EXPIRED = "Not run: nobody approved this call in time."
 CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."

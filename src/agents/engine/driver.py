@@ -12,12 +12,12 @@ from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, steps
 from agents.engine.calls import give_up, run_calls
+from agents.engine.fields import ServerHistory
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, input_trip, tripwire_again
 from agents.engine.handoff import hand_off, serve_queue
 from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import take_turn
-from agents.engine.fields import ServerHistory
 from agents.engine.records import Blocked, Input, InputAccepted, Record, Resumed
 from agents.engine.request import make_request
 from agents.engine.run import Run

@@ -11,8 +11,8 @@ from agents._util import resolved
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.engine import admission
-from agents.engine.guardrails import check_output, checks_handoffs
 from agents.engine.fields import Entry, Filtered
+from agents.engine.guardrails import check_output, checks_handoffs
 from agents.engine.records import CallFinished, Dequeued, HandedOff
 from agents.engine.run import Run
 from agents.engine.run_items import as_entry, as_run_item

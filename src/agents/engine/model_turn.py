@@ -22,8 +22,6 @@ from agents.engine.records import CallFinished, InputAccepted, ModelReplied, Mod
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
-from agents.handoffs import way_back_among
-from agents.lifecycle import AgentHooks, RunHooks
 from agents.engine.summaries import shorten_history
 from agents.exceptions import (
     AgentsException,
@@ -31,9 +29,11 @@ from agents.exceptions import (
     MaxTurnsExceeded,
     ModelRefusalError,
 )
+from agents.handoffs import way_back_among
 from agents.history import with_unique_id
 from agents.hosted_tools import HostedTool
 from agents.items import as_input_items
+from agents.lifecycle import AgentHooks, RunHooks
 from agents.messages import Item, Message, ToolCall, arguments_value, assistant_text, refusal_in
 from agents.models.events import replayed
 from agents.models.interface import ModelReply
@@ -110,7 +110,9 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
             await resolved(agent.hooks.on_start(run.hook_context(), agent))
     if run.events:
         run.events.begin_reply()
-    return await (_ask_code(run) if agent.turns_taken_by == "code" else _ask_model(run, input_passed))
+    return await (
+        _ask_code(run) if agent.turns_taken_by == "code" else _ask_model(run, input_passed)
+    )
 
 
 async def _ask_code(run: Run) -> ModelReply:

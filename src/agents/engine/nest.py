@@ -11,7 +11,13 @@ from typing import TYPE_CHECKING, Any
 from agents._util import cancel_and_wait
 from agents.engine import budgets
 from agents.engine.records import Nested, Record
-from agents.exceptions import NestingTooDeepError, RunCancelledError, StoreError, UnresolvedToolCallError, UserError
+from agents.exceptions import (
+    NestingTooDeepError,
+    RunCancelledError,
+    StoreError,
+    UnresolvedToolCallError,
+    UserError,
+)
 from agents.models.ban import FailedTest
 
 if TYPE_CHECKING:

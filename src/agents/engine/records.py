@@ -15,7 +15,7 @@ from typing import Annotated, Any, Literal, TypeAlias
 from agents._util import Json, immutable
 from agents.engine.fields import LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
 from agents.items import CallStatus
-from agents.messages import Content, Item, ToolCall
+from agents.messages import Content, ToolCall
 from agents.tool_output import to_content
 from agents.usage import Usage
 

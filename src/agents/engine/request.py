@@ -47,10 +47,7 @@ async def make_request(run: Run) -> ModelRequest:
         model_provider=provider_inside(run, chosen_model(run.config, agent)),
     )
     request = await capabilities.on_request(run, request)
-    if (
-        run.keeps_details
-        and (made := _as_record(request, unedited)) != state.request
-    ):
+    if run.keeps_details and (made := _as_record(request, unedited)) != state.request:
         run.note(made)
     return request
 

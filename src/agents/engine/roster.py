@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
@@ -11,9 +10,8 @@ from agents._team import everyone_behind, name_in, reachable, traits_of
 from agents.agent import Agent
 from agents.engine.progress import Arrival, OpenCall
 from agents.exceptions import UserError
-from agents.handoffs import Handoff, handoffs_of
+from agents.handoffs import handoffs_of
 from agents.names import did_you_mean
-from agents.tool import FunctionTool
 
 
 class Roster:
@@ -99,7 +97,11 @@ class Roster:
         if len(namesakes) != 1:
             return False
         own = set(map(id, namesakes[0].tools))
-        return agent is namesakes[0] or agent.turns_taken_by == "code" or any(id(t) in own for t in agent.tools)
+        return (
+            agent is namesakes[0]
+            or agent.turns_taken_by == "code"
+            or any(id(t) in own for t in agent.tools)
+        )
 
     def for_nested(self, agent: Agent[Any], stored_key: str | None) -> Roster:
         """The roster for a run inside a tool, which knows its agent whatever that is filed as."""
@@ -159,5 +161,3 @@ def _mark(source: Agent[Any] | None, target: Agent[Any], namesakes: list[Agent[A
     ways = _ways(source, target)
     is_enough = ways and all(each is target or _ways(source, each) != ways for each in namesakes)
     return " ".join(ways if is_enough else [*ways, traits_of(target)])
-
-

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from agents.engine.state import State
     from agents.engine.turn import Call
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
-    from agents.lifecycle import AgentHooks, RunHooks
+    from agents.lifecycle import RunHooks
     from agents.run_error_handlers import RunErrorHandlers
     from agents.tool_guardrails import ToolInputGuardrailResult, ToolOutputGuardrailResult
 
@@ -112,7 +112,10 @@ class Run:
     def capabilities(self) -> list[Capability[Any]]:
         """The run's are for models, so code has them only through the agents that it runs."""
         agent = self.agent
-        return [*(() if agent.turns_taken_by == "code" else self.config.capabilities), *agent.capabilities]
+        return [
+            *(() if agent.turns_taken_by == "code" else self.config.capabilities),
+            *agent.capabilities,
+        ]
 
     def check_cancelled(self) -> None:
         if self.root.is_cancelled and not self.is_undoing:

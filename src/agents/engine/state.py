@@ -8,8 +8,20 @@ from dataclasses import replace
 
 from agents._util import Json
 from agents.engine import records as r
-from agents.engine.progress import Arrival, CallIds, Frame, Handover, Mark, NeedsWholeLog, OpenCall, Path, Progress, Skipped, standing_key
 from agents.engine.fields import Entry
+from agents.engine.progress import (
+    Arrival,
+    CallIds,
+    Frame,
+    Handover,
+    Mark,
+    NeedsWholeLog,
+    OpenCall,
+    Path,
+    Progress,
+    Skipped,
+    standing_key,
+)
 from agents.engine.records import Record, innermost
 from agents.engine.turn import Call, Turn
 from agents.engine.view import View, tool_use_in, without_unanswered
@@ -179,7 +191,9 @@ class State:
     def needs_whole_log(self, restarts: bool, drops_unanswered: bool) -> bool:
         """Whether a run that began in this way would need what the snapshot has left out."""
         skipped = self.skipped
-        return (restarts and skipped.has_unfiltered) or (drops_unanswered and skipped.has_unanswered)
+        return (restarts and skipped.has_unfiltered) or (
+            drops_unanswered and skipped.has_unanswered
+        )
 
     def leave_run(self) -> None:
         """The latest run will never go on, as another message has come."""

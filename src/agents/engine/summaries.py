@@ -28,7 +28,9 @@ from agents.model_settings import ModelSettings
 from agents.models.interface import Model, ModelRequest
 
 
-async def shorten_history(run: Run, input_passed: asyncio.Event | None, *, keeps_message: bool = False) -> None:
+async def shorten_history(
+    run: Run, input_passed: asyncio.Event | None, *, keeps_message: bool = False
+) -> None:
     policy, state = run.config.history_policy, run.state
     if not policy or state.run.input.server:
         return

@@ -7,7 +7,14 @@ from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
 from agents.engine.fields import Entry
-from agents.engine.records import ApprovalDecided, ApprovalRequested, CallFinished, CallStarted, HandedOff, ModelReplied
+from agents.engine.records import (
+    ApprovalDecided,
+    ApprovalRequested,
+    CallFinished,
+    CallStarted,
+    HandedOff,
+    ModelReplied,
+)
 from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult, result_of
 
 if TYPE_CHECKING:

@@ -6,8 +6,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from agents.agent import Agent
 from agents._team import everyone_behind, reachable
+from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.handoffs import Handoff, handoff
 from agents.tool import FunctionTool

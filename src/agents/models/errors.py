@@ -20,15 +20,16 @@ _MOST_MODELS_TOLD = 30
 _SECONDS_TO_LIST = 5
 
 
-class NoServerError(openai.APIConnectionError, UserError):
+# Their `code` is the provider's.
+class NoServerError(openai.APIConnectionError, UserError):  # type: ignore[misc]
     """Nothing answers at the address."""
 
 
-class NoSuchApiError(openai.NotFoundError, UserError):
+class NoSuchApiError(openai.NotFoundError, UserError):  # type: ignore[misc]
     """The server does not have the API that was called."""
 
 
-class NoSuchModelError(openai.NotFoundError, UserError):
+class NoSuchModelError(openai.NotFoundError, UserError):  # type: ignore[misc]
     """A local server does not have the model."""
 
 

@@ -9,14 +9,14 @@ from dataclasses import dataclass
 from typing import Any, Self
 
 from agents.agent import Agent
-from agents.exceptions import ModelBehaviorError, UserError
-from agents.names import snake_name
-from agents.patterns.errors import PatternError, raise_again
-from agents.nesting.journal import GivenUp
-from agents.nesting.programs import Program
 from agents.agent_output import output_schema_of
+from agents.exceptions import ModelBehaviorError, UserError
 from agents.items import FinishedCall
 from agents.messages import Item, Message, ToolCall
+from agents.names import snake_name
+from agents.nesting.journal import GivenUp
+from agents.nesting.programs import Program
+from agents.patterns.errors import PatternError, raise_again
 from agents.patterns.steps import Step, Steps, check_step, name_of
 from agents.patterns.values import as_json, as_output, typed
 from agents.run_context import TContext
@@ -114,7 +114,11 @@ class Pattern(Program[TContext]):
         if last is None:
             return ToolCall("", self.tools[0].name, "{}")
         if last.status != "ok":
-            what = "output could not be handed back" if last.name == way_back else "pattern gave no output"
+            what = (
+                "output could not be handed back"
+                if last.name == way_back
+                else "pattern gave no output"
+            )
             raise PatternError(f"The {what}. {last.output!s:.200}")
         output = last.output["output"]
         is_text = isinstance(output, str)

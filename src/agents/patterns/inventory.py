@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
+from agents._team import everyone_behind, name_in
 from agents.agent import Agent
 from agents.capability import tools_brought_by
-from agents._team import everyone_behind, name_in
 from agents.patterns.base import Pattern
 from agents.tool import FunctionTool
 

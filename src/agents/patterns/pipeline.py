@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
+from agents._team import traits_of
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.patterns.base import Pattern
-from agents._team import traits_of
 from agents.patterns.steps import Step, Steps, name_of, output_type_of
 from agents.run_context import TContext
 

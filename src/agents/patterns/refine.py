@@ -55,7 +55,9 @@ class Refine(Pattern[TContext]):
             if verdict.passed:
                 return result.final_output
             feedback = f"That did not pass. Try again. {verdict.feedback}"
-            if self.writer.turns_taken_by == "code":  # A workflow or a function reads only the latest message.
+            if (
+                self.writer.turns_taken_by == "code"
+            ):  # A workflow or a function reads only the latest message.
                 feedback = f"{steps.task}\n\nAn earlier try did not pass. {verdict.feedback}"
             seen = [*result.to_input_list(), user(feedback)]
         if self.on_failure == "last":

@@ -84,7 +84,7 @@ class Staged(Pattern[TContext]):
         actions = self.actions if isinstance(self.actions, list | tuple) else ()
         if not actions or not all(isinstance(action, FunctionTool) for action in actions):
             raise UserError(f"{self._title}: actions is a list of at least 1 function tool.")
-        if self.agent._keeps_own_model:
+        if self.agent.turns_taken_by != "model":
             raise UserError(f"{self._title}: {self.agent.name} has no model to offer actions to.")
         check_names_differ(self._title, actions)
         names = {action.name for action in actions}

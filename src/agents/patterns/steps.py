@@ -30,10 +30,10 @@ from agents.messages import (
     text_of,
 )
 from agents.models.interface import ModelRequest
-from agents.nesting.nested_run import NestedRunOptions, run_nested
-from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.nesting.journal import Journal
+from agents.nesting.nested_run import NestedRunOptions, run_nested
 from agents.nesting.programs import OneCall
+from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.patterns.values import as_json, as_text, return_type, typed
 from agents.result import RunResultBase
 from agents.run_config import as_run_config
@@ -230,7 +230,9 @@ def _without_calls_to(name: str, items: Sequence[Item]) -> list[Item]:
     for item in items:
         if not (isinstance(item, ToolCall | ToolResult) and item.call_id in own):
             kept.append(item)
-        elif isinstance(item, ToolResult) and not isinstance(arguments_value(told := text_of(item.output)), dict):
+        elif isinstance(item, ToolResult) and not isinstance(
+            arguments_value(told := text_of(item.output)), dict
+        ):
             # It says what an unfinished attempt did, which members would otherwise do again.
             kept.append(note(f"The work on that request was not finished. {told}"))
     return kept

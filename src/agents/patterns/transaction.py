@@ -10,10 +10,10 @@ from agents._util import logger
 from agents.agent import Agent
 from agents.exceptions import OutputGuardrailTripwireTriggered, UserError
 from agents.items import FinishedCall
+from agents.nesting.journal import GivenUp, Suspended
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, TransactionFailed
 from agents.patterns.inventory import is_named, tools_behind
-from agents.nesting.journal import GivenUp, Suspended
 from agents.patterns.staged import StandIn
 from agents.patterns.steps import Step, Steps, Watch, called, output_type_of
 from agents.patterns.values import as_json

@@ -24,8 +24,8 @@ def create_app(agent: Agent[Any], **options: Unpack[ServiceOptions]) -> Guarded:
     service = Service(agent, options)
 
     async def health(request: Request) -> Health:
-        """Check that the server is up and that its store can be read. Needs no token."""
-        await service.store.read("health check")
+        """Check that the server is up and that its store can be written to. Needs no token."""
+        await service.store.check()
         return Health()
 
     endpoints = [

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote
 
@@ -14,16 +13,16 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agents._util import Json
+from agents.conversation import HostedRun, RunInfo
 from agents.exceptions import InputGuardrailTripwireTriggered
-from agents.result import RunResultBase
 from agents.server.chat_input import ChatInput, Said
 from agents.server.endpoint import Endpoint
 from agents.server.shapes import InlineImage
 from agents.server.sse import frame, streamed
-from agents.serving.detached import detach
+from agents.serving.lifespan import detach
 from agents.serving.refusal import refusal_for
 from agents.serving.service import Service, json_response, new_id
-from agents.serving.words import answer_text, words_of
+from agents.serving.words import words_of
 
 _CONVERSATION = "x-conversation-id"
 # OpenAI's clients repeat a request that fails, and that would run the tools again.
@@ -123,20 +122,20 @@ class ChatEndpoints:
         headers = {_CONVERSATION: quote(id)}
 
         async def first_try() -> ChatInput:
-            return given.new_to(await service.log(id)) if named else given
+            return await given.new_to(conversation) if named else given
 
-        @asynccontextmanager
-        async def sending(input: ChatInput) -> AsyncIterator[Json]:
-            keywords = {"message_id": input.message_id, "drop_unanswered": body.drop_unanswered}
-            async with service.sending(conversation, input.message, input.message_id) as options:
-                yield {**keywords, **options}
+        def start(input: ChatInput) -> HostedRun:
+            options = {
+                "message_id": input.message_id,
+                "drop_unanswered": bool(body.drop_unanswered),
+            }
+            return service.send(conversation, input.message, stream=bool(body.stream), **options)
 
-        async def whole() -> RunResultBase:
+        async def whole() -> RunInfo:
             input = await first_try()
             while True:
                 try:
-                    async with sending(input) as options:
-                        return await conversation.send(input.message, **options)
+                    return await start(input).result()
                 except InputGuardrailTripwireTriggered as block:
                     input = input.after(block)
 
@@ -144,14 +143,13 @@ class ChatEndpoints:
             chunks, input = _Chunks(head), await first_try()
             while True:
                 try:
-                    async with sending(input) as options:
-                        result = conversation.send_streamed(input.message, **options)
-                        async for words in words_of(result):
-                            yield chunks.saying(*words)
+                    async for words in words_of(run := start(input)):
+                        yield chunks.saying(*words)
                     break
                 except InputGuardrailTripwireTriggered as block:
                     input = input.after(block)
-            if result.interruptions or not chunks.has_begun:
+            result = await run.result()
+            if result.approvals or not chunks.has_begun:
                 yield chunks.saying(_text(result), True)
             yield chunks.of({}, "stop")
             if body.stream_options and body.stream_options.include_usage:
@@ -188,13 +186,13 @@ class _Chunks:
         return frame(self.head | {"choices": [choice]})
 
 
-def _text(result: RunResultBase) -> str:
-    if names := dict.fromkeys(call.name for call in result.interruptions):
+def _text(result: RunInfo) -> str:
+    if names := dict.fromkeys(call.tool_name for call in result.approvals):
         return f"This is waiting for someone to approve: {', '.join(names)}."
-    return answer_text(result._run.state) or ""
+    return result.answer or ""
 
 
-def _usage(result: RunResultBase) -> Json:
+def _usage(result: RunInfo) -> Json:
     usage = result.usage
     return {
         "prompt_tokens": usage.input_tokens,

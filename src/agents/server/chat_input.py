@@ -7,9 +7,7 @@ from itertools import pairwise
 from typing import Any, TypeAlias
 
 from agents._util import Json
-from agents.engine.driver import Opening
-from agents.engine.log import Log
-from agents.engine.records import Input
+from agents.conversation import Conversation
 from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.serving.refusal import Refusal
 
@@ -36,14 +34,12 @@ class ChatInput:
             return text
         return [{"role": role, "content": content} for role, content in self.said if content]
 
-    def new_to(self, log: Log) -> ChatInput:
+    async def new_to(self, chat: Conversation[Any]) -> ChatInput:
         """Only the last message, unless nothing is stored of the conversation."""
         last = ChatInput(self.said[-1:], self.message_id)
-        for record in log.records if self.message_id else ():
-            if isinstance(record, Input) and record.message_id == self.message_id:
-                # A repeat must be read as it was the first time.
-                return last if record.input == Opening.of(last.message, "").input else self
-        return last if log.records else self
+        if self.message_id and (first := await chat.run(self.message_id)):
+            return last if len(first.messages) == 1 else self  # A repeat is read as it was then.
+        return last if await chat.info() else self
 
     def after(self, block: InputGuardrailTripwireTriggered) -> ChatInput:
         """What to try next: front ends keep a blocked message, with no reply after it."""

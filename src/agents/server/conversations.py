@@ -3,25 +3,20 @@
 from __future__ import annotations
 
 import asyncio
-from collections.abc import AsyncIterator, Callable
-from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from functools import partial
+from collections.abc import AsyncIterator, Awaitable, Callable
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents._util import Json
-from agents.conversation import Conversation, TurnOptions
-from agents._resolution import Resolution
-from agents.engine.state import State
-from agents.exceptions import UserError
+from agents.conversation import Conversation, HostedRun
 from agents.server import shapes, views
 from agents.server.endpoint import Endpoint, plain
 from agents.server.sse import frame, streamed
-from agents.serving.detached import detach
+from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal
 from agents.serving.service import Action, Decision, Service
+from agents.stores import ConversationInfo
 from agents.tool_output import CallResult
 
 Reply = shapes.Turn | Response
@@ -29,16 +24,17 @@ Reply = shapes.Turn | Response
 
 class ConversationEndpoints:
     def __init__(self, service: Service) -> None:
-        self._service = service
+        self._service, self._host = service, service.host
 
     def all(self) -> list[Endpoint]:
         one, call = "/conversations/{id}", "/conversations/{id}/approvals/{call_id}"
         return [
             Endpoint("GET", "/conversations", self.find, shapes.Listing, shapes.Conversations),
-            Endpoint("GET", "/approvals", self.approvals, None, shapes.Approvals),
+            Endpoint("GET", "/approvals", self.approvals, shapes.Page, shapes.Approvals),
             Endpoint("POST", f"{one}/messages", self.send, shapes.Send, shapes.Turn),
-            Endpoint("GET", f"{one}/messages", self.history, None, shapes.Transcript),
+            Endpoint("GET", f"{one}/messages", self.history, shapes.HistoryPage, shapes.Transcript),
             Endpoint("POST", f"{one}/resume", self.resume, shapes.Resume, shapes.Turn),
+            Endpoint("POST", f"{one}/cancel", self.cancel, shapes.Cancel, shapes.Cancelled),
             Endpoint("POST", f"{call}/approve", self.approve, shapes.Approve, shapes.Turn),
             Endpoint("POST", f"{call}/reject", self.reject, shapes.Reject, shapes.Turn),
             Endpoint("GET", one, self.status, None, shapes.Standing),
@@ -49,21 +45,32 @@ class ConversationEndpoints:
         """List conversations, the last written first."""
         await self._service.permit(request, "list")
         found = await self._service.store.conversations(**query.model_dump())
-        return shapes.Conversations(conversations=found)
+        return shapes.Conversations(conversations=[*map(shapes.Listed.model_validate, found)])
 
-    async def approvals(self, request: Request) -> shapes.Approvals:
+    async def approvals(self, request: Request, query: shapes.Page) -> shapes.Approvals:
         """List the calls that wait for a decision in any conversation, the oldest first."""
         await self._service.permit(request, "list")
-        return shapes.Approvals(approvals=await self._service.store.approvals())
+        return shapes.Approvals(approvals=await self._service.store.approvals(**query.model_dump()))
 
     async def status(self, request: Request) -> shapes.Standing:
         """Say where a conversation stands."""
-        return views.standing(*await self._existing(request, "read"))
+        chat, info = await self._existing(request, "read")
+        return shapes.Standing(
+            conversation_id=chat.id,
+            status=info.status,
+            error_code=info.error_code,
+            in_doubt=info.in_doubt,
+            agent=info.agent,
+            approvals=await chat.pending(),
+            usage=shapes.Spent.model_validate(await chat.usage()),
+        )
 
-    async def history(self, request: Request) -> shapes.Transcript:
-        """Give all that was said and done."""
-        _, state = await self._existing(request, "read")
-        return views.transcript(state)
+    async def history(self, request: Request, query: shapes.HistoryPage) -> shapes.Transcript:
+        """Give what was said and done, the oldest first."""
+        chat, _ = await self._existing(request, "read")
+        events = await chat.transcript(query.limit, query.before)
+        before = events[0].id if len(events) == query.limit else None
+        return shapes.Transcript(items=[*map(views.item, events)], before=before)
 
     async def delete(self, request: Request) -> Response:
         """Remove a conversation, if it exists."""
@@ -71,7 +78,7 @@ class ConversationEndpoints:
         if await self._misses_a_conversation(id):
             problem = "Nothing was deleted. The path must end with the conversation's id."
             raise Refusal(404, "not_found", problem)
-        await self._service.conversation(id).delete()
+        await self._host.conversation(id).delete()
         return Response(status_code=204)
 
     async def send(self, request: Request, body: shapes.Send) -> Reply:
@@ -82,17 +89,32 @@ class ConversationEndpoints:
         message: Any = content
         if not isinstance(content, str):
             message = [{"role": "user", "content": content}]
-        start = conversation.send_streamed if body.stream else conversation.send
-        options = self._service.sending(conversation, message, body.message_id)
-        keywords: Json = {"message_id": body.message_id, "drop_unanswered": body.drop_unanswered}
-        return await _run(request, body, options, partial(start, message, **keywords))
+        options = body.model_dump(include={"stream", "message_id", "drop_unanswered"})
+
+        async def start() -> HostedRun:
+            return self._service.send(conversation, message, **options)
+
+        return await _reply(request, body, start)
 
     async def resume(self, request: Request, body: shapes.Resume) -> Reply:
         """Carry on after a decision, an error or a crash. If all is done, give the last result."""
-        id, _ = await self._existing(request, "resolve" if body.resolve else "send")
-        conversation = await self._service.for_running(request, id)
-        start = conversation.resume_streamed if body.stream else conversation.resume
-        return await _run(request, body, _resolving(conversation, body), start)
+        chat, _ = await self._existing(request, "resolve" if body.resolve else "send")
+        conversation = await self._service.for_running(request, chat.id)
+        resolve = {
+            call_id: how if isinstance(how, str) else CallResult(how.result)
+            for call_id, how in body.resolve.items()
+        }
+
+        async def start() -> HostedRun:
+            return self._host.resume(conversation, stream=body.stream, resolve=resolve or None)
+
+        return await _reply(request, body, start)
+
+    async def cancel(self, request: Request, body: shapes.Cancel) -> shapes.Cancelled:
+        """Stop the run, in whichever process, and withdraw the calls that wait."""
+        conversation = await self._service.for_running(request, await self._id(request, "send"))
+        cancelling = detach(request.scope, conversation.cancel(grace=body.grace))
+        return shapes.Cancelled(cancelled=await asyncio.shield(cancelling))
 
     async def approve(self, request: Request, body: shapes.Approve) -> Reply:
         """Let a call run, perhaps with other arguments."""
@@ -103,30 +125,29 @@ class ConversationEndpoints:
         return await self._decide(request, body, approved=False, message=body.message)
 
     async def _decide(self, request: Request, body: shapes.Decide, **verdict: Any) -> Reply:
-        id, _ = await self._existing(request, "decide")
+        id = (await self._existing(request, "decide"))[0].id
         call_id = request.path_params["call_id"]
         decision = Decision(call_id, by=body.by, always=body.always, **verdict)
         if not body.resume:
             await self._service.decide(request, id, decision)
             return Response(status_code=204)
-        conversation = await self._service.for_running(request, id)
+        # Once the decision is made, "busy" would be untrue: another call may just be running.
+        conversation = await self._service.for_running(request, id, wait=True)
 
-        @asynccontextmanager
-        async def decided() -> AsyncIterator[TurnOptions[Any]]:
+        async def start() -> HostedRun:
             await self._service.decide(request, id, decision)
-            yield {}
+            return self._host.resume(conversation, stream=body.stream)
 
-        start = conversation.resume_streamed if body.stream else conversation.resume
-        return await _run(request, body, decided(), start)
+        return await _reply(request, body, start)
 
     async def _misses_a_conversation(self, id: str) -> bool:
         """An id may hold slashes, so a slip such as `7/` or `7/messages` is read as one."""
-        read = self._service.store.read
-        if "/" not in id or await read(id):
+        exists = self._service.store.info
+        if "/" not in id or await exists(id):
             return False
         steps = id.lstrip("/").split("/")
         for length in range(1, len(steps) + 1):
-            if (meant := "/".join(steps[:length])) and await read(meant):
+            if (meant := "/".join(steps[:length])) and await exists(meant):
                 return True
         return False
 
@@ -135,53 +156,26 @@ class ConversationEndpoints:
         await self._service.permit(request, action, id)
         return id
 
-    async def _existing(self, request: Request, action: Action) -> tuple[str, State]:
-        id = await self._id(request, action)
-        state = (await self._service.log(id)).state
-        if not state.progress:
+    async def _existing(
+        self, request: Request, action: Action
+    ) -> tuple[Conversation[Any], ConversationInfo]:
+        chat = self._host.conversation(await self._id(request, action))
+        if (info := await chat.info()) is None:
             raise Refusal(404, "not_found", "There is no such conversation.")
-        return id, state
+        return chat, info
 
 
-@asynccontextmanager
-async def _resolving(
-    conversation: Conversation[Any], body: shapes.Resume
-) -> AsyncIterator[TurnOptions[Any]]:
-    resolve: dict[str, Resolution] = {
-        call_id: how if isinstance(how, str) else CallResult(how.result)
-        for call_id, how in body.resolve.items()
-    }
-    try:
-        yield {"resolve": resolve} if resolve else {}
-    except UserError as error:
-        if resolve and error.run_data is None:
-            doubted = {call.call_id for call in await conversation.unresolved()}
-            if resolve.keys() - doubted:
-                problem = "Only a call that is in doubt can be resolved."
-                raise Refusal(409, "not_in_doubt", problem) from None
-        raise
-
-
-async def _run(
-    request: Request,
-    body: shapes.Run,
-    prepared: AbstractAsyncContextManager[TurnOptions[Any]],
-    start: Callable[..., Any],
+async def _reply(
+    request: Request, body: shapes.Run, start: Callable[[], Awaitable[HostedRun]]
 ) -> Reply:
-    """Run the agents apart from the request. `start` is a streaming method if the body asks."""
-    id = request.path_params["id"]
-
     async def whole() -> shapes.Turn:
-        async with prepared as options:
-            return views.turn(id, await start(**options))
+        return await views.turn(await start())
 
     async def frames() -> AsyncIterator[bytes]:
-        async with prepared as options:
-            result = start(**options)
-            async for event in result.stream_events():
-                if shown := views.event_frame(event, result):
-                    yield shown
-        yield frame(plain(views.turn(id, result)), "done")
+        run = await start()
+        async for event in run.updates():
+            yield views.event_frame(event)
+        yield frame(plain(await views.turn(run)), "done")
 
     if body.stream:
         return await streamed(request, frames(), "error")

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from datetime import datetime
 from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agents.stores import ConversationInfo, PendingApproval
+from agents.stores import PendingApproval
 from agents.stores.summary import Status
 
 NotBlank = Annotated[str, Field(pattern=r"\S")]
@@ -73,7 +74,24 @@ class Reject(Decide):
     message: str | None = Field(None, description="What the model is told.")
 
 
+class Cancel(Given):
+    grace: float = Field(30, ge=0, le=600, description="Seconds for a tool to finish.")
+
+
+class Page(Given):
+    limit: int | None = Field(None, ge=1, lt=2**63)
+    offset: int = Field(0, ge=0, lt=2**63)
+
+
+class HistoryPage(Given):
+    limit: int | None = Field(None, ge=1, lt=2**63, description="Only the last so many items.")
+    before: str | None = Field(
+        None, pattern=r"^[0-9]{1,17}\.[0-9]{1,17}$", description="From the page after."
+    )
+
+
 class Listing(Given):
+    in_doubt: bool = Field(False, description="Only those with calls in doubt.")
     status: Status | None = None
     search: str | None = Field(None, description="Text to find in the id or the title.")
     limit: int = Field(100, ge=1, le=1000)
@@ -107,9 +125,15 @@ class Standing(BaseModel):
 
     conversation_id: str
     status: Status
+    error_code: str | None = Field(description="Why the run failed or was cancelled.")
+    in_doubt: bool
     agent: str
     approvals: list[PendingApproval]
     usage: Spent
+
+
+class Cancelled(BaseModel):
+    cancelled: bool = Field(description="False if there was no run to cancel.")
 
 
 class Said(BaseModel):
@@ -139,15 +163,32 @@ class HandedOver(BaseModel):
     target: str
 
 
-Item = Said | Called | Returned | HandedOver
+Item = Annotated[Said | Called | Returned | HandedOver, Field(discriminator="type")]
 
 
 class Transcript(BaseModel):
     items: list[Item]
+    before: str | None = Field(description="For the page before this one, if there may be one.")
+
+
+class Listed(BaseModel):
+    """A line of the store's listing, less the error's own text."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    id: str
+    agent: str
+    status: Status
+    title: str
+    record_count: int
+    created_at: datetime
+    updated_at: datetime
+    error_code: str | None
+    in_doubt: bool
 
 
 class Conversations(BaseModel):
-    conversations: list[ConversationInfo]
+    conversations: list[Listed]
 
 
 class Approvals(BaseModel):

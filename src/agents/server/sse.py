@@ -10,7 +10,7 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from agents._util import json_bytes
-from agents.serving.detached import detach
+from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal, refusal_for
 
 KEEP_ALIVE_SECONDS = 15.0

@@ -10,7 +10,7 @@ from typing_extensions import TypedDict
 from agents._util import json_bytes, logger, needs_extra
 from agents.exceptions import UserError
 from agents.serving.refusal import Refusal, failed
-from agents.serving.rules import Rules, header
+from agents.serving.rules import Rules, header, shape_refusal
 
 with needs_extra("server"):
     from starlette.middleware.cors import CORSMiddleware
@@ -90,7 +90,8 @@ class Guarded:
             if len(body) > limit:
                 return too_large
             if not message.get("more_body"):
-                return bytes(body)
+                whole = bytes(body)
+                return shape_refusal(whole, header(scope, b"content-type")) or whole
         return None
 
     async def _answer(self, scope: Scope, body: bytes, receive: Receive, send: Send) -> None:

@@ -15,7 +15,9 @@ from agents.serving.guard import Guarded, GuardOptions, guarded
 
 with needs_extra("server"):
     import uvicorn
-    from starlette.types import ASGIApp
+    from starlette.types import ASGIApp, Receive, Scope, Send
+
+    from agents.serving.lifespan import SHUTDOWN, Shutdown
 
 
 async def serve(
@@ -59,7 +61,16 @@ class _Server(uvicorn.Server):
     def __init__(self, app: Guarded, host: str, port: int, shutdown_seconds: int) -> None:
         app.rules.check_address(host)
         # With no log_config, uvicorn leaves the program's logging as it is.
-        config = uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=shutdown_seconds)
+        self._shutdown = Shutdown(shutdown_seconds)
+
+        async def told_of_shutdown(scope: Scope, receive: Receive, send: Send) -> None:
+            if scope["type"] == "lifespan":
+                scope[SHUTDOWN] = self._shutdown
+            await app(scope, receive, send)
+
+        # A moment more, so that the callers of runs that are cut off can be told.
+        limit = shutdown_seconds + 1
+        config = uvicorn.Config(told_of_shutdown, log_config=None, timeout_graceful_shutdown=limit)
         super().__init__(config)
         self._address, self._listening = (host, port), asyncio.Event()
         self.url = ""
@@ -78,6 +89,10 @@ class _Server(uvicorn.Server):
             self.should_exit = True
         finally:
             self._listening.set()
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        self._shutdown.has_begun.set()
+        await super().shutdown(sockets)
 
     @asynccontextmanager
     async def alive(self) -> AsyncIterator[asyncio.Task[None]]:

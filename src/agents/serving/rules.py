@@ -13,7 +13,10 @@ from agents.exceptions import UserError
 from agents.serving.refusal import Refusal
 
 MAX_BODY_BYTES = 4 * 1024 * 1024
+MAX_BODY_VALUES = 20_000
+"""Parsing costs little for each byte of a string, and a thousand times more for each value."""
 
+_STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _HOST_HEADER = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::\d+)?")
 _HOST_PATTERN = re.compile(r"\*|(\*\.)?[a-z0-9._-]+")
 _ORIGIN = re.compile(r"[a-z][a-z0-9+.-]*://[^/*\s]+")
@@ -100,6 +103,21 @@ class Rules:
             name.endswith(allowed[1:]) if allowed.startswith("*") else name == allowed
             for allowed in self.allowed_hosts
         )
+
+
+def shape_refusal(body: bytes, content_type: str) -> Refusal | None:
+    """Keeps out JSON that would cost far more to parse and check than its size suggests."""
+    is_json = "json" in content_type.lower() or body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"[{"
+    if not is_json or _count_values(body) <= MAX_BODY_VALUES:
+        return None
+    rest, strings = _STRING.subn(b"", body, count=2 * MAX_BODY_VALUES + 1)
+    if strings <= 2 * MAX_BODY_VALUES and _count_values(rest) <= MAX_BODY_VALUES:
+        return None
+    return Refusal(413, "body_too_large", f"A request body may have {MAX_BODY_VALUES} JSON values.")
+
+
+def _count_values(text: bytes) -> int:
+    return sum(map(text.count, (b",", b"[", b"{")))
 
 
 def header(scope: Mapping[str, Any], name: bytes) -> str:

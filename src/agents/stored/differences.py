@@ -114,7 +114,7 @@ def _with_text(item: Item, text: str) -> Item:
 
 
 def _common_chars(one: str, other: str) -> int:
-    count = len(one) if other.startswith(one) else len(os.path.commonprefix([one, other]))
+    count = len(one) if other.startswith(one) else len(os.path.commonprefix([one, other]))  # noqa: RUF071
     return count if count >= _LEAST_CHARS else 0
 
 

@@ -14,12 +14,12 @@ from agents._install import upgrade_advice
 from agents._util import Json
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
-from agents.stored.differences import Bases
 from agents.engine.records import Record
 from agents.exceptions import UserError
 from agents.messages import ENGINE
 from agents.schema import explained
 from agents.stored.context import UNMARKED
+from agents.stored.differences import Bases
 from agents.stored.values import gap
 
 VERSION = 2
@@ -69,7 +69,7 @@ def add_stored(log: Log, stored: Iterable[Any], bases: Bases) -> None:
     """Add records from `stored_form`. Raises ValueError, naming the first bad one."""
     for data in stored:
         record = parsed(data, log.length)
-        with following(log.length, *(() if log.start else (NeedsWholeLog,))):
+        with following(log.length, is_whole=not log.start):
             if difference := data.get(_DIFFERENCE):
                 record = bases.restored(record, difference)
             bases.note(record)
@@ -77,10 +77,12 @@ def add_stored(log: Log, stored: Iterable[Any], bases: Bases) -> None:
 
 
 @contextmanager
-def following(position: int, *others: type[Exception]) -> Iterator[None]:
+def following(position: int, *, is_whole: bool = False) -> Iterator[None]:
     try:
         yield
-    except (AssertionError, AttributeError, LookupError, TypeError, *others) as error:
+    except (AssertionError, AttributeError, LookupError, TypeError, NeedsWholeLog) as error:
+        if isinstance(error, NeedsWholeLog) and not is_whole:
+            raise
         raise ValueError(f"record {position + 1} does not follow from those before it") from error
 
 

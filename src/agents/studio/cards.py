@@ -6,8 +6,8 @@ from collections.abc import Awaitable, Callable
 
 from nicegui import ui
 
-from agents._unicode import encodable
 from agents._resolution import Resolution
+from agents._unicode import encodable
 from agents.exceptions import AgentsException
 from agents.stores import PendingApproval
 from agents.studio import widgets as w

@@ -21,8 +21,8 @@ from temporalio.service import RPCError, RPCStatusCode
 from typing_extensions import TypedDict
 
 from agents._numbers import check_count, check_seconds
-from agents._util import Json
 from agents._resolution import Resolve, arguments_json
+from agents._util import Json
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
 from agents.messages import from_input

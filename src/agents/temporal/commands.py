@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from datetime import UTC, datetime
 from typing import Any, assert_never
 
+from agents._resolution import Resolver
 from agents._util import Json
 from agents.conversation import Conversation
-from agents._resolution import Resolver
 from agents.exceptions import ApprovalNotPendingError
 from agents.result import RunResult
 from agents.temporal.protocol import APPROVALS, RESULT, Command, TemporalResult, resolve_from

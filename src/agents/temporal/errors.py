@@ -13,9 +13,7 @@ from agents.budget import Budget
 from agents.exceptions import (
     AgentsException,
     InputGuardrailTripwireTriggered,
-    ModelTimeoutError,
     OutputGuardrailTripwireTriggered,
-    StoreError,
     ToolInputGuardrailTripwireTriggered,
     ToolOutputGuardrailTripwireTriggered,
 )
@@ -26,8 +24,6 @@ from agents.guardrail import (
     OutputGuardrail,
     OutputGuardrailResult,
 )
-from agents.models.failures import default_advice
-from agents.retry import ModelRetryAdviceRequest
 from agents.temporal.protocol import DOUBTS, MAX_PAYLOAD_BYTES, Fault, size_of
 from agents.tool_guardrails import (
     ToolGuardrailFunctionOutput,

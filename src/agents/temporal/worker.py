@@ -13,9 +13,9 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
+from agents._resolution import Resolver
 from agents._util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.conversation import Conversation
-from agents._resolution import Resolver
 from agents.exceptions import StoreError, UserError
 from agents.models.failures import normalized
 from agents.stores import MemoryStore

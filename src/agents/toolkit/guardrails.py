@@ -6,7 +6,6 @@ import asyncio
 import re
 import unicodedata
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, StrictBool, TypeAdapter, ValidationError
@@ -15,15 +14,9 @@ from agents._numbers import check_positive
 from agents._scripts import INDIC, UNSPACED
 from agents._util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
-from agents.capability import Capability, TurnContext
-from agents.engine.guardrails import charge, guarded_run
-from agents.engine.request import as_side_request
-from agents.engine.run import Run
-from agents.engine.settings import side_model
 from agents.exceptions import UserError
 from agents.models.ban import FailedTest
-from agents.models.interface import Model, ModelRequest
-from agents.models.provider import default_provider
+from agents.models.interface import Model
 from agents.nesting.side_run import run_beside
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper

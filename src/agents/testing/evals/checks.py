@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any
 
 from agents.messages import arguments_value
 from agents.names import snake_name
-from agents.testing.evals.attempts import names_cut_off, names_tried
 from agents.testing.evals.cases import Case, as_list, expectations
 from agents.testing.evals.report import CallMade, Score
 from agents.tool_output import to_plain
@@ -145,9 +144,9 @@ def _forbidden_tools(case: Case, calls: list[CallMade], result: RunResultBase) -
         for call in calls
         if folded(call.name) in forbidden or ("*" in forbidden and call.name not in named)
     ]
-    others = [name for name in names_tried(result) if folded(name) in forbidden]
+    others = [name for name in result.names_called if folded(name) in forbidden]
     if "*" in forbidden:
-        others += [name for name in names_cut_off(result) if name not in named]
+        others += [name for name in result.names_cut_off if name not in named]
     told = {call.name for call in tried}
     tried += [CallMade("", name, None, "ok") for name in dict.fromkeys(others) if name not in told]
     return _called(tried) if tried else None

@@ -6,8 +6,8 @@ import json
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from agents.agent import Agent
 from agents._team import everyone_behind
+from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.run import Runner
 from agents.run_config import RunConfig
@@ -77,7 +77,7 @@ class Judge:
 
 def _config(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
     """The run's text goes to no provider, and into no trace, that the run kept it from."""
-    given = result._run.config
+    given = result.run_config
     config = RunConfig(
         tracing_disabled=given.tracing_disabled,
         trace_include_sensitive_data=given.trace_include_sensitive_data,
@@ -87,7 +87,7 @@ def _config(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
     models = (
         agent.model
         for agent in everyone_behind(result.last_agent)
-        if agent.turns_taken_by == "model" and getattr(agent.model, "name", None) != "local-triage"
+        if agent.turns_taken_by == "model" and getattr(agent.model, "writes_text", True)
     )
     model = given.model or next(models, None)
     return replace(config, model=model, model_provider=given.model_provider)

@@ -9,15 +9,14 @@ from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
 from agents._rows import listed
+from agents._team import everyone_behind
 from agents.agent import Agent
 from agents.capability import tools_brought_by
-from agents._team import everyone_behind
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
-from agents.names import did_you_mean, snake_name
+from agents.names import REMOTE_APPROVAL, did_you_mean, snake_name
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
-from agents.testing.evals.attempts import REMOTE_APPROVAL, names_tried
 from agents.testing.evals.cases import Case
 from agents.testing.evals.checks import folded, tools_allowed
 from agents.testing.evals.report import Score
@@ -74,7 +73,7 @@ async def unknown_tools(
     if not (case.forbidden_tools or approved):
         return {}
     team = everyone_behind(entry, result.last_agent, *(item.agent for item in result.new_items))
-    names = [*_declared(team, config), *names_tried(result), *(call.name for call in result.calls)]
+    names = [*_declared(team, config), *result.names_called, *(call.name for call in result.calls)]
     for agent in team:
         if _unknown(case.forbidden_tools, approved, names):
             served = await agent.get_mcp_tools(RunContextWrapper(result.context_wrapper.context))

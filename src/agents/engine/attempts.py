@@ -1,4 +1,4 @@
-"""The calls that a run tried and that `result.calls` leaves out, for `forbidden_tools`."""
+"""The calls that a run tried, at any depth, whatever came of them."""
 
 from __future__ import annotations
 
@@ -6,18 +6,16 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from agents.messages import ProviderItem, ToolCall, arguments_value
+from agents.names import REMOTE_APPROVAL
 
 if TYPE_CHECKING:
     from agents.engine.state import State
-    from agents.result import RunResultBase
-
-REMOTE_APPROVAL = "remote_approval"
 
 
-def names_tried(result: RunResultBase) -> list[str]:
+def names_tried(run: State) -> list[str]:
     """Every name that a model called, at any depth: handoffs, hosted and remote tools too."""
     names = []
-    for state in _runs(result._run.state):
+    for state in _runs(run):
         for item in (item for reply in state.run.replies for item in reply.items):
             if isinstance(item, ToolCall):
                 names += [item.name, *_behind_approval(item)]
@@ -26,11 +24,11 @@ def names_tried(result: RunResultBase) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def names_cut_off(result: RunResultBase) -> list[str]:
+def names_cut_off(run: State) -> list[str]:
     """The tools whose calls got no result, as when an error ended the run first."""
     return [
         call.name
-        for state in _runs(result._run.state)
+        for state in _runs(run)
         for call in (state.latest_turn.unfinished("tool") if state.latest_turn else ())
         if not (call.awaits_approval or call.nested)
     ]
