@@ -73,3 +73,4 @@ def test_the_latest_fixtures_hold_every_kind_of_record():
     stored = fixture("conversation", VERSION)["records"] + fixture("run-state", VERSION)["records"]
     kinds = {cls.__dataclass_fields__["kind"].default for cls in get_args(get_args(Record)[0])}
     assert {record["kind"] for record in stored} == kinds
+    assert {r["kind"] for r in stored if "difference" in r} == {"handed_off", "context_saved"}

@@ -94,3 +94,25 @@ async def test_a_session_that_fails_loses_nothing_of_the_run(bank):
     session.is_down = False
     await Runner.run(agent, failed.value.run_data.to_state(), session=session)
     assert (session.outline(), bank.paid) == (["user", "pay", "paid x", "assistant"], ["x"])
+
+
+@pytest.mark.parametrize("is_kept", [True, False])
+@pytest.mark.parametrize("failures", [1, 2])
+async def test_a_write_that_raised_is_in_the_session_once(bank, is_kept, failures):
+    class Flaky(ListSession):
+        async def add_items(self, items):
+            nonlocal failures
+            fails = failures and self.items
+            if is_kept or not fails:
+                await super().add_items(items)
+            if fails:
+                failures -= 1
+                raise ConnectionError
+
+    agent, session = scripted("a", call("pay", {"to": "x"}), "ok", tools=[bank.tool()]), Flaky()
+    with pytest.raises(ConnectionError) as raised:
+        await Runner.run(agent, "hi", session=session)
+    failures = 0
+    state = await RunState.from_string(agent, raised.value.run_data.to_state().to_string())
+    await Runner.run(agent, state, session=session)
+    assert session.outline() == ["user", "pay", "paid x", "assistant"]

@@ -20,6 +20,7 @@ from agents import (
     ToolOutputImage,
     ToolOutputText,
     ToolTimeoutError,
+    Usage,
     UserError,
     function_tool,
 )
@@ -349,3 +350,14 @@ async def test_invoking_a_tool_directly_gives_what_the_model_would_be_told(bank)
     context = ToolContext(None, tool_name="pay", tool_call_id="c", tool_arguments="")
     assert await bank.tool().on_invoke_tool(context, '{"to": "x"}') == "paid x"
     assert "to: Field required" in await bank.tool().on_invoke_tool(context, "{}")
+
+
+async def test_a_tool_can_be_tested_with_a_context_made_by_hand():
+    @function_tool
+    def whose(call: ToolContext) -> str:
+        return f"{call.context} {call.tool_call.call_id}"
+
+    assert (
+        await whose.on_invoke_tool(ToolContext("ann", Usage(), "whose", "c1", "{}"), "{}")
+        == "ann c1"
+    )

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
 from agents._util import resolved
@@ -26,14 +26,18 @@ if TYPE_CHECKING:
 __all__ = ["ToolContext"]
 
 
-@dataclass(eq=False, kw_only=True)
+@dataclass(eq=False)
 class ToolContext(RunContextWrapper[TContext]):
     """The run's context, and what is known of the call in hand."""
 
-    tool_name: str
-    tool_call_id: str
-    tool_arguments: str
+    tool_name: str = ""
+    tool_call_id: str = ""
+    tool_arguments: str = "{}"
     """The arguments as JSON text."""
+
+    _: KW_ONLY
+    turn_input: list[TResponseInputItem] = field(default_factory=list)
+    tool_input: Any = None
 
     idempotency_key: str = ""
     """The same on every attempt at this call, in any process, and on no other call."""

@@ -3,6 +3,7 @@ import json
 import logging
 import os
 import re
+from contextlib import suppress
 
 import pytest
 from hypothesis import HealthCheck, given, settings
@@ -11,7 +12,10 @@ from hypothesis import strategies as st
 from agents import (
     Conversation,
     HandoffLoopError,
+    InputGuardrail,
+    InputGuardrailTripwireTriggered,
     MaxTurnsExceeded,
+    RunCancelledError,
     RunConfig,
     Runner,
     RunState,
@@ -19,13 +23,13 @@ from agents import (
     Window,
 )
 from agents.history import History
-from agents.messages import Message, Reasoning, ToolCall, ToolResult, from_input, to_dict
+from agents.messages import Message, Reasoning, ToolCall, ToolResult, from_input, is_note, to_dict
 from agents.stores import MemoryStore, Summary
 from tests.support.random_teams import Team, plans
-from tests.support.scripted import events_of, lines
+from tests.support.scripted import events_of, lines, trips_on
 from tests.support.server import fault_in
 
-STOPS = (MaxTurnsExceeded, HandoffLoopError)
+STOPS = (MaxTurnsExceeded, HandoffLoopError, InputGuardrailTripwireTriggered)
 TURNS = 6
 
 
@@ -217,3 +221,97 @@ async def test_cancelling_anywhere_leaves_no_task_and_runs_no_call_twice(plan, c
     await settled(chat.send("hi", message_id="m", resolve="skip"))
     assert len(team.ran) == len(set(team.ran))
     assert lines(from_input(await chat.history())).count("user: hi") == 1
+
+
+class NoSnapshots(MemoryStore):
+    async def _save_snapshot(self, *_):
+        pass
+
+
+_sends = st.fixed_dictionaries(
+    {
+        "text": st.sampled_from(["one", "two", "three", "bad"]),
+        "restart": st.sampled_from([False, False, True]),
+        "drops": st.sampled_from([False, False, False, True]),
+        "then": st.sampled_from(["leave", "approve", "always", "cancel"]),
+    }
+)
+
+
+async def shown_over(plan, sends, policy, store):
+    """What models and people are shown, when each step is taken by a new process."""
+    shown = []
+
+    async def inspect(request):
+        shown.append([to_dict(item) for item in request.history])
+
+    def opened(**options):
+        entry = Team(plan, inspect=inspect).entry
+        entry.input_guardrails = [InputGuardrail(trips_on("bad"))]
+        config = RunConfig(history_policy=policy)
+        return Conversation(entry, "c", store=store, max_turns=4, run_config=config, **options)
+
+    for each in sends:
+        chat = opened(restart=each["restart"])
+        result = await settled(chat.send(each["text"], drop_unanswered=each["drops"]))
+        if each["then"] == "cancel":
+            await opened().cancel()
+        elif each["then"] != "leave" and (pending := await chat.pending()):
+            await opened().approve(pending[0].call_id, always=each["then"] == "always")
+            result = await settled(opened().resume())
+        info = await chat.info()
+        shown.append((result and outcome(result), info.status, info.agent, info.title))
+    return shown
+
+
+@seeded(60)
+@given(plans, st.lists(_sends, min_size=3, max_size=7), st.sampled_from([None, Window(80)]))
+async def test_a_snapshot_changes_nothing(monkeypatch, plan, sends, policy):
+    monkeypatch.setattr("agents.stored.log.SNAPSHOT_AFTER_CHARS", 0)
+    store = MemoryStore()
+    expected = await shown_over(plan, sends, policy, NoSnapshots())
+    assert await shown_over(plan, sends, policy, store) == expected
+    assert (await store.read_latest("c"))[0]
+
+
+@seeded(40)
+@given(plans, st.lists(_sends, min_size=1, max_size=4))
+async def test_pages_and_events_agree_with_the_whole_log(plan, sends):
+    await shown_over(plan, sends, None, store := MemoryStore())
+    chat = Conversation(id="c", store=store)
+
+    def spoken(items):
+        return lines(item for item in from_input(items) if not is_note(item))
+
+    assert spoken(await chat.history(len(sends))) == spoken(await chat.history())
+    whole, paged = await chat.transcript(), []
+    while page := await chat.transcript(2, paged[0].id if paged else None):
+        paged[:0] = page
+    assert paged == whole
+    events = [event async for event in chat.events(follow=False)]
+    assert len({event.id for event in events}) == len(events)
+    assert all(entry in events for entry in whole if entry.type in ("message", "handoff"))
+    for count in range(0, len(events), 3):
+        rest = [event async for event in chat.events(events[count].id, follow=False)]
+        assert rest == events[count + 1 :]
+
+
+@seeded(60)
+@given(plans, st.integers(1, 60))
+async def test_a_cancel_at_any_point_leaves_nothing_in_doubt_and_nothing_to_begin(
+    monkeypatch, plan, ticks
+):
+    monkeypatch.setattr("agents.conversation.mailbox._LOOK_SECONDS", 0)
+    team, before = Team(plan, inspect=check_request), asyncio.all_tasks()
+    chat = Conversation(team.entry, max_turns=TURNS)
+    task = asyncio.create_task(settled(chat.send("hi")))
+    for _ in range(ticks):
+        await asyncio.sleep(0)
+    was_cancelled, ran = await chat.cancel(), list(team.ran)
+    with suppress(RunCancelledError):
+        await task
+    assert await chat.status() == ("cancelled" if was_cancelled else "idle")
+    assert (team.ran, await chat.unresolved(), await chat.pending()) == (ran, [], [])
+    assert asyncio.all_tasks() <= before
+    await to_its_end(chat, chat.send("again"))
+    assert len(team.ran) == len(set(team.ran))

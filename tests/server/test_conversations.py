@@ -15,6 +15,7 @@ from agents import (
     OutputGuardrail,
     RunConfig,
     RunContextWrapper,
+    StoreError,
     UserError,
     function_tool,
 )
@@ -23,6 +24,8 @@ from agents.stores import MemoryStore
 from agents.testing import FunctionModel
 from tests.server.calling import events, problem, send, text
 from tests.serving.hosting import Gate
+from tests.support import scripted as scripted_support
+from tests.support.hosts import Nearby, cut_off, settles
 from tests.support.scripted import call, scripted, seen, trips_on
 
 
@@ -366,3 +369,80 @@ async def test_an_expired_approval_is_listed_nowhere(served, bank):
         await asyncio.sleep(0.001)
     standing = (await client.get("/conversations/c")).json()
     assert (standing["status"], standing["approvals"]) == ("paused", [])
+
+
+async def test_a_failure_is_listed_by_its_code_and_never_by_its_text(served):
+    client = await served(scripted("a", RuntimeError("sk-private")))
+    await send(client)
+    replies = [
+        await client.get(path) for path in ("/conversations/c", "/conversations?status=failed")
+    ]
+    standing, (listed,) = replies[0].json(), replies[1].json()["conversations"]
+    assert {(each["status"], each["error_code"]) for each in (standing, listed)} == {
+        ("failed", "internal_error")
+    }
+    assert not any("sk-private" in reply.text for reply in replies)
+
+
+async def test_histories_and_approvals_come_in_pages(served, bank):
+    asks = [call("pay", {"to": to}, to) for to in "xyz"]
+    client = await served(scripted("a", "one", "two", asks, tools=[bank.tool(needs_approval=True)]))
+    for message in "123":
+        await send(client, message)
+    pages, query = [], {"limit": 2}
+    while query.get("before", "") is not None:
+        page = (await client.get("/conversations/c/messages", params=query)).json()
+        pages.append([item["content"] for item in page["items"]])
+        query["before"] = page["before"]
+    assert pages == [["two", "3"], ["one", "2"], ["1"]]
+    page = (await client.get("/approvals?limit=1&offset=1")).json()["approvals"]
+    assert [each["call_id"] for each in page] == ["y"]
+    assert problem(await client.get("/conversations/c/messages?before=x")) == (
+        400,
+        "invalid_request",
+    )
+
+
+async def test_health_fails_when_writes_do(served):
+    class ReadOnly(MemoryStore):
+        async def _check(self):
+            raise StoreError("read-only")
+
+    client = await served(Agent("a"), store=ReadOnly())
+    assert problem(await client.get("/health")) == (503, "store_failed")
+
+
+@pytest.mark.parametrize(
+    ("message", "status"),
+    [([1] * 30_000, 413), ([[[]]] * 15_000, 413), ([1] * 10_000, 400), ('[{,"\\' * 100_000, 200)],
+    ids=["values", "lists", "fewer", "text"],
+)
+async def test_a_body_of_very_many_values_is_refused_unread(served, message, status):
+    assert (await send(await served(scripted("a", "ok")), message)).status_code == status
+
+
+async def test_a_mounted_app_recovers_runs_from_its_first_request():
+    await cut_off(store := MemoryStore())
+    (api := FastAPI()).mount("/desk", create_app(scripted("a", "done"), store=store))
+    async with store, running(api) as url, httpx2.AsyncClient(base_url=url) as client:
+        await client.get("/desk/health")
+        assert (await settles(store, "idle")).error_code is None
+
+
+async def test_a_caller_whose_run_a_shutdown_cuts_off_is_told_and_loses_nothing():
+    gate, store = scripted_support.Gate(), MemoryStore()
+    app = create_app(Agent("a", model=FunctionModel(gate.reply)), store=store)
+    async with httpx2.AsyncClient() as client:
+        async with running(app, shutdown_seconds=0) as client.base_url:
+            sending = asyncio.create_task(send(client, message_id="m"))
+            await gate.reached()
+        assert problem(await sending) == (503, "shutting_down")
+        gate.open()
+        async with running(app) as client.base_url:
+            await settles(store, "idle")
+            assert (await send(client, message_id="m")).json()["output"] == "through"
+
+
+def test_a_requests_context_is_not_dropped_on_the_way_to_a_fleet():
+    with pytest.raises(UserError, match="cannot reach a fleet's workers"):
+        create_app(Agent("a"), fleet=Nearby(None, None), context=lambda request: "ann")

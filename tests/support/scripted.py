@@ -1,5 +1,7 @@
 """Shorthand for tests that script an agent's replies."""
 
+import asyncio
+
 from agents import Agent, GuardrailFunctionOutput, function_tool
 from agents.messages import Message, ToolCall, ToolResult
 from agents.testing import ScriptedModel, function_call
@@ -64,3 +66,29 @@ class Bank:
             return f"paid {to}"
 
         return function_tool(pay, **options)
+
+
+class Gate:
+    """Holds up a model or a tool until the test lets it through."""
+
+    def __init__(self):
+        self._reached, self._opened = asyncio.Event(), asyncio.Event()
+
+    async def reply(self, request=None):
+        self._reached.set()
+        await self._opened.wait()
+        return "through"
+
+    def tool(self, **options):
+        async def wait() -> str:
+            return await self.reply()
+
+        return function_tool(wait, **options)
+
+    async def reached(self):
+        async with asyncio.timeout(60):
+            await self._reached.wait()
+        self._reached.clear()
+
+    def open(self):
+        self._opened.set()

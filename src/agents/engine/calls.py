@@ -314,8 +314,8 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
     return ToolContext(
         shared.context,
         shared.usage,
-        shared.turn_input,
-        shared.tool_input,
+        turn_input=shared.turn_input,
+        tool_input=shared.tool_input,
         tool_name=call.name,
         tool_call_id=call.id,
         tool_arguments=call.arguments,

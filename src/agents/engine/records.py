@@ -328,6 +328,9 @@ class SessionSaved(_Record):
     is_narrowed: bool = False
     """The run began with a history that a handoff filter had narrowed."""
 
+    is_unsure: bool = False
+    """The last write to the session raised, and may have been kept all the same."""
+
     kind: Literal["session_saved"] = "session_saved"
 
 

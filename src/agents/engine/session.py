@@ -38,7 +38,7 @@ class SessionKeeper:
         self._session, self._config = session, config
         self.id: str | None = getattr(session, "session_id", None)
         self._count, self._ahead = state.session.count, list(state.session.ahead)
-        self._is_narrowed = state.session.is_narrowed
+        self._is_narrowed, self._is_unsure = state.session.is_narrowed, state.session.is_unsure
         self._saved = [*(entry.item for entry in state.transcript[: self._count]), *self._ahead]
         is_untold = bool(state.progress and state.run.is_unchecked and state.handoffs)
         self._handoffs = len(state.handoffs) - is_untold
@@ -85,7 +85,8 @@ class SessionKeeper:
                 closed, ahead = [], tool_use_in(closed)
             await self._save(state, closed, ahead)
         finally:
-            await run.write([SessionSaved(self._count, tuple(self._ahead), self._is_narrowed)])
+            flags = self._is_narrowed, self._is_unsure
+            await run.write([SessionSaved(self._count, tuple(self._ahead), *flags)])
 
     async def _take_back(self, state: State) -> None:
         """A later agent has not passed the input. Remove it, and all that this run has saved."""
@@ -121,9 +122,20 @@ class SessionKeeper:
                 for item in items[-1:]:
                     item["provider_data"] = (item.get("provider_data") or {}) | {"view": view}
             if items:
-                await self._session.add_items(items)
+                await self._add(items)
             self._saved += fresh
             self._count, self._ahead = count, open_turn
+
+    async def _add(self, items: list[Any]) -> None:
+        if self._is_unsure:
+            tail = [_gist(from_dict(each)) for each in await self._session.get_items(len(items))]
+            head = [_gist(from_dict(each)) for each in items]
+            kept = (count for count in range(len(tail), 0, -1) if tail[-count:] == head[:count])
+            items = items[next(kept, 0) :]
+        self._is_unsure = True
+        if items:
+            await self._session.add_items(items)
+        self._is_unsure = False
 
     async def _pop(self) -> Any:
         pop = getattr(self._session, "pop_item", None)  # One that only grows has none.

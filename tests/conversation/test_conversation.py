@@ -386,3 +386,35 @@ async def test_a_cancelled_tool_whose_clean_up_fails_is_in_doubt():
     chat = Conversation(scripted("a", call("send"), tools=[send]))
     await asyncio.wait([task := asyncio.create_task(chat.send("go"))])
     assert len(await chat.unresolved()) == 1
+
+
+class Outage(MemoryStore):
+    """Fails the first append that starts a call, perhaps after committing it."""
+
+    def __init__(self, commits):
+        super().__init__()
+        self.commits, self.failures = commits, 0
+
+    async def _append(self, id, token, position, records, summary):
+        fails = not self.failures and any('"call_started"' in record for record in records)
+        if self.commits or not fails:
+            await super()._append(id, token, position, records, summary)
+        if fails:
+            self.failures += 1
+            raise StoreError("down")
+
+
+@pytest.mark.parametrize("commits", [False, True])
+async def test_a_call_whose_start_could_not_be_stored_is_not_in_doubt(bank, commits):
+    agent = scripted("a", call("pay", {"to": "x"}), "ok", tools=[bank.tool()])
+    chat = Conversation(agent, store=Outage(commits))
+    with pytest.raises(StoreError):
+        await chat.send("hi")
+    info = await chat.info()
+    assert (info.status, info.error_code, info.in_doubt, bank.paid) == (
+        "failed",
+        "store_failed",
+        False,
+        [],
+    )
+    assert ((await chat.resume()).final_output, bank.paid) == ("ok", ["x"])
