@@ -4,11 +4,12 @@ from agents.stores.base import Claim, Store
 from agents.stores.memory import MemoryStore
 from agents.stores.postgres import PostgresStore
 from agents.stores.sqlite import SQLiteStore
-from agents.stores.summary import ConversationInfo, PendingApproval, Summary
+from agents.stores.summary import ConversationInfo, DeferredCall, PendingApproval, Summary
 
 __all__ = [
     "Claim",
     "ConversationInfo",
+    "DeferredCall",
     "MemoryStore",
     "PendingApproval",
     "PostgresStore",

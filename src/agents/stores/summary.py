@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import KW_ONLY, dataclass
+from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
-from typing import Literal, TypeAlias, get_args
+from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
 from agents.exceptions import UserError
 
-Status: TypeAlias = Literal["idle", "running", "paused", "failed", "cancelled"]
+Status: TypeAlias = Literal["idle", "running", "paused", "with_human", "failed", "cancelled"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,7 +31,28 @@ class PendingApproval:
                 raise UserError(f"{moment} has no time zone. Use datetime.now(UTC).")
 
 
-def unexpired(approvals: Iterable[PendingApproval]) -> list[PendingApproval]:
+@dataclass(frozen=True, slots=True)
+class DeferredCall:
+    """A tool call that waits for its result from another system, or for the user's answer."""
+
+    conversation_id: str
+    call_id: str
+    agent: str
+    tool_name: str
+    arguments: str
+    requested_at: datetime
+    expires_at: datetime | None = None
+    question: str | None = None
+    """What the user is asked, if it is the user who is waited for."""
+
+    answer_schema: dict[str, Any] | None = None
+    """The JSON schema of the answer."""
+
+
+Waiting = TypeVar("Waiting", PendingApproval, DeferredCall)
+
+
+def unexpired(approvals: Iterable[Waiting]) -> list[Waiting]:
     now = datetime.now(UTC)
     return [each for each in approvals if each.expires_at is None or each.expires_at > now]
 
@@ -48,7 +69,7 @@ class Summary:
     _: KW_ONLY
     error_code: str | None = None
     reason: str | None = None
-    """Why the run failed or was cancelled."""
+    """Why the run failed or was cancelled, or why it is with a human."""
 
     has_open_calls: bool = False
     """A call that must not be repeated has begun, and has no result yet."""
@@ -58,6 +79,14 @@ class Summary:
 
     due_at: datetime | None = None
     """From when a host is to carry the conversation on, if nobody else has it."""
+
+    deferred: Sequence[DeferredCall] = ()
+    owner: str | None = None
+    tenant: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict)
+    queue: str | None = None
+    queued_at: datetime | None = None
+    taken_by: str | None = None
 
     def __post_init__(self) -> None:
         check_status(self.status)
@@ -78,13 +107,22 @@ class ConversationInfo:
     """If the run failed or was cancelled, the `code` of its error."""
 
     reason: str | None = None
-    """That error's own text, which is for staff and not for callers."""
+    """For staff and not for callers: that error's own text, or why it is with a human."""
 
     has_writer: bool = False
     """Some process holds its claim now."""
 
     in_doubt: bool = False
     """It has no writer, and a call that may or may not have taken effect."""
+
+    owner: str | None = None
+    tenant: str | None = None
+    metadata: dict[str, Any] = field(default_factory=dict, hash=False)
+    queue: str | None = None
+    """While it is with a human: the `Human`'s name, or empty if someone stepped in uninvited."""
+
+    queued_at: datetime | None = None
+    taken_by: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
