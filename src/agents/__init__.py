@@ -94,6 +94,7 @@ from agents.models.openai_provider import (
     set_default_openai_key,
 )
 from agents.models.openai_responses import OpenAIResponsesModel
+from agents.people import Deferred, HandoffTo, Human
 from agents.pricing import Price, set_price
 from agents.result import RunErrorDetails, RunResult, RunResultStreaming
 from agents.retry import (
@@ -235,7 +236,10 @@ __all__ = [
     "HandoffRecord",
     "HandoffSpanData",
     "HistoryPolicy",
+    "Deferred",
+    "HandoffTo",
     "Host",
+    "Human",
     "HostedMCPTool",
     "ImageGenerationTool",
     "IncompleteReplyError",

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import inspect
 from typing import Any
 
 from agents.agent import Agent
@@ -17,7 +18,7 @@ def reachable(*entries: Agent[Any]) -> list[Agent[Any]]:
     for agent in found:
         targets = [entry.agent if isinstance(entry, Handoff) else entry for entry in agent.handoffs]
         targets += [tool._agent for tool in agent.tools if isinstance(tool, FunctionTool)]
-        for target in targets:
+        for target in (*targets, agent.otherwise):
             if isinstance(target, Agent) and target not in seen:
                 seen.add(target)
                 found.append(target)
@@ -31,6 +32,20 @@ def everyone_behind(*entries: Agent[Any]) -> list[Agent[Any]]:
         if inside := agent._agents_inside():
             seen = set(found)
             found += [each for each in reachable(*inside) if each not in seen]
+    return found
+
+
+def named_by_tools(*entries: Agent[Any]) -> list[Agent[Any]]:
+    """The agents that the team's tools refer to in their code, and so may hand off to."""
+    found: list[Agent[Any]] = []
+    for tool in (tool for agent in reachable(*entries) for tool in agent.tools):
+        function = inspect.unwrap(getattr(tool, "function", None) or object)
+        if inspect.isfunction(function) or inspect.ismethod(function):
+            names = inspect.getclosurevars(function)
+            for value in (*names.nonlocals.values(), *names.globals.values()):
+                inside = list(value.values()) if isinstance(value, dict) else value
+                parts = inside if isinstance(inside, list | tuple) else [value]
+                found += [each for each in parts if isinstance(each, Agent)]
     return found
 
 

@@ -77,6 +77,8 @@ Instructions: TypeAlias = Callable[
     [RunContextWrapper[TContext], "Agent[TContext]"], MaybeAwaitable[str]
 ]
 
+TurnTaker: TypeAlias = Literal["model", "code", "remote", "human"]
+
 _ABSENT = frozenset({"prompt"})
 
 
@@ -137,8 +139,17 @@ class Agent(Generic[TContext]):
     handoff_tags: list[str] = field(default_factory=list)
     """Words and phrases that mark such a request, for routing by keyword."""
 
-    turns_taken_by: ClassVar[Literal["model", "code", "remote"]] = "model"
-    """A language model, a pattern's fixed code, or an agent on another server."""
+    requires: Callable[[RunContextWrapper[TContext]], MaybeAwaitable[bool]] | None = None
+    """Must hold before each of this agent's turns and tool calls."""
+
+    otherwise: Agent[Any] | None = None
+    """Takes over when it does not. With none, the entry agent does."""
+
+    turns_taken_by: ClassVar[TurnTaker] = "model"
+    """A language model, a pattern's fixed code, an agent on another server, or a person."""
+
+    _payload_type: ClassVar[Any] = None
+    """That of a handoff to it which is given no `input_type`."""
 
     _rolls_back: ClassVar[bool] = False
     """For a transaction, whose call must be entered again if it is given up."""
@@ -231,6 +242,8 @@ class Agent(Generic[TContext]):
             "model": isinstance(self.model, str | None) or hasattr(self.model, "get_response"),
             "model_settings": isinstance(self.model_settings, ModelSettings),
             "output_mode": self.output_mode in ("tool", "native"),
+            "requires": self.requires is None or callable(self.requires),
+            "otherwise": isinstance(self.otherwise, Agent | None),
             "hooks": isinstance(self.hooks, AgentHooks | None),
             "tool_use_behavior": behavior in ("run_llm_again", "stop_on_first_tool")
             or (isinstance(behavior, Mapping) and "stop_at_tool_names" in behavior)

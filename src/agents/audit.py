@@ -42,6 +42,8 @@ class HandoffRecord:
 
     needed_approval: bool
     approved_by: str | None
+    directed_by: str | None = None
+    """If no model chose it: `tool NAME`, `requirement`, `timeout`, or who made the transfer."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -78,7 +80,7 @@ def selection_rates(agent: Agent[Any], records: Iterable[HandoffRecord]) -> Sele
         getattr(entry, "agent_name", None) or getattr(entry, "name", "") for entry in agent.handoffs
     )
     counts = Counter(dict.fromkeys(targets, 0))
-    counts.update(r.target for r in records if r.source == agent.name and r.mode != "return")
+    counts.update(r.target for r in records if r.source == agent.name and r.mode != "return" and not r.directed_by)
     return SelectionRates(dict(counts.most_common()))
 
 
@@ -95,6 +97,7 @@ def handoff_records(handovers: Iterable[Handover]) -> list[HandoffRecord]:
             model=each.reply.model,
             needed_approval=each.call.decision is not None,
             approved_by=each.call.decision.by if each.call.decision else None,
+            directed_by=each.directed_by,
         )
         for each in handovers
     ]

@@ -33,7 +33,13 @@ __all__ = [
     "ModelRefusalError",
     "ModelTimeoutError",
     "NestingTooDeepError",
+    "MessageQueuedError",
     "NotInDoubtError",
+    "NotWaitingError",
+    "NotWithHumanError",
+    "RequirementNotMetError",
+    "TakenError",
+    "WrongOwnerError",
     "OutputGuardrailTripwireTriggered",
     "RunCancelledError",
     "StoreError",
@@ -83,7 +89,7 @@ class ApprovalNotPendingError(UserError):
 
 
 class InvalidEditError(UserError):
-    """An approver's arguments do not fit the tool."""
+    """An approver's arguments do not fit the tool, or an answer its question."""
 
     code = "invalid_arguments"
 
@@ -104,6 +110,58 @@ class NotInDoubtError(UserError):
 
     code = "not_in_doubt"
     public_message = "Only a call that is in doubt can be resolved."
+
+
+class NotWaitingError(ApprovalNotPendingError):
+    """A call that was given a result has had one already, or waits for none."""
+
+    public_message = "That call does not await a result."
+
+
+class WrongOwnerError(UserError):
+    """The conversation belongs to another owner or tenant than it was opened for."""
+
+    code = "forbidden"
+    public_message = "That conversation is not yours."
+
+
+class TakenError(UserError):
+    """Another member of staff has the conversation."""
+
+    code = "taken"
+    public_message = "Someone else has taken this conversation."
+
+    def __init__(self, taken_by: str) -> None:
+        super().__init__(f"{taken_by} has this conversation. To take it over, pass force=True.")
+        self.taken_by = taken_by
+
+
+class NotWithHumanError(UserError):
+    """There is nothing to hand back, as the agents have the conversation."""
+
+    code = "not_with_human"
+    public_message = "The conversation is not with a person."
+
+
+class RequirementNotMetError(AgentsException):
+    """An agent's `requires` does not hold, and no agent can stand in for it."""
+
+    code = "requirement_not_met"
+    public_message = "You may not use this agent."
+
+
+class MessageQueuedError(AgentsException):
+    """The wait for a busy conversation ran out. The message is stored, and will be answered."""
+
+    code = "queued"
+    public_message = "The message is stored, and will be answered after the one before it."
+
+    def __init__(self, message_id: str) -> None:
+        super().__init__(
+            f"The conversation is busy. The message is stored as {message_id!r}, and a host or the "
+            "next send or resume runs it. To wait for its result, send it with that message_id."
+        )
+        self.message_id = message_id
 
 
 class RunCancelledError(AgentsException):

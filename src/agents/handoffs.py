@@ -143,12 +143,13 @@ def _handoff(
         raise UserError(absent("nest_handoff_history"))
     if not hasattr(agent, "handoffs"):
         raise UserError(f"A handoff goes to an Agent, not to {agent!r:.100}.")
-    payload = None if input_type is None else PayloadSchema(input_type)
+    payload_type = input_type or getattr(agent, "_payload_type", None)
+    payload = None if payload_type is None else PayloadSchema(payload_type)
     if on_handoff:
-        _check_callback(on_handoff, takes_payload=payload is not None)
+        _check_callback(on_handoff, takes_payload=input_type is not None)
 
     async def invoke(context: RunContextWrapper[Any], arguments: str) -> Agent[TContext]:
-        given = [payload.validate_json(arguments)] if payload else []
+        given = [payload.validate_json(arguments)] if payload and input_type else []
         if on_handoff:
             await resolved(on_handoff(context, *given))
         return agent

@@ -284,6 +284,7 @@ CallStatus: TypeAlias = Literal[
     "bounced",
     "ignored",
     "queued",
+    "waiting",
 ]
 
 

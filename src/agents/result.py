@@ -28,6 +28,7 @@ if TYPE_CHECKING:
         TResponseInputItem,
     )
     from agents.run_config import RunConfig
+    from agents.stores import DeferredCall
     from agents.stream_events import StreamEvent
     from agents.usage import Usage
 
@@ -81,6 +82,11 @@ class RunResultBase:
     def interruptions(self) -> list[ToolApprovalItem]:
         """The calls that wait for approval."""
         return self._now.interruptions
+
+    @property
+    def deferred(self) -> list[DeferredCall]:
+        """The calls that wait for a result, or for the user's answer."""
+        return self._now.deferred
 
     @property
     def calls(self) -> list[FinishedCall]:

@@ -13,6 +13,7 @@ from typing_extensions import TypeVar
 from agents._resolution import Resolve, arguments_json
 from agents._util import Json
 from agents.engine import decisions
+from agents.engine.deferral import giving, result_given
 from agents.engine.log import Log
 from agents.engine.records import ApprovalDecided, ContextSaved, Record
 from agents.engine.roster import Roster
@@ -80,6 +81,11 @@ class RunState(Generic[TContext, TAgent]):
         """Refuse a call. The model is given `rejection_message` as its result."""
         call_id = _id(approval_item)
         self._decide(ApprovalDecided(call_id, False, by, rejection_message, None, always_reject))
+
+    def complete(self, call_id: str, result: Any, *, by: str | None = None) -> None:
+        """Give the result of a call that is deferred, or in place of approving one."""
+        with self._exclusively():
+            self._log.add(giving(self._log.state, result_given(call_id, result, by)))
 
     def unresolved(self) -> list[UnresolvedCall]:
         """The calls that were cut off, and may or may not have taken effect."""

@@ -114,7 +114,8 @@ def turns_of(log: Log) -> list[Turn]:
     for record in log.records:
         fold.add(record)
     if runs and runs[-1].status in _OPEN:
-        runs[-1].status = status_of(log.state)
+        status = status_of(log.state)
+        runs[-1].status = status if status in _OPEN else "running"
     return [
         Turn(
             run.details["input"],
@@ -140,6 +141,7 @@ class _Fold:
         self._run: Step
         self._timed: r.Timed | None = None
         self._asked: dict[str, tuple[ToolCall, str | None]] = {}
+        self._parked: set[str] = set()
         self._queued_by: dict[str, str] = {}
         self._calls: dict[str, Step] = {}
         self._approvals: dict[str, Step] = {}
@@ -162,6 +164,17 @@ class _Fold:
                 self._asked[call.call_id] = call, "handoff"
                 self._run.agent = self._queued_by[call.name]
                 self._run.status, self._run.duration = "running", None
+            case r.Directed(call):
+                self._asked[call.call_id] = call, "handoff"
+                self._call(call.call_id, record.at).details["directed_by"] = record.by
+            case r.Parked(call_id):
+                self._parked.add(call_id)
+            case r.CallDeferred(call_id):
+                self._call(call_id, record.at).status = "paused"
+            case r.ResultGiven(call_id, _, by):
+                self._call(call_id, record.at).details["given_by"] = by
+            case r.Yielded():
+                _end(self._run, "ok", record.at)
             case r.ApprovalRequested(call_id):
                 self._approvals[call_id] = self._about(call_id, "approval", record.at, "paused")
             case r.ApprovalDecided():
@@ -192,13 +205,18 @@ class _Fold:
 
     def _begin(self, record: r.Input) -> None:
         if self._records:
-            _mark([self._run], "stopped")
+            if self._run.status in _OPEN:
+                self._run.status = "stopped"
+            left = [s for s in self._run.steps if s.details.get("call_id") not in self._parked]
+            _mark(left if self._run.status == "stopped" else (), "stopped")
         given = [Message("user", record.input)] if isinstance(record.input, str) else record.input
         said = [item.text for item in given if isinstance(item, Message) and is_from_user(item)]
         self._run = Step("run", record.agent, record.agent, _time(record.at), "running")
         self._run.details["input"] = said[-1] if said else ""
         self._runs.append(self._run)
-        self._calls, self._approvals, self._inner = {}, {}, {}
+        self._calls = {id: step for id, step in self._calls.items() if id in self._parked}
+        self._approvals = {id: step for id, step in self._approvals.items() if id in self._parked}
+        self._inner = {key: fold for key, fold in self._inner.items() if key[0] in self._parked}
 
     def _step(
         self,
@@ -233,7 +251,7 @@ class _Fold:
         calls = [item for item in items if isinstance(item, ToolCall)]
         if isinstance(record, r.ModelReplied):
             self._run.agent = record.agent
-            self._asked = {call.call_id: (call, record.roles.get(call.call_id)) for call in calls}
+            self._asked |= {call.call_id: (call, record.roles.get(call.call_id)) for call in calls}
         timed, self._timed = self._timed, None
         if timed is None:  # A pattern's fixed code stood in for a model.
             return
@@ -256,6 +274,7 @@ class _Fold:
             self._asked[record.call_id] = replace(call, arguments=record.arguments), role
 
     def _finish(self, record: r.CallFinished) -> None:
+        self._parked.discard(record.call_id)
         approval = self._approvals.get(record.call_id)
         if approval and approval.status == "paused":
             _end(approval, "withdrawn", record.at)

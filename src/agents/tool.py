@@ -138,6 +138,9 @@ class FunctionTool:
     undo: Undo | None = None
     """Reverses a call, given a context with that call's arguments, and what it returned."""
 
+    visible_to_user: bool = False
+    """A conversation's owner may see the call's arguments and result, and not only staff."""
+
     tags: Sequence[str] = ()
     """Labels by which a team file can pick the tool."""
 
@@ -251,6 +254,7 @@ class ToolOptions(TypedDict, total=False):
     tool_output_guardrails: list[ToolOutputGuardrail[Any]] | None
     idempotent: bool
     terminal: bool
+    visible_to_user: bool
     undo: Undo | None
     tags: Sequence[str]
 

@@ -54,6 +54,11 @@ class ToolContext(RunContextWrapper[TContext]):
         """What the agent's model had in view when it made the call."""
         return as_input_items(self._nest.run.state.view.items) if self._nest else []
 
+    @property
+    def conversation_id(self) -> str | None:
+        """The id of the `Conversation` that the call is part of, if it is part of one."""
+        return self._nest.run.root.conversation_id if self._nest else None
+
     async def run(
         self,
         agent: Agent[Any],

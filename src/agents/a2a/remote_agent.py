@@ -12,7 +12,7 @@ from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from agents.a2a.approval_tool import APPROVAL_TOOL
 from agents.a2a.peer import Peer
 from agents.a2a.remote_model import RemoteModel
-from agents.agent import Agent
+from agents.agent import Agent, TurnTaker
 from agents.exceptions import UserError
 from agents.run_context import TContext
 from agents.serving.rules import Rules
@@ -33,7 +33,7 @@ class RemoteAgent(Agent[TContext]):
     timeout: float | None = 600
     """Seconds to wait for one answer, after which its task is cancelled."""
 
-    turns_taken_by: ClassVar[Literal["model", "code", "remote"]] = "remote"
+    turns_taken_by: ClassVar[TurnTaker] = "remote"
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -11,7 +11,7 @@ from typing import Literal, TypeAlias
 from agents._util import Json
 from agents.engine import records as r
 from agents.engine.decisions import awaiting_approval, in_doubt
-from agents.engine.fields import Entry
+from agents.engine.records.fields import Entry
 from agents.engine.records import Record, innermost
 from agents.engine.state import State
 from agents.exceptions import UnresolvedCall, UserError

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
@@ -13,7 +13,11 @@ from agents._iterators import collected
 from agents._util import all_to_the_end, logger, resolved
 from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done, withdrawable, withdrawal
-from agents.engine.guardrails import blocked_by, check_tool_input, check_tool_output
+from agents.agent import Agent
+from agents.people import Deferred, HandoffTo
+from agents.engine.requirements import NOT_ALLOWED, may_call
+from agents.engine.deferral import TIMED_OUT, deferring
+from agents.engine.guardrails import input_guards, input_trip, blocked_by, check_tool_input, check_tool_output
 from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
 from agents.engine.records import (
     Blocked,
@@ -53,13 +57,13 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
     await all_to_the_end([_run_call(run, call) for call in calls])
 
 
-async def give_up(run: Run, because: str) -> list[Record]:
+async def give_up(run: Run, because: str, sparing: Container[str] = ()) -> list[Record]:
     """Roll back the open turn's transactions, and give results to its calls, bar those in doubt."""
-    reports = {}
-    for call in withdrawable(run.state):
+    calls, reports = [call for call in withdrawable(run.state) if call.id not in sparing], {}
+    for call in calls:
         await _roll_back_call(run, call, rollback := Rollback(because))
         reports[call.id] = rollback.report()
-    return withdrawal(run.state, because, reports)
+    return withdrawal(calls, because, reports)
 
 
 async def roll_back(runs: Iterable[Run], rollback: Rollback) -> None:
@@ -89,7 +93,13 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 
 
 async def _run_call(run: Run, call: Call) -> None:
+    if call.is_withdrawn:
+        return await run.record(*await give_up(run, "the user no longer wanted it"))
     tool = (await run.offer()).function_for(call.asked)
+    if call.given:
+        return await _take_given(run, call, tool)
+    if not call.started and not await may_call(run):
+        return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if tool is None:
         await _roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
         return await admission.refuse_unknown(run, call, rollback.report())
@@ -150,7 +160,44 @@ async def _execute(
     undone = await _rolled_back(nest, error) if nest.runs else ""
     if finished and undone and isinstance(finished.output, str):
         finished = replace(finished, output=finished.output + undone)
-    may_be_undone = tool.undo and not error and run.is_in_transaction
+    if isinstance(value, Deferred):
+        await run.record(deferring(call.id, value))
+        return None
+    return await _finish(run, call, tool, context, value, finished)
+
+
+async def _take_given(run: Run, call: Call, tool: FunctionTool | None) -> None:
+    """It meets the checks that the tool's own result would, and an answer those for a message."""
+    assert call.given
+    if call.given.value is None:
+        return await run.record(CallFinished(call.id, "skipped", TIMED_OUT))
+    value = json.loads(call.given.value)
+    if call.deferred and call.deferred.question:
+        said, root = value if isinstance(value, str) else call.given.value, run.root
+        if await input_trip(root, input_guards(root, root.agent), said):
+            return await run.record(CallFinished(call.id, "blocked", "The answer was blocked."))
+    # The tool may have been switched off since, and its result is no less real.
+    declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
+    if tool := tool or next(declared, None):
+        await _finish(run, call, tool, _context(run, call, tool), value, None)
+        return None
+    return await run.record(_finished(run, call, "ok", value))
+
+
+async def _finish(
+    run: Run,
+    call: Call,
+    tool: FunctionTool,
+    context: ToolContext[Any],
+    value: Any,
+    finished: CallFinished | None,
+) -> CallFinished:
+    """Check and record what the tool returned, or the result that its failure has been given."""
+    agent, target = run.agent, None
+    if isinstance(value, Agent | HandoffTo) and agent.turns_taken_by == "model":
+        target, value = (value, None) if isinstance(value, Agent) else (value.agent, value.result)
+        value = f"The {target.name} agent takes over." if value is None else value
+    may_be_undone = tool.undo and not finished and run.is_in_transaction
     for_undo = json.dumps(to_plain(value)) if may_be_undone else None
     try:
         if not finished:
@@ -159,6 +206,8 @@ async def _execute(
     except BaseException:
         await run.record(CallFinished(call.id, "blocked", WITHHELD, for_undo=for_undo))
         raise
+    if target and finished.status == "ok":
+        finished = replace(finished, hands_to=run.roster.key(target))
     await run.record(replace(finished, for_undo=for_undo) if for_undo else finished)
     for hooks in filter(None, (run.hooks, agent.hooks)):
         await resolved(hooks.on_tool_end(context, agent, tool, finished.returned))

@@ -15,6 +15,7 @@ from agents._arguments import fault_in_edit
 from agents._resolution import Resolution, Resolve, Resolver
 from agents._util import resolved
 from agents.agent import Agent
+from agents.engine.deferral import overdue
 from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, CallStarted, Record, RetryAllowed
 from agents.engine.roster import Roster
@@ -36,8 +37,8 @@ _EXPIRED = "Not run: nobody approved this call in time."
 CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
 
 
-def awaiting_approval(state: State) -> list[OpenCall]:
-    return [found for found in state.open_calls() if found.call.awaits_approval]
+def awaiting_approval(state: State, *, parked: bool = True) -> list[OpenCall]:
+    return [found for found in state.open_calls(parked=parked) if found.call.awaits_approval]
 
 
 def has_expired(call: Call) -> bool:
@@ -55,7 +56,7 @@ def decide(
     decision = well_formed(decision)
     found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
     call = found.call if found else None
-    if not (found and call and call.approval) or call.started or (call.decision and not may_revise):
+    if not (found and call and call.approval) or call.started or call.given or (call.decision and not may_revise):
         waiting = ", ".join(other.call.id for other in awaiting_approval(state)) or "none"
         raise ApprovalNotPendingError(
             f"Call {decision.call_id!r} is not waiting for approval. It may have been decided or "
@@ -97,8 +98,8 @@ def repeated(decision: ApprovalDecided, call: Call) -> ApprovalDecided:
 
 
 def expiries(state: State) -> list[Record]:
-    """Rejections of the approvals whose time has run out."""
-    return [
+    """For the approvals and the deferred calls whose time has run out."""
+    return overdue(state) + [
         found.addressed(ApprovalDecided(found.call.id, approved=False, message=_EXPIRED))
         for found in awaiting_approval(state)
         if has_expired(found.call)
@@ -149,15 +150,15 @@ async def looked_up(state: State, find_out: Resolver) -> Resolve:
     return {call_id: answer for call_id, answer in answers.items() if answer is not None}
 
 
-def withdrawal(state: State, because: str, rolled_back: Mapping[str, str]) -> list[Record]:
-    """Results for the open turn's calls, when the run is left before they have their own.
+def withdrawal(calls: list[Call], because: str, rolled_back: Mapping[str, str]) -> list[Record]:
+    """Results for calls, when the run is left before they have their own.
 
     Args:
         rolled_back: By call id, what came of rolling back the transactions in it.
     """
     return [
-        CallFinished(call.id, "skipped", _why_dropped(call, because) + rolled_back.get(call.id, ""))
-        for call in withdrawable(state)
+        CallFinished(call.id, "skipped", why_dropped(call, because) + rolled_back.get(call.id, ""))
+        for call in calls
     ]
 
 
@@ -177,9 +178,11 @@ def already_done(call: Call) -> str:
     return f" Before that, the agent had called: {', '.join(ran)}." if ran else ""
 
 
-def _why_dropped(call: Call, because: str) -> str:
+def why_dropped(call: Call, because: str) -> str:
     if call.nested:
         return f"The agent was stopped because {because}.{already_done(call)}"
+    if call.deferred:
+        return f"Its result is no longer waited for, because {because}. What it began still stands."
     if call.started:
         return CUT_OFF
     if call.decision and not call.decision.approved:

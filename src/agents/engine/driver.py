@@ -12,15 +12,16 @@ from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, steps
 from agents.engine.calls import give_up, run_calls
-from agents.engine.fields import ServerHistory
+from agents.engine.records.fields import ServerHistory
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, input_trip, tripwire_again
-from agents.engine.handoff import hand_off, serve_queue
+from agents.engine.handoff import hand_off, redirect, serve_queue
 from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import take_turn
-from agents.engine.records import Blocked, Input, InputAccepted, Record, Resumed
+from agents.engine.records import Blocked, Input, InputAccepted, Parked, Record, Reopened, Resumed
 from agents.engine.request import make_request
 from agents.engine.run import Run
+from agents.engine.waits import can_be_parked
 from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.messages import Item, Message, from_input
@@ -39,6 +40,10 @@ class Opening:
     message_id: str | None = None
     restarts: bool = False
     drops_unanswered: bool = False
+    keeps_waits: bool = True
+    is_automatic: bool = False
+    along: tuple[Record, ...] = ()
+    """To be recorded with the `Input`."""
 
     @classmethod
     def of(cls, input: Any, agent: str, server: ServerHistory | None = None) -> Opening:
@@ -110,6 +115,12 @@ async def _perform(run: Run, step: steps.Step) -> None:
             await take_output(run, call)
         case steps.ReviewResults():
             await review_results(run)
+        case steps.Redirect():
+            await redirect(run)
+        case steps.Reopen(call):
+            await run.record(Reopened(call.id))
+        case steps.Park(call):
+            await run.record(Parked(call.id))
         case _:
             assert_never(step)
 
@@ -119,9 +130,9 @@ async def _begin(run: Run, opening: Opening) -> None:
     state, before, after = run.state, list[Record](), list[Record]()
     if state.progress and (not state.run.outcome or opening.drops_unanswered):
         decisions.refuse_doubt(state)
-        after = await _check_beforehand(run, agent, opening.input)
-        with run.in_earlier_context():
-            before = await give_up(run, "the user sent a new message")
+        if not opening.is_automatic:
+            after = await _check_beforehand(run, agent, opening.input)
+        before = await leave_turn(run, "the user sent a new message", parks=opening.keeps_waits)
     record = Input(
         os.urandom(16).hex(),
         opening.agent,
@@ -134,9 +145,25 @@ async def _begin(run: Run, opening: Opening) -> None:
         () if run.outer else run.config._safeguards(),
         trace=trace_link(),
         team="" if run.outer else run.entry.name,
+        is_automatic=opening.is_automatic,
     )
-    await run.write([*before, record, *after])
+    after = [InputAccepted()] if opening.is_automatic else after
+    await run.write([*before, record, *after, *opening.along])
     take_up(run)
+
+
+async def leave_turn(run: Run, because: str, *, parks: bool) -> list[Record]:
+    """The records that end an unfinished run's open turn, for another run to begin."""
+    state = run.state
+    if state.aside:
+        await run.write([Parked(state.aside.call_id)])
+    parked = []
+    if parks and state.turn and any(map(can_be_parked, state.turn.unfinished())):
+        # Code and remote agents take one message at a time, so could not be told of a late result.
+        is_models = run.agent.turns_taken_by == "model"
+        parked = [call.id for call in state.turn.unfinished() if is_models and can_be_parked(call)]
+    with run.in_earlier_context():
+        return [*map(Parked, parked), *await give_up(run, because, sparing=parked)]
 
 
 async def _check_beforehand(

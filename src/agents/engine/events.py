@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 from agents.engine import records as r
-from agents.engine.fields import Entry
+from agents.engine.records.fields import Entry
 from agents.engine.run_items import as_run_item
 from agents.messages import ToolCall
 from agents.models.interface import Restart
@@ -102,9 +102,9 @@ class Events:
 
     def _entries(self, record: r.Record, turn: Turn | None) -> Iterator[Entry]:
         match record:
-            case r.ModelReplied() | r.Dequeued() if turn:
+            case r.ModelReplied() | r.Dequeued() | r.Directed() if turn:
                 yield from (e for e in map(turn.entry, turn.reply.items) if not _is_output(turn, e))
-            case r.CallFinished(call_id) if turn and turn.calls[call_id].role != "output":
+            case r.CallFinished(call_id) if turn and _has_result_to_show(turn, call_id):
                 yield turn.result(turn.calls[call_id])
             case r.HandedOff() if turn:
                 yield turn.handoff_result(record)
@@ -123,6 +123,10 @@ class Events:
         else:
             self.ready.append(event)
             self.changed.set()
+
+
+def _has_result_to_show(turn: Turn, call_id: str) -> bool:
+    return call_id in turn.calls and turn.calls[call_id].role != "output"
 
 
 def _states_output(turn: Turn) -> bool:

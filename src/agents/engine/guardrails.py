@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
 from agents._util import cancel_and_wait, logger
 from agents.agent_output import output_schema_of
+from agents.engine.progress import items_in
 from agents.engine.records import Blocked, CallFinished, HandoffAccepted, ModelUsed, Timed
 from agents.engine.run import Run
 from agents.engine.turn import Call
@@ -104,7 +105,7 @@ def checks_handoffs(run: Run, target: Agent[Any]) -> bool:
 async def check_handed_input(run: Run) -> None:
     """Apply the guardrails of a handoff's target to what it has been handed."""
     agent, state = run.agent, run.state
-    if checks_handoffs(run, agent):
+    if checks_handoffs(run, agent) and (state.run.input_items or state.run.steered):
         handed = list(state.view.history()) if run.config.run_handoff_input_guardrails else None
         subject = handed or _handed_message(run)
         is_as_sent = subject == state.run.input.input
@@ -118,10 +119,13 @@ async def check_handed_input(run: Run) -> None:
 def _handed_message(run: Run) -> str | Sequence[Item]:
     """The run's input, or what a filter has made of it."""
     state = run.state
-    given = state.run.input.input
+    given, items = state.run.input.input, [*state.run.input_items]
+    if state.run.steered:
+        given = (*items, *(item for each in state.run.steered for item in items_in(each.input)))
+        items = list(given)
     if state.view.lineage is state.run.before.view.lineage:
         return given
-    count = sum(map(is_from_user, state.run.input_items)) or 1
+    count = sum(map(is_from_user, items)) or 1
     said = [item for item in state.view.items if is_from_user(item)][-count:]
     match said:
         case [Message(content=str(text))] if isinstance(given, str):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
@@ -11,18 +12,20 @@ from agents._util import resolved
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.engine import admission
-from agents.engine.fields import Entry, Filtered
+from agents.engine.records.fields import Entry, Filtered
 from agents.engine.guardrails import check_output, checks_handoffs
-from agents.engine.records import CallFinished, Dequeued, HandedOff
+from agents.engine.records import CallFinished, Continued, Dequeued, HandedOff, HumanAsked, Record
+from agents.engine.requirements import NOT_ALLOWED, stand_in_for
+from agents.engine.staff import direction
 from agents.engine.run import Run
 from agents.engine.run_items import as_entry, as_run_item
 from agents.engine.summaries import summarise
 from agents.engine.turn import Call, Turn
 from agents.exceptions import HandoffLoopError, UserError
-from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter
+from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter, handoff, handoffs_of
 from agents.history import with_unique_id
 from agents.items import as_input_items
-from agents.messages import Message, ToolCall, from_input
+from agents.messages import Message, ToolCall, arguments_value, from_input
 from agents.models.ban import FailedTest
 from agents.schema import InvalidValue
 from agents.tool import default_tool_error_function
@@ -31,12 +34,15 @@ from agents.tracing import handoff_span
 
 _MAX_BOUNCES = 3
 _IGNORED = "Multiple handoffs detected, ignoring this one."
+_OVERRULED = "Not taken: a tool has chosen the agent who goes on."
 _QUEUED = "Queued: this agent takes over once the one before has done its part."
 
 
 async def hand_off(run: Run, call: Call) -> None:
-    offer = await run.offer()
-    route = offer.handoffs.get(call.name)
+    assert run.state.turn
+    if directed := run.state.turn.directed:
+        return await _as_directed(run, call, run.roster.agent(directed.target))
+    route = (await run.offer()).handoffs.get(call.name)
     if route is None:
         return await admission.refuse_unknown(run, call)
     try:
@@ -46,6 +52,8 @@ async def hand_off(run: Run, call: Call) -> None:
         return await run.record(CallFinished(call.id, "invalid", problem))
     if not route._is_way_back and (cycle := _cycle(run, route)):
         return await _refuse_bounce(run, call, cycle)
+    if route.agent and not await stand_in_for(run, route.agent):
+        return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if route._is_way_back:
         is_typed = output_schema_of(run.agent.output_type) is not None
         await check_output(run, payload if is_typed else _plain(payload), own=True, shared=False)
@@ -56,9 +64,46 @@ async def hand_off(run: Run, call: Call) -> None:
     return None
 
 
+async def redirect(run: Run) -> None:
+    """A tool's choice comes before any handoff or output that the model gave beside the call."""
+    state = run.state
+    assert state.run.next_agent
+    target, tool = state.run.next_agent
+    calls = state.turn.unfinished() if state.turn else []
+    records: list[Record] = [CallFinished(call.id, "ignored", _OVERRULED) for call in calls]
+    if state.turn and state.turn.reply.needs_review:
+        records.append(Continued())
+    await run.record(*records, direction(state, target, f"tool {tool}"))
+
+
+async def _as_directed(run: Run, call: Call, target: Agent[Any]) -> None:
+    """Nobody is asked, but the target sees no more than the agent's own handoff would show it."""
+    own = next((route for route in handoffs_of(run.agent) if route.agent is target), None)
+    route = handoff(target, input_filter=own.input_filter if own else None)
+    with handoff_span(from_agent=run.agent.name, to_agent=target.name):
+        await _move(run, call, route, target, {})
+
+
 async def serve_queue(run: Run, queued: ToolCall) -> None:
     again = ToolCall("", queued.name, queued.arguments)
     await run.record(Dequeued(with_unique_id(again, run.state.call_ids)))
+
+
+def asking_human(run: Run) -> HumanAsked:
+    state, human = run.state, run.agent
+    if run.outer:
+        raise UserError(
+            f"{human.name} is a Human, who can take over a conversation but not a run inside a "
+            "tool or a pattern. Hand off to them from the agent that calls it."
+        )
+    reason, source = "", run.entry.name
+    if state.handoffs and (last := state.handoffs[-1]).record.target == state.agent:
+        given = arguments_value(last.call.arguments)
+        fields = {k: v for k, v in given.items() if v} if isinstance(given, dict) else {}
+        reason = str(fields["reason"] if fields.keys() == {"reason"} else last.call.arguments)
+        reason, source = reason if fields else last.request, last.record.source
+    timeout = getattr(human, "timeout", None)
+    return HumanAsked(human.name, reason, source, timeout and time.time() + timeout)
 
 
 def _takes_payload(route: Handoff[Any, Any]) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from agents.engine.records import Input, Record
+from agents.engine.records import Input, Record, Steered
 from agents.engine.state import State
 
 
@@ -16,8 +16,9 @@ class Log:
         """How many records came before these, if the state is from a snapshot."""
 
         self.message_ids: dict[str, int] = {}
-        """The position of the `Input` that each came with."""
+        """The position of the `Input` that each came with, or whose run it joined."""
 
+        self._run_start = 0
         self.add(records)
 
     @classmethod
@@ -40,6 +41,10 @@ class Log:
     def _keep(self, record: Record) -> None:
         if isinstance(record, Input) and record.message_id is not None:
             self.message_ids[record.message_id] = self.length
+        elif isinstance(record, Steered):
+            self.message_ids[record.message_id] = self._run_start
+        if isinstance(record, Input):
+            self._run_start = self.length
         self.records.append(record)
 
     async def write(self, records: Sequence[Record]) -> None:

@@ -15,10 +15,12 @@ from agents._util import cancel_and_wait, resolved
 from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
-from agents.engine.guardrails import Guard, check_handed_input, check_input, input_guards, may_say
+from agents.engine.guardrails import Guard, check_handed_input, check_input, input_guards, input_trip, may_say
+from agents.engine.handoff import asking_human
+from agents.engine.requirements import divert
 from agents.engine.model_call import call_model, model_of
 from agents.engine.offer import Offer
-from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record
+from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record, Steered, Unqueued, Yielded
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
@@ -45,6 +47,8 @@ async def take_turn(run: Run) -> None:
     progress = run.state.run
     if progress.handed:
         await check_handed_input(run)
+    if await _is_for_another(run):
+        return
     try:
         _check_limits(run)
     except AgentsException as error:
@@ -54,6 +58,24 @@ async def take_turn(run: Run) -> None:
             raise
     else:
         await _take(run, await (_ask(run) if progress.accepted else _ask_while_checking(run)))
+
+
+async def _is_for_another(run: Run) -> bool:
+    """See to whatever comes before the agent's turn. True if the next step must be chosen again."""
+    state, agent = run.state, run.agent
+    is_humans = state.custody or agent.turns_taken_by == "human"
+    steering = [each for each in state.inbox.values() if each.steers]
+    if not state.run.accepted and (is_humans or agent.requires or state.waits or steering):
+        await _accept(run, input_guards(run, agent))
+    elif is_humans:
+        await run.record(*([] if state.custody else [asking_human(run)]), Yielded())
+    elif steering and agent.turns_taken_by == "model":
+        id, input = steering[0].message_id, steering[0].input
+        is_blocked = await input_trip(run, input_guards(run, agent), input)
+        await run.record(Unqueued(id) if is_blocked else Steered(id, input))
+    else:
+        return bool(agent.requires) and await divert(run)
+    return True
 
 
 def _check_limits(run: Run) -> None:
@@ -241,6 +263,7 @@ async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) ->
         response_id=reply.response_id,
         request_id=reply.request_id,
         raw_usage=reply.raw_usage,
+        visible=tuple(c.call_id for c in calls if (t := offer.functions.get(c.name)) and t.visible_to_user),
         in_order=offer.settings.parallel_tool_calls is False,
         is_guarded=(is_guarded := run.is_guarded),
         held=tuple(c.call_id for c in calls if is_guarded and _may_give_output(run, offer, c)),

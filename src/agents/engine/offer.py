@@ -15,6 +15,7 @@ from agents.agent_output import (
     output_schema_of,
     read_answer,
 )
+from agents.engine.deferral import withdraw_tool
 from agents.engine.settings import settings_of
 from agents.handoffs import Handoff, handoff, handoffs_of
 from agents.hosted_approvals import approval_tool
@@ -82,6 +83,8 @@ async def make_offer(run: Run) -> Offer:
     for capability in run.capabilities:
         for tool in await enabled(capability.tools, run.context, agent):
             offer.add_tool(tool)
+    if state.waits and not state.aside and agent.turns_taken_by == "model":
+        offer.add_tool(withdraw_tool(state))
     for route in await enabled(handoffs_of(agent), run.context, agent):
         offer.add_handoff(route)
     output = output_schema_of(agent.output_type)

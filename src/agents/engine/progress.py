@@ -9,7 +9,7 @@ from typing import TypeAlias
 from agents._util import immutable
 from agents.engine import records as r
 from agents.engine.records import Record
-from agents.engine.turn import Call
+from agents.engine.turn import Call, Turn
 from agents.engine.view import View
 from agents.messages import Item, Message, ToolCall
 from agents.usage import Usage
@@ -47,6 +47,38 @@ class Handover:
     call: Call
     reply: r.ModelReplied
     request: str
+    directed_by: str | None = None
+
+
+@immutable
+class Wait:
+    """A call that has outlived its turn."""
+
+    agent: str
+    call: Call
+    run_id: str
+
+
+@immutable
+class Aside:
+    """What to go back to, once a parked call has had its own turn."""
+
+    call_id: str
+    agent: str
+    turn: Turn | None
+    latest_turn: Turn | None
+
+
+@immutable
+class Custody:
+    """The conversation is with a human."""
+
+    asked: r.HumanAsked
+    taken_by: str | None = None
+
+    @property
+    def expires_at(self) -> float | None:
+        return None if self.taken_by else self.asked.expires_at
 
 
 @immutable
@@ -116,7 +148,16 @@ class Progress:
     """Each finished tool call, and its agent."""
 
     answers: list[r.Answered] = field(default_factory=list)
-    outcome: r.Answered | r.Blocked | None = None
+    outcome: r.Answered | r.Blocked | r.Yielded | None = None
+    has_news: bool = False
+    """Since it ended, something has happened that the agent could speak of."""
+
+    is_resumed: bool = False
+    next_agent: tuple[str, str] | None = None
+    """The target that a tool has chosen, and the tool."""
+
+    steered: list[r.Steered] = field(default_factory=list)
+    visible: set[str] = field(default_factory=set)
     stopped: r.Stopped | None = None
     recoveries: int = 0
     """How often a host has taken the run up since it last got anywhere."""
@@ -144,8 +185,11 @@ class Progress:
 
     @property
     def input_items(self) -> Sequence[Item]:
-        given = self.input.input
-        return [Message("user", given)] if isinstance(given, str) else given
+        return items_in(self.input.input)
+
+
+def items_in(input: str | Sequence[Item]) -> Sequence[Item]:
+    return [Message("user", input)] if isinstance(input, str) else input
 
 
 @immutable

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from agents._team import everyone_behind, name_in, reachable, traits_of
+from agents._team import everyone_behind, name_in, named_by_tools, reachable, traits_of
 from agents.agent import Agent
 from agents.engine.progress import Arrival, OpenCall
 from agents.exceptions import UserError
@@ -54,6 +54,9 @@ class Roster:
         self._enrol(reachable(*self._roots, *self._aliases.values()))
         if found := self._agents.get(key) or self._aliases.get(key):
             return found
+        if more := [a for a in named_by_tools(*self._roots) if a not in reachable(*self._roots)]:
+            self._roots += more
+            return self.agent(key)
         if key in self._lost:
             raise UserError(
                 f"The stored run involves {key!r}, one of several agents of that name, and it is "
@@ -90,6 +93,11 @@ class Roster:
                 meant = [a for a in namesakes if each.tool_name in _ways(source, a)]
             if len(meant) == 1 or mark is not None:  # Failing that, version 1 goes by order.
                 self._bind(key, meant[0] if len(meant) == 1 else None)
+
+    def can_find(self, agent: Agent[Any]) -> bool:
+        """Whether another process would know the agent by its key."""
+        roots = [*self._roots, *self._aliases.values()]
+        return agent in reachable(*roots, *named_by_tools(*roots))
 
     def is_sole(self, agent: Agent[Any]) -> bool:
         """Whether it is the team's one agent of its name, or a pattern's copy of that."""

@@ -70,6 +70,7 @@ class Run:
     is_undoing: bool = False
     """It is part of a rollback, which no budget may stop halfway."""
 
+    conversation_id: str | None = None
     keeps_details: bool = False
     """Log timings and prompts too, so that a stored conversation can be looked into."""
 
@@ -129,9 +130,10 @@ class Run:
     async def record(self, *records: Record) -> None:
         """Write a step's records, then pass them on to the stream and the session."""
         notes, self._notes = self._notes, []
+        aside = self.state.turn if self.state.aside else None
         await self.write([*notes, *records])
         if self.events:
-            self.events.publish(records, self.state.latest_turn)
+            self.events.publish(records, aside or self.state.latest_turn)
         if self.session:
             await self.session.catch_up(self.state)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from agents.engine.fields import Entry
+from agents.engine.records.fields import Entry
 from agents.engine.records import CallFinished
 from agents.engine.roster import Roster
 from agents.engine.turn import Call

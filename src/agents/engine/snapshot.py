@@ -8,8 +8,9 @@ from typing import TYPE_CHECKING, Any
 
 from agents.agent_output import output_schema_of
 from agents.engine.decisions import awaiting_approval
+from agents.engine.deferral import deferred_calls
 from agents.engine.log import Log
-from agents.engine.records import Answered, Input
+from agents.engine.records import Answered, Input, Yielded
 from agents.engine.run_items import as_run_item
 from agents.items import ModelResponse, RunItem, ToolApprovalItem, as_input_items, as_openai_item
 
@@ -30,12 +31,13 @@ class Snapshot:
         start = progress.before.transcript_length + progress.accepted * len(progress.input_items)
         self._entries = state.transcript[start:] + open_turn
         self._view = (state.view, len(state.view.items), open_turn)
-        self._answers = list(progress.answers) if isinstance(progress.outcome, Answered) else []
+        self._answers = list(progress.answers) if isinstance(progress.outcome, Answered | Yielded) else []
         self.replies = list(progress.replies)
         turn = state.turn
         self.calls = [each for each in progress.calls if not (turn and turn.holds(each[1]))]
         self.handoffs = state.handoffs[progress.handoffs_before :]
         self.interruptions = interruptions(state, run.roster)
+        self.deferred = deferred_calls(run.conversation_id or "", state, parked=False)
         self.log_length = len(run.log.records) if run.log else 0
 
     @property
@@ -97,5 +99,5 @@ def _not_begun(agent: Agent[Any]) -> State:
 def interruptions(state: State, roster: Roster) -> list[ToolApprovalItem]:
     return [
         ToolApprovalItem(roster.agent_or_stand_in(found), found.call.asked)
-        for found in awaiting_approval(state)
+        for found in awaiting_approval(state, parked=False)
     ]

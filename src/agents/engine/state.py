@@ -8,7 +8,9 @@ from dataclasses import replace
 
 from agents._util import Json
 from agents.engine import records as r
-from agents.engine.fields import Entry
+from agents.engine import rewind, staff, waits
+from agents.engine.progress import Aside, Custody, Wait, items_in
+from agents.engine.records.fields import Entry
 from agents.engine.progress import (
     Arrival,
     CallIds,
@@ -27,8 +29,6 @@ from agents.engine.turn import Call, Turn
 from agents.engine.view import View, tool_use_in, without_unanswered
 from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, note
 from agents.usage import Usage
-
-_UNQUEUED = "The handoffs that were queued have been withdrawn, as the user has spoken again."
 
 
 class State:
@@ -59,6 +59,11 @@ class State:
         self.unsent: list[Item] = []
         """What a provider that holds the history has yet to be told."""
 
+        self.waits: dict[str, Wait] = {}
+        self.aside: Aside | None = None
+        self.inbox: dict[str, r.Queued] = {}
+        self.owned: r.Owned | None = None
+        self.custody: Custody | None = None
         self.frames: list[Frame] = []
         self.queue: list[ToolCall] = []
         self.handoffs: list[Handover] = []
@@ -83,11 +88,14 @@ class State:
         return self.progress
 
     def call(self, call_id: str) -> Call:
+        if call_id in self.waits:
+            return self.waits[call_id].call
         assert self.turn, "no turn is open"
         return self.turn.calls[call_id]
 
     def idempotency_key(self, step: str) -> str:
-        unique = f"{self.run.input.run_id}:{step}".encode(errors="replace")
+        run_id = self.waits[step].run_id if step in self.waits else self.run.input.run_id
+        unique = f"{run_id}:{step}".encode(errors="replace")
         return hashlib.sha256(unique).hexdigest()[:32]
 
     def inside(self, call_id: str, step: str) -> State:
@@ -95,19 +103,24 @@ class State:
         nested = self.call(call_id).nested
         return nested.get(step) or nested.setdefault(step, State(self))
 
-    def open_calls(self, path: Path = ()) -> Iterator[OpenCall]:
-        """Each call without a result, at any depth."""
-        for call in self.turn.unfinished() if self.turn else ():
-            yield OpenCall(path, self.agent, call, self.idempotency_key(call.id))
+    def open_calls(self, path: Path = (), *, parked: bool = True) -> Iterator[OpenCall]:
+        """Each call without a result, at any depth. Those parked from earlier runs come first."""
+        wanted = (wait for wait in self.waits.values() if parked and not wait.call.is_withdrawn)
+        calls = [(wait.agent, wait.call) for wait in wanted]
+        if turn := self.aside.turn if self.aside else self.turn:
+            calls += [(turn.reply.agent, call) for call in turn.unfinished()]
+        for agent, call in calls:
+            yield OpenCall(path, agent, call, self.idempotency_key(call.id))
             for step, inner in call.nested.items():
                 yield from inner.open_calls((*path, (call.id, step)))
 
     def apply(self, record: Record) -> None:  # noqa: C901 - one short case for each record
         match record:
             case r.Input():
-                self._begin(record)
+                rewind.make_way(self, record)
+                self.start(record)
             case r.Resumed(is_recovery):
-                self.run.stopped = None
+                self.run.stopped, self.run.is_resumed = None, True
                 self.run.recoveries = self.run.recoveries + 1 if is_recovery else 0
             case r.Stopped():
                 self.run.stopped = record
@@ -120,6 +133,7 @@ class State:
                 self._open(record)
                 self._spend(record.usage)
                 self.run.replies.append(record)
+                self.run.visible.update(record.visible)
                 self.is_fresh, self.run.handed = False, None
                 # A reply with no id, such as local triage's, never passed through the provider.
                 self.unsent = [] if record.response_id else [*self.unsent, *record.items]
@@ -130,6 +144,11 @@ class State:
                 self.run.outcome = None  # A reader who began at this run knew of no queue.
                 self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
                 self.unsent.append(call)
+            case r.Directed(call):
+                self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
+                assert self.turn
+                self.turn.directed, self.run.next_agent = record, None
+                self.unsent.append(call)
             case r.ApprovalRequested(call_id):
                 self.call(call_id).approval = record
             case r.ApprovalDecided():
@@ -138,6 +157,16 @@ class State:
                 self._start_call(record)
             case r.CallSuspended(call_id):
                 self.call(call_id).is_suspended = True
+            case r.CallDeferred(call_id):
+                self.call(call_id).deferred = record
+            case r.ResultGiven(call_id):
+                self.call(call_id).given = record
+            case r.Parked(call_id):
+                waits.park(self, call_id)
+            case r.Reopened(call_id):
+                waits.reopen(self, call_id)
+            case r.Withdrawn(call_id):
+                self.call(call_id).is_withdrawn = True
             case r.Noted(call_id, key, value):
                 self.call(call_id).notes[key] = value
             case r.RetryAllowed(call_id):
@@ -154,6 +183,23 @@ class State:
                 self._answer(record)
             case r.Blocked():
                 self._block(record)
+            case r.Yielded():
+                self.run.outcome = record
+                self.mark_answered()
+            case r.HumanAsked() | r.Taken() | r.Posted() | r.HandedBack():
+                staff.apply(self, record)
+            case r.Owned():
+                self.owned = record
+            case r.Queued(message_id):
+                self.inbox[message_id] = record
+            case r.Unqueued(message_id):
+                self.inbox.pop(message_id, None)
+            case r.Steered(message_id, input):
+                self.inbox.pop(message_id, None)
+                self.run.steered.append(record)
+                self._note_progress()
+                for item in items_in(input):
+                    self.add_beside_turn(Entry(self.agent, item))
             case r.ContextSaved():
                 self.context = record
                 if self.context_given is None:
@@ -166,7 +212,7 @@ class State:
                 self.request = record
             case r.Nested(call_id, inner, step):
                 self.inside(call_id, step).apply(inner)
-                if isinstance(innermost(inner), r.ApprovalDecided):
+                if isinstance(innermost(inner), r.ApprovalDecided | r.ResultGiven):
                     self.call(call_id).is_suspended = False
                     self.call(call_id).decisions_inside += 1
 
@@ -197,78 +243,24 @@ class State:
 
     def leave_run(self) -> None:
         """The latest run will never go on, as another message has come."""
+        if self.aside:
+            waits.leave_aside(self)
         if self.progress:
             self._abandon_turn()
             self._drop_drafts()
             if self.run.is_unchecked:
-                self._withdraw_input()
-
-    def _begin(self, record: r.Input) -> None:
-        if self.needs_whole_log(record.restarts, record.drops_unanswered):
-            raise NeedsWholeLog
-        self.leave_run()
-        if self.progress and self.run.accepted and not isinstance(self.run.outcome, r.Answered):
-            self._drop_queues()
-        if record.restarts:
-            self._restart()
-        if record.drops_unanswered:
-            self._drop_unanswered()
-        self._move_marks_up()
-        self.start(record)
+                rewind.withdraw_input(self)
 
     def start(self, record: r.Input) -> None:
         """Begin a run, for which the way is clear. A snapshot is of the moment before this."""
+        self.inbox.pop(record.message_id or "", None)
         self._activate(record.agent)
-        self.progress = Progress(record, self._mark(), tuple(self.frames), len(self.handoffs))
+        self.progress = Progress(record, self.mark(), tuple(self.frames), len(self.handoffs))
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)
         self.unsent = list(items)
         for call in (item for item in items if isinstance(item, ToolCall)):
             self.call_ids.add(call.call_id)
-
-    def _move_marks_up(self) -> None:
-        """An agent who would get the present view back need not remember an older one."""
-        lineage, now = self.view.lineage, self._mark()
-        self.frames = [
-            replace(frame, caller=replace(now, agent=frame.caller.agent))
-            if frame.caller.view.lineage is lineage
-            else frame
-            for frame in self.frames
-        ]
-        if self.unfiltered and self.unfiltered.view.lineage is lineage:
-            self.unfiltered = None
-
-    def _drop_queues(self) -> None:
-        """What was queued for a message that has been overtaken may no longer be wanted."""
-        if self.queue or any(frame.queued for frame in self.frames):
-            self._say(note(_UNQUEUED))
-        self.queue = []
-        self.frames = [replace(frame, queued=()) for frame in self.frames if frame.returns]
-
-    def _restart(self) -> None:
-        self._drop_queues()
-        if self.unfiltered and self.unfiltered.view.lineage is not self.view.lineage:
-            self.view = self.view_since(self.unfiltered)
-        self.unfiltered = None
-
-    def _drop_unanswered(self) -> None:
-        """From the present view, and from each that a return or a restart would bring back."""
-        unanswered = self.transcript[self.answered :]
-        # If dropping was tried already and did not help, no result is above suspicion.
-        is_retry = self.progress and self.run.input.drops_unanswered and not self.run.replies
-        latest = self.latest_turn.calls.keys() if self.latest_turn else set()
-        taken = set() if is_retry else self.call_ids.known.keys() - latest
-
-        def cleaned(view: View) -> View:
-            return View(without_unanswered(view.items, unanswered, taken), lineage=view.lineage)
-
-        def moved_up(mark: Mark) -> Mark:
-            view = cleaned(self.view_since(mark))
-            return Mark(mark.agent, view, len(view.items), len(self.transcript))
-
-        self.view = cleaned(self.view)
-        self.frames = [replace(frame, caller=moved_up(frame.caller)) for frame in self.frames]
-        self.unfiltered = self.unfiltered and moved_up(self.unfiltered)
 
     def _block(self, record: r.Blocked) -> None:
         turn = self.turn
@@ -277,39 +269,19 @@ class State:
         self._abandon_turn()
         self.run.outcome = record
         if record.stage == "input":
-            self._withdraw_input()
+            rewind.withdraw_input(self)
         self._drop_drafts()
 
     def _drop_drafts(self) -> None:
         """The model that made them has no more use for them."""
         self.view, self.run.drafts = self.view.without(self.run.drafts), []
 
-    def _withdraw_input(self) -> None:
-        """Make it as if the input had not been sent, but remember what was done about it."""
-        run = self.run
-        if run.accepted:
-            start = run.before.transcript_length
-            end = start + len(run.input_items)
-            answers, rest = (
-                self.transcript[end : self.answered],
-                self.transcript[max(end, self.answered) :],
-            )
-            self.transcript[start:] = [*answers, *tool_use_in(rest)]
-            self.answered = min(self.answered, start + len(answers))
-        run.accepted = False
-        self.frames, self.queue = list(run.frames_before), []
-        since = run.handoffs_before
-        self.handoffs[since:] = [replace(each, request="") for each in self.handoffs[since:]]
-        if self.unfiltered and self.unfiltered.transcript_length > run.before.transcript_length:
-            self.unfiltered = None
-        self.agent, self.view = run.before.agent, self.view_since(run.before)
-
     def _continue(self, reminder: str | None) -> None:
         if turn := self.turn:
             is_draft = turn.reply.is_guarded and not turn.calls
             self._close_turn(turn.entries(), [] if is_draft else None)
         if reminder:
-            self._say(note(reminder))
+            self.say(note(reminder))
 
     def _open(self, reply: r.ModelReplied) -> None:
         self.turn = self.latest_turn = Turn(reply)
@@ -337,16 +309,20 @@ class State:
             state.run.calls.append((self.agent, call))
         if record.status == "queued":
             self.queue.append(call.asked)
-        if not self.turn.unfinished() and not self.turn.reply.needs_review:
+        if record.hands_to and not self.run.next_agent:
+            self.run.next_agent = record.hands_to, call.name
+        if self.aside:
+            waits.leave_aside(self)
+        elif not self.turn.unfinished() and not self.turn.reply.needs_review:
             self._close_turn(self.turn.entries())
 
     def _hand_off(self, record: r.HandedOff) -> None:
         assert self.turn
         said = [item for item in self.run.input_items if isinstance(item, Message)]
         request = next((item.text for item in reversed(said) if item.role == "user"), "")
-        self.handoffs.append(Handover(record, self.call(record.call_id), self.turn.reply, request))
-        way = self.call(record.call_id).name
-        arrival = Arrival(record.source, way, record.target, record.target_mark)
+        call, by = self.call(record.call_id), self.turn.directed.by if self.turn.directed else None
+        self.handoffs.append(Handover(record, call, self.turn.reply, request, by))
+        arrival = Arrival(record.source, call.name, record.target, record.target_mark)
         self.arrivals.setdefault(record.target, arrival)
         self._close_turn(
             self.turn.entries(record), record.filtered.kept if record.filtered else None
@@ -355,7 +331,7 @@ class State:
         self.run.idle_handoffs.append((record.source, record.target))
         owed = [i for i, frame in enumerate(self.frames) if frame.caller.agent == record.target]
         if record.mode == "returning" or self.queue:
-            self.frames.append(Frame(self._mark(), record.mode == "returning", tuple(self.queue)))
+            self.frames.append(Frame(self.mark(), record.mode == "returning", tuple(self.queue)))
             self.queue = []
             self._activate(record.target)
         elif owed:
@@ -366,7 +342,7 @@ class State:
             self._note_progress()
         self.run.handed = record
         if record.filtered:
-            self.unfiltered = self.unfiltered or self._mark()
+            self.unfiltered = self.unfiltered or self.mark()
             self.view = View(record.filtered.input, record.filtered.shown)
 
     def _answer(self, record: r.Answered) -> None:
@@ -374,17 +350,20 @@ class State:
             self._close_turn(self.turn.entries())
         self._abandon_turn()
         if record.message is not None:
-            self._say(Message("assistant", record.message, origin=ENGINE))
+            self.say(Message("assistant", record.message, origin=ENGINE))
         self._drop_drafts()
         self.run.answers.append(record)
-        self.answered = len(self.transcript)
-        if self.skipped.has_unanswered:
-            self.skipped = replace(self.skipped, has_unanswered=False)
+        self.mark_answered()
         if self.next_in_queue and not record.replaces_reply:
             self._go_back(len(self.frames) - 1)
             self._note_progress()
         else:
             self.run.outcome = record
+
+    def mark_answered(self) -> None:
+        self.answered = len(self.transcript)
+        if self.skipped.has_unanswered:
+            self.skipped = replace(self.skipped, has_unanswered=False)
 
     @property
     def next_in_queue(self) -> bool:
@@ -406,7 +385,7 @@ class State:
     def _note_progress(self) -> None:
         self.run.idle_handoffs, self.run.bounces = [], 0
 
-    def _mark(self) -> Mark:
+    def mark(self) -> Mark:
         return Mark(self.agent, self.view, len(self.view.items), len(self.transcript))
 
     def view_since(self, mark: Mark) -> View:
@@ -434,6 +413,12 @@ class State:
         self.transcript += entries if kept is None else kept
         self.unsent += [entry.item for entry in entries if isinstance(entry.item, ToolResult)]
 
-    def _say(self, message: Message) -> None:
+    def add_beside_turn(self, entry: Entry) -> None:
+        """It goes ahead of any open turn, whose calls must be followed by their results."""
+        self.view.add([entry])
+        self.transcript.append(entry)
+        self.unsent.append(entry.item)
+
+    def say(self, message: Message) -> None:
         self._close([Entry(self.agent, message)])
         self.unsent.append(message)

@@ -6,11 +6,14 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
-from agents.engine.fields import Entry
+from agents.engine.records.fields import Entry
 from agents.engine.records import (
     ApprovalDecided,
     ApprovalRequested,
+    CallDeferred,
     CallFinished,
+    Directed,
+    ResultGiven,
     CallStarted,
     HandedOff,
     ModelReplied,
@@ -35,6 +38,9 @@ class Call:
     finished: CallFinished | None = None
     nested: dict[str, State] = field(default_factory=dict)
     notes: dict[str, str | None] = field(default_factory=dict)
+    deferred: CallDeferred | None = None
+    given: ResultGiven | None = None
+    is_withdrawn: bool = False
     is_suspended: bool = False
     decisions_inside: int = 0
 
@@ -53,12 +59,17 @@ class Call:
 
     @property
     def awaits_approval(self) -> bool:
-        return bool(self.approval and not self.decision and not self.finished)
+        return bool(self.approval and not (self.decision or self.given or self.finished))
+
+    @property
+    def awaits_result(self) -> bool:
+        return bool(self.deferred and not (self.given or self.finished))
 
     @property
     def is_waiting(self) -> bool:
-        """It needs a decision, on itself or on a call nested inside it."""
-        return self.is_suspended or self.awaits_approval
+        """It needs a decision or a result, for itself or for a call nested inside it."""
+        is_held_up = self.is_suspended or self.awaits_approval or self.awaits_result
+        return is_held_up and not self.is_withdrawn
 
     @property
     def has_run(self) -> bool:
@@ -69,7 +80,8 @@ class Call:
     @property
     def in_doubt(self) -> bool:
         """Between steps: it was cut off, and to run it again might repeat a side effect."""
-        return bool(self.started and not self.started.repeatable and not self.finished)
+        has_returned = self.finished or self.deferred or self.given
+        return bool(self.started and not self.started.repeatable and not has_returned)
 
     @property
     def owes_rollback(self) -> bool:
@@ -83,6 +95,7 @@ class Call:
 class Turn:
     def __init__(self, reply: ModelReplied) -> None:
         self.reply = reply
+        self.directed: Directed | None = None
         self.calls = {
             item.call_id: Call(item, reply.roles.get(item.call_id, "tool"))
             for item in reply.items

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Container, Iterable, Sequence
 
-from agents.engine.fields import Entry
+from agents.engine.records.fields import Entry
 from agents.history import History
 from agents.messages import DROPPED, Item, Message, ToolCall, ToolResult, is_note, note
 
@@ -112,4 +112,5 @@ def _gist(item: Item) -> tuple[str | None, str]:
 def tool_use_in(entries: list[Entry]) -> list[Entry]:
     """The tool calls and their results, without the words and handoffs between them."""
     calls = {e.item.call_id for e in entries if isinstance(e.item, ToolCall) and not e.is_handoff}
-    return [entry for entry in entries if getattr(entry.item, "call_id", None) in calls]
+    late = {id(entry) for entry in entries if entry.finished and is_note(entry.item)}
+    return [e for e in entries if getattr(e.item, "call_id", None) in calls or id(e) in late]

@@ -76,7 +76,8 @@ class Journal:
     async def withdraw_approvals(self, key: str, why: str, number: int = 1) -> None:
         """Nobody need decide on a call in this run of the key, which will never go on."""
         state = self._begun(step := _step(key, number))
-        if waiting := awaiting_approval(state) if state else []:
+        calls = state.open_calls() if state else ()
+        if waiting := [c for c in calls if c.call.awaits_approval or c.call.awaits_result]:
             await self._nest.writer(step)(
                 [each.addressed(CallFinished(each.call.id, "skipped", why)) for each in waiting]
             )

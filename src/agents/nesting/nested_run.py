@@ -82,7 +82,7 @@ async def run_nested(
         result = await _result(
             run, partial(drive, run, None if begun else opening), context, options
         )
-    if not result.interruptions:
+    if not (result.interruptions or result.deferred):
         return result
     raise nest.suspend() if nest else UserError(f"{agent.name} needs an approval, outside any run.")
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar, Literal
 
-from agents.agent import Agent
+from agents.agent import Agent, TurnTaker
 from agents.items import FinishedCall
 from agents.messages import Item, Message, ToolCall
 from agents.run_context import TContext
 
 
 class Program(Agent[TContext]):
-    turns_taken_by: ClassVar[Literal["model", "code", "remote"]] = "code"
+    turns_taken_by: ClassVar[TurnTaker] = "code"
 
 
 @dataclass(eq=False, repr=False)

@@ -13,7 +13,7 @@ from typing import Any
 
 from agents._util import Json
 from agents.engine import records as r
-from agents.engine.fields import AnyItem
+from agents.engine.records.fields import AnyItem
 from agents.engine.progress import NeedsWholeLog
 from agents.engine.records import Record
 from agents.messages import Item, Message

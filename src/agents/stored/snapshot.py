@@ -15,7 +15,7 @@ from pydantic import TypeAdapter
 
 from agents._util import Json
 from agents.engine import records as r
-from agents.engine.fields import AnyItem
+from agents.engine.records.fields import AnyItem
 from agents.engine.progress import Arrival, CallIds, Frame, Mark, Skipped
 from agents.engine.state import State
 from agents.engine.view import View

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from agents.exceptions import ModelBehaviorError
 import json
 from contextlib import suppress
 from typing import Any
@@ -14,7 +15,15 @@ from agents.models.interface import ModelRequest
 
 
 def needs_payload(option: Handoff[Any, Any]) -> bool:
-    return bool(option.input_json_schema.get("properties"))
+    is_humans = option.agent and option.agent.turns_taken_by == "human" and _is_optional(option)
+    return bool(option.input_json_schema.get("properties")) and not is_humans
+
+
+def _is_optional(option: Handoff[Any, Any]) -> bool:
+    try:
+        return bool(option._validate and option._validate("{}") is not None)
+    except ModelBehaviorError:
+        return False
 
 
 def call_to(option: Handoff[Any, Any], payload: Json) -> ToolCall:

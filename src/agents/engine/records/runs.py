@@ -1,8 +1,4 @@
-"""The facts that a run is made of. Everything else is worked out from them.
-
-Records are stored, so a field's name and meaning may never change. Agents appear by their keys
-in the `Roster`.
-"""
+"""How a run begins, goes from turn to turn, and ends."""
 
 from __future__ import annotations
 
@@ -13,7 +9,7 @@ from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
 from agents._util import Json, immutable
-from agents.engine.fields import LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
+from agents.engine.records.fields import Fact, LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
 from agents.items import CallStatus
 from agents.messages import Content, ToolCall
 from agents.tool_output import to_content
@@ -21,12 +17,7 @@ from agents.usage import Usage
 
 
 @immutable
-class _Record:
-    at: float = field(default_factory=time.time, compare=False, kw_only=True)
-
-
-@immutable
-class Input(_Record):
+class Input(Fact):
     """A run begins."""
 
     run_id: str
@@ -52,11 +43,14 @@ class Input(_Record):
     team: str = ""
     """The name of the entry agent."""
 
+    is_automatic: bool = False
+    """Nobody has sent a message: something else has happened."""
+
     kind: Literal["input"] = "input"
 
 
 @immutable
-class Resumed(_Record):
+class Resumed(Fact):
     """A stored run is being carried on."""
 
     is_recovery: bool = False
@@ -66,7 +60,7 @@ class Resumed(_Record):
 
 
 @immutable
-class Stopped(_Record):
+class Stopped(Fact):
     """A stored run has ended early. It stands so until it is resumed, or a message follows."""
 
     status: Literal["failed", "cancelled"]
@@ -79,21 +73,21 @@ class Stopped(_Record):
 
 
 @immutable
-class InputAccepted(_Record):
+class InputAccepted(Fact):
     """The input guardrails, if any, have passed."""
 
     kind: Literal["input_accepted"] = "input_accepted"
 
 
 @immutable
-class HandoffAccepted(_Record):
+class HandoffAccepted(Fact):
     """The input guardrails of a handoff's target have passed."""
 
     kind: Literal["handoff_accepted"] = "handoff_accepted"
 
 
 @immutable
-class ModelReplied(_Record):
+class ModelReplied(Fact):
     """The model answered, and a turn is open until its calls are settled."""
 
     agent: str
@@ -119,11 +113,14 @@ class ModelReplied(_Record):
     held: tuple[str, ...] = ()
     """The calls whose arguments or result those guardrails may have to check."""
 
+    visible: tuple[str, ...] = ()
+    """The calls whose tools let the user see them."""
+
     kind: Literal["model_replied"] = "model_replied"
 
 
 @immutable
-class ModelUsed(_Record):
+class ModelUsed(Fact):
     """Tokens were spent on something that is no turn: a summary, or a reply that was unusable."""
 
     agent: str
@@ -134,106 +131,7 @@ class ModelUsed(_Record):
 
 
 @immutable
-class ApprovalRequested(_Record):
-    call_id: str
-    expires_at: float | None = None
-    scope: str = ""
-    """Tells a nested agent from its namesakes, for a decision that is to hold for later calls."""
-
-    kind: Literal["approval_requested"] = "approval_requested"
-
-
-@immutable
-class ApprovalDecided(_Record):
-    call_id: str
-    approved: bool
-    by: str | None = None
-    message: str | None = None
-    """What the model is told of a rejection."""
-
-    arguments: str | None = None
-    """To be used in place of the model's."""
-
-    always: Flag = False
-    """The same goes for this agent's other calls to the tool."""
-
-    kind: Literal["approval_decided"] = "approval_decided"
-
-
-@immutable
-class CallStarted(_Record):
-    """Written before the tool runs, so a call with no such record has had no effect."""
-
-    call_id: str
-    repeatable: Flag = False
-    rolls_back: bool = False
-    """If the call is given up, its tool must be entered again to undo what it has done."""
-
-    has_effects: bool = True
-    """False for a stand-in, which only takes note of a call."""
-
-    kind: Literal["call_started"] = "call_started"
-
-
-@immutable
-class CallSuspended(_Record):
-    """The tool can get no further until someone decides on a call nested inside it."""
-
-    call_id: str
-    kind: Literal["call_suspended"] = "call_suspended"
-
-
-@immutable
-class Noted(_Record):
-    """A tool has saved a value, to have it again if it is entered again."""
-
-    call_id: str
-    key: str
-    value: str | None
-    kind: Literal["noted"] = "noted"
-
-
-@immutable
-class RetryAllowed(_Record):
-    """Someone has said that a call left in doubt may run again."""
-
-    call_id: str
-    kind: Literal["retry_allowed"] = "retry_allowed"
-
-
-@immutable
-class CallFinished(_Record):
-    """A call has its result, whether or not anything ran."""
-
-    call_id: str
-    status: CallStatus
-    output: Content
-    """What the model is told."""
-
-    is_json: bool = False
-    value: Any = field(default=None, compare=False, metadata=LIVE)
-    for_undo: str | None = None
-    """As JSON, what the tool returned, before anything cut, changed or withheld it."""
-
-    kind: Literal["call_finished"] = "call_finished"
-
-    @classmethod
-    def of(cls, call_id: str, status: CallStatus, value: Any, limit: int | None) -> CallFinished:
-        return cls(call_id, status, to_content(value, limit), not isinstance(value, str), value)
-
-    @property
-    def returned(self) -> Any:
-        """What the tool returned, or once read back from storage, the nearest JSON value."""
-        if self.value is not None:
-            return self.value
-        if self.is_json and isinstance(self.output, str):
-            with suppress(ValueError):  # It was cut short, or had no JSON form.
-                return json.loads(self.output)
-        return self.output
-
-
-@immutable
-class HandedOff(_Record):
+class HandedOff(Fact):
     call_id: str
     source: str
     target: str
@@ -250,7 +148,7 @@ class HandedOff(_Record):
 
 
 @immutable
-class Dequeued(_Record):
+class Dequeued(Fact):
     """A queued handoff's time has come. It opens a turn, as if the model had just asked for it."""
 
     call: ToolCall
@@ -258,13 +156,23 @@ class Dequeued(_Record):
 
 
 @immutable
-class HistoryShortened(_Record):
+class Directed(Fact):
+    """Code or a person has chosen a handoff. It opens a turn, as if the model had asked for it."""
+
+    call: ToolCall
+    target: str
+    by: str
+    kind: Literal["directed"] = "directed"
+
+
+@immutable
+class HistoryShortened(Fact):
     items: tuple[AnyItem, ...]
     kind: Literal["history_shortened"] = "history_shortened"
 
 
 @immutable
-class Continued(_Record):
+class Continued(Fact):
     """The turn gave no final output, so the model is asked again, perhaps with a note."""
 
     note: str | None = None
@@ -272,7 +180,7 @@ class Continued(_Record):
 
 
 @immutable
-class Answered(_Record):
+class Answered(Fact):
     """An output passed its guardrails. The run is over, unless a queued handoff is next."""
 
     text: str
@@ -290,7 +198,7 @@ class Answered(_Record):
 
 
 @immutable
-class Blocked(_Record):
+class Blocked(Fact):
     """A guardrail ended the run."""
 
     stage: Literal["input", "output"]
@@ -299,7 +207,14 @@ class Blocked(_Record):
 
 
 @immutable
-class ContextSaved(_Record):
+class Yielded(Fact):
+    """The run is over with no output, as it is not for an agent to speak."""
+
+    kind: Literal["yielded"] = "yielded"
+
+
+@immutable
+class ContextSaved(Fact):
     """The program's context, as far as it can be stored."""
 
     type: str
@@ -310,7 +225,7 @@ class ContextSaved(_Record):
 
 
 @immutable
-class ContextGiven(_Record):
+class ContextGiven(Fact):
     """The context as the caller now gives it. At first that is the first `ContextSaved`."""
 
     data: Json
@@ -318,7 +233,7 @@ class ContextGiven(_Record):
 
 
 @immutable
-class SessionSaved(_Record):
+class SessionSaved(Fact):
     """How much of the run a session has been given, so that resuming gives it only the rest."""
 
     count: int
@@ -335,7 +250,7 @@ class SessionSaved(_Record):
 
 
 @immutable
-class RequestMade(_Record):
+class RequestMade(Fact):
     """For the curious: what the model is sent besides its view, until the next such record."""
 
     instructions: str | None
@@ -347,7 +262,7 @@ class RequestMade(_Record):
 
 
 @immutable
-class Timed(_Record):
+class Timed(Fact):
     """For the curious: something that leaves no other record of its duration has just ended."""
 
     what: Literal["model", "guardrail"]
@@ -357,50 +272,3 @@ class Timed(_Record):
     kind: Literal["timed"] = "timed"
 
 
-@immutable
-class Nested(_Record):
-    """A record of a run inside a tool call."""
-
-    call_id: str
-    record: Record
-    step: str
-    """Which of that call's runs."""
-
-    kind: Literal["nested"] = "nested"
-
-
-Record: TypeAlias = Annotated[
-    Input
-    | Resumed
-    | Stopped
-    | InputAccepted
-    | HandoffAccepted
-    | ModelReplied
-    | ModelUsed
-    | ApprovalRequested
-    | ApprovalDecided
-    | CallStarted
-    | CallSuspended
-    | Noted
-    | RetryAllowed
-    | CallFinished
-    | HandedOff
-    | Dequeued
-    | HistoryShortened
-    | Continued
-    | Answered
-    | Blocked
-    | ContextSaved
-    | ContextGiven
-    | SessionSaved
-    | RequestMade
-    | Timed
-    | Nested,
-    ByKind,
-]
-
-
-def innermost(record: Record) -> Record:
-    while isinstance(record, Nested):
-        record = record.record
-    return record

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from dataclasses import field
 from typing import Annotated, Any, TypeAlias
 
@@ -37,6 +38,11 @@ Flag: TypeAlias = Annotated[bool, _ByTruth]
 
 
 @immutable
+class Fact:
+    at: float = field(default_factory=time.time, compare=False, kw_only=True)
+
+
+@immutable
 class Entry:
     """An item, and the agent whose turn it belongs to."""
 
@@ -46,6 +52,9 @@ class Entry:
     target: str | None = None
     finished: Any = field(default=None, compare=False, metadata=LIVE)
     """For a tool's result, the `CallFinished` that has its Python value."""
+
+    posted: Any = field(default=None, compare=False, metadata=LIVE)
+    """For the note that tells a model what staff wrote, the `Posted`."""
 
 
 @immutable

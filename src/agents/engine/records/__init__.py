@@ -1,0 +1,48 @@
+"""The facts that a run is made of. Everything else is worked out from them.
+
+Records are stored, so a field's name and meaning may never change. Agents appear by their keys
+in the `Roster`.
+"""
+
+from __future__ import annotations
+
+import json
+import time
+from contextlib import suppress
+from dataclasses import field
+from typing import Annotated, Any, Literal, TypeAlias
+
+from agents._util import Json, immutable
+from agents.engine.records.fields import Fact, LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
+from agents.items import CallStatus
+from agents.messages import Content, ToolCall
+from agents.tool_output import to_content
+from agents.usage import Usage
+
+
+from agents.engine.records.runs import Input, Resumed, Stopped, InputAccepted, HandoffAccepted, ModelReplied, ModelUsed, HandedOff, Dequeued, Directed, HistoryShortened, Continued, Answered, Blocked, Yielded, ContextSaved, ContextGiven, SessionSaved, RequestMade, Timed
+from agents.engine.records.calls import ApprovalRequested, ApprovalDecided, CallStarted, CallSuspended, CallDeferred, ResultGiven, Noted, RetryAllowed, Parked, Reopened, Withdrawn, CallFinished
+from agents.engine.records.people import Owned, HumanAsked, Taken, Posted, HandedBack, Queued, Steered, Unqueued
+
+__all__ = ['Answered', 'ApprovalDecided', 'ApprovalRequested', 'Blocked', 'CallDeferred', 'CallFinished', 'CallStarted', 'CallSuspended', 'ContextGiven', 'ContextSaved', 'Continued', 'Dequeued', 'Directed', 'HandedBack', 'HandedOff', 'HandoffAccepted', 'HistoryShortened', 'HumanAsked', 'Input', 'InputAccepted', 'ModelReplied', 'ModelUsed', 'Nested', 'Noted', 'Owned', 'Parked', 'Posted', 'Queued', 'Record', 'Reopened', 'RequestMade', 'ResultGiven', 'Resumed', 'RetryAllowed', 'SessionSaved', 'Steered', 'Stopped', 'Taken', 'Timed', 'Unqueued', 'Withdrawn', 'Yielded', 'innermost']
+
+
+@immutable
+class Nested(Fact):
+    """A record of a run inside a tool call."""
+
+    call_id: str
+    record: Record
+    step: str
+    """Which of that call's runs."""
+
+    kind: Literal["nested"] = "nested"
+
+
+Record: TypeAlias = Annotated[Input | Resumed | Stopped | InputAccepted | HandoffAccepted | ModelReplied | ModelUsed | HandedOff | Dequeued | Directed | HistoryShortened | Continued | Answered | Blocked | Yielded | ContextSaved | ContextGiven | SessionSaved | RequestMade | Timed | ApprovalRequested | ApprovalDecided | CallStarted | CallSuspended | CallDeferred | ResultGiven | Noted | RetryAllowed | Parked | Reopened | Withdrawn | CallFinished | Owned | HumanAsked | Taken | Posted | HandedBack | Queued | Steered | Unqueued | Nested, ByKind]
+
+
+def innermost(record: Record) -> Record:
+    while isinstance(record, Nested):
+        record = record.record
+    return record

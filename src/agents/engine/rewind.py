@@ -1,0 +1,95 @@
+"""What a new message, or a block, takes back from a state. Part of the fold, so with no I/O."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agents.engine.progress import Mark, NeedsWholeLog
+from agents.engine.records import Answered, Input
+from agents.engine.view import View, tool_use_in, without_unanswered
+from agents.messages import note
+
+if TYPE_CHECKING:
+    from agents.engine.state import State
+
+_UNQUEUED = "The handoffs that were queued have been withdrawn, as the user has spoken again."
+
+
+def make_way(state: State, record: Input) -> None:
+    if state.needs_whole_log(record.restarts, record.drops_unanswered):
+        raise NeedsWholeLog
+    state.leave_run()
+    if state.progress and state.run.accepted and not isinstance(state.run.outcome, Answered):
+        _drop_queues(state)
+    if record.restarts:
+        _restart(state)
+    if record.drops_unanswered:
+        _drop_unanswered(state)
+    _move_marks_up(state)
+
+
+def withdraw_input(state: State) -> None:
+    """Make it as if the input had not been sent, but remember what was done about it."""
+    run, transcript = state.run, state.transcript
+    if run.accepted:
+        start = run.before.transcript_length
+        end = start + len(run.input_items)
+        answers, rest = transcript[end : state.answered], transcript[max(end, state.answered) :]
+        transcript[start:] = [*answers, *tool_use_in(rest)]
+        state.answered = min(state.answered, start + len(answers))
+    run.accepted = False
+    state.frames, state.queue = list(run.frames_before), []
+    since = run.handoffs_before
+    state.handoffs[since:] = [replace(each, request="") for each in state.handoffs[since:]]
+    if state.unfiltered and state.unfiltered.transcript_length > run.before.transcript_length:
+        state.unfiltered = None
+    state.agent, state.view = run.before.agent, state.view_since(run.before)
+
+
+def _move_marks_up(state: State) -> None:
+    """An agent who would get the present view back need not remember an older one."""
+    lineage, now = state.view.lineage, state.mark()
+    state.frames = [
+        replace(frame, caller=replace(now, agent=frame.caller.agent))
+        if frame.caller.view.lineage is lineage
+        else frame
+        for frame in state.frames
+    ]
+    if state.unfiltered and state.unfiltered.view.lineage is lineage:
+        state.unfiltered = None
+
+
+def _drop_queues(state: State) -> None:
+    """What was queued for a message that has been overtaken may no longer be wanted."""
+    if state.queue or any(frame.queued for frame in state.frames):
+        state.say(note(_UNQUEUED))
+    state.queue = []
+    state.frames = [replace(frame, queued=()) for frame in state.frames if frame.returns]
+
+
+def _restart(state: State) -> None:
+    _drop_queues(state)
+    if state.unfiltered and state.unfiltered.view.lineage is not state.view.lineage:
+        state.view = state.view_since(state.unfiltered)
+    state.unfiltered = None
+
+
+def _drop_unanswered(state: State) -> None:
+    """From the present view, and from each that a return or a restart would bring back."""
+    unanswered = state.transcript[state.answered :]
+    # If dropping was tried already and did not help, no result is above suspicion.
+    is_retry = state.progress and state.run.input.drops_unanswered and not state.run.replies
+    latest = state.latest_turn.calls.keys() if state.latest_turn else set()
+    taken = set() if is_retry else state.call_ids.known.keys() - latest
+
+    def cleaned(view: View) -> View:
+        return View(without_unanswered(view.items, unanswered, taken), lineage=view.lineage)
+
+    def moved_up(mark: Mark) -> Mark:
+        view = cleaned(state.view_since(mark))
+        return Mark(mark.agent, view, len(view.items), len(state.transcript))
+
+    state.view = cleaned(state.view)
+    state.frames = [replace(frame, caller=moved_up(frame.caller)) for frame in state.frames]
+    state.unfiltered = state.unfiltered and moved_up(state.unfiltered)

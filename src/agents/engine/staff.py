@@ -1,0 +1,76 @@
+"""A conversation's time with a human: how it is folded, and the records for what staff do."""
+
+from __future__ import annotations
+
+import json
+import time
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from agents._team import name_in
+from agents.engine import records as r
+from agents.engine.progress import Custody
+from agents.engine.records import Record
+from agents.engine.records.fields import Entry
+from agents.exceptions import NotWithHumanError, TakenError
+from agents.history import with_unique_id
+from agents.messages import ToolCall, note
+from agents.names import snake_name
+
+if TYPE_CHECKING:
+    from agents.engine.state import State
+
+
+def apply(state: State, record: r.HumanAsked | r.Taken | r.Posted | r.HandedBack) -> None:
+    match record:
+        case r.HumanAsked():
+            state.custody = Custody(record)
+        case r.Taken(by) if state.custody:
+            state.custody = replace(state.custody, taken_by=by)
+        case r.Posted(by, text, is_private=False):
+            told = note(f"{by}, a member of staff, wrote to the user:\n{text}")
+            state.add_beside_turn(Entry(state.agent, told, posted=record))
+            state.mark_answered()
+        case r.HandedBack(by, remark):
+            state.custody, state.run.has_news = None, True
+            what = f"{by} has handed the conversation back." if by else _NOBODY
+            said = f" Their note, which the user has not seen:\n{remark}" if remark else ""
+            state.add_beside_turn(Entry(state.agent, note(what + said)))
+
+
+_NOBODY = "No member of staff came in time, so the conversation is back with you."
+
+
+def taking(state: State, by: str, *, force: bool = False) -> list[Record]:
+    custody = state.custody
+    if not custody:
+        return [r.HumanAsked("", "", state.agent), r.Taken(by)]
+    if custody.taken_by not in (None, by) and not force:
+        raise TakenError(custody.taken_by or "")
+    return [] if custody.taken_by == by else [r.Taken(by)]
+
+
+def handing_back(
+    state: State, by: str | None, remark: str, target: str | None = None, mark: str | None = None
+) -> list[Record]:
+    if not state.custody:
+        raise NotWithHumanError("The conversation is not with a human, so there is none to hand back.")
+    target = target or state.custody.asked.return_to
+    if target == state.agent:
+        return [r.HandedBack(by, remark)]
+    directed = direction(state, target, by or "timeout")
+    said = json.dumps({"assistant": name_in(target)}, ensure_ascii=False)
+    is_return = target == state.custody.asked.return_to
+    mode = "return" if is_return else "transfer"
+    moved = r.HandedOff(directed.call.call_id, state.agent, target, said, mode, target_mark=mark)  # type: ignore[arg-type]
+    return [directed, moved, r.HandedBack(by, remark)]
+
+
+def timed_out(state: State) -> list[Record]:
+    deadline = state.custody.expires_at if state.custody else None
+    return handing_back(state, None, "") if deadline is not None and deadline <= time.time() else []
+
+
+def direction(state: State, target: str, by: str) -> r.Directed:
+    call = ToolCall("", snake_name(f"transfer_to_{name_in(target)}"), "{}")
+    return r.Directed(with_unique_id(call, state.call_ids), target, by)
