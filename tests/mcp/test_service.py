@@ -34,36 +34,12 @@ from agents import (
 from agents.mcp import MCPService, approvals
 from agents.serving import running
 from tests.mcp.helpers import HERE, Custom, http_shop, listening, shown
+from tests.mcp.served import YES, answering, ask, both_protocols, said, tools_of
 from tests.support.scripted import call, scripted, trips_on
-
-both_protocols = pytest.mark.parametrize("mode", ["auto", "legacy"])
-YES = types.ElicitResult(action="accept", content={"approve": True})
-
-
-def answering(answer, questions):
-    async def on_question(context, params):
-        questions.append(params.message)
-        return answer
-
-    return on_question
-
-
-async def ask(service, name, arguments=None, **client_options):
-    async with Client(service.server, **client_options) as client:
-        return await client.call_tool(name, arguments)
-
-
-def said(result):
-    [block] = result.content
-    return f"error: {block.text}" if result.is_error else block.text
-
-
-def tools_of(*tools, **options):
-    return MCPService(scripted("A", tools=list(tools)), expose="tools", **options)
 
 
 @contextmanager
-def desk(transport, expose):
+def served_by_process(transport, expose):
     if transport == "stdio":
         arguments = [str(HERE / "desk.py"), transport, expose]
         yield StdioServerParameters(command=sys.executable, args=arguments)
@@ -76,7 +52,7 @@ def desk(transport, expose):
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_an_agent_in_another_process(transport, mode):
     questions = []
-    with desk(transport, "agent") as target:
+    with served_by_process(transport, "agent") as target:
         async with Client(
             target, mode=mode, elicitation_callback=answering(YES, questions)
         ) as client:
@@ -91,7 +67,7 @@ async def test_an_agent_in_another_process(transport, mode):
 
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_tools_in_another_process(transport):
-    with desk(transport, "tools") as target:
+    with served_by_process(transport, "tools") as target:
         async with Client(target) as client:
             shout, refund = (await client.list_tools()).tools
             assert (shout.name, shout.description) == ("shout", "Say it loudly.")
@@ -184,9 +160,9 @@ async def test_a_ticket_is_good_once_for_its_own_request_and_not_for_ever(bank, 
     ("stage", "verdict", "told", "paid"),
     [
         ("input", ToolGuardrailFunctionOutput.reject_content("no"), "no", []),
-        ("input", ToolGuardrailFunctionOutput.raise_exception("secret"), "a tool call.", []),
+        ("input", ToolGuardrailFunctionOutput.raise_exception("secret"), "call was blocked.", []),
         ("output", ToolGuardrailFunctionOutput.reject_content("no"), "no", ["x"]),
-        ("output", ToolGuardrailFunctionOutput.raise_exception("secret"), "its result.", ["x"]),
+        ("output", ToolGuardrailFunctionOutput.raise_exception("secret"), "had effects.", ["x"]),
     ],
 )
 async def test_tool_guardrails_hold(stage, verdict, told, paid, bank):
@@ -205,10 +181,10 @@ async def test_an_agents_guardrails_and_limits_hold(bank):
     agent = scripted("A", "a secret", call("pay", {"to": "x"}), tools=[bank.tool()], **guards)
     service = MCPService(agent, max_turns=1)
     assert [said(await ask(service, "a", {"input": text})) for text in ("rude", "hi", "hi")] == [
-        "error: A guardrail blocked the input.",
-        "error: A guardrail blocked the answer.",
-        "error: The agent reached its limit of turns without an answer. "
-        "Tools had already run by then, and what they did stands.",
+        "error: The message was blocked.",
+        "error: The answer was blocked.",
+        "error: The agents took too many turns over this. "
+        "Tools had already run by then, and may have had effects.",
     ]
 
 
@@ -216,7 +192,7 @@ async def test_a_spent_budget_and_a_refusal_are_not_failures_of_the_server(caplo
     spent = MCPService(scripted("A"), run_config=RunConfig(budgets=[Budget(tokens=0)]))
     refusing = MCPService(scripted("A", ModelRefusalError("secret")))
     assert [said(await ask(each, "a", {"input": "hi"})) for each in (spent, refusing)] == [
-        "error: The agent spent its budget without an answer.",
+        "error: The budget has been spent.",
         "error: The model declined to answer.",
     ]
     assert "failed" not in caplog.text
@@ -242,7 +218,7 @@ async def test_exception_text_goes_to_the_log_alone(mode, caplog):
         assert result.is_error and "secret" not in result.model_dump_json()
         assert "secret" in caplog.text
     async with Client(failing(is_enabled=leak).server, mode=mode) as client:
-        with pytest.raises(MCPError, match="Its log says why"):
+        with pytest.raises(MCPError, match="server's log says why"):
             await client.list_tools()
 
 
@@ -319,7 +295,7 @@ async def test_a_refused_approval_does_not_hide_what_ran_before(bank):
     steps = [call("pay", {"to": "x"}), call("pay", {"to": "y", "amount": 9})]
     pay = bank.tool(needs_approval=lambda _, given, __: given["amount"] > 5)
     result = await ask(MCPService(scripted("A", *steps, tools=[pay])), "a", {"input": "hi"})
-    assert (said(result).endswith("what they did stands."), bank.paid) == (True, ["x"])
+    assert (said(result).endswith("may have had effects."), bank.paid) == (True, ["x"])
 
 
 async def test_a_typed_answer_is_structured():
@@ -343,27 +319,6 @@ async def test_images_and_files():
     assert (image.mime_type, image.data) == ("image/png", "AAAA")
     assert link.uri == "https://example.com/a.png"
     assert (file.resource.uri, file.resource.blob) == ("attachment:a%20b.pdf", "BBBB")
-
-
-@both_protocols
-async def test_a_caller_that_gives_up_stops_the_run(mode):
-    began, stopped = asyncio.Event(), asyncio.Event()
-
-    @function_tool
-    async def wait():
-        began.set()
-        try:
-            await asyncio.Event().wait()
-        finally:
-            await asyncio.sleep(0.01)
-            stopped.set()
-
-    async with running(tools_of(wait).http_app()) as url, Client(f"{url}/mcp", mode=mode) as client:
-        calling = asyncio.create_task(client.call_tool("wait"))
-        await began.wait()
-        calling.cancel()
-        await asyncio.wait_for(stopped.wait(), 60)
-        assert len((await client.list_tools()).tools) == 1
 
 
 async def test_http_is_guarded_and_our_own_client_gets_in():

@@ -13,6 +13,7 @@ from mcp.server import ServerRequestContext
 
 from agents._unicode import encodable
 from agents._util import Json
+from agents.exceptions import ApprovalNotPendingError
 from agents.items import ToolApprovalItem
 from agents.mcp.job import Job
 
@@ -39,7 +40,12 @@ async def ask_now(
     """Before protocol 2026-07-28, a server asks while the call stays open."""
     for call in calls:
         answer = await request.session.elicit_form(_question(call), _FORM, request.request_id)
-        job.decide(call.call_id, _approves(answer))
+        await job.decide(call.call_id, _approves(answer))
+
+
+async def decide(job: Job, call_ids: Sequence[str], answers: Mapping[str, object]) -> None:
+    for call_id in call_ids:
+        await job.decide(call_id, _approves(answers.get(call_id)))
 
 
 @dataclass(frozen=True)
@@ -60,11 +66,14 @@ class WaitingRoom:
     def __init__(self) -> None:
         self._paused: dict[str, _Paused] = {}
 
-    def ask(
+    async def ask(
         self, params: types.CallToolRequestParams, job: Job, calls: Sequence[ToolApprovalItem]
     ) -> types.InputRequiredResult:
-        if len(self._paused) >= MAX_WAITING:
-            del self._paused[next(iter(self._paused))]
+        for ticket, oldest in list(self._paused.items()):
+            if len(self._paused) < MAX_WAITING and time.monotonic() <= oldest.deadline:
+                break
+            if self._paused.pop(ticket, None):
+                await oldest.job.cancel()
         ticket, deadline = secrets.token_urlsafe(), time.monotonic() + MAX_WAIT_SECONDS
         call_ids = [call.call_id for call in calls]
         self._paused[ticket] = _Paused(job, (params.name, params.arguments), call_ids, deadline)
@@ -78,17 +87,14 @@ class WaitingRoom:
         }
         return types.InputRequiredResult(input_requests=questions, request_state=ticket)
 
-    def answered(self, params: types.CallToolRequestParams) -> Job | None:
-        """The job, with its calls decided. None unless the ticket is live and for this request."""
-        paused = self._paused.pop(params.request_state or "", None)
-        if not paused or paused.deadline < time.monotonic():
-            return None
-        if paused.asked != (params.name, params.arguments):
-            return None
-        answers: Mapping[str, object] = params.input_responses or {}
-        for call_id in paused.call_ids:
-            paused.job.decide(call_id, _approves(answers.get(call_id)))
-        return paused.job
+    async def take(self, params: types.CallToolRequestParams) -> tuple[Job, list[str]]:
+        """The job and the ids of its waiting calls, if the ticket is live and for this request."""
+        if paused := self._paused.pop(params.request_state or "", None):
+            is_live = time.monotonic() <= paused.deadline
+            if is_live and paused.asked == (params.name, params.arguments):
+                return paused.job, paused.call_ids
+            await paused.job.cancel()
+        raise ApprovalNotPendingError("That ticket has expired, or has been used.")
 
 
 def _question(call: ToolApprovalItem) -> str:

@@ -2,34 +2,39 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
-import os
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field, replace
 from typing import Any
+from weakref import WeakSet
 
+import anyio
 from mcp import types
 
-from agents._util import Json
+from agents._util import Json, cancel_and_wait, enabled, logger
 from agents.agent import Agent
-from agents.engine import decisions
-from agents.engine.driver import Opening, drive
-from agents.engine.log import Log
-from agents.engine.records import ApprovalDecided, CallFinished, Input, InputAccepted, ModelReplied
-from agents.engine.roster import Roster
-from agents.engine.run import Run
-from agents.items import ToolApprovalItem
+from agents.capability import tools_brought_by
+from agents.conversation import Conversation
+from agents.exceptions import RunCancelledError, ToolInputGuardrailTripwireTriggered
+from agents.items import ToolApprovalItem, ToolCallOutputItem, TResponseInputItem
 from agents.lifecycle import RunHooks
 from agents.mcp.content import blocks_of
 from agents.messages import Content, ToolCall
-from agents.result import RunResult, result_of
+from agents.names import unique_name
+from agents.nesting.programs import OneCall
+from agents.patterns.steps import CallsAndResults
+from agents.result import RunResult, RunResultBase
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
 from agents.tool import FunctionTool
 from agents.tool_output import to_content, to_plain
-from agents.usage import Usage
 
-_ACTED = "Tools had already run by then, and what they did stands."
+GRACE_SECONDS = 30
+ERROR_KEY = "handoff-agents/error"
+"""Where an error's code is, in a result's `_meta`."""
+
+_APPROVER = "MCP client"
+_TOOLS_RAN = "Tools had already run by then, and may have had effects."
 
 
 @dataclass(frozen=True)
@@ -38,84 +43,120 @@ class Setup:
     config: RunConfig
     max_turns: int | None
     hooks: RunHooks[Any] | None
+    tasks: WeakSet[asyncio.Task[Any]] = field(default_factory=WeakSet)
+    """Those of the runs, for the server to cut off when its time to shut down is up."""
+
+    async def tools(self, context: Any) -> dict[str, FunctionTool]:
+        """The function tools that the agent's model would be offered, by the same names."""
+        agent, wrapper = self.agent, RunContextWrapper(context)
+        brought = tools_brought_by([*self.config.capabilities, *agent.capabilities])
+        offered = [*await agent.get_all_tools(wrapper), *await enabled(brought, wrapper, agent)]
+        tools: dict[str, FunctionTool] = {}
+        for tool in (each for each in offered if isinstance(each, FunctionTool)):
+            if tools.setdefault(tool.name, tool) is not tool:
+                name = unique_name(tool.name, tool.description, tools)
+                tools[name] = replace(tool, name=name)
+        return tools
 
 
 class Job:
-    def __init__(self, setup: Setup, context: Any) -> None:
-        self._log = log = Log()
-        self._run = Run(
-            entry=setup.agent,
-            roster=Roster(setup.agent),
-            state=log.state,
-            write=log.write,
-            log=log,
-            context=RunContextWrapper(context),
-            config=setup.config,
+    """The agent answers a message, in a conversation that lasts as long as this object."""
+
+    def __init__(self, setup: Setup, context: Any, message: str | list[TResponseInputItem]) -> None:
+        self._chat = Conversation(
+            setup.agent,
+            context=context,
+            store_context=False,
             max_turns=setup.max_turns,
+            run_config=setup.config,
             hooks=setup.hooks,
         )
-        self._opening: Opening | None = None
-        self._result: RunResult | None = None
+        self._setup, self._message = setup, message
+        self._runs: list[asyncio.Task[RunResult]] = []
+        self._so_far: RunResultBase | None = None
 
     async def advance(self) -> list[ToolApprovalItem]:
         """Go on until the work is done, or until the calls returned are decided."""
-        opening, self._opening = self._opening, None
-        self._result = await result_of(self._run, partial(drive, self._run, opening))
-        return self._result.interruptions
+        # In a task, so that a cancelled request does not cut a tool off.
+        run = self._chat.resume() if self._runs else self._chat.send(self._message)
+        self._runs.append(task := asyncio.create_task(run))
+        self._setup.tasks.add(task)
+        await asyncio.wait([task])
+        try:
+            self._so_far = task.result()
+        except (Exception, asyncio.CancelledError) as error:
+            self._so_far = getattr(error, "run_data", None) or self._so_far
+            if task.cancelled() and task.cancelling():
+                raise RunCancelledError("The server is stopping.") from error
+            if task.cancelled():
+                raise RuntimeError("Something that the run waited for was cancelled.") from error
+            raise
+        return self._so_far.interruptions
 
-    def stopped(self, reason: str) -> types.CallToolResult:
+    async def decide(self, call_id: str, approved: bool) -> None:
+        await (self._chat.approve if approved else self._chat.reject)(call_id, by=_APPROVER)
+
+    async def cancel(self) -> None:
+        """Nobody will resume it. A tool that has begun may finish, and transactions roll back."""
+        with anyio.CancelScope(shield=True):  # anyio cancels again at every await.
+            try:
+                await self._chat.cancel(grace=GRACE_SECONDS)
+            except Exception:
+                logger.exception("An MCP call's run could not be wound up.")
+            finally:
+                await cancel_and_wait(*self._runs)
+
+    def failure(self, code: str, message: str) -> types.CallToolResult:
         """The error for work that ended early. Taken for no effect, it might be repeated."""
-        state = self._log.state
-        has_acted = state.progress and any(call.has_run for _, call in state.run.calls)
-        return failure(f"{reason} {_ACTED}" if has_acted else reason)
-
-    def decide(self, call_id: str, approved: bool) -> None:
-        decision = ApprovalDecided(call_id, approved, by="MCP client")
-        self._log.add(decisions.decide(self._log.state, self._run.roster, decision))
+        return failure(
+            code, f"{message} {_TOOLS_RAN}" if self._tools_ran else message, self._tools_ran
+        )
 
     def outcome(self) -> types.CallToolResult:
-        assert self._result
-        output = self._result.final_output
-        return _result(to_content(output, None), to_plain(output, redact=True))
+        assert self._so_far
+        output = self._so_far.final_output
+        return _success(to_content(output, None), output)
 
-
-class AgentJob(Job):
-    """The agent answers a message."""
-
-    def __init__(self, setup: Setup, context: Any, message: str) -> None:
-        super().__init__(setup, context)
-        self._opening = Opening.of(message, setup.agent.name)
+    @property
+    def _tools_ran(self) -> bool:
+        return bool(self._so_far and self._so_far.has_run_tools)
 
 
 class ToolJob(Job):
-    """One turn, in which the caller takes the model's place."""
+    """One call to a tool, for which the caller takes the model's place."""
 
-    def __init__(self, setup: Setup, context: Any) -> None:
-        super().__init__(setup, context)
-        self._id = os.urandom(16).hex()
-        self._run.stop_after_turn = True
-        self._log.add([Input(self._id, setup.agent.name, ()), InputAccepted()])
-
-    async def tools(self) -> dict[str, FunctionTool]:
-        return (await self._run.offer()).functions
-
-    def call(self, name: str, arguments: Json) -> None:
-        call = ToolCall(f"call_{self._id}", name, json.dumps(arguments, ensure_ascii=False))
-        self._log.add([ModelReplied(self._run.entry.name, (call,), Usage())])
+    def __init__(self, setup: Setup, context: Any, tool: FunctionTool, arguments: Json) -> None:
+        agent = setup.agent
+        caller = OneCall(
+            agent.name,
+            tools=[replace(tool, is_enabled=True)],  # That has been asked, of the agent itself.
+            capabilities=[*map(CallsAndResults, [*setup.config.capabilities, *agent.capabilities])],
+            call=ToolCall("", tool.name, json.dumps(arguments, ensure_ascii=False)),
+            on_behalf_of=agent,
+        )
+        super().__init__(replace(setup, agent=caller), context, [])
 
     def outcome(self) -> types.CallToolResult:
-        done = next(record for record in self._log.records if isinstance(record, CallFinished))
-        if done.status != "ok":
-            return failure(done.output)
-        return _result(done.output, to_plain(done.returned, redact=True))
+        assert self._so_far
+        results = [i for i in self._so_far.new_items if isinstance(i, ToolCallOutputItem)]
+        if not results:  # A capability stopped the run first.
+            blocked = ToolInputGuardrailTripwireTriggered
+            return failure(blocked.code, blocked.public_message)
+        shown, call = results[-1].raw_item["output"], self._so_far.calls[-1]
+        if call.status in ("ok", "answered"):
+            return _success(shown, call.output)
+        code = "invalid_arguments" if call.status == "invalid" else f"tool_{call.status}"
+        return failure(code, shown, self._tools_ran)
 
 
-def failure(content: Content) -> types.CallToolResult:
-    return types.CallToolResult(content=blocks_of(content), is_error=True)
+def failure(code: str, content: Content, tools_ran: bool = False) -> types.CallToolResult:
+    meta = {ERROR_KEY: {"code": code, "tools_ran": tools_ran}}
+    return types.CallToolResult(content=blocks_of(content), is_error=True, _meta=meta)
 
 
-def _result(content: Content, value: Any) -> types.CallToolResult:
+def _success(content: Content, returned: Any) -> types.CallToolResult:
     result = types.CallToolResult(content=blocks_of(content))
+    value = to_plain(returned, redact=True)
     # Older clients take only an object. One that was cut short is not sent whole by this route.
     if isinstance(value, dict) and content == json.dumps(value, ensure_ascii=False):
         result.structured_content = value

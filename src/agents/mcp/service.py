@@ -9,51 +9,29 @@ from contextlib import suppress
 from copy import deepcopy
 from typing import Any, Literal, TypeAlias, Unpack, cast
 
-import anyio
 from mcp import MCPError, types
 from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
+from starlette.types import Message, Receive, Scope, Send
 
-from agents._util import cancel_and_wait, logger, resolved
+from agents._util import cancel_and_wait, resolved
 from agents.agent import Agent
-from agents.exceptions import (
-    ApprovalNotPendingError,
-    BudgetExceededError,
-    InputGuardrailTripwireTriggered,
-    MaxTurnsExceeded,
-    ModelRefusalError,
-    OutputGuardrailTripwireTriggered,
-    ToolInputGuardrailTripwireTriggered,
-    ToolOutputGuardrailTripwireTriggered,
-    UserError,
-)
+from agents.exceptions import UserError
 from agents.lifecycle import RunHooks
-from agents.mcp.approvals import WaitingRoom, ask_now, can_ask
-from agents.mcp.job import AgentJob, Job, Setup, ToolJob, failure
+from agents.mcp.approvals import WaitingRoom, ask_now, can_ask, decide
+from agents.mcp.job import Job, Setup, ToolJob, failure
 from agents.names import did_you_mean, snake_name
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.serving import Guarded, GuardOptions, guarded
+from agents.serving.refusal import Refusal, refusal_for
 from agents.tool import FunctionTool
 
 Request: TypeAlias = ServerRequestContext[Any]
 Reply: TypeAlias = types.CallToolResult | types.InputRequiredResult
 
-_FAILED = "The server failed. Its log says why."
-_EXPIRED = "That request for approval has expired or been answered. The call was not run now."
-# All that a caller learns of an exception.
-_TOLD: dict[type[Exception], str] = {
-    InputGuardrailTripwireTriggered: "A guardrail blocked the input.",
-    OutputGuardrailTripwireTriggered: "A guardrail blocked the answer.",
-    ToolInputGuardrailTripwireTriggered: "A guardrail blocked a tool call.",
-    ToolOutputGuardrailTripwireTriggered: "A tool ran, but a guardrail blocked its result.",
-    MaxTurnsExceeded: "The agent reached its limit of turns without an answer.",
-    BudgetExceededError: "The agent spent its budget without an answer.",
-    ModelRefusalError: "The model declined to answer.",
-    ApprovalNotPendingError: _EXPIRED,
-}
 _INPUT = {
     "type": "object",
     "properties": {"input": {"type": "string", "description": "The whole request, in words."}},
@@ -116,44 +94,44 @@ class MCPService:
             transport_security=TransportSecuritySettings(enable_dns_rebinding_protection=False),
             max_request_body_size=sys.maxsize,
         )
-        return guarded(app, **options)
+
+        async def stopping_on_time(scope: Scope, receive: Receive, send: Send) -> None:
+            async def hear() -> Message:
+                message = await receive()
+                if message["type"] == "lifespan.shutdown":  # The server has waited its time.
+                    await cancel_and_wait(*self._setup.tasks)
+                return message
+
+            await app(scope, hear, send)
+
+        return guarded(stopping_on_time, **options)
 
     async def _on_list_tools(self, request: Request, params: object) -> types.ListToolsResult:
         if self._expose == "agent":
             return types.ListToolsResult(tools=[_agent_tool(self._setup.agent)])
         try:
-            tools = await ToolJob(self._setup, await self._context(request)).tools()
-        except Exception:
-            logger.exception("The tools of %s could not be listed.", self._setup.agent.name)
-            raise MCPError(types.INTERNAL_ERROR, _FAILED) from None
+            tools = await self._setup.tools(await self._context(request))
+        except Exception as error:
+            refusal = refusal_for(error)
+            raise MCPError(types.INTERNAL_ERROR, refusal.message, {"code": refusal.code}) from None
         return types.ListToolsResult(tools=[_listed(tool) for tool in tools.values()])
 
     async def _on_call_tool(self, request: Request, params: types.CallToolRequestParams) -> Reply:
-        # anyio cancels again at every await, which would keep a cancelled run from winding up.
-        task = asyncio.create_task(self._reply(request, params))
+        job = None
         try:
-            await asyncio.wait([task])
-        finally:
-            with anyio.CancelScope(shield=True):
-                await cancel_and_wait(task)
-        try:
-            return task.result()
-        except (Exception, asyncio.CancelledError) as error:
-            return failure(_told(error, params.name))
-
-    async def _reply(self, request: Request, params: types.CallToolRequestParams) -> Reply:
-        if params.request_state is None:
-            job = await self._job(request, params.name, params.arguments or {})
-        else:
-            job = self._waiting.answered(params) or _EXPIRED
-        if isinstance(job, str):
-            return failure(job)
-        try:
+            if params.request_state is None:
+                job = await self._job(request, params.name, params.arguments or {})
+            else:
+                job, call_ids = await self._waiting.take(params)
+                await decide(job, call_ids, params.input_responses or {})
             return await self._work(request, params, job)
-        except ToolOutputGuardrailTripwireTriggered:
-            raise  # Its own words say that a tool ran.
-        except Exception as error:
-            return job.stopped(_told(error, params.name))
+        except (Exception, asyncio.CancelledError) as error:
+            if job:
+                await job.cancel()
+            if isinstance(error, asyncio.CancelledError):
+                raise
+            refusal = refusal_for(error)
+            return (job.failure if job else failure)(refusal.code, refusal.message)
 
     async def _work(self, request: Request, params: types.CallToolRequestParams, job: Job) -> Reply:
         while calls := await job.advance():
@@ -164,29 +142,29 @@ class MCPService:
                     if self._approvals == "refuse"
                     else "this client does not support elicitation"
                 )
-                return job.stopped(f"Not run: {names} needs approval, and {why}.")
+                told = f"Not run: {names} needs approval, and {why}."
+                raise Refusal(403, "approval_required", told)
             if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                return self._waiting.ask(params, job, calls)
+                return await self._waiting.ask(params, job, calls)
             await ask_now(request, job, calls)
         return job.outcome()
 
     async def _context(self, request: Request) -> Any:
         return await resolved(self._make_context(request))
 
-    async def _job(self, request: Request, name: str, arguments: dict[str, Any]) -> Job | str:
-        """The work that is asked for, or what is wrong with the request."""
+    async def _job(self, request: Request, name: str, arguments: dict[str, Any]) -> Job:
         if self._expose == "tools":
-            job = ToolJob(self._setup, await self._context(request))
-            if name not in (tools := await job.tools()):
-                return _unknown(name, list(tools))
-            job.call(name, arguments)
-            return job
+            context = await self._context(request)
+            if name not in (tools := await self._setup.tools(context)):
+                raise _unknown(name, list(tools))
+            return ToolJob(self._setup, context, tools[name], arguments)
         if name != (own_name := snake_name(self._setup.agent.name)):
-            return _unknown(name, [own_name])
+            raise _unknown(name, [own_name])
         # A list would be taken as a history, in which the caller could speak as anyone.
         if arguments.keys() != {"input"} or not isinstance(arguments["input"], str):
-            return "Invalid arguments. There is one, input, and it is a string."
-        return AgentJob(self._setup, await self._context(request), arguments["input"])
+            told = "Invalid arguments. There is one, input, and it is a string."
+            raise Refusal(400, "invalid_arguments", told)
+        return Job(self._setup, await self._context(request), arguments["input"])
 
 
 def _context_maker(given: Any) -> Callable[[Request], Any]:
@@ -200,13 +178,6 @@ def _context_maker(given: Any) -> Callable[[Request], Any]:
         "Each MCP call gets a context of its own, and this one is not plain data that can be "
         "copied. Pass a function that makes it: context=lambda request: MyContext(...)."
     )
-
-
-def _told(error: BaseException, name: str) -> str:
-    told = next((text for kind, text in _TOLD.items() if isinstance(error, kind)), None)
-    if told is None:
-        logger.error("The MCP call to %.100r failed.", name, exc_info=error)
-    return told or _FAILED
 
 
 def _agent_tool(agent: Agent[Any]) -> types.Tool:
@@ -227,5 +198,6 @@ def _listed(tool: FunctionTool) -> types.Tool:
     )
 
 
-def _unknown(name: str, known: list[str]) -> str:
-    return f"There is no tool named {name[:100]!r}.{did_you_mean(name[:100], known)}"
+def _unknown(name: str, known: list[str]) -> Refusal:
+    told = f"There is no tool named {name[:100]!r}.{did_you_mean(name[:100], known)}"
+    return Refusal(404, "not_found", told)
