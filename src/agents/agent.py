@@ -213,6 +213,10 @@ class Agent(Generic[TContext]):
         """What code that takes the turns says or calls, given its last call and any return owed."""
         raise NotImplementedError
 
+    def _principal(self) -> Agent[Any]:
+        """Whose calls it makes. One that makes another's says nothing, and is not seen itself."""
+        return self
+
     def _agents_inside(self) -> list[Agent[Any]]:
         """Those that a pattern runs."""
         return []

@@ -112,6 +112,12 @@ class RunResultBase:
         """The tools whose calls got no result, as when an error ended the run first."""
         return attempts.names_cut_off(self._run.state)
 
+    @property
+    def has_run_tools(self) -> bool:
+        """Whether a tool has run, so that to start afresh might repeat an effect."""
+        has_finished = any(call.has_run for _, call in self._now.calls)
+        return has_finished or bool(decisions.in_doubt(self._run.state))
+
     def final_output_as(self, cls: type[T], raise_if_incorrect_type: bool = False) -> T:
         """The final output, typed as `cls`. It is checked only if you ask."""
         if raise_if_incorrect_type and not isinstance(self.final_output, cls):

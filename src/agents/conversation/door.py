@@ -72,6 +72,7 @@ class Conversation(ConversationView, Generic[TContext]):
         *,
         store: Store | None = None,
         context: TContext | None = None,
+        store_context: bool = True,
         restart: bool = False,
         wait: bool | float = True,
         aliases: Mapping[str, Agent[Any]] | None = None,
@@ -89,6 +90,7 @@ class Conversation(ConversationView, Generic[TContext]):
             context: The caller's context. On `send`, a field that differs from what was given
                 last time wins, and the rest are as tools left them. On `resume`, it supplies only
                 what is not stored, such as connections.
+            store_context: If False, each run has the context as it is given, and none is saved.
             restart: Send each message to the entry agent, not to the one who spoke last.
             wait: If there is another writer: wait for it, wait so many seconds, or (False) raise.
             aliases: Agents to stand in for stored names that cannot be reached any more.
@@ -105,7 +107,7 @@ class Conversation(ConversationView, Generic[TContext]):
         self._roster = None if agent is None else Roster(agent, aliases)
         self._restart, self._wait = restart, wait
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
-        self._contexts = ContextHolder(context)
+        self._contexts = ContextHolder(context, store_context)
         self._is_hosted = False
         """If its task is cancelled, a process is stopping, and another is to finish the run."""
 

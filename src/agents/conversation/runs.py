@@ -18,7 +18,7 @@ from agents.engine.run import Run
 from agents.engine.state import State
 from agents.engine.steps import next_step
 from agents.exceptions import RunCancelledError, StoreError, UserError
-from agents.stored.context import ContextKeeper
+from agents.stored.context import ContextKeeper, UnstoredContext
 from agents.stored.log import LogWriter
 
 MAX_RECOVERIES = 5
@@ -42,8 +42,8 @@ def is_cancellable(state: State, run_id: str | None = None) -> bool:
 class ContextHolder:
     """The context of one `Conversation` object, from one run to the next."""
 
-    def __init__(self, value: Any) -> None:
-        self.value, self.keeper = value, ContextKeeper(value)
+    def __init__(self, value: Any, is_stored: bool) -> None:
+        self.value, self.keeper = value, (ContextKeeper if is_stored else UnstoredContext)(value)
         self.is_users = True
         """If not, staff are sending for the user, and theirs counts only for a first message."""
 
@@ -172,7 +172,7 @@ class StoredRun:
         """An undo acts for whoever made the call, and not for whoever sends the next message."""
         run, contexts = self._run, self._contexts
         keeper, new = contexts.keeper, run.context.context
-        earlier = ContextKeeper(new)
+        earlier = type(keeper)(new)
         if _owes_rollback(run.state):
             with suppress(UserError):  # Its secrets are gone, so the new ones must do.
                 run.context.context = earlier.current(run.state, new, is_send=False)

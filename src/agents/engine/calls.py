@@ -123,7 +123,7 @@ async def _run_call(run: Run, call: Call) -> None:
 async def _execute(
     run: Run, call: Call, tool: FunctionTool, context: ToolContext[Any], nest: Nest
 ) -> CallFinished | None:
-    agent, decisions_before = run.agent, call.decisions_inside
+    agent, decisions_before = run.principal, call.decisions_inside
     if not call.started:
         budgets.check_before_tool_call(run)
         if refusal := await check_tool_input(run, call, tool, context):
@@ -195,7 +195,9 @@ async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
         await run.record(
-            CallStarted(call.id, bool(tool.idempotent), run.agent._rolls_back, tool._has_effects)
+            CallStarted(
+                call.id, bool(tool.idempotent), run.principal._rolls_back, tool._has_effects
+            )
         )
     except (asyncio.CancelledError, StoreError):
         with suppress(StoreError):  # It is kept, and saved if the store comes back.
@@ -300,8 +302,9 @@ def _explain_timeout(context: Any, error: Exception) -> str:
 
 
 def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinished:
-    if run.agent.turns_taken_by == "model" or isinstance(value, str):
-        limit = run.config.max_tool_result_chars if run.agent.turns_taken_by == "model" else None
+    is_for_model = run.principal.turns_taken_by == "model"
+    if is_for_model or isinstance(value, str):
+        limit = run.config.max_tool_result_chars if is_for_model else None
         return CallFinished.of(call.id, status, value, limit)
     # Code needs the whole result, and the same one after a pause.
     return CallFinished(
@@ -320,7 +323,7 @@ def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
         tool_call_id=call.id,
         tool_arguments=call.arguments,
         idempotency_key=run.state.idempotency_key(call.id),
-        agent=run.agent,
+        agent=run.principal,
         run_config=run.config,
         _validate=tool._validate,
         _earlier=shared._earlier,

@@ -35,7 +35,7 @@ async def on_request(run: Run, request: ModelRequest) -> ModelRequest:
 
 async def on_side_request(run: Run, request: ModelRequest) -> ModelRequest:
     """For a summary or a judge. Only the run's own next request can stop the run."""
-    for each in (*run.config.capabilities, *run.agent.capabilities):
+    for each in (*run.config.capabilities, *run.principal.capabilities):
         with suppress(StopRun):
             edited = await resolved(each.on_request(_turn(run), request))
             request = _checked(each, edited, ModelRequest)

@@ -169,6 +169,9 @@ def _json(value: Any) -> str:
 
 
 async def _answer(run: Run, answer: Answered) -> None:
+    if not run.has_messages:
+        await run.record(answer)
+        return
     agent = run.agent
     output = answer.text if answer.form == "text" else answer.value
     if answer.replaces_reply or not run.state.next_in_queue:

@@ -66,6 +66,8 @@ async def charge(run: Run, usage: Usage) -> None:
 
 def input_guards(run: Run, agent: Agent[Any]) -> list[Guard]:
     """The entry agent's guardrails hold even when a conversation has moved on to a specialist."""
+    if agent._principal() is not agent:
+        return []
     owned = [(run.entry, guardrail) for guardrail in run.entry.input_guardrails]
     owned += [(agent, guardrail) for guardrail in agent.input_guardrails]
     owned += [(agent, guardrail) for guardrail in run.config.input_guardrails or ()]
@@ -193,7 +195,7 @@ async def check_tool_input(
 ) -> CallFinished | None:
     """The call's result, if a guardrail gives one in the tool's place."""
     for guardrail in tool.tool_input_guardrails or ():
-        data = ToolInputGuardrailData(context, run.agent)
+        data = ToolInputGuardrailData(context, run.principal)
         verdict = await _tool_verdict(run, guardrail.get_name(), guardrail.run(data))
         run.verdicts.tool_input.append(ToolInputGuardrailResult(guardrail, verdict))
         if verdict.behavior["type"] == "raise_exception":
@@ -209,7 +211,7 @@ async def check_tool_output(
 ) -> CallFinished:
     """The call's result, or what a guardrail puts in its place."""
     for guardrail in tool.tool_output_guardrails or ():
-        data = ToolOutputGuardrailData(context, run.agent, finished.returned)
+        data = ToolOutputGuardrailData(context, run.principal, finished.returned)
         verdict = await _tool_verdict(run, guardrail.get_name(), guardrail.run(data))
         run.verdicts.tool_output.append(ToolOutputGuardrailResult(guardrail, verdict))
         if verdict.behavior["type"] == "raise_exception":

@@ -46,7 +46,8 @@ async def take_turn(run: Run) -> None:
     if progress.handed:
         await check_handed_input(run)
     try:
-        _check_limits(run)
+        if run.has_messages:
+            _check_limits(run)
     except AgentsException as error:
         if not progress.accepted:  # So that the message is kept, and a handler sees it checked.
             await _accept(run, input_guards(run, run.agent))
@@ -103,7 +104,7 @@ async def _accept(run: Run, guards: list[Guard]) -> None:
 
 async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelReply:
     agent, state = run.agent, run.state
-    if state.is_fresh:
+    if state.is_fresh and run.has_messages:
         if run.hooks:
             await resolved(run.hooks.on_agent_start(run.hook_context(), agent))
         if agent.hooks:

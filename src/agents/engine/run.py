@@ -96,12 +96,23 @@ class Run:
         return self.roster.agent(self.state.agent)
 
     @property
+    def principal(self) -> Agent[Any]:
+        """The agent that tools, and their guardrails and hooks, are told is calling."""
+        return self.agent._principal()
+
+    @property
+    def has_messages(self) -> bool:
+        """Not if it only makes a call for another agent."""
+        return self.principal is self.agent
+
+    @property
     def root(self) -> Run:
         return self.outer.root if self.outer else self
 
     @property
     def is_in_transaction(self) -> bool:
-        return bool(self.outer and (self.outer.agent._rolls_back or self.outer.is_in_transaction))
+        outer = self.outer
+        return bool(outer and (outer.principal._rolls_back or outer.is_in_transaction))
 
     @property
     def is_guarded(self) -> bool:

@@ -28,7 +28,7 @@ def provider_inside(run: Run, chosen: str | Model | None) -> ModelProvider | Non
 
 def side_model(run: Run) -> tuple[str | Model | None, ModelSettings]:
     """The language model that writes the run's summaries and verdicts, and its settings."""
-    members = (each for each in everyone_behind(run.agent) if each.turns_taken_by == "model")
+    members = (each for each in everyone_behind(run.principal) if each.turns_taken_by == "model")
     agent = next(members, None)
     model = run.config.model or (agent.model if agent else None)
     if not writes_text(model):

@@ -21,6 +21,11 @@ class OneCall(Program[Any]):
 
     _: KW_ONLY
     call: ToolCall
+    on_behalf_of: Agent[Any] | None = None
+    """The call is checked, watched and cut short as that agent's, and there is no message."""
+
+    def _principal(self) -> Agent[Any]:
+        return self.on_behalf_of or self
 
     def _next_move(self, last: FinishedCall | None, way_back: str | None) -> Item:
         return Message("assistant", "Done.") if last else self.call

@@ -135,6 +135,19 @@ class ContextKeeper:
         return records
 
 
+class UnstoredContext(ContextKeeper):
+    """Each run has the object that it is given, and nothing of that is read or stored."""
+
+    def current(self, state: State, context: Any, *, is_send: bool) -> Any:
+        return context
+
+    def replacing(self, state: State, context: Any, *, is_send: bool) -> Any:
+        return context
+
+    def changes(self, state: State, context: Any) -> list[Record]:
+        return []
+
+
 def saved(context: Any) -> ContextSaved:
     return Encoded(context).record
 
