@@ -47,6 +47,13 @@ def is_transient(error: Exception) -> bool:
     return bool(default_advice(ModelRetryAdviceRequest(error, 1, False), False).suggested)
 
 
+def stored_error(code: str, reason: str) -> AgentsException:
+    """An error that is known only from a store."""
+    error = AgentsException(reason)
+    error.code, error.public_message = code, public_message_for(code)
+    return error
+
+
 def public_message_for(code: str | None) -> str:
     """The words for a code that has been read from a store."""
     kinds = [AgentsException]

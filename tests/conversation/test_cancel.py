@@ -7,9 +7,14 @@ import pytest
 
 from agents import (
     Agent,
+    AgentsException,
     ApprovalNotPendingError,
+    CallResult,
     Conversation,
     ConversationBusyError,
+    GuardrailFunctionOutput,
+    InputGuardrail,
+    ModelTimeoutError,
     RunCancelledError,
     UnresolvedToolCallError,
     UserError,
@@ -212,3 +217,62 @@ async def test_a_sync_tool_that_hangs_is_refused_and_starves_no_other(monkeypatc
         release.set()
     refused, done = results_seen(agent)
     assert ("too many earlier calls" in refused, done) == (True, "done")
+
+
+async def test_a_cancelled_run_stays_cancelled_when_its_doubt_is_resolved(bank):
+    gate = Gate()
+    tools = [gate.tool(), bank.tool()]
+    chat = Conversation(scripted("a", call("wait"), call("pay", {"to": "x"}), tools=tools))
+    sending = asyncio.create_task(chat.send("go"))
+    await gate.reached()
+    await chat.cancel(grace=0)
+    await asyncio.gather(sending, return_exceptions=True)
+    assert (await chat.resume(resolve=CallResult("done"))).final_output is None
+    with pytest.raises(RunCancelledError):
+        await chat.resume()
+    assert (await chat.status(), await chat.unresolved(), bank.paid) == ("cancelled", [], [])
+
+
+async def test_a_cancel_finds_a_message_that_is_only_just_beginning(bank):
+    checking, asking = Gate(), Gate()
+
+    async def slow(*_):
+        return GuardrailFunctionOutput(await checking.reply(), False)
+
+    paused = scripted("a", call("pay", {"to": "x"}), tools=[bank.tool(needs_approval=True)])
+    await (first := Conversation(paused)).send("pay")
+    agent = paused.clone(model=FunctionModel(asking.reply), input_guardrails=[InputGuardrail(slow)])
+    chat = Conversation(agent, first.id, store=first.store)
+    result = chat.send_streamed("again")
+    asyncio.get_running_loop().call_later(0.3, checking.open)
+    assert await chat.cancel()
+    with pytest.raises(RunCancelledError):
+        await events_of(result)
+
+
+async def test_an_idempotent_tool_gets_its_grace_after_its_agent_has_answered():
+    gate = Gate()
+
+    @function_tool(idempotent=True)
+    async def charge(context: ToolContext) -> str:
+        await context.run(scripted("clerk", "fine"), "check")
+        return await gate.reply()
+
+    chat = Conversation(agent := scripted("a", call("charge"), "ok", tools=[charge]))
+    sending = asyncio.create_task(chat.send("go"))
+    await gate.reached()
+    asyncio.get_running_loop().call_later(0.3, gate.open)
+    await chat.cancel()
+    await asyncio.gather(sending, return_exceptions=True)
+    await chat.send("again")
+    assert results_seen(agent) == ["through"]
+
+
+async def test_a_failure_is_kept_by_a_cancel_and_by_a_resume_that_does_not_retry():
+    chat = Conversation(scripted("a", ModelTimeoutError(1), "ok"))
+    with pytest.raises(ModelTimeoutError):
+        await chat.send("go")
+    assert await chat.cancel() is False
+    with pytest.raises(AgentsException) as raised:
+        await chat.resume(retry=False)
+    assert raised.value.code == (await chat.info()).error_code == "model_timeout"

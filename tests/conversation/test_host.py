@@ -172,3 +172,21 @@ async def test_a_run_says_the_same_here_and_on_a_fleet(tmp_path, bank, has_fleet
 def test_a_mistake_shows_when_the_host_is_made(options, problem):
     with pytest.raises(UserError, match=problem):
         Host(Agent("a"), **options)
+
+
+async def test_a_run_that_its_program_stops_is_not_taken_for_a_crash():
+    host = Host(Agent("a", model=FunctionModel(Gate().reply)))
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(host.conversation("c").send("hi"), 0.05)
+    assert await host.store.due("a", 1) == []
+
+
+async def test_a_decision_does_not_hide_a_run_that_was_cut_off(bank):
+    gate = Gate()
+    tools = [gate.tool(idempotent=True), bank.tool(needs_approval=True)]
+    host = Host(scripted("a", [call("pay", {"to": "x"}, "p"), call("wait")], tools=tools))
+    host.send(chat := host.conversation("c"), "hi")
+    await gate.reached()
+    await host.close(0)
+    await chat.approve("p")
+    assert await host.store.due("a", 1) == ["c"]

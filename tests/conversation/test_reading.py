@@ -29,7 +29,7 @@ from agents import (
 )
 from agents.engine.records import ContextSaved
 from agents.extensions.handoff_filters import remove_all_tools
-from agents.messages import is_from_user
+from agents.messages import ToolCall, is_from_user
 from agents.models.interface import ModelReply
 from agents.patterns import Pipeline
 from agents.stored.differences import Bases
@@ -230,3 +230,22 @@ def test_a_context_is_restored_exactly_from_its_difference(old, new):
     shortened, patch = bases.shortened(record)
     restored = bases.restored(shortened, json.loads(json.dumps(patch)))
     assert json.dumps(restored.data) == json.dumps(record.data)
+
+
+async def test_an_id_that_a_provider_repeats_is_never_given_out_twice(bank):
+    def reply(request):
+        model.requests.clear()
+        asks = [ToolCall("call_0", "pay", f'{{"to": "{n}"}}') for n in range(10)]
+        return ModelReply(asks) if is_from_user(list(request.history)[-1]) else "ok"
+
+    agent, store = (
+        Agent("a", model=(model := FunctionModel(reply)), tools=[bank.tool()]),
+        MemoryStore(),
+    )
+    for _ in range(35):
+        chat = Conversation(
+            agent, "c", store=store, run_config=RunConfig(history_policy=Window(500))
+        )
+        await chat.send("pay")
+    ids = [event.data["call_id"] for event in await chat.transcript() if event.type == "tool_call"]
+    assert len(ids) == len(set(ids)) == 350

@@ -260,6 +260,8 @@ async def shown_over(plan, sends, policy, store):
             await opened().approve(pending[0].call_id, always=each["then"] == "always")
             result = await settled(opened().resume())
         info = await chat.info()
+        run = await chat.run()
+        assert (run.status in ("completed", "blocked")) == (info.status == "idle")
         shown.append((result and outcome(result), info.status, info.agent, info.title))
     return shown
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
@@ -12,8 +13,8 @@ from typing_extensions import TypedDict
 
 from agents._numbers import check_seconds
 from agents._resolution import Resolve, Resolver, arguments_json
-from agents.conversation.mailbox import Letter
-from agents.conversation.runs import ContextHolder, StoredRun, cancellation, is_cancellable
+from agents.conversation.letters import Cancel, Decision, NothingToCancel
+from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.view import ConversationView
 from agents.engine import decisions
 from agents.engine.driver import Opening, take_up
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from agents.lifecycle import RunHooks
     from agents.run_error_handlers import RunErrorHandlers
 
+_TICKS_TO_START = 3
 _WIND_UP_SECONDS = 60
 """After the grace: for a rollback, or for a dead writer's claim to lapse."""
 
@@ -57,9 +59,8 @@ class TurnOptions(TypedDict, Generic[TContext], total=False):
     max_turns: int | None
     """In place of the conversation's."""
 
-
-class _NothingToCancel(UserError):
-    pass
+    retry: bool
+    """If False, a run that has failed raises again, unless a decision awaits it."""
 
 
 class Conversation(ConversationView, Generic[TContext]):
@@ -109,7 +110,6 @@ class Conversation(ConversationView, Generic[TContext]):
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
         self._contexts = ContextHolder(context, store_context)
         self._is_hosted = False
-        """If its task is cancelled, a process is stopping, and another is to finish the run."""
 
     @property
     def context(self) -> TContext | None:
@@ -194,21 +194,14 @@ class Conversation(ConversationView, Generic[TContext]):
             grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
         """
         check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
-        letter = Letter(self._log, cancellation(), grace)
-
-        def is_due(state: State) -> bool:
-            if letter.run_id and not is_cancellable(state, letter.run_id):
-                raise _NothingToCancel("The run has ended.")
-            return is_cancellable(state)  # If not, the writer may be about to begin one.
-
-        async def write(writer: LogWriter) -> None:
-            if not is_cancellable(writer.log.state, letter.run_id):
-                raise _NothingToCancel("There is no run to cancel.")
-            await StoredRun.cancel_idle(writer, lambda: self._stored_run(self._new_run({}), writer))
-
+        for _ in range(_TICKS_TO_START):  # So that a run which has just been started is found.
+            await asyncio.sleep(0)
+        letter = Cancel(
+            self._log, grace, lambda writer: self._stored_run(self._new_run({}), writer)
+        )
         try:
-            await letter.deliver(grace + _WIND_UP_SECONDS, is_due, write)
-        except _NothingToCancel:
+            await letter.deliver(grace + _WIND_UP_SECONDS)
+        except NothingToCancel:
             return False
         return True
 
@@ -233,18 +226,8 @@ class Conversation(ConversationView, Generic[TContext]):
         return self._roster
 
     async def _decide(self, decision: ApprovalDecided) -> None:
-        decision = decisions.well_formed(decision)
-
-        def records(state: State) -> list[Any]:
-            if self._roster:
-                self._roster.follow(state.arrivals.values())
-            return decisions.decide(state, self._roster, decision)
-
-        await Letter(self._log, decision).deliver(
-            patience_for(self._wait),
-            lambda state: bool(records(state)),
-            lambda writer: writer.write(records(writer.log.state)),
-        )
+        letter = Decision(self._log, decisions.well_formed(decision), self._roster)
+        await letter.deliver(patience_for(self._wait))
 
     def _new_run(self, options: TurnOptions[TContext]) -> Run:
         check_options("Conversation", options, TurnOptions.__optional_keys__)
@@ -258,12 +241,13 @@ class Conversation(ConversationView, Generic[TContext]):
             config=self._config,
             max_turns=options.get("max_turns", self._max_turns),
             keeps_details=True,
+            is_hosted=self._is_hosted,
             hooks=self._hooks,
             error_handlers=self._error_handlers,
         )
 
     def _stored_run(self, run: Run, writer: LogWriter) -> StoredRun:
-        return StoredRun(run, writer, self._contexts, is_hosted=self._is_hosted)
+        return StoredRun(run, writer, self._contexts)
 
     def _sending(
         self,
@@ -300,7 +284,7 @@ class Conversation(ConversationView, Generic[TContext]):
             elif earlier is state:
                 await stored.resume(options)
             else:
-                run.state = earlier
+                run.state, run.is_overtaken = earlier, True
                 run.context.usage.add(earlier.run.usage)
                 take_up(run)
 
@@ -314,7 +298,9 @@ class Conversation(ConversationView, Generic[TContext]):
 
     async def _recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         async with self._log.writing(wait=False) as writer:
-            await self._stored_run(self._new_run({}), writer).recover(context)
+            run = self._new_run({})
+            run.is_hosted = True
+            await self._stored_run(run, writer).recover(context)
 
     def _restarts(self, state: State) -> bool:
         # A returning handoff is owed its return, so it holds even against `restart`.
@@ -334,6 +320,6 @@ class Conversation(ConversationView, Generic[TContext]):
             state = (await self._log.read_whole(await self._end_of_run(position, log.length))).state
         if state.run.input.input != opening.input:
             raise MessageIdReusedError(f"message_id {id!r} was used for another message.")
-        if state.run.stopped == cancellation():
+        if was_cancelled(state):
             raise RunCancelledError(f"The run for message {id!r} was cancelled.")
         return state

@@ -59,7 +59,7 @@ class RunInfo:
     id: str
     message_id: str | None
     messages: list[Json]
-    """The role and content of each message that was sent."""
+    """The role and content of each message that was sent, whether or not it was blocked."""
 
     status: RunStatus
     """It is `superseded` if another message came before it ended."""
@@ -92,7 +92,7 @@ class RunInfo:
 
 
 class RunReader:
-    """Folds one run's records into events. It needs nothing of the runs before."""
+    """Folds one run's records into events. It does without the runs before."""
 
     def __init__(self, conversation_id: str, position: int, records: Iterable[Record] = ()) -> None:
         self.state, self.position = State(), position

@@ -85,7 +85,7 @@ class Host:
         """
         chat = Conversation(self.agent, id, store=self.store, **self._options | options)
         chat._contexts.is_users = not by_staff
-        return hosted(chat)
+        return chat
 
     def send(
         self,

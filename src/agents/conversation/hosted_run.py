@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import Any, TypeAlias
 
 from agents._util import Json, cancel_and_wait
 from agents.conversation.door import Conversation
@@ -18,9 +18,6 @@ from agents.exceptions import HostClosedError, StoreError, UserError
 from agents.result import RunResultBase, RunResultStreaming, result_of
 from agents.stream_events import RawResponsesStreamEvent, StreamEvent
 from agents.tool_output import to_plain
-
-if TYPE_CHECKING:
-    pass
 
 _RELAYED = ("message", "tool_call", "tool_result", "handoff")
 
@@ -92,12 +89,15 @@ async def run_here(
     run: Run, work: Callable[[], Awaitable[None]], stream: bool, hosted_run: HostedRun
 ) -> RunInfo:
     ending: list[RunInfo] = []
+    run.is_hosted = True
 
     async def work_and_look() -> None:
         await work()
         # At once, as the state belongs to the conversation, and its next run moves it on.
         now = datetime.now(UTC)
-        ending.append(run_info(hosted_run.conversation_id, run.state, now, is_latest=True))
+        ending.append(
+            run_info(hosted_run.conversation_id, run.state, now, is_latest=not run.is_overtaken)
+        )
 
     result: RunResultBase
     if stream:

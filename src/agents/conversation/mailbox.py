@@ -11,12 +11,13 @@ import json
 import math
 import time
 import uuid
-from collections.abc import AsyncIterator, Awaitable, Callable
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from agents._util import cancel_and_wait, logger, uninterrupted
 from agents.engine import decisions
-from agents.engine.records import ApprovalDecided, Record, Stopped, innermost
+from agents.engine.records import ApprovalDecided, Record, innermost
 from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import ConversationBusyError, StoreError, UserError
@@ -30,88 +31,83 @@ _REPOST_SECONDS = 2
 _TOOL_POLL_SECONDS = 0.02
 
 
-class Letter:
-    def __init__(self, log: StoredLog, record: ApprovalDecided | Stopped, grace: float = 0) -> None:
-        self.run_id: str | None = None
-        """The run that it is about, once there is one."""
+class Letter(ABC):
+    """Gets a record into the log: by way of the live writer, or if there is none, directly."""
 
-        self._log, self._record, self._grace = log, record, grace
-        self._id, self._posted_at = uuid.uuid4().hex, -math.inf
-        self._looked_to = 0
+    def __init__(self, log: StoredLog, record: Record, grace: float = 0) -> None:
+        self.log, self.record, self._grace = log, record, grace
+        self.since: list[Record] = []
+        """What has been written since it was first posted."""
 
-    async def deliver(
-        self,
-        wait: float,
-        is_due: Callable[[State], bool],
-        write: Callable[[LogWriter], Awaitable[None]],
-    ) -> None:
-        """Return once the record is in the log.
+        self._id = ""
+        self._position: int | None = None
+        self._posted: tuple[str, float] | None = None
+        """For which run, and when."""
 
-        Args:
-            is_due: Whether there is anything to tell a live writer yet. It raises to give up.
-            write: Does what the letter asks, if there is no live writer.
-        """
+    @abstractmethod
+    def is_due(self, state: State) -> bool:
+        """Whether there is anything to tell a live writer yet. Raises `UserError` to give up."""
+
+    @abstractmethod
+    async def write(self, writer: LogWriter) -> None:
+        """Do what the letter asks."""
+
+    def is_mine(self, record: Record) -> bool:
+        return record == self.record and record.at == self.record.at
+
+    async def deliver(self, wait: float) -> None:
+        """Return once the record is in the log."""
         deadline = time.monotonic() + wait
         try:
-            while not await self._write_if_free(min(_LOOK_SECONDS, wait), write):
-                log = await self._log.read()
+            while not await self._write_if_free(min(_LOOK_SECONDS, wait) if self._posted else 0):
+                log = await self.log.read()
                 length, state = log.length, log.state
-                try:
-                    run_id = state.run.input.run_id if is_due(state) else None
-                except UserError:  # That may be because the letter has had its effect.
-                    if await self._has_arrived():
-                        return
-                    raise
                 if await self._has_arrived():
                     return
-                if time.monotonic() >= deadline:
-                    if await self._retract():
-                        raise busy(self._log.id)
-                    deadline = time.monotonic() + _REPOST_SECONDS  # The writer has it in hand.
-                    self._posted_at, self._id = math.inf, ""
-                elif run_id:
-                    await self._post(run_id, length)
+                is_late = time.monotonic() >= deadline
+                # If it cannot be taken back then the writer has it in hand, and gets a moment more.
+                if is_late and (
+                    await self._retract() or time.monotonic() > deadline + _REPOST_SECONDS
+                ):
+                    raise busy(self.log.id)
+                if not is_late and self.is_due(state):
+                    await self._post(state.run.input.run_id, length)
+                elif not self._posted:
+                    await asyncio.sleep(_TOOL_POLL_SECONDS)
         finally:
             with suppress(StoreError):
                 await uninterrupted(self._retract())
 
-    async def _write_if_free(
-        self, wait: float, write: Callable[[LogWriter], Awaitable[None]]
-    ) -> bool:
+    async def _write_if_free(self, wait: float) -> bool:
         async with AsyncExitStack() as claimed:
             try:
-                writer = await claimed.enter_async_context(self._log.writing(wait))
+                writer = await claimed.enter_async_context(self.log.writing(wait))
             except ConversationBusyError:
                 return False
             if not await self._has_arrived():
-                await write(writer)
+                await self.write(writer)
         return True
 
     async def _post(self, run_id: str, length: int) -> None:
-        if self.run_id is None:
-            self.run_id, self._looked_to = run_id, length
-        if time.monotonic() - self._posted_at >= _REPOST_SECONDS:  # Whoever took it may have died.
+        posted_for, at = self._posted or ("", -math.inf)
+        # It is posted again from time to time, as whoever took it may have died.
+        if posted_for != run_id or time.monotonic() - at >= _REPOST_SECONDS:
             await self._retract()
-            self._posted_at = time.monotonic()
-            letter = {"run": self.run_id, "grace": self._grace, "record": stored_form(self._record)}
-            await self._log.store.post(self._log.id, self._id, json.dumps(letter))
+            self._id, self._posted = uuid.uuid4().hex, (run_id, time.monotonic())
+            self._position = length if self._position is None else self._position
+            letter = {"run": run_id, "grace": self._grace, "record": stored_form(self.record)}
+            await self.log.store.post(self.log.id, self._id, json.dumps(letter))
 
     async def _retract(self) -> bool:
-        is_posted = self.run_id and self._id
-        return not is_posted or await self._log.store.retract(self._log.id, self._id)
+        return not self._posted or await self.log.store.retract(self.log.id, self._id)
 
     async def _has_arrived(self) -> bool:
-        if self.run_id is None:
+        if self._position is None:
             return False
-        texts = await self._log.store.read(self._log.id, self._looked_to)
-        records = map(innermost, records_in(self._log.id, texts, self._looked_to))
-        self._looked_to += len(texts)
-        return any(self._is_mine(record) for record in records)
-
-    def _is_mine(self, record: Record) -> bool:
-        # Two people may cancel together, but only one of two like decisions was taken.
-        is_cancel = isinstance(record, Stopped)
-        return record == self._record and (is_cancel or record.at == self._record.at)
+        position = self._position + len(self.since)
+        new = records_in(self.log.id, await self.log.store.read(self.log.id, position), position)
+        self.since += new
+        return any(self.is_mine(innermost(record)) for record in new)
 
 
 @asynccontextmanager
@@ -142,11 +138,8 @@ class _Mailbox:
         self.is_open = True
         self.tasks: list[asyncio.Task[None]] = []
         self._run, self._claim, self._interrupter = run, claim, interrupter
-        self._loop, self._is_resumed, self._is_reading = (
-            asyncio.get_running_loop(),
-            is_resumed,
-            False,
-        )
+        self._is_resumed, self._is_reading = is_resumed, False
+        self._loop = asyncio.get_running_loop()
 
     def on_mail(self) -> None:
         self._loop.call_soon_threadsafe(self._start_reading)
@@ -180,7 +173,7 @@ class _Mailbox:
         if isinstance(record, ApprovalDecided):
             with suppress(UserError):  # Its sender finds out from the log.
                 await run.write(decisions.decide(run.state, run.roster, record))
-        elif not run.is_cancelled:
+        else:
             run.is_cancelled = True
             self.tasks.append(asyncio.create_task(self._interrupt(grace)))
 
@@ -188,8 +181,9 @@ class _Mailbox:
         """Nothing new begins now. Cut off what goes on, once that would leave no call in doubt."""
         deadline = time.monotonic() + grace
         while time.monotonic() < deadline and any(
-            not (nest.can_be_entered_again and nest.call.nested) for nest in self._run.tools_at_work
+            not (nest.can_be_entered_again and nest.is_running_agents)
+            for nest in self._run.tools_at_work
         ):
             await asyncio.sleep(_TOOL_POLL_SECONDS)
-        if self.is_open:
+        if self.is_open and not self._interrupter.expired():
             self._interrupter.reschedule(0)

@@ -8,11 +8,11 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from agents._failure import Failure
+from agents._failure import Failure, stored_error
 from agents.conversation.mailbox import reading_mail
 from agents.engine import decisions
 from agents.engine.calls import give_up
-from agents.engine.driver import Opening, drive
+from agents.engine.driver import Opening, drive, take_up
 from agents.engine.records import Record, Resumed, RetryAllowed, Stopped, innermost
 from agents.engine.run import Run
 from agents.engine.state import State
@@ -25,18 +25,15 @@ MAX_RECOVERIES = 5
 RETRY_SECONDS = 5.0
 """Before the second attempt. It doubles after each."""
 
-_BECAUSE = "the run was cancelled"
-
 
 def cancellation() -> Stopped:
     return Stopped("cancelled", RunCancelledError.code, RunCancelledError.public_message)
 
 
-def is_cancellable(state: State, run_id: str | None = None) -> bool:
-    run = state.progress
-    if not run or run_id not in (None, run.input.run_id):
-        return False
-    return not run.outcome and run.stopped != cancellation()
+def was_cancelled(state: State) -> bool:
+    """By `cancel`, which is final, unlike the cancelling of a task."""
+    stopped = state.run.stopped if state.progress else None
+    return bool(stopped and stopped.code == RunCancelledError.code)
 
 
 class ContextHolder:
@@ -49,11 +46,11 @@ class ContextHolder:
 
 
 class StoredRun:
-    def __init__(
-        self, run: Run, writer: LogWriter, contexts: ContextHolder, *, is_hosted: bool
-    ) -> None:
+    BECAUSE = "the run was cancelled"
+
+    def __init__(self, run: Run, writer: LogWriter, contexts: ContextHolder) -> None:
         self._run, self._writer, self._contexts = run, writer, contexts
-        self._is_hosted, self._is_recovery = is_hosted, False
+        self._is_recovery = False
         run.state, run.write = writer.log.state, self._write
         run.in_earlier_context = self._in_earlier_context
         run.roster.follow(run.state.arrivals.values())
@@ -81,8 +78,21 @@ class StoredRun:
         answers = await self._resolutions(options)
         if answers or "context" in options:  # That is stored even if there is nothing else to do.
             await self._write(answers)
-        async with self._recording_the_end():
-            await self._drive(None, Resumed())
+        state = self._run.state
+        if was_cancelled(state) and answers:  # What was in doubt held up its rollback.
+            await self.cancel()
+            take_up(self._run)
+        elif was_cancelled(state):
+            raise RunCancelledError("The run was cancelled, and cannot go on. Send a new message.")
+        elif (
+            (stopped := state.run.stopped)
+            and not options.get("retry", True)
+            and not _is_decided(state)
+        ):
+            raise stored_error(stopped.code, stopped.reason)
+        else:
+            async with self._recording_the_end():
+                await self._drive(None, Resumed())
 
     async def recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         """Go on with a run that nobody is waiting for, unless it has been seen to meanwhile."""
@@ -99,17 +109,9 @@ class StoredRun:
             self.load_context({}, is_send=False)
             await self._drive(None, None)
 
-    @staticmethod
-    async def cancel_idle(writer: LogWriter, with_agents: Callable[[], StoredRun]) -> None:
-        """Cancel a run that nobody is driving. Only a rollback needs the agents and the context."""
-        state = writer.log.state
-        if not _owes_rollback(state):
-            results = decisions.withdrawal(state, _BECAUSE, {})
-            await writer.write([*results, cancellation()])
-            return
-        stored = with_agents()
-        stored.load_context({}, is_send=False)
-        await stored._cancel()
+    async def cancel(self) -> None:
+        self._run.is_cancelled = False  # Or a rollback could not begin.
+        await self._write([*await give_up(self._run, self.BECAUSE), cancellation()])
 
     async def _drive(self, opening: Opening | None, resumed: Resumed | None) -> None:
         run = self._run
@@ -117,7 +119,7 @@ class StoredRun:
             run.context.usage.add(run.state.run.usage)
         async with reading_mail(run, self._writer.claim, is_resumed=not opening):
             await drive(run, opening, resumed)
-        if next_step(run.state):
+        if run.stop_after_turn and next_step(run.state):
             reason = "The program that began it stopped it after a turn."
             await self._stop(Stopped("cancelled", "stopped_after_turn", reason))
 
@@ -126,13 +128,13 @@ class StoredRun:
         try:
             yield
         except asyncio.CancelledError:
-            if not self._is_hosted:
+            if not self._run.is_hosted:
                 reason = "The task that was running it was cancelled."
                 await self._stop(Stopped("cancelled", "interrupted", reason))
             raise
         except Exception as error:
             if self._run.is_cancelled and isinstance(error, RunCancelledError):
-                await self._cancel()
+                await self.cancel()
             else:
                 await self._stop(self._failure(error))
             raise
@@ -150,10 +152,6 @@ class StoredRun:
         if self._writer.is_under_way and not self._run.state.run.outcome:
             with suppress(StoreError):  # It is kept, and saved if the store comes back.
                 await self._writer.write([record])
-
-    async def _cancel(self) -> None:
-        self._run.is_cancelled = False  # Or a rollback could not begin.
-        await self._write([*await give_up(self._run, _BECAUSE), cancellation()])
 
     async def _resolutions(self, options: Mapping[str, Any]) -> list[Record]:
         state, resolve = self._run.state, options.get("resolve")
@@ -173,7 +171,7 @@ class StoredRun:
         run, contexts = self._run, self._contexts
         keeper, new = contexts.keeper, run.context.context
         earlier = type(keeper)(new)
-        if _owes_rollback(run.state):
+        if owes_rollback(run.state):
             with suppress(UserError):  # Its secrets are gone, so the new ones must do.
                 run.context.context = earlier.current(run.state, new, is_send=False)
         if run.context.context is not new:
@@ -184,8 +182,12 @@ class StoredRun:
             contexts.keeper, run.context.context = keeper, new
 
 
-def _owes_rollback(state: State) -> bool:
+def owes_rollback(state: State) -> bool:
     return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
+
+
+def _is_decided(state: State) -> bool:
+    return any(found.call.decision and not found.call.started for found in state.open_calls())
 
 
 def _needs_recovery(state: State) -> bool:

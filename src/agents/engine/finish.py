@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 from agents._util import resolved
@@ -174,7 +175,7 @@ async def _answer(run: Run, answer: Answered) -> None:
         return
     agent = run.agent
     output = answer.text if answer.form == "text" else answer.value
-    if answer.replaces_reply or not run.state.next_in_queue:
+    if not (goes_on := run.state.next_in_queue and not answer.replaces_reply):
         if run.hooks:
             await resolved(run.hooks.on_agent_end(run.hook_context(), agent, output))
         if agent.hooks:
@@ -183,4 +184,4 @@ async def _answer(run: Run, answer: Answered) -> None:
     is_aside = output_schema_of(agent.output_type) is not None and answer.form == "text"
     run.output_has_passed &= not answer.replaces_reply
     await check_output(run, output, own=not is_aside, shared=True)
-    await run.record(answer)
+    await run.record(replace(answer, goes_on=goes_on))

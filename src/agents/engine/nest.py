@@ -65,6 +65,10 @@ class Nest:
     def can_be_entered_again(self) -> bool:
         return bool(self.call.started and self.call.started.repeatable)
 
+    @property
+    def is_running_agents(self) -> bool:
+        return bool(self._tasks)
+
     def step_for(self, name: str) -> str:
         """What a nested run is filed under: the same each time that the tool is entered."""
         self._uses[name] = self._uses.get(name, 0) + 1

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
@@ -13,6 +14,8 @@ from agents.engine.turn import Call
 from agents.engine.view import View
 from agents.messages import Item, Message, ToolCall
 from agents.usage import Usage
+
+_MADE_UP = re.compile(r"call([0-9]{5,12})")
 
 Path: TypeAlias = tuple[tuple[str, str], ...]
 """The call id and step of each run that something is nested in, outermost first."""
@@ -60,7 +63,7 @@ class Arrival:
 
 
 class CallIds:
-    """The ids that calls have had. A snapshot keeps only the latest, and how many there were."""
+    """The ids that calls have had. A snapshot keeps the latest that models chose, and a count."""
 
     def __init__(self, latest: Iterable[str] = (), count: int = 0) -> None:
         self.known = dict.fromkeys(latest)
@@ -70,7 +73,12 @@ class CallIds:
         self.known[call_id] = None
 
     def __contains__(self, call_id: object) -> bool:
-        return call_id in self.known
+        made = _MADE_UP.fullmatch(str(call_id)) if self._forgotten else None
+        return call_id in self.known or bool(made and int(made[1]) <= len(self))
+
+    def chosen(self) -> list[str]:
+        """Those that were not made up from the count. A provider that repeats its ids has few."""
+        return [each for each in self.known if not _MADE_UP.fullmatch(each)]
 
     def __len__(self) -> int:
         return self._forgotten + len(self.known)

@@ -286,6 +286,9 @@ class Answered(_Record):
     """A handler or a capability gave the output, so the model's own is left out."""
 
     value: Any = field(default=None, compare=False, metadata=LIVE)
+    goes_on: bool | None = None
+    """A queued handoff is next. Version 1 has None, and leaves that to be worked out."""
+
     kind: Literal["answered"] = "answered"
 
 

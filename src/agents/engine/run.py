@@ -78,7 +78,13 @@ class Run:
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
+    is_hosted: bool = False
+    """If its task is cancelled, a process is stopping, and another is to finish the run."""
+
     stop_after_turn: bool = False
+    is_overtaken: bool = False
+    """It is an earlier run of a conversation, read back for a message that was sent again."""
+
     is_cancelled: bool = False
     """On the outermost run: nothing more is to begin, at any depth."""
 

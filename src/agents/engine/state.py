@@ -380,11 +380,13 @@ class State:
         self.answered = len(self.transcript)
         if self.skipped.has_unanswered:
             self.skipped = replace(self.skipped, has_unanswered=False)
-        if self.next_in_queue and not record.replaces_reply:
+        # A reader who began at this run does not know all the frames, and so goes by the record.
+        has_queue = self.next_in_queue and not record.replaces_reply
+        if not (has_queue if record.goes_on is None else record.goes_on):
+            self.run.outcome = record
+        elif has_queue:
             self._go_back(len(self.frames) - 1)
             self._note_progress()
-        else:
-            self.run.outcome = record
 
     @property
     def next_in_queue(self) -> bool:

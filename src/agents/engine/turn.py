@@ -160,7 +160,7 @@ class Turn:
 
     def handoff_result(self, handoff: HandedOff) -> Entry:
         result = ToolResult(handoff.call_id, handoff.output)
-        return Entry(self.reply.agent, result, is_handoff=True, target=handoff.target)
+        return Entry(handoff.source, result, is_handoff=True, target=handoff.target)
 
     def _as_made(self, item: Item, handoff: HandedOff | None) -> Item:
         """The target of a handoff is to see the payload that was approved."""

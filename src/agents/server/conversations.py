@@ -136,7 +136,7 @@ class ConversationEndpoints:
 
         async def start() -> HostedRun:
             await self._service.decide(request, id, decision)
-            return self._host.resume(conversation, stream=body.stream)
+            return self._host.resume(conversation, stream=body.stream, retry=False)
 
         return await _reply(request, body, start)
 

@@ -113,7 +113,7 @@ class Turn(BaseModel):
     """How a run ended."""
 
     conversation_id: str
-    status: Literal["idle", "paused"]
+    status: Literal["idle", "paused", "cancelled"]
     agent: str
     output: Any = Field(description="Text, or a value of the agent's output type. Null if paused.")
     approvals: list[PendingApproval]

@@ -15,7 +15,7 @@ async def turn(run: HostedRun) -> shapes.Turn:
     ended = await run.result()
     return shapes.Turn(
         conversation_id=run.conversation_id,
-        status="paused" if ended.approvals else "idle",
+        status=ended.status if ended.status in ("paused", "cancelled") else "idle",
         agent=ended.agent,
         output=run.output,
         approvals=ended.approvals,

@@ -95,7 +95,7 @@ def snapshot_of(state: State, bases: Bases, *, with_cost: bool) -> str:
         queue=state.queue,
         arrivals=list(state.arrivals.values()),
         standing=list(state.standing.items()),
-        call_ids=list(state.call_ids.known)[-_CALL_IDS_KEPT:],
+        call_ids=state.call_ids.chosen()[-_CALL_IDS_KEPT:],
         call_count=len(state.call_ids),
         usage=replace(state.total_usage, request_usage_entries=[]),
         tool_calls=state.total_tool_calls,

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 
 from agents.engine.decisions import awaiting_approval
 from agents.engine.state import State
-from agents.engine.steps import next_step
+from agents.engine.steps import HandOff, RunCalls, next_step
 from agents.messages import Message, is_from_user
 from agents.stores.summary import PendingApproval, Status, Summary
 
@@ -20,7 +20,7 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
     stopped = None if run.outcome else run.stopped
     if stopped:
         due_at = None if stopped.retry_at is None else moment(stopped.retry_at)
-    elif status == "running" and is_under_way:
+    elif status == "running" and (is_under_way or not _awaits_resume(state)):
         due_at = moment(run.input.at)
     else:
         due_at = min((each.expires_at for each in approvals if each.expires_at), default=None)
@@ -35,6 +35,19 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
         team=run.input.team,
         due_at=due_at,
     )
+
+
+def _awaits_resume(state: State) -> bool:
+    """Whether all that there is to do comes of decisions, and none of it was cut off."""
+    step = next_step(state)
+    calls = (
+        step.calls
+        if isinstance(step, RunCalls)
+        else [step.call]
+        if isinstance(step, HandOff)
+        else []
+    )
+    return bool(calls) and all(c.decisions_inside or (c.decision and not c.started) for c in calls)
 
 
 def status_of(state: State) -> Status:
