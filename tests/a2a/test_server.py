@@ -3,12 +3,11 @@
 import asyncio
 import sys
 import uuid
-from contextlib import asynccontextmanager
 
 import httpx2
 import pytest
 from a2a import helpers, types
-from a2a.client import A2ACardResolver, ClientConfig, create_client
+from a2a.client import A2ACardResolver
 from a2a.client.errors import A2AClientError
 from a2a.types import TaskState
 from a2a.utils import errors
@@ -25,49 +24,12 @@ from agents import (
     UserError,
     function_tool,
 )
-from agents.a2a import create_app, live, running
+from agents.a2a import create_app, running, watch
 from agents.stores import MemoryStore
 from agents.testing import FunctionModel
+from tests.a2a.caller import calling, outcome
 from tests.serving.hosting import ROOT, Gate, server_process
 from tests.support.scripted import call, results_seen, scripted, seen, trips_on
-
-
-class Caller:
-    def __init__(self, client):
-        self.client = client
-
-    async def events(self, *parts, at_once=False, **fields):
-        parts = [types.Part(text=part) if isinstance(part, str) else part for part in parts]
-        fields = {"message_id": str(uuid.uuid4()), "role": "ROLE_USER", **fields}
-        request = types.SendMessageRequest(
-            message=types.Message(parts=parts, **fields),
-            configuration={"return_immediately": at_once},
-        )
-        return [event async for event in self.client.send_message(request)]
-
-    async def send(self, *parts, **fields):
-        return (await self.events(*parts, **fields))[0].task
-
-    async def decide(self, task, **decision):
-        return await self.send(helpers.new_data_part({"decisions": [decision]}), task_id=task.id)
-
-    async def get(self, id):
-        return await self.client.get_task(types.GetTaskRequest(id=id))
-
-    async def cancel(self, task):
-        return await self.client.cancel_task(types.CancelTaskRequest(id=task.id))
-
-
-@asynccontextmanager
-async def calling(url, streaming=False, headers=None):
-    async with httpx2.AsyncClient(timeout=60, headers=headers) as http:
-        yield Caller(await create_client(url, ClientConfig(streaming, httpx_client=http)))
-
-
-def outcome(task):
-    state = TaskState.Name(task.status.state).removeprefix("TASK_STATE_")
-    said = [*map(helpers.get_artifact_text, task.artifacts)]
-    return state, "".join(said) or helpers.get_message_text(task.status.message)
 
 
 def cashier(bank, *replies):
@@ -154,10 +116,10 @@ async def test_a_repeated_message_runs_once_but_short_ids_do_not_join_strangers(
     async with calling(await served(scripted("Desk", "One.", "Two.", "Three."))) as caller:
         unique = str(uuid.uuid4())
         first, again = [await caller.send("Hi", message_id=unique) for _ in range(2)]
-        reused = await caller.send("Other", message_id=unique, context_id=first.context_id)
+        with pytest.raises(errors.InvalidParamsError, match="used for another message"):
+            await caller.send("Other", message_id=unique, context_id=first.context_id)
         strangers = [outcome(await caller.send("Hi", message_id="1"))[1] for _ in range(2)]
         assert first == again == await caller.get(first.id)
-    assert "used for another message" in outcome(reused)[1]
     assert strangers == ["Two.", "Three."]
 
 
@@ -290,7 +252,7 @@ async def test_cancel_lets_a_tool_finish(served):
 
 @pytest.mark.parametrize("same_server", [True, False])
 async def test_subscribing_to_a_slow_task(served, monkeypatch, same_server):
-    monkeypatch.setattr(live, "HEARTBEAT_SECONDS", 0.01)
+    monkeypatch.setattr(watch, "HEARTBEAT_SECONDS", 0.01)
     gate, store = Gate(), MemoryStore()
     url = await served(held(gate), store=store)
     async with calling(url) as caller:

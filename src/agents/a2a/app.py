@@ -7,7 +7,6 @@ from typing import Any, Literal, Unpack
 from urllib.parse import quote
 
 from a2a.server.request_handlers.response_helpers import agent_card_to_dict
-from a2a.server.routes import create_jsonrpc_routes
 from a2a.types import AgentCard
 from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 from google.protobuf.json_format import ParseDict, ParseError
@@ -18,15 +17,12 @@ from starlette.routing import Route
 from agents._team import everyone_behind
 from agents._util import logger
 from agents.a2a.card import card_of
-from agents.a2a.desk import Desk
-from agents.a2a.handler import Handler, WithRequest
+from agents.a2a.handler import Dispatcher
+from agents.a2a.manager import TaskManager
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.serving.guard import NEEDS_TOKEN, Guarded
 from agents.serving.service import Service, ServiceOptions, json_response
-
-# The SDK would cut streams at the first sign of a shutdown. The server's own limit should decide.
-_STREAM_GRACE_SECONDS = 86_400
 
 
 def create_app(
@@ -63,11 +59,11 @@ def create_app(
         made = card_of(agent, overrides, url, request.scope[NEEDS_TOKEN])
         return json_response(agent_card_to_dict(made))
 
-    handler = Handler(Desk(service, asks_caller=approvals == "ask_caller"))
-    methods = create_jsonrpc_routes(
-        handler, "/", WithRequest(), shutdown_grace_period=_STREAM_GRACE_SECONDS
+    tasks = TaskManager(
+        service, asks_caller=approvals == "ask_caller", queues="wait" not in options
     )
-    routes = [Route(AGENT_CARD_WELL_KNOWN_PATH, describe), *methods]
+    methods = Route("/", Dispatcher(tasks).handle_requests, methods=["POST"])
+    routes = [Route(AGENT_CARD_WELL_KNOWN_PATH, describe), methods]
     return service.app(routes, public_path=AGENT_CARD_WELL_KNOWN_PATH)
 
 

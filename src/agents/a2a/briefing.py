@@ -13,13 +13,12 @@ from agents._util import Json
 from agents.a2a import parts
 from agents.history import History
 from agents.messages import (
-    DROPPED,
     Item,
     Message,
     ToolCall,
     ToolResult,
     is_from_user,
-    note,
+    is_withdrawal_note,
     text_of,
 )
 from agents.names import REMOTE_APPROVAL
@@ -66,7 +65,8 @@ def briefing(history: History, origin: str, name: str) -> Briefing:
         return _carrying_on(ids, decided)
     # A new message withdraws what is still waiting for approval, there as here.
     task_id = "" if decided else ids.get("task_id", "")
-    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), note(DROPPED) in news)
+    drops_unanswered = any(map(is_withdrawal_note, news))
+    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), drops_unanswered)
 
 
 def approval_call(approval: parts.Approval, origin: str, ids: Json, problem: str = "") -> ToolCall:

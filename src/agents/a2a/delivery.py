@@ -5,15 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from a2a import types
-from a2a.types import TaskState
 from a2a.utils.errors import InvalidParamsError
 
 from agents.a2a import parts
 from agents.a2a.briefing import Briefing
 from agents.a2a.peer import Connection, Progress
 from agents.serving.service import Decision
-
-_STOPPED = (TaskState.TASK_STATE_FAILED, TaskState.TASK_STATE_CANCELED)
 
 
 async def deliver(
@@ -69,13 +66,13 @@ class WaitingTask:
             elif code != "not_pending":
                 raise
             return decision.call_id in self.refused_edits
-        if progress.status.state in _STOPPED:
+        if progress.status.state in parts.STOPPED:
             raise ValueError(f"Its task stopped. {progress.note}".strip())
         return True
 
     async def carry_on(self, message_id: str, progress: Progress) -> None:
         task = await self._read()
-        if task.status.state in (*parts.WAITING, *_STOPPED):
+        if task.status.state in (*parts.WAITING, *parts.STOPPED):
             return await self._connection.send(self._decisions(message_id, []), progress)
         progress.take_task(task)
         return await self._connection.follow(progress)
@@ -92,6 +89,9 @@ class WaitingTask:
 
 
 def _message(id: str, context_id: str, said: Sequence[types.Part]) -> types.Message:
-    return types.Message(
+    message = types.Message(
         message_id=id, role=types.Role.ROLE_USER, context_id=context_id, parts=said
     )
+    # We come back to a task only when our own run is resumed, whose timeout may have cancelled it.
+    message.metadata[parts.RESUME_CANCELLED] = True
+    return message

@@ -2,31 +2,70 @@
 
 from __future__ import annotations
 
-import asyncio
 from collections.abc import AsyncGenerator, Iterator
-from contextlib import aclosing, contextmanager
+from contextlib import aclosing, contextmanager, suppress
 from typing import Any, NoReturn
 
 from a2a import types
 from a2a.server.context import ServerCallContext
 from a2a.server.request_handlers import RequestHandler
+from a2a.server.request_handlers.response_helpers import build_error_response
 from a2a.server.routes import ServerCallContextBuilder
+from a2a.server.routes.jsonrpc_dispatcher import JsonRpcDispatcher
 from a2a.utils import errors
 from a2a.utils.proto_utils import validate_proto_required_fields
 from a2a.utils.task import apply_history_length, validate_history_length, validate_page_size
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
+from starlette.responses import Response
 
 from agents.a2a import parts
-from agents.a2a.desk import Desk
-from agents.a2a.live import LiveTask, Update, status_update
+from agents.a2a.manager import TaskManager
+from agents.a2a.watch import TaskWatch, Update
 from agents.serving.refusal import refusal_for
+from agents.serving.service import json_response
 
 _PAGE_SIZE = 50
-_POLL_SECONDS = 0.5
+# The SDK would cut streams at the first sign of a shutdown. The server's own limit should decide.
+_STREAM_GRACE_SECONDS = 86_400
+_NOT_OBJECTS = ("google.protobuf.Value", "google.protobuf.Timestamp")
 
 
-class WithRequest(ServerCallContextBuilder):
+class Dispatcher(JsonRpcDispatcher):
+    def __init__(self, tasks: TaskManager) -> None:
+        super().__init__(
+            Handler(tasks), _WithRequest(), shutdown_grace_period=_STREAM_GRACE_SECONDS
+        )
+
+    async def handle_requests(self, request: Request) -> Response:
+        """Given text for an object, protobuf takes each of its characters for a field's name."""
+        body = None
+        with suppress(ValueError, RecursionError):  # The SDK says what is wrong with it.
+            body = await request.json()
+        if isinstance(body, dict) and isinstance(method := body.get("method"), str):
+            kind: Any = self.METHOD_TO_MODEL.get(method)
+            if kind and (name := _not_an_object(body.get("params"), kind.DESCRIPTOR, "params")):
+                id = body.get("id") if isinstance(body.get("id"), str | int) else None
+                error = errors.InvalidParamsError(f"{name} must be a JSON object.")
+                return json_response(build_error_response(id, error))
+        return await super().handle_requests(request)
+
+
+def _not_an_object(value: object, kind: Any, name: str) -> str | None:
+    """The name of the first thing in it that ought to be an object, and is not."""
+    if value is None or kind.full_name in _NOT_OBJECTS:
+        return None
+    if not isinstance(value, dict):
+        return name
+    for field in () if kind.full_name == "google.protobuf.Struct" else kind.fields:
+        for key in {field.json_name, field.name} & value.keys() if field.message_type else ():
+            for each in value[key] if isinstance(value[key], list) else [value[key]]:
+                if wrong := _not_an_object(each, field.message_type, f"{name}.{key}"):
+                    return wrong
+    return None
+
+
+class _WithRequest(ServerCallContextBuilder):
     def build(self, request: Request) -> ServerCallContext:
         return ServerCallContext(state={"headers": dict(request.headers), "request": request})
 
@@ -48,62 +87,51 @@ def _answering(params: Any, context: ServerCallContext) -> Iterator[Request]:
 
 
 class Handler(RequestHandler):
-    def __init__(self, desk: Desk) -> None:
-        self._desk = desk
+    def __init__(self, tasks: TaskManager) -> None:
+        self._tasks = tasks
 
     async def on_message_send(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> types.Task:
-        live = await self._receive(params, context)
-        if not params.configuration.return_immediately:
-            await asyncio.shield(live.ending)
-        return apply_history_length(live.as_task(), params.configuration)
+        with _answering(params, context) as request:
+            at_once = params.configuration.return_immediately
+            watch = await self._receive(request, params, is_awaited=not at_once)
+            task = await (watch.accepted() if at_once else watch.settled())
+            return apply_history_length(task, params.configuration)
 
     async def on_message_send_stream(
         self, params: types.SendMessageRequest, context: ServerCallContext
     ) -> AsyncGenerator[Update]:
-        live = await self._receive(params, context)
-        async with aclosing(live.updates()) as updates:
-            async for update in updates:
-                yield update
+        with _answering(params, context) as request:
+            watch = await self._receive(request, params, is_awaited=True)
+            async with aclosing(watch.updates()) as updates:
+                async for update in updates:
+                    yield update
 
     async def on_get_task(
         self, params: types.GetTaskRequest, context: ServerCallContext
     ) -> types.Task:
         with _answering(params, context) as request:
             validate_history_length(params)
-            key = await self._desk.key(request, "read", params.id)
-            return apply_history_length(await self._desk.task(key), params)
+            watch = await self._tasks.find(request, "read", params.id)
+            return apply_history_length(await watch.task(), params)
 
     async def on_cancel_task(
         self, params: types.CancelTaskRequest, context: ServerCallContext
     ) -> types.Task:
         with _answering(params, context) as request:
-            key = await self._desk.key(request, "send", params.id)
-            return await self._desk.cancel(request, key)
+            return await self._tasks.cancel(request, params.id)
 
     async def on_subscribe_to_task(
         self, params: types.SubscribeToTaskRequest, context: ServerCallContext
     ) -> AsyncGenerator[Update]:
         with _answering(params, context) as request:
-            key = await self._desk.key(request, "read", params.id)
-            if live := self._desk.live(key):
-                async with aclosing(live.updates()) as updates:
-                    async for update in updates:
-                        yield update
-                return
-            task = await self._desk.task(key)
-            if task.status.state not in (*parts.UNDER_WAY, *parts.WAITING):
+            watch = await self._tasks.find(request, "read", params.id)
+            if (await watch.task()).status.state not in (*parts.UNDER_WAY, *parts.WAITING):
                 raise errors.UnsupportedOperationError("That task has ended. Use GetTask.")
-            yield task
-            while task.status.state in parts.UNDER_WAY:  # In another process.
-                await asyncio.sleep(_POLL_SECONDS)
-                task = await self._desk.task(key)
-                for artifact in task.artifacts:
-                    yield types.TaskArtifactUpdateEvent(
-                        task_id=task.id, context_id=task.context_id, artifact=artifact
-                    )
-                yield status_update(task)
+            async with aclosing(watch.updates()) as updates:
+                async for update in updates:
+                    yield update
 
     async def on_list_tasks(
         self, params: types.ListTasksRequest, context: ServerCallContext
@@ -117,7 +145,7 @@ class Handler(RequestHandler):
             since = params.status_timestamp_after.ToNanoseconds()
             tasks = [
                 apply_history_length(task, params)
-                for task in await self._desk.tasks(request, params.context_id)
+                for task in await self._tasks.all(request, params.context_id)
                 if params.status in (types.TaskState.TASK_STATE_UNSPECIFIED, task.status.state)
                 and task.status.timestamp.ToNanoseconds() >= since
             ]
@@ -143,10 +171,9 @@ class Handler(RequestHandler):
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
 
     async def _receive(
-        self, params: types.SendMessageRequest, context: ServerCallContext
-    ) -> LiveTask:
-        with _answering(params, context) as request:
-            validate_history_length(params.configuration)
-            if params.configuration.HasField("task_push_notification_config"):
-                raise errors.PushNotificationNotSupportedError
-            return await self._desk.receive(request, params.message)
+        self, request: Request, params: types.SendMessageRequest, *, is_awaited: bool
+    ) -> TaskWatch:
+        validate_history_length(params.configuration)
+        if params.configuration.HasField("task_push_notification_config"):
+            raise errors.PushNotificationNotSupportedError
+        return await self._tasks.receive(request, params.message, is_awaited=is_awaited)

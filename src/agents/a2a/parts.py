@@ -25,11 +25,15 @@ from agents.serving.service import Decision
 
 UNDER_WAY = (TaskState.TASK_STATE_SUBMITTED, TaskState.TASK_STATE_WORKING)
 WAITING = (TaskState.TASK_STATE_INPUT_REQUIRED, TaskState.TASK_STATE_AUTH_REQUIRED)
+STOPPED = (TaskState.TASK_STATE_FAILED, TaskState.TASK_STATE_CANCELED)
 DROP_UNANSWERED = "drop_unanswered"
 """A key of a message's metadata."""
 
 CALLS_ONLY = "calls_only"
 """Another, on decisions: make the calls, and ask no model until the task is carried on."""
+
+RESUME_CANCELLED = "resume_cancelled"
+"""Another: the message is meant to carry its task on, even if that has been cancelled."""
 
 INPUT_MODES = ["text/plain", "application/json", "image/*"]
 

@@ -1,9 +1,9 @@
-"""A task is one run of a conversation, read from its log. So tasks need no store of their own."""
+"""A task is one run of a conversation. So tasks need no store of their own."""
 
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import TypeAlias
@@ -12,23 +12,17 @@ from a2a.helpers import new_data_part
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.errors import TaskNotFoundError
 
+from agents._failure import public_message_for
 from agents.a2a import parts
-from agents.a2a.briefing import SCOPE
-from agents.engine.decisions import awaiting_approval
-from agents.engine.log import Log
-from agents.engine.progress import OpenCall
-from agents.engine.records import ApprovalDecided, Blocked, Input, Record, innermost
-from agents.engine.state import State
-from agents.messages import Message as Said
-from agents.serving.refusal import Refusal
-from agents.serving.words import answer_text
-from agents.stored.log import status_of
+from agents.conversation import RunInfo
+from agents.exceptions import UnresolvedToolCallError
+from agents.messages import text_of
 
 Standing: TypeAlias = tuple[TaskState, *tuple[Part, ...]]
 
-CANCELLED = "Not run: the caller cancelled the task."
-ANSWER = "answer"
-DECIDED = "Decided, and waiting to resume. Send an empty list of decisions to carry on."
+WORKING: Standing = (TaskState.TASK_STATE_WORKING,)
+_DECIDED = "Decided, and waiting to resume. Send an empty list of decisions to carry on."
+_STOPPED = "The run stopped early. Send the same message to carry on."
 _FOR_STAFF = (
     "This needs the approval of our staff, and has not been done yet. "
     "A new message before they decide withdraws it."
@@ -55,92 +49,82 @@ class TaskKey:
     def id(self) -> str:
         return f"{self.context_id}:{self.digest}"
 
-    def status(self, state: TaskState, *said: Part, at: float | None = None) -> TaskStatus:
-        status = TaskStatus(state=state)
-        moment = datetime.now(UTC) if at is None else datetime.fromtimestamp(at, UTC)
-        status.timestamp.FromDatetime(moment)
+    def task(self, standing: Standing, run: RunInfo | None = None) -> Task:
+        (state, *said), at = standing, run.updated_at if run else datetime.now(UTC)
+        task = Task(id=self.id, context_id=self.context_id, status=TaskStatus(state=state))
+        task.status.timestamp.FromDatetime(at)
         if said:
-            message_id = digest(f"{self.id} {moment}")
-            status.message.CopyFrom(self.message(message_id, Role.ROLE_AGENT, said))
-        return status
+            message = self._message(digest(f"{self.id} {at}"), Role.ROLE_AGENT, said)
+            task.status.message.CopyFrom(message)
+        if run:
+            sent = parts.text_part("\n\n".join(text_of(each["content"]) for each in run.messages))
+            task.history.append(self._message(message_id_of(run), Role.ROLE_USER, [sent]))
+        if run and run.answer is not None:
+            media_type = "application/json" if run.is_json else "text/plain"
+            task.artifacts.append(answer_artifact(run.answer, media_type))
+        return task
 
-    def message(self, message_id: str, role: Role, said: Sequence[Part]) -> Message:
+    def _message(self, id: str, role: Role, said: Sequence[Part]) -> Message:
         return Message(
-            message_id=message_id,
-            context_id=self.context_id,
-            task_id=self.id,
-            role=role,
-            parts=said,
+            message_id=id, context_id=self.context_id, task_id=self.id, role=role, parts=said
         )
-
-    def task(self, status: TaskStatus) -> Task:
-        return Task(id=self.id, context_id=self.context_id, status=status)
-
-    def failure(self, refusal: Refusal) -> TaskStatus:
-        said = parts.text_part(refusal.message), new_data_part({"error": {"code": refusal.code}})
-        return self.status(TaskState.TASK_STATE_FAILED, *said)
 
 
 def digest(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
-def tasks_in(context_id: str, log: Log, only: TaskKey | None, asks_caller: bool) -> Iterator[Task]:
-    """Oldest first. A run that has no ending in the log is given as working."""
-    state, records = State(), log.records
-    starts = [index for index, record in enumerate(records) if isinstance(record, Input)]
-    for start, end in zip(starts, [*starts[1:], None], strict=False):
-        for record in records[start:end]:
-            state.apply(record)
-        opening = state.run.input
-        key = TaskKey.of(context_id, opening.message_id or opening.run_id)
-        if only in (None, key):
-            last = records[-1 if end is None else end - 1]
-            standing = _standing(state, last, end is None, asks_caller)
-            yield _task(key, state, standing, at=last.at)
-
-
-def _task(key: TaskKey, state: State, standing: Standing, at: float | None) -> Task:
-    task = key.task(key.status(*standing, at=at))
-    opening = state.run.input
-    text = "\n\n".join(item.text for item in state.run.input_items if isinstance(item, Said))
-    message_id = opening.message_id or opening.run_id
-    task.history.append(key.message(message_id, Role.ROLE_USER, [parts.text_part(text)]))
-    if (answer := answer_text(state)) is not None:
-        media_type = "text/plain" if state.run.answers[-1].form == "text" else "application/json"
-        task.artifacts.append(answer_artifact(answer, media_type))
-    return task
+def message_id_of(run: RunInfo) -> str:
+    """A message that came some other way may have had none."""
+    return run.message_id or run.id
 
 
 def answer_artifact(text: str, media_type: str = "text/plain") -> Artifact:
-    return Artifact(artifact_id=ANSWER, name=ANSWER, parts=[parts.text_part(text, media_type)])
+    return Artifact(artifact_id="answer", name="answer", parts=[parts.text_part(text, media_type)])
 
 
-def _standing(state: State, record: Record, is_latest: bool, asks_caller: bool) -> Standing:
-    outcome, last = state.run.outcome, innermost(record)
-    if isinstance(outcome, Blocked):
-        what = "message" if outcome.stage == "input" else "answer"
-        return TaskState.TASK_STATE_REJECTED, parts.text_part(f"The {what} was blocked.")
-    if outcome:
+def standing_of(run: RunInfo, *, has_writer: bool, asks_caller: bool) -> Standing:
+    if run.status == "completed":
         return (TaskState.TASK_STATE_COMPLETED,)
-    if not is_latest:
-        return TaskState.TASK_STATE_CANCELED, parts.text_part("A later message took over.")
-    if isinstance(last, ApprovalDecided) and last.message == CANCELLED:
-        return (TaskState.TASK_STATE_CANCELED,)
-    if status_of(state) != "paused" and not isinstance(last, ApprovalDecided):
-        return (TaskState.TASK_STATE_WORKING,)
-    waiting = list(map(_approval, awaiting_approval(state)))
-    if waiting and not asks_caller:  # The calls are the staff's business, so they are not shown.
+    is_held = run.error_code == "stopped_after_turn"  # As `calls_only` leaves it.
+    if run.status == "superseded" or (is_held and not run.is_latest):
+        return ended_with("cancelled", "A later message took over.")
+    if run.status == "running" and has_writer:
+        return WORKING
+    if run.status == "running" and run.open_calls:
+        return ended_with(UnresolvedToolCallError.code)
+    is_decided = run.status == "running" and (run.approved or run.rejected)
+    if run.status == "paused" or is_decided or is_held:
+        return _waiting(run, asks_caller)
+    if run.is_recoverable and not run.open_calls:
+        return WORKING
+    if run.status == "cancelled":
+        return ended_with("cancelled")
+    return ended_with(run.error_code) if run.error_code else ended_with("stopped", _STOPPED)
+
+
+def ended_with(code: str, words: str | None = None) -> Standing:
+    said = words or public_message_for(code)
+    told = parts.text_part(said), new_data_part({"error": {"code": code}})
+    if code in ("input_blocked", "output_blocked"):
+        return TaskState.TASK_STATE_REJECTED, *told
+    if code == "cancelled":
+        return TaskState.TASK_STATE_CANCELED, *told
+    return TaskState.TASK_STATE_FAILED, *told
+
+
+def _waiting(run: RunInfo, asks_caller: bool) -> Standing:
+    if run.approvals and not asks_caller:  # The calls are the staff's business.
         return TaskState.TASK_STATE_AUTH_REQUIRED, parts.text_part(_FOR_STAFF)
+    waiting = [
+        parts.Approval(
+            call_id=call.call_id,
+            tool_name=call.tool_name,
+            arguments=call.arguments,
+            scope=digest(run.approval_scopes[call.call_id]),
+        )
+        for call in run.approvals
+    ]
     listed = "; ".join(f"{each.tool_name} {each.arguments}" for each in waiting)
-    text = f"Waiting for approval of: {listed}" if waiting else DECIDED
+    text = f"Waiting for approval of: {listed}" if waiting else _DECIDED
     return TaskState.TASK_STATE_INPUT_REQUIRED, parts.text_part(text), parts.approvals_part(waiting)
-
-
-def _approval(found: OpenCall) -> parts.Approval:
-    call = found.call
-    # This agent may itself be passing on another's request.
-    scope = digest(repr((found.agent, call.name, call.asked.extra.get(SCOPE))))
-    return parts.Approval(
-        call_id=call.id, tool_name=call.name, arguments=call.arguments, scope=scope
-    )
