@@ -91,6 +91,7 @@ class TemporalConversation:
         message: str | list[TResponseInputItem],
         *,
         message_id: str | None = None,
+        drop_unanswered: bool = False,
         **options: Unpack[RunOptions],
     ) -> TemporalResult:
         """Run the agents on the user's message. It withdraws any approvals that are pending.
@@ -99,7 +100,8 @@ class TemporalConversation:
         """
         said = message if isinstance(message, str) else as_input_items(from_input(message))
         message_id = uuid.uuid4().hex if message_id is None else message_id
-        return await self._run("send", options, message=said, message_id=message_id)
+        drops = {"drop_unanswered": True} if drop_unanswered else {}
+        return await self._run("send", options, message=said, message_id=message_id, **drops)
 
     async def resume(self, **options: Unpack[RunOptions]) -> TemporalResult:
         """Carry on after an approval or an error. If all is done, give the last result."""

@@ -1,0 +1,40 @@
+"""Hands the runs of a `Host`, and so of any server, to Temporal workers."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from temporalio.client import Client
+
+from agents._util import Json
+from agents.conversation import Fleet
+from agents.temporal.client import TemporalConversation
+from agents.temporal.protocol import DEFAULT_TASK_QUEUE
+
+
+class TemporalFleet(Fleet):
+    """The workers of a task queue, for `fleet=`. The keywords are `TemporalConversation`'s."""
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        task_queue: str = DEFAULT_TASK_QUEUE,
+        attempts: int = 10,
+        heartbeat_timeout: float = 15,
+    ) -> None:
+        self._chat = partial(
+            TemporalConversation,
+            client,
+            task_queue=task_queue,
+            attempts=attempts,
+            heartbeat_timeout=heartbeat_timeout,
+        )
+        self._chat("check")  # A mistake shows now, and not at the first message.
+
+    async def send(self, conversation_id: str, message: Any, options: Json) -> Any:
+        return (await self._chat(conversation_id).send(message, **options)).final_output
+
+    async def resume(self, conversation_id: str, options: Json) -> Any:
+        return (await self._chat(conversation_id).resume(**options)).final_output
