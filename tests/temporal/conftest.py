@@ -24,8 +24,8 @@ class Fleet:
     async def serve(self, agent, **options):
         await self.start(lambda id: Conversation(agent, id, store=self.store, **options))
 
-    async def start(self, open):
-        await self._stack.enter_async_context(self.worker(open))
+    async def start(self, open, **options):
+        await self._stack.enter_async_context(self.worker(open, **options))
 
     def chat(self, id="customer-7", **options):
         return TemporalConversation(self.client, id, task_queue=self.task_queue, **options)

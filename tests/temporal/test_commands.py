@@ -3,7 +3,7 @@
 import asyncio
 
 import pytest
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 from temporalio.client import Client
 from temporalio.contrib.pydantic import pydantic_data_converter
 
@@ -64,6 +64,7 @@ async def test_a_double_submit_runs_once(fleet):
 async def test_typed_output_comes_as_plain_data_with_any_converter(fleet):
     class Verdict(BaseModel):
         score: int
+        key: str = Field("the-secret", repr=False)
 
     model = ScriptedModel([function_call("final_output", {"score": 3})])
     fleet.client = Client(**fleet.client.config() | {"data_converter": pydantic_data_converter})

@@ -8,6 +8,7 @@ import pytest
 
 from agents import (
     Agent,
+    AgentsException,
     Budget,
     BudgetExceededError,
     Conversation,
@@ -89,6 +90,48 @@ async def test_a_store_error_reaches_the_client_once_the_attempts_are_spent(flee
     with pytest.raises(StoreError, match="is closed"):
         await fleet.chat(attempts=2).send("Hello")
     assert opener.attempts == 2
+    with pytest.raises(StoreError, match="is closed"):
+        await fleet.chat(attempts=2).status()
+    assert opener.attempts == 4
+
+
+async def test_a_run_fails_only_with_its_last_attempt(fleet):
+    await fleet.serve(Agent("Clerk", model=ScriptedModel([ConnectionError("Down.")] * 2)))
+    chat = fleet.chat(attempts=2)
+    with pytest.raises(WorkerError, match="Down"):
+        await chat.send("Hello")
+    events = Conversation(id=chat.id, store=fleet.store).events(follow=False)
+    assert [e.data["status"] async for e in events if e.type == "status"] == ["running", "failed"]
+
+
+@pytest.mark.parametrize("method", ["send", "resume"])
+async def test_a_retry_does_not_resume_a_run_that_failed_for_good(fleet, method):
+    class Unheard(Conversation):
+        """Its failure is recorded, but Temporal is told of a fault that may pass."""
+
+        async def _recording(self, call):
+            try:
+                return await call
+            except ValueError:
+                raise ConnectionError from None
+
+        async def send(self, *args, **keywords):
+            return await self._recording(super().send(*args, **keywords))
+
+        async def resume(self, **keywords):
+            return await self._recording(super().resume(**keywords))
+
+    agent = Agent(
+        "A", model=ScriptedModel([ValueError("Bad."), ValueError("Bad."), "All is well."])
+    )
+    await fleet.start(lambda id: Unheard(agent, id, store=fleet.store))
+    chat = fleet.chat()
+    with pytest.raises(ValueError, match="Bad"):
+        await Conversation(agent, chat.id, store=fleet.store).send("Hello")
+    with pytest.raises(AgentsException, match="ValueError: Bad"):
+        await (chat.send("Again") if method == "send" else chat.resume())
+    assert await chat.status() == "failed"
+    assert (await chat.resume()).final_output == "All is well."
 
 
 async def test_a_tripwire_comes_back_as_itself(fleet):
@@ -169,6 +212,8 @@ async def test_a_worker_that_is_shut_down_finishes_its_call_if_given_time(fleet,
     async with fleet.worker(opener, graceful_shutdown_timeout=timedelta(seconds=patience)):
         sending = asyncio.create_task(fleet.chat().send("Pay"))
         await started.wait()
+    stored = Conversation(id="customer-7", store=fleet.store)
+    assert await stored.status() == ("idle" if patience else "running")
     await fleet.start(opener)
     if not patience:
         with pytest.raises(UnresolvedToolCallError):
@@ -189,7 +234,8 @@ async def test_cancelling_the_workflow_stops_the_run_and_leaves_it_resolvable(fl
     sending = asyncio.create_task(chat.send("Pay"))
     await started.wait()
     await fleet.workflow(chat).cancel()
-    with pytest.raises(WorkerError, match="cancelled"):
+    with pytest.raises(WorkerError, match="cancelled") as raised:
         await sending
+    assert (raised.value.code, await chat.status()) == ("cancelled", "cancelled")
     assert [call.name for call in await chat.unresolved()] == ["pay"]
     assert (await chat.resume(resolve="skip")).final_output == "Done."

@@ -5,6 +5,7 @@ import math
 import subprocess
 import sys
 from contextlib import AsyncExitStack
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import httpx2
@@ -15,14 +16,15 @@ from temporalio.worker import Replayer
 
 import agents
 from agents import Agent, Runner, ToolGuardrailFunctionOutput, UnresolvedCall, UserError, a2a
+from agents._failure import Failure
 from agents.exceptions import ClaimLostError
 from agents.mcp import MCPConnectionError, MCPServerStreamableHttp, MCPService
 from agents.models.errors import NoServerError
 from agents.serving import running
 from agents.temporal import TemporalConversation, WorkerError, conversation_worker
 from agents.temporal.errors import error_from, fault_of
-from agents.temporal.protocol import MAX_PAYLOAD_BYTES
-from agents.temporal.workflow import ConversationWorkflow
+from agents.temporal.protocol import MAX_PAYLOAD_BYTES, plain_resolve
+from agents.temporal.workflow import ConversationWorkflow, DirectWorkflow
 from tests.support.scripted import scripted
 
 REQUEST = httpx2.Request("POST", "http://model.invalid")
@@ -54,8 +56,44 @@ def carried(error):
 )
 def test_an_error_of_ours_arrives_as_itself(error, transient):
     arrived = carried(error)
-    assert (type(arrived), str(arrived), vars(arrived)) == (type(error), str(error), vars(error))
-    assert fault_of(error)["transient"] is transient
+    facts = {"code": error.code, "public_message": error.public_message, "is_retryable": transient}
+    assert (type(arrived), str(arrived)) == (type(error), str(error))
+    assert vars(arrived) == vars(error) | facts
+
+
+@pytest.mark.parametrize(
+    "error",
+    [
+        KeyError("order"),
+        openai.APIConnectionError(request=REQUEST),
+        NoServerError(message="Cannot connect.", request=REQUEST),
+        agents.exceptions.InvalidEditError("Too much."),
+        type("Own", (agents.AgentsException,), {"code": "own", "public_message": "Ours."})(),
+    ],
+    ids=lambda error: type(error).__name__,
+)
+def test_any_error_keeps_its_facts(error):
+    there, here = Failure.of(error), Failure.of(carried(error))
+    assert replace(here, reason="") == replace(there, reason="")
+    assert "model.invalid" not in json.dumps(fault_of(error))
+
+
+def test_an_error_from_a_version_1_history_has_the_facts_of_its_class():
+    fault = {"type": "MaxTurnsExceeded", "message": "Too many.", "fields": {}, "transient": False}
+    assert error_from(fault).code == "max_turns"
+
+
+def test_hidden_fields_of_a_report_or_a_resolution_stay_out_of_the_history():
+    @dataclass
+    class Finding:
+        kind: str
+        key: str = field(repr=False)
+
+    found = Finding("card", "the-secret")
+    stop = ToolGuardrailFunctionOutput.raise_exception(found)
+    error = agents.ToolInputGuardrailTripwireTriggered(agents.ToolInputGuardrail(print), stop)
+    assert carried(error).output.output_info == {"kind": "card"}
+    assert plain_resolve(agents.CallResult(found)) == [{"kind": "card"}]
 
 
 def test_another_librarys_error_is_not_taken_for_ours_of_the_same_name():
@@ -180,6 +218,8 @@ async def test_bad_commands_are_refused_before_anything_is_sent():
         await chat.resume(resolve={"c1": ["again"]})
     with pytest.raises(UserError, match="must be plain data"):
         await chat.approve("c1", by=object())
+    with pytest.raises(UserError, match="grace is a number of seconds"):
+        await chat.cancel(grace=-1)
     with pytest.raises(TypeError, match="no option context"):
         await chat.send("Hello", context={})
 
@@ -191,9 +231,18 @@ def test_a_worker_takes_a_function_and_not_an_agent():
         conversation_worker(None, print, resolve="retry")
 
 
-async def test_a_workflow_that_version_1_left_open_still_replays():
-    """It has a failed command, a timer that fired, and another that a decision ended."""
-    text = Path(__file__).with_name("history-v1.json").read_text()
-    replayer = Replayer(workflows=[ConversationWorkflow])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "history-v1",  # A failed command, a timer that fired, and another that a decision ended.
+        "history-v1-cancelled",  # A workflow that was cancelled during a call.
+        "history-v2-cancelled",  # One that went on to record the cancel.
+        "history-v2-read",
+        "history-v2-decision",
+    ],
+)
+async def test_a_stored_history_still_replays(name):
+    text = Path(__file__).with_name(f"{name}.json").read_text()
+    replayer = Replayer(workflows=[ConversationWorkflow, DirectWorkflow])
     replayed = await replayer.replay_workflow(WorkflowHistory.from_json("agents/customer-7", text))
     assert replayed.replay_failure is None

@@ -36,14 +36,57 @@ async def test_an_approval_that_expires_resumes_the_conversation(fleet, seconds)
     assert (await chat.resume()).final_output == EXPIRED
 
 
-async def test_a_decision_ends_the_timer(fleet):
+async def test_the_timer_ends_once_nothing_waits(fleet):
     await fleet.serve(desk(print), run_config=RunConfig(approval_timeout=3600))
     chat = fleet.chat()
     [call] = (await chat.send("Refund A100")).interruptions
     assert await chat.pending() == [call]
     assert await fleet.is_open(chat)
     await chat.approve(call.call_id)
+    await chat.resume()
     await fleet.closed(chat)
+
+
+@pytest.mark.parametrize("meanwhile", ["cancelled", "running"])
+async def test_a_timer_resumes_neither_a_cancelled_run_nor_a_decided_one(fleet, meanwhile):
+    steps = []
+    await fleet.serve(desk(steps.append), run_config=RunConfig(approval_timeout=3))
+    chat = fleet.chat()
+    [call] = (await chat.send("Refund A100")).interruptions
+    stored = Conversation(id=chat.id, store=fleet.store)
+    await (stored.cancel() if meanwhile == "cancelled" else stored.approve(call.call_id))
+    await fleet.closed(chat)
+    assert (await chat.status(), steps) == (meanwhile, ["route", "ask"])
+
+
+async def test_an_expiry_carries_on_after_an_outage_of_the_model(fleet, monkeypatch):
+    monkeypatch.setattr(workflow, "SNOOZE_SECONDS", 0.1)
+    errors = [ConnectionError("Down.")]
+
+    def note(step):
+        if step == "answer" and errors:
+            raise errors.pop()
+
+    await fleet.serve(desk(note), run_config=RunConfig(approval_timeout=0))
+    chat = fleet.chat(attempts=1)
+    await chat.send("Refund A100")
+    await fleet.closed(chat)
+    assert (await chat.status(), errors) == ("idle", [])
+
+
+async def test_commands_as_version_1_sent_them_are_carried_out(fleet):
+    await fleet.serve(desk(print))
+    chat = fleet.chat()
+
+    async def call(method, **keywords):
+        command = {"conversation_id": chat.id, "method": method, "keywords": keywords}
+        command |= {"attempts": 1, "heartbeat_timeout": 15}
+        return (await chat._offer(command, method))["value"]
+
+    await call("send", message="Refund A100", message_id="m1")
+    [waiting] = await call("pending")
+    await call("approve", call_id=waiting["call_id"], by=None, arguments=None, always=False)
+    assert (await call("resume"))["final_output"] == "Done. Refunded 40."
 
 
 @pytest.mark.parametrize("error", [StoreError("Down."), UserError("Wrong.")])

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Unpack, cast
 from temporalio.client import (
     Client,
     WithStartWorkflowOperation,
+    WorkflowFailureError,
     WorkflowUpdateFailedError,
     WorkflowUpdateRPCTimeoutOrCancelledError,
 )
@@ -97,15 +98,14 @@ class TemporalConversation:
         """Run the agents on the user's message. It withdraws any approvals that are pending.
 
         A second message with the same `message_id` is not added: it gets the result of the first.
+        With `drop_unanswered`, the model is no longer shown what came after its last answer.
         """
-        said = message if isinstance(message, str) else as_input_items(from_input(message))
-        message_id = uuid.uuid4().hex if message_id is None else message_id
-        drops = {"drop_unanswered": True} if drop_unanswered else {}
-        return await self._run("send", options, message=said, message_id=message_id, **drops)
+        keywords = run_keywords(options) | message_keywords(message, message_id, drop_unanswered)
+        return protocol.RESULT.validate_python(await self._call("send", **keywords))
 
     async def resume(self, **options: Unpack[RunOptions]) -> TemporalResult:
         """Carry on after an approval or an error. If all is done, give the last result."""
-        return await self._run("resume", options)
+        return protocol.RESULT.validate_python(await self._resume(run_keywords(options)))
 
     async def approve(
         self,
@@ -115,7 +115,7 @@ class TemporalConversation:
         arguments: Mapping[str, Any] | str | None = None,
         always: bool = False,
     ) -> None:
-        """Let a call run at the next `resume`, perhaps with other arguments."""
+        """Let a call run, in the run under way or at the next `resume`."""
         edited = arguments_json(arguments)
         await self._call("approve", call_id=call_id, by=by, arguments=edited, always=always)
 
@@ -127,8 +127,18 @@ class TemporalConversation:
         message: str | None = None,
         always: bool = False,
     ) -> None:
-        """Refuse a call. At the next `resume` the model is given `message` as its result."""
+        """Refuse a call. The model is given `message` as its result."""
         await self._call("reject", call_id=call_id, by=by, message=message, always=always)
+
+    async def cancel(self, *, grace: float = 30) -> bool:
+        """Stop the latest run, and withdraw what waits. False if it is over.
+
+        Args:
+            grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
+        """
+        check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
+        run_id = await self._call("open_run")
+        return bool(run_id and await self._call("cancel", grace=grace, run_id=run_id))
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
@@ -139,15 +149,13 @@ class TemporalConversation:
         return list(protocol.DOUBTS.validate_python(await self._call("unresolved")))
 
     async def status(self) -> Status:
-        """`"idle"`, `"paused"` for approvals, or `"running"`: under way, or cut off."""
+        """`"idle"`, `"running"`, `"paused"` for approvals, `"failed"` or `"cancelled"`."""
         return cast("Status", await self._call("status"))
 
-    async def _run(self, method: Method, options: RunOptions, **keywords: Any) -> TemporalResult:
-        check_options("TemporalConversation", options, RunOptions.__optional_keys__)
-        keywords |= options
-        if (resolve := options.get("resolve")) is not None:
-            keywords["resolve"] = protocol.plain_resolve(resolve)
-        return protocol.RESULT.validate_python(await self._call(method, **keywords))
+    async def _resume(self, keywords: Json) -> Any:
+        _check_size("resume", keywords)
+        # It may wait in the queue or be tried again, and must not undo a cancel that comes later.
+        return await self._call("resume", **keywords, asked_at=await self._call("length"))
 
     async def _call(self, method: Method, **keywords: Any) -> Any:
         _check_size(method, keywords)
@@ -159,21 +167,32 @@ class TemporalConversation:
             "heartbeat_timeout": self._heartbeat_timeout,
         }
         command_id, pause = uuid.uuid4().hex, _FIRST_PAUSE
-        while (outcome := await self._offer(command, command_id)) is None:
+        offer = self._offer if method in protocol.QUEUED else self._pass_queue
+        while (outcome := await offer(command, command_id)) is None:
             await asyncio.sleep(random.uniform(pause / 2, pause))
             pause = min(pause * 2, _LONGEST_PAUSE)
         if "fault" in outcome:
             raise error_from(outcome["fault"])
         return outcome["value"]
 
+    async def _pass_queue(self, command: Command, command_id: str) -> Outcome | None:
+        try:
+            outcome: Outcome = await self._client.execute_workflow(
+                protocol.DIRECT_WORKFLOW,
+                command,
+                id=f"{command['method']}-{command_id}",
+                task_queue=self._task_queue,
+            )
+        except WorkflowFailureError as error:
+            raise WorkerError("WorkflowEnded", f"{error.cause}. Ask again.") from error
+        return outcome
+
     async def _offer(self, command: Command, command_id: str) -> Outcome | None:
         """The command's outcome, or None if the workflow cannot take it yet."""
-        is_read = command["method"] in protocol.READS
         start = WithStartWorkflowOperation[Any, None](
             protocol.WORKFLOW,
             None,
-            # A read has a workflow to itself, so that it does not wait behind a long run.
-            id=f"read-{command_id}" if is_read else self.workflow_id,
+            id=self.workflow_id,
             task_queue=self._task_queue,
             id_conflict_policy=WorkflowIDConflictPolicy.USE_EXISTING,
         )
@@ -201,14 +220,33 @@ class TemporalConversation:
         return outcome
 
 
+def message_keywords(
+    message: str | list[TResponseInputItem], message_id: str | None, drop_unanswered: bool
+) -> Json:
+    return {
+        "message": message if isinstance(message, str) else as_input_items(from_input(message)),
+        "message_id": uuid.uuid4().hex if message_id is None else message_id,
+        "drop_unanswered": bool(drop_unanswered),
+    }
+
+
+def run_keywords(options: Mapping[str, Any]) -> Json:
+    check_options("TemporalConversation", options, RunOptions.__optional_keys__)
+    resolve = options.get("resolve")
+    return {**options, "resolve": None if resolve is None else protocol.plain_resolve(resolve)}
+
+
 def _check_size(method: Method, keywords: Json) -> None:
     try:
         size = protocol.size_of(keywords)
     except (TypeError, ValueError) as error:
         raise UserError(f"The arguments of {method}() must be plain data: {error}.") from error
     if size > protocol.MAX_PAYLOAD_BYTES:
-        raise UserError(
+        too_large = UserError(
             f"The arguments of {method}() are {size:,} bytes as JSON, and at most "
             f"{protocol.MAX_PAYLOAD_BYTES:,} go through Temporal. Keep large files elsewhere and "
             "refer to them."
         )
+        too_large.code = "body_too_large"
+        too_large.public_message = f"A message may have {protocol.MAX_PAYLOAD_BYTES} bytes as JSON."
+        raise too_large

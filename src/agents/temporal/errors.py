@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from inspect import signature
 from typing import Any
 
 import agents.exceptions as exceptions
@@ -15,7 +16,6 @@ from agents.exceptions import (
     InputGuardrailTripwireTriggered,
     OutputGuardrailTripwireTriggered,
     ToolInputGuardrailTripwireTriggered,
-    ToolOutputGuardrailTripwireTriggered,
 )
 from agents.guardrail import (
     GuardrailFunctionOutput,
@@ -33,10 +33,6 @@ from agents.tool_guardrails import (
 from agents.tool_output import to_plain
 
 _MAX_MESSAGE_CHARS = 2_000
-_FIELDS = {
-    *("message", "partial_text", "refusal", "cycle", "calls"),
-    *("tool_name", "timeout_seconds", "budget", "limit", "spent"),
-}
 
 
 class WorkerError(AgentsException):
@@ -52,27 +48,32 @@ class WorkerError(AgentsException):
 
 
 def fault_of(error: Exception) -> Fault:
-    ours = (cls for cls in type(error).__mro__[:-1] if cls.__module__ == exceptions.__name__)
-    kind = next(ours, AgentsException)
-    if kind is AgentsException:
-        name, fields = _foreign_name(type(error)), {}
-    else:
-        name, fields = kind.__name__, _fields(error)
-    if size_of(fields) > MAX_PAYLOAD_BYTES:
-        fields = _clipped(fields)
+    ours = (cls for cls in type(error).__mro__ if cls.__module__ == exceptions.__name__)
+    kind, failure = next(ours, AgentsException), Failure.of(error)
+    is_foreign = kind is AgentsException
+    fields = {} if is_foreign else _fields(error, kind)
     return {
-        "type": name,
+        "type": _foreign_name(type(error)) if is_foreign else kind.__name__,
         # A lone surrogate would fail Temporal's encoding, which it takes for a reason to retry.
         "message": encodable(str(error)[:_MAX_MESSAGE_CHARS]),
-        "fields": fields,
-        "transient": Failure.of(error).is_retryable,
+        "fields": _clipped(fields) if size_of(fields) > MAX_PAYLOAD_BYTES else fields,
+        "transient": failure.is_retryable,
+        "code": failure.code,
+        "public_message": encodable(failure.public_message[:_MAX_MESSAGE_CHARS]),
     }
 
 
 def error_from(fault: Fault) -> AgentsException:
-    kind = getattr(exceptions, fault["type"], None)
-    if not (isinstance(kind, type) and issubclass(kind, AgentsException)):
+    error = _rebuilt(fault)
+    error.code, error.is_retryable = fault.get("code", error.code), fault["transient"]
+    error.public_message = fault.get("public_message", error.public_message)
+    return error
+
+
+def _rebuilt(fault: Fault) -> AgentsException:
+    if fault["type"] not in exceptions.__all__:
         return WorkerError(fault["type"], fault["message"])
+    kind: type[AgentsException] = getattr(exceptions, fault["type"])
     fields = dict(fault["fields"])
     if "guardrail" in fields:
         return _tripwire(kind, fields["guardrail"], fields["output_info"])
@@ -96,18 +97,14 @@ def _foreign_name(kind: type) -> str:
     return f"{kind.__module__}.{kind.__name__}" if is_namesake else kind.__name__
 
 
-def _fields(error: Exception) -> Json:
-    match error:
-        case InputGuardrailTripwireTriggered() | OutputGuardrailTripwireTriggered():
-            tripped: Any = error.guardrail_result
-        case ToolInputGuardrailTripwireTriggered() | ToolOutputGuardrailTripwireTriggered():
-            tripped = error
-        case _:
-            return {k: to_plain(v) for k, v in vars(error).items() if k in _FIELDS}
-    return {
-        "guardrail": tripped.guardrail.get_name(),
-        "output_info": to_plain(tripped.output.output_info),
-    }
+def _fields(error: Exception, kind: type) -> Json:
+    """What `kind` is made from. A subclass may hold more, such as a request with its key."""
+    tripped: Any = getattr(error, "guardrail_result", error)
+    names = {"message", *signature(kind.__init__).parameters}  # type: ignore[misc]
+    if names & {"guardrail", "guardrail_result"}:
+        info = to_plain(tripped.output.output_info, redact=True)
+        return {"guardrail": tripped.guardrail.get_name(), "output_info": info}
+    return {k: to_plain(v, redact=True) for k, v in vars(error).items() if k in names}
 
 
 def _clipped(fields: Json) -> Json:

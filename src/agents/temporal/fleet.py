@@ -9,7 +9,7 @@ from temporalio.client import Client
 
 from agents._util import Json
 from agents.conversation import Fleet
-from agents.temporal.client import TemporalConversation
+from agents.temporal.client import TemporalConversation, message_keywords, run_keywords
 from agents.temporal.protocol import DEFAULT_TASK_QUEUE
 
 
@@ -33,8 +33,14 @@ class TemporalFleet(Fleet):
         )
         self._chat("check")  # A mistake shows now, and not at the first message.
 
-    async def send(self, conversation_id: str, message: Any, options: Json) -> Any:
-        return (await self._chat(conversation_id).send(message, **options)).final_output
+    # The host reads the answer from the store, so only the run's id goes through Temporal.
+    async def send(self, conversation_id: str, message: Any, options: Json) -> str:
+        rest = dict(options)
+        said = message_keywords(message, rest.pop("message_id"), rest.pop("drop_unanswered"))
+        keywords = run_keywords(rest) | said | {"id_only": True}
+        return str(await self._chat(conversation_id)._call("send", **keywords))
 
-    async def resume(self, conversation_id: str, options: Json) -> Any:
-        return (await self._chat(conversation_id).resume(**options)).final_output
+    async def resume(self, conversation_id: str, options: Json) -> str:
+        rest = dict(options)
+        keywords = {"calls_only": rest.pop("calls_only", False), "id_only": True}
+        return str(await self._chat(conversation_id)._resume(run_keywords(rest) | keywords))

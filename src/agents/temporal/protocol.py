@@ -20,6 +20,7 @@ from agents.tool_output import CallResult, to_plain
 from agents.usage import Usage
 
 WORKFLOW = "agents.conversation.v1"
+DIRECT_WORKFLOW = "agents.direct.v1"
 ACTIVITY = "agents.perform.v1"
 UPDATE = "submit"
 RUN_IS_FULL = "RunIsFull"
@@ -29,14 +30,18 @@ DEFAULT_TASK_QUEUE = "agents"
 MAX_PAYLOAD_BYTES = 250_000
 
 Method: TypeAlias = Literal[
-    "send", "resume", "approve", "reject", "pending", "unresolved", "status", "expire"
-]
-READS = ("pending", "status")
-"""The methods that need no claim, and so do not queue."""
+    "send", "resume", "expire", "unresolved",
+    "approve", "reject", "cancel", "pending", "status", "length", "open_run",
+]  # fmt: skip
+QUEUED = ("send", "resume", "expire", "unresolved")
+"""The methods that need the claim. Each of the others has a workflow to itself."""
+
+LOCAL = ("cancel", "pending", "status", "length", "open_run")
+"""Those that are local activities, whose slots no run can take."""
 
 
 class Command(TypedDict):
-    """A call to a method of a `Conversation`, or the workflow's own `expire`."""
+    """A call to a method of a `Conversation`, a read on the way to one, or `expire`."""
 
     conversation_id: str
     method: Method
@@ -50,6 +55,8 @@ class Fault(TypedDict):
     message: str
     fields: dict[str, Any]
     transient: bool
+    code: NotRequired[str]
+    public_message: NotRequired[str]
 
 
 class Outcome(TypedDict):
@@ -99,7 +106,7 @@ def plain_resolve(resolve: Any) -> Any:
 
 def _plain_answer(answer: Any) -> Any:
     if isinstance(answer, CallResult):
-        return [to_plain(answer.value)]  # In a list, since the result itself may be "retry".
+        return [to_plain(answer.value, redact=True)]  # In a list, as it may itself be "retry".
     if answer in ("retry", "skip"):
         return answer
     raise UserError(

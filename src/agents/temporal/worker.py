@@ -16,6 +16,7 @@ from temporalio.worker import Worker
 from agents._resolution import Resolver
 from agents._util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.conversation import Conversation
+from agents.conversation.host import hosted
 from agents.exceptions import StoreError, UserError
 from agents.models.failures import normalized
 from agents.stores import MemoryStore
@@ -25,12 +26,12 @@ from agents.temporal.protocol import (
     ACTIVITY,
     DEFAULT_TASK_QUEUE,
     MAX_PAYLOAD_BYTES,
-    READS,
+    QUEUED,
     Command,
     Outcome,
     size_of,
 )
-from agents.temporal.workflow import ConversationWorkflow
+from agents.temporal.workflow import ConversationWorkflow, DirectWorkflow
 
 Opener: TypeAlias = Callable[[str], MaybeAwaitable[Conversation[Any]]]
 
@@ -72,6 +73,8 @@ def conversation_worker(
 
     @activity.defn(name=ACTIVITY)
     async def perform(command: Command) -> Outcome:
+        if activity.info().is_local:  # These have no heartbeats.
+            return await _perform(open, resolve, command)
         work = asyncio.create_task(_perform(open, resolve, command))
         try:
             await _beat_until_done(work, command["heartbeat_timeout"] / _BEATS_PER_TIMEOUT)
@@ -82,7 +85,7 @@ def conversation_worker(
     return Worker(
         client,
         task_queue=task_queue,
-        workflows=[ConversationWorkflow, *options.pop("workflows", ())],
+        workflows=[ConversationWorkflow, DirectWorkflow, *options.pop("workflows", ())],
         activities=[perform, *options.pop("activities", ())],
         **_DEFAULTS | options,
     )
@@ -104,10 +107,10 @@ async def _beat_until_done(work: asyncio.Task[Outcome], interval: float) -> None
 
 async def _perform(open: Opener, resolve: Resolver | None, command: Command) -> Outcome:
     chat = None
-    sets_timer = command["method"] not in READS
+    sets_timer = command["method"] in QUEUED
     try:
         chat = await _opened(open, command["conversation_id"])
-        value = await carry_out(chat, command, activity.info().attempt > 1, resolve)
+        value = await carry_out(chat, command, activity.info().attempt, resolve)
         _check_size(value)
         outcome: Outcome = {"value": value}
         if sets_timer:
@@ -124,7 +127,7 @@ async def _opened(open: Opener, id: str) -> Conversation[Any]:
             "The worker's function must return Conversation(agent, id, store=store), with the id "
             "that it is given and a store that outlives the worker, such as a PostgresStore."
         )
-    return chat
+    return hosted(chat)
 
 
 def _check_size(value: Any) -> None:

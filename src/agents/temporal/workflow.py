@@ -1,4 +1,4 @@
-"""One conversation's queue of commands, and the timer for its approvals.
+"""One conversation's queue of commands and its timer, and the commands that pass that queue.
 
 Open workflows are replayed through this code. A change to what it schedules needs
 `workflow.patched`, or a new name in `protocol`.
@@ -10,13 +10,17 @@ import asyncio
 from collections import deque
 from contextlib import suppress
 from datetime import timedelta
+from typing import Any
 
 from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
+from agents.exceptions import AgentsException, RunCancelledError
 from agents.temporal.protocol import (
     ACTIVITY,
+    DIRECT_WORKFLOW,
+    LOCAL,
     RUN_IS_FULL,
     UPDATE,
     WORKFLOW,
@@ -29,6 +33,7 @@ COMMANDS_PER_RUN = 100
 SNOOZE_SECONDS = 600
 _MAX_SNOOZES = 144
 _LONGEST_BACKOFF = timedelta(minutes=1)
+_LONGEST_LOCAL_BACKOFF = timedelta(seconds=1)  # A longer one gives up the workflow task.
 _LONGEST_ATTEMPT = timedelta(days=30)  # Temporal needs a limit. Heartbeats find the dead.
 
 
@@ -40,6 +45,7 @@ class ConversationWorkflow:
         self._timer = timer
         self._queue: deque[tuple[Command, asyncio.Future[Outcome]]] = deque()
         self._taken = 0
+        self._latest = timer["command"] if timer else None
 
     @workflow.run
     async def run(self, timer: Timer | None) -> None:
@@ -48,16 +54,20 @@ class ConversationWorkflow:
             while self._timer or not workflow.all_handlers_finished():
                 await self._step()
         except asyncio.CancelledError:
-            for _, answer in self._queue:
-                answer.set_result(_failure("Cancelled", "The workflow was cancelled."))
-            self._queue.clear()
             self._taken = COMMANDS_PER_RUN
+            if self._latest and workflow.patched("record-cancel"):
+                cancel: Command = {**self._latest, "method": "cancel", "keywords": {"grace": 0}}
+                await _attempts_at(cancel, is_local=True)
+            cancelled = _failure("Cancelled", "The workflow was cancelled.", RunCancelledError)
+            for _, answer in self._queue:
+                answer.set_result(cancelled)
+            self._queue.clear()
             await workflow.wait_condition(workflow.all_handlers_finished)
             raise
 
     @workflow.update(name=UPDATE)
     async def submit(self, command: Command) -> Outcome:
-        self._taken += 1
+        self._taken, self._latest = self._taken + 1, command
         answer: asyncio.Future[Outcome] = asyncio.Future()
         self._queue.append((command, answer))
         return await answer
@@ -94,14 +104,17 @@ class ConversationWorkflow:
 
     async def _expire(self, timer: Timer) -> None:
         self._timer = None
-        fault = (await self._perform(timer["command"])).get("fault")
+        will_snooze = timer["failures"] < _MAX_SNOOZES
+        keywords = {"has_snoozed": timer["failures"] > 0, "will_snooze": will_snooze}
+        fault = (await self._perform({**timer["command"], "keywords": keywords})).get("fault")
         # Nobody is waiting to be told and to try again, so the workflow has to.
-        if fault and fault["transient"] and timer["failures"] < _MAX_SNOOZES:
+        if fault and fault["transient"] and will_snooze:
             at, failures = workflow.time() + SNOOZE_SECONDS, timer["failures"] + 1
             self._timer = {**timer, "at": at, "failures": failures}
 
     async def _perform(self, command: Command) -> Outcome:
-        outcome = await _attempts_at(command)
+        # Clients of version 1 sent reads here too, and their histories have plain activities.
+        outcome = await _attempts_at(command, is_local=False)
         if workflow.cancellation_reason() is not None:
             raise asyncio.CancelledError
         if (seconds := outcome.get("expires_in")) is not None:
@@ -112,27 +125,49 @@ class ConversationWorkflow:
         return outcome
 
 
-async def _attempts_at(command: Command) -> Outcome:
+@workflow.defn(name=DIRECT_WORKFLOW, sandboxed=False)
+class DirectWorkflow:
+    """One command that does not wait for the conversation's run."""
+
+    @workflow.run
+    async def run(self, command: Command) -> Outcome:
+        return await _attempts_at(command, is_local=command["method"] in LOCAL)
+
+
+async def _attempts_at(command: Command, *, is_local: bool) -> Outcome:
+    options: dict[str, Any] = {
+        "summary": command["method"],
+        "start_to_close_timeout": _LONGEST_ATTEMPT,
+        "retry_policy": RetryPolicy(
+            maximum_attempts=command["attempts"], maximum_interval=_LONGEST_BACKOFF
+        ),
+        "cancellation_type": workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
+    }
+    outcome: Outcome
     try:
-        outcome: Outcome = await workflow.execute_activity(
-            ACTIVITY,
-            command,
-            summary=command["method"],
-            start_to_close_timeout=_LONGEST_ATTEMPT,
-            heartbeat_timeout=timedelta(seconds=command["heartbeat_timeout"]),
-            retry_policy=RetryPolicy(
-                maximum_attempts=command["attempts"], maximum_interval=_LONGEST_BACKOFF
-            ),
-            cancellation_type=workflow.ActivityCancellationType.WAIT_CANCELLATION_COMPLETED,
-        )
-    except ActivityError as error:
-        if isinstance(error.cause, ApplicationError) and error.cause.details:
-            outcome = error.cause.details[0]
+        if is_local:
+            options["local_retry_threshold"] = _LONGEST_LOCAL_BACKOFF
+            outcome = await workflow.execute_local_activity(ACTIVITY, command, **options)
         else:
-            outcome = _failure("WorkerLost", f"The last attempt did not finish ({error.cause}).")
+            options["heartbeat_timeout"] = timedelta(seconds=command["heartbeat_timeout"])
+            outcome = await workflow.execute_activity(ACTIVITY, command, **options)
+    except (ActivityError, ApplicationError) as error:  # A local activity's comes unwrapped.
+        cause = error.cause if isinstance(error, ActivityError) else error
+        if isinstance(cause, ApplicationError) and cause.details:
+            outcome = cause.details[0]
+        else:
+            outcome = _failure("WorkerLost", f"The last attempt did not finish ({cause}).")
     return outcome
 
 
-def _failure(kind: str, what: str) -> Outcome:
-    message = f"{what} What was done is in the store, and resume() carries on from there."
-    return {"fault": {"type": kind, "message": message, "fields": {}, "transient": True}}
+def _failure(kind: str, what: str, like: type[AgentsException] = AgentsException) -> Outcome:
+    return {
+        "fault": {
+            "type": kind,
+            "message": f"{what} What was done is in the store, and resume() carries on from there.",
+            "fields": {},
+            "transient": like is not RunCancelledError,
+            "code": like.code,
+            "public_message": like.public_message,
+        }
+    }
