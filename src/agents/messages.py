@@ -22,9 +22,6 @@ Content: TypeAlias = str | list[Json]
 ENGINE = "engine"
 """The origin of a message that the engine wrote, such as a reminder or a summary."""
 
-DROPPED = "A message that was here has been withdrawn."
-"""The note that a model is shown in such a message's place."""
-
 _NOTE = "[Automatic note] "
 _ROLES = ("user", "assistant", "system", "developer")
 
@@ -119,6 +116,15 @@ def note(text: str) -> Message:
 
 def is_note(item: Item) -> bool:
     return isinstance(item, Message) and item.role == "user" and item.origin == ENGINE
+
+
+def withdrawal_note() -> Message:
+    """What a model is shown in the place of a message that was dropped."""
+    return replace(note("A message that was here has been withdrawn."), extra={"withdrawn": True})
+
+
+def is_withdrawal_note(item: Item) -> bool:
+    return is_note(item) and "withdrawn" in item.extra
 
 
 def unmarked(item: Item) -> Item:

@@ -55,15 +55,14 @@ class Workers(Fleet):
 
     async def send(self, id, message, options):
         await self.open.wait()
-        return await self._output(self.host.send(self.host.conversation(id), message, **options))
+        return await self._run_id(self.host.send(self.host.conversation(id), message, **options))
 
     async def resume(self, id, options):
         await self.open.wait()
-        return await self._output(self.host.resume(self.host.conversation(id), **options))
+        return await self._run_id(self.host.resume(self.host.conversation(id), **options))
 
-    async def _output(self, run):
-        await run.result()
-        return run.output
+    async def _run_id(self, run):
+        return (await run.result()).id
 
 
 async def test_a_failure_keeps_its_code_elsewhere_and_after_later_messages(served, store, bank):

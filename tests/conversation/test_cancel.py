@@ -7,7 +7,6 @@ import pytest
 
 from agents import (
     Agent,
-    AgentsException,
     ApprovalNotPendingError,
     CallResult,
     Conversation,
@@ -228,8 +227,6 @@ async def test_a_cancelled_run_stays_cancelled_when_its_doubt_is_resolved(bank):
     await chat.cancel(grace=0)
     await asyncio.gather(sending, return_exceptions=True)
     assert (await chat.resume(resolve=CallResult("done"))).final_output is None
-    with pytest.raises(RunCancelledError):
-        await chat.resume()
     assert (await chat.status(), await chat.unresolved(), bank.paid) == ("cancelled", [], [])
 
 
@@ -268,11 +265,21 @@ async def test_an_idempotent_tool_gets_its_grace_after_its_agent_has_answered():
     assert results_seen(agent) == ["through"]
 
 
-async def test_a_failure_is_kept_by_a_cancel_and_by_a_resume_that_does_not_retry():
-    chat = Conversation(scripted("a", ModelTimeoutError(1), "ok"))
-    with pytest.raises(ModelTimeoutError):
-        await chat.send("go")
+@pytest.mark.parametrize("code", ["model_timeout", "cancelled"])
+async def test_a_resume_that_was_waiting_does_not_revive_a_run_that_then_stops(code):
+    gate = Gate()
+
+    async def reply(request):
+        await gate.reply()
+        raise ModelTimeoutError(1)
+
+    chat = Conversation(agent := Agent("a", model=FunctionModel(reply)))
+    sending = asyncio.create_task(chat.send("go"))
+    await gate.reached()
+    resuming = asyncio.create_task(chat.resume())
+    await asyncio.sleep(0)
+    await chat.cancel() if code == "cancelled" else gate.open()
+    errors = await asyncio.gather(sending, resuming, return_exceptions=True)
     assert await chat.cancel() is False
-    with pytest.raises(AgentsException) as raised:
-        await chat.resume(retry=False)
-    assert raised.value.code == (await chat.info()).error_code == "model_timeout"
+    assert {each.code for each in errors} == {(await chat.info()).error_code} == {code}
+    assert len(agent.model.requests) == 1

@@ -36,7 +36,9 @@ class Nearby(Fleet):
         self._opened = lambda id: Conversation(agent, id, store=store)
 
     async def send(self, conversation_id, message, options):
-        return (await self._opened(conversation_id).send(message, **options)).final_output
+        await (chat := self._opened(conversation_id)).send(message, **options)
+        return (await chat.run()).id
 
     async def resume(self, conversation_id, options):
-        return (await self._opened(conversation_id).resume(**options)).final_output
+        await (chat := self._opened(conversation_id)).resume(**options)
+        return (await chat.run()).id

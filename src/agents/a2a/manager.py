@@ -121,10 +121,12 @@ class TaskManager:
             goes_on += [_CANCELED] if parts.has_flag(message, parts.RESUME_CANCELLED) else []
         if state not in goes_on:
             raise UnsupportedOperationError(_NOT_WAITING)
+        asked_at = info.record_count if (info := await chat.info()) else None
         for decision in decisions:
             await self._service.decide(request, chat.id, decision)
         calls_only = parts.has_flag(message, parts.CALLS_ONLY)
-        return _started(request, watch, self._host.resume(chat, stream=True, calls_only=calls_only))
+        run = self._host.resume(chat, stream=True, calls_only=calls_only, asked_at=asked_at)
+        return _started(request, watch, run)
 
     async def _make_approved_calls(self, chat: Conversation[Any], waiting: TaskWatch) -> None:
         """Staff may approve and not resume. A caller who asks for news must not undo that."""

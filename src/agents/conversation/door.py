@@ -21,7 +21,7 @@ from agents.engine.driver import Opening, take_up
 from agents.engine.log import Log
 from agents.engine.records import ApprovalDecided
 from agents.engine.roster import Roster
-from agents.engine.run import Run
+from agents.engine.run import Hosting, Run
 from agents.engine.state import State
 from agents.exceptions import MessageIdReusedError, RunCancelledError, UnresolvedCall, UserError
 from agents.result import RunResult, RunResultStreaming, result_of
@@ -58,9 +58,6 @@ class TurnOptions(TypedDict, Generic[TContext], total=False):
 
     max_turns: int | None
     """In place of the conversation's."""
-
-    retry: bool
-    """If False, a run that has failed raises again, unless a decision awaits it."""
 
 
 class Conversation(ConversationView, Generic[TContext]):
@@ -109,7 +106,7 @@ class Conversation(ConversationView, Generic[TContext]):
         self._restart, self._wait = restart, wait
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
         self._contexts = ContextHolder(context, store_context)
-        self._is_hosted = False
+        self._hosting: Hosting | None = None
 
     @property
     def context(self) -> TContext | None:
@@ -187,17 +184,18 @@ class Conversation(ConversationView, Generic[TContext]):
         """Refuse a call. The model is given `message` as its result."""
         await self._decide(ApprovalDecided(call_id, False, by, message, None, always))
 
-    async def cancel(self, *, grace: float = 30) -> bool:
+    async def cancel(self, *, grace: float = 30, run_id: str | None = None) -> bool:
         """Stop the latest run, in whichever process, and withdraw what waits. False if it is over.
 
         Args:
             grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
+            run_id: The `id` of a `RunInfo`. Stop that run only, and none that has followed it.
         """
         check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
         for _ in range(_TICKS_TO_START):  # So that a run which has just been started is found.
             await asyncio.sleep(0)
         letter = Cancel(
-            self._log, grace, lambda writer: self._stored_run(self._new_run({}), writer)
+            self._log, grace, run_id, lambda writer: self._stored_run(self._new_run({}), writer)
         )
         try:
             await letter.deliver(grace + _WIND_UP_SECONDS)
@@ -241,7 +239,7 @@ class Conversation(ConversationView, Generic[TContext]):
             config=self._config,
             max_turns=options.get("max_turns", self._max_turns),
             keeps_details=True,
-            is_hosted=self._is_hosted,
+            hosting=self._hosting,
             hooks=self._hooks,
             error_handlers=self._error_handlers,
         )
@@ -276,30 +274,36 @@ class Conversation(ConversationView, Generic[TContext]):
         async with self._log.writing(self._wait, needs_whole) as writer:
             stored, state = self._stored_run(run, writer), writer.log.state
             earlier = await self._earlier_send(writer.log, opening)
+            if earlier or (state.progress and not state.run.outcome):
+                run.check_cancelled()  # It was withdrawn while it waited, so it displaces nothing.
             stored.load_context(options, is_send=True)
             if earlier is None:
                 restarts = self._restarts(state)
                 agent = opening.agent if restarts else state.agent or opening.agent
                 await stored.send(replace(opening, agent=agent, restarts=restarts), options)
             elif earlier is state:
-                await stored.resume(options)
+                await stored.resume(options, run.hosting.asked_at if run.hosting else None)
             else:
                 run.state, run.is_overtaken = earlier, True
                 run.context.usage.add(earlier.run.usage)
                 take_up(run)
 
     async def _resume(self, run: Run, options: TurnOptions[TContext]) -> None:
+        asked_at = run.hosting.asked_at if run.hosting else None
+        if asked_at is None:
+            asked_at = info.record_count if (info := await self.info()) else 0
         async with self._log.writing(self._wait) as writer:
+            run.check_cancelled()
             if not writer.log.state.progress:
                 raise UserError(f"Conversation {self.id!r} has nothing to resume. Send a message.")
             stored = self._stored_run(run, writer)
             stored.load_context(options, is_send=False)
-            await stored.resume(options)
+            await stored.resume(options, asked_at)
 
     async def _recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         async with self._log.writing(wait=False) as writer:
             run = self._new_run({})
-            run.is_hosted = True
+            run.hosting = Hosting()
             await self._stored_run(run, writer).recover(context)
 
     def _restarts(self, state: State) -> bool:

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import Literal, TypeAlias
 
 from agents._util import Json
+from agents.conversation.runs import cancellation
 from agents.engine import records as r
 from agents.engine.decisions import awaiting_approval, in_doubt
 from agents.engine.fields import Entry
@@ -67,6 +68,10 @@ class RunInfo:
     error_code: str | None
     """Why it was blocked, failed or was cancelled."""
 
+    is_latest: bool
+    is_recoverable: bool
+    """If it was cut off or has failed, with nothing in doubt, a host goes on with it unasked."""
+
     agent: str
     answer: str | None
     """The final output, as JSON if `is_json`."""
@@ -101,14 +106,20 @@ class RunReader:
         self._told: dict[Hashable, tuple[Event, Entry]] = {}
         """Each entry is kept, so that its item's id is not given to another."""
 
-        self._transcript_told = 0
+        self._transcript_told, self._was_cancelled = 0, False
         self._status: tuple[str, str | None] | None = None
         for record in records:
             self.add(record)
 
     def add(self, record: Record) -> None:
+        if self._was_cancelled:  # Version 1 went on from there with no record of a resume.
+            self.state.run.stopped = None
         with following(self.position):
             self.state.apply(record)
+        inner = innermost(record)
+        self._was_cancelled = isinstance(inner, r.ApprovalDecided) and inner.cancels
+        if self._was_cancelled:
+            self.state.run.stopped = cancellation()
         self._at, first = record.at, len(self.events)
 
         def tell(event: Event) -> Event:
@@ -168,7 +179,8 @@ class RunReader:
             yield Event("approval", data, state.agent, at)
         elif isinstance(inner, r.ApprovalDecided):
             data = {"call_id": inner.call_id, "approved": inner.approved, "message": inner.message}
-            yield Event("decision", data | {"arguments": inner.arguments}, inner.by, at)
+            data |= {"arguments": inner.arguments, "always": inner.always}
+            yield Event("decision", data, inner.by, at)
 
     def _about_status(self, record: Record) -> Iterator[Event]:
         status = _standing(self.state)
@@ -211,6 +223,10 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         ],
         status="superseded" if status in ("running", "paused") and not is_latest else status,
         error_code=code,
+        is_latest=is_latest,
+        is_recoverable=is_latest
+        and bool(run.input.team)
+        and (run.stopped.retry_at is not None if run.stopped else status == "running"),
         agent=state.agent,
         answer=("\n\n".join(texts) if last.form == "text" else last.text) if last else None,
         is_json=bool(last and last.form != "text"),

@@ -14,7 +14,8 @@ from typing_extensions import TypedDict
 
 from agents._util import Json, cancel_and_wait, logger, resolved
 from agents.conversation.door import Conversation
-from agents.conversation.hosted_run import Fleet, HostedRun, Work, run_here, run_on_fleet
+from agents.conversation.hosted_run import Fleet, HostedRun, run_here, run_on_fleet
+from agents.engine.run import Hosting
 from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.run import check_options
 from agents.stores import MemoryStore, Store
@@ -102,9 +103,11 @@ class Host:
             id = uuid.uuid4().hex if message_id is None else message_id
             given = {"message_id": id, "drop_unanswered": drop_unanswered, **options}
             call = partial(fleet.send, chat.id, message, given)
-            return self._start(chat, partial(run_on_fleet, chat, call, id, stream))
+            relay = partial(run_on_fleet, chat, call, id, stream)
+            return self._start(HostedRun(chat, relay, None, message, id))
         run, work = chat._sending(message, message_id, drop_unanswered, options)  # type: ignore[arg-type]
-        return self._start(chat, partial(run_here, run, work, stream))
+        here = partial(run_here, run, work, stream)
+        return self._start(HostedRun(chat, here, run, message, message_id))
 
     def resume(
         self,
@@ -112,20 +115,22 @@ class Host:
         *,
         stream: bool = False,
         calls_only: bool = False,
+        asked_at: int | None = None,
         **options: Any,
     ) -> HostedRun:
         """Start `chat.resume`, with its keywords.
 
         Args:
             calls_only: Make the calls that have been decided, and stop before the next model call.
+            asked_at: The `record_count` before a decision. A run that has stopped since stays so.
         """
         if fleet := self.fleet:
             given = {"calls_only": True, **options} if calls_only else options
             call = partial(fleet.resume, chat.id, given)
-            return self._start(chat, partial(run_on_fleet, chat, call, None, stream))
+            return self._start(HostedRun(chat, partial(run_on_fleet, chat, call, None, stream)))
         run, work = chat._resuming(options)  # type: ignore[arg-type]
-        run.stop_after_turn = calls_only
-        return self._start(chat, partial(run_here, run, work, stream))
+        run.stop_after_turn, run.hosting = calls_only, Hosting(asked_at)
+        return self._start(HostedRun(chat, partial(run_here, run, work, stream), run))
 
     def runs(self, conversation_id: str) -> list[HostedRun]:
         """Those that were started here and have not ended, the oldest first."""
@@ -161,14 +166,15 @@ class Host:
         runs = (run.task for runs in self._runs.values() for run in runs)
         return [task for task in (*runs, *self._recovering.values()) if not task.done()]
 
-    def _start(self, chat: Conversation[Any], work: Work) -> HostedRun:
-        def forget(_: object) -> None:
-            self._runs[chat.id].remove(run)
-            if not self._runs[chat.id]:
-                del self._runs[chat.id]
+    def _start(self, run: HostedRun) -> HostedRun:
+        id = run.conversation_id
 
-        run = HostedRun(chat, work)
-        self._runs.setdefault(chat.id, []).append(run)
+        def forget(_: object) -> None:
+            self._runs[id].remove(run)
+            if not self._runs[id]:
+                del self._runs[id]
+
+        self._runs.setdefault(id, []).append(run)
         run.task.add_done_callback(forget)
         return run
 
@@ -207,7 +213,9 @@ class Host:
             del self._recovering[id]
 
 
-def hosted(chat: Conversation[Any]) -> Conversation[Any]:
+def hosted(
+    chat: Conversation[Any], *, asked_at: int | None = None, will_retry: bool = False
+) -> Conversation[Any]:
     """Mark a conversation as one whose run another process is to finish, if this one stops."""
-    chat._is_hosted = True
+    chat._hosting = Hosting(asked_at, will_retry)
     return chat

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import aclosing, suppress
@@ -10,10 +11,12 @@ from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
 from agents._util import Json, cancel_and_wait
+from agents.agent_output import output_schema_of
 from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo, event_of, run_info
-from agents.engine.run import Run
+from agents.engine.run import Hosting, Run
 from agents.engine.run_items import as_entry
+from agents.engine.state import State
 from agents.exceptions import HostClosedError, StoreError, UserError
 from agents.result import RunResultBase, RunResultStreaming, result_of
 from agents.stream_events import RawResponsesStreamEvent, StreamEvent
@@ -29,19 +32,30 @@ class Fleet(ABC):
     """Workers in other processes that run the agents, on the store that the host reads."""
 
     @abstractmethod
-    async def send(self, conversation_id: str, message: Any, options: Json) -> Any:
-        """Have a worker call `send`. Give the final output as plain data, or raise its error."""
+    async def send(self, conversation_id: str, message: Any, options: Json) -> str:
+        """Have a worker call `send`. Give the id of the run, or raise its error."""
 
     @abstractmethod
-    async def resume(self, conversation_id: str, options: Json) -> Any:
+    async def resume(self, conversation_id: str, options: Json) -> str:
         """Likewise for `resume`."""
 
 
 class HostedRun:
     """A run that goes on whether or not anyone listens."""
 
-    def __init__(self, chat: Conversation[Any], work: Work) -> None:
-        self.conversation_id = chat.id
+    def __init__(
+        self,
+        chat: Conversation[Any],
+        work: Work,
+        run: Run | None = None,
+        message: Any = None,
+        message_id: str | None = None,
+    ) -> None:
+        self.conversation_id, self._run = chat.id, run
+        self.message, self.message_id = message, message_id
+        """What was sent. Both are None if it resumes."""
+
+        self.is_withdrawn = False
         self.output: Any = None
         """The final output as plain data, once there is one."""
 
@@ -55,6 +69,12 @@ class HostedRun:
     def text(self) -> str:
         """As much as there is of the message that is being written."""
         return "".join(self._words)
+
+    def withdraw(self) -> bool:
+        """Cancel it before it begins. False if it has begun or a fleet has it: use `cancel`."""
+        if self._run and not (self._run.has_begun or self.task.done()):
+            self.is_withdrawn = self._run.is_cancelled = True
+        return self.is_withdrawn
 
     async def result(self) -> RunInfo:
         """Wait until it ends or pauses, or raise its error. To stop waiting does not stop it."""
@@ -89,7 +109,7 @@ async def run_here(
     run: Run, work: Callable[[], Awaitable[None]], stream: bool, hosted_run: HostedRun
 ) -> RunInfo:
     ending: list[RunInfo] = []
-    run.is_hosted = True
+    run.hosting = run.hosting or Hosting()
 
     async def work_and_look() -> None:
         await work()
@@ -126,7 +146,7 @@ def _update_for(event: StreamEvent, run: Run) -> Event | None:
 
 async def run_on_fleet(
     chat: Conversation[Any],
-    call: Callable[[], Coroutine[Any, Any, Any]],
+    call: Callable[[], Coroutine[Any, Any, str]],
     message_id: str | None,
     stream: bool,
     hosted_run: HostedRun,
@@ -154,12 +174,27 @@ async def run_on_fleet(
 
     relaying = [asyncio.create_task(relay(follow=True))] if stream else []
     try:
-        hosted_run.output = await call()
+        run_id = await call()
     finally:
         await cancel_and_wait(*relaying)
         if stream:
             with suppress(StoreError):
                 await relay(follow=False)
-    if (info := await chat.run(message_id)) is None:
-        raise UserError("The fleet's workers use another store. Give this host the same one.")
-    return info
+    async with aclosing(chat._readers()) as readers:  # The next run may have begun by now.
+        async for reader, is_latest in readers:
+            if (info := reader.info(is_latest=is_latest)).id == run_id:
+                hosted_run.output = await _stored_output(chat, reader.state, info)
+                return info
+    raise UserError("The fleet's workers use another store. Give this host the same one.")
+
+
+async def _stored_output(chat: Conversation[Any], state: State, info: RunInfo) -> Any:
+    """As `run_here` would give it: an output type has defaults and aliases of its own."""
+    if info.answer is None or not info.is_json:
+        return info.answer
+    schema, roster = None, chat._team()
+    if state.run.answers[-1].form == "typed":
+        roster.follow((await chat._log.read()).state.arrivals.values())
+        with suppress(UserError):  # Only the workers have that agent.
+            schema = output_schema_of(roster.agent(info.agent).output_type)
+    return to_plain(schema.validate_json(info.answer)) if schema else json.loads(info.answer)

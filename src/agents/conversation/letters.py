@@ -37,10 +37,14 @@ class NothingToCancel(UserError):
 
 class Cancel(Letter):
     def __init__(
-        self, log: StoredLog, grace: float, with_agents: Callable[[LogWriter], StoredRun]
+        self,
+        log: StoredLog,
+        grace: float,
+        run_id: str | None,
+        with_agents: Callable[[LogWriter], StoredRun],
     ) -> None:
         super().__init__(log, cancellation(), grace)
-        self._with_agents = with_agents
+        self._run_id, self._with_agents = run_id, with_agents
 
     def is_mine(self, record: Record) -> bool:
         """Two people may cancel together."""
@@ -49,7 +53,10 @@ class Cancel(Letter):
     def is_due(self, state: State) -> bool:
         """With no run to cancel, the writer may be about to begin one."""
         self._check_not_over()
-        return bool(state.progress and not state.run.outcome and not was_cancelled(state))
+        is_open = bool(state.progress and not state.run.outcome and not was_cancelled(state))
+        if self._run_id and not (is_open and state.run.input.run_id == self._run_id):
+            raise NothingToCancel("That run has ended.")
+        return is_open
 
     async def write(self, writer: LogWriter) -> None:
         state = writer.log.state

@@ -74,25 +74,29 @@ class StoredRun:
         async with self._recording_the_end():
             await self._drive(opening, None)
 
-    async def resume(self, options: Mapping[str, Any]) -> None:
+    async def resume(self, options: Mapping[str, Any], asked_at: int | None) -> None:
+        """`asked_at` is the log's length when this was asked for."""
+        run, state = self._run, self._run.state
+        stopped = None if state.run.outcome else state.run.stopped
+        if stopped and asked_at is not None and self._writer.log.stopped_at >= asked_at:
+            self._refuse_to_revive(stopped)
         answers = await self._resolutions(options)
         if answers or "context" in options:  # That is stored even if there is nothing else to do.
             await self._write(answers)
-        state = self._run.state
-        if was_cancelled(state) and answers:  # What was in doubt held up its rollback.
+        if was_cancelled(state) and answers:  # They held up its rollback, and ask for no more.
             await self.cancel()
-            take_up(self._run)
-        elif was_cancelled(state):
-            raise RunCancelledError("The run was cancelled, and cannot go on. Send a new message.")
-        elif (
-            (stopped := state.run.stopped)
-            and not options.get("retry", True)
-            and not _is_decided(state)
-        ):
-            raise stored_error(stopped.code, stopped.reason)
+            take_up(run)
+        elif was_cancelled(state) and run.agent.turns_taken_by == "code":
+            raise RunCancelledError("A pattern that was cancelled cannot go on. Send a message.")
         else:
             async with self._recording_the_end():
                 await self._drive(None, Resumed())
+
+    def _refuse_to_revive(self, stopped: Stopped) -> None:
+        if stopped.status == "failed":
+            raise stored_error(stopped.code, stopped.reason)
+        if not (self._run.stop_after_turn and stopped.code == "stopped_after_turn"):
+            raise RunCancelledError(stopped.reason)
 
     async def recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         """Go on with a run that nobody is waiting for, unless it has been seen to meanwhile."""
@@ -125,17 +129,18 @@ class StoredRun:
 
     @asynccontextmanager
     async def _recording_the_end(self) -> AsyncIterator[None]:
+        hosting = self._run.hosting
         try:
             yield
         except asyncio.CancelledError:
-            if not self._run.is_hosted:
+            if not hosting:
                 reason = "The task that was running it was cancelled."
                 await self._stop(Stopped("cancelled", "interrupted", reason))
             raise
         except Exception as error:
             if self._run.is_cancelled and isinstance(error, RunCancelledError):
                 await self.cancel()
-            else:
+            elif not (hosting and hosting.will_retry and Failure.of(error).is_retryable):
                 await self._stop(self._failure(error))
             raise
 
@@ -184,10 +189,6 @@ class StoredRun:
 
 def owes_rollback(state: State) -> bool:
     return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
-
-
-def _is_decided(state: State) -> bool:
-    return any(found.call.decision and not found.call.started for found in state.open_calls())
 
 
 def _needs_recovery(state: State) -> bool:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from agents.engine.records import Input, Record
+from agents.engine.records import Input, Record, Stopped
 from agents.engine.state import State
 
 
@@ -17,6 +17,9 @@ class Log:
 
         self.message_ids: dict[str, int] = {}
         """The position of the `Input` that each came with."""
+
+        self.stopped_at = -1
+        """The position of the latest `Stopped`."""
 
         self.add(records)
 
@@ -40,6 +43,8 @@ class Log:
     def _keep(self, record: Record) -> None:
         if isinstance(record, Input) and record.message_id is not None:
             self.message_ids[record.message_id] = self.length
+        elif isinstance(record, Stopped):
+            self.stopped_at = self.length
         self.records.append(record)
 
     async def write(self, records: Sequence[Record]) -> None:

@@ -157,6 +157,9 @@ class ApprovalDecided(_Record):
     always: Flag = False
     """The same goes for this agent's other calls to the tool."""
 
+    cancels: bool = False
+    """It stands for a cancel of the run, which version 1 had no record for."""
+
     kind: Literal["approval_decided"] = "approval_decided"
 
 

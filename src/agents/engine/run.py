@@ -43,6 +43,17 @@ class Verdicts:
     tool_output: list[ToolOutputGuardrailResult] = field(default_factory=list)
 
 
+@dataclass(frozen=True, slots=True)
+class Hosting:
+    """If the run's task is cancelled, a process is stopping, and another is to finish the run."""
+
+    asked_at: int | None = None
+    """The log's length when the work was asked for. A run that has stopped since stays so."""
+
+    will_retry: bool = False
+    """Another attempt follows a fault that may pass, so the run has not failed yet."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Run:
     entry: Agent[Any]
@@ -78,9 +89,7 @@ class Run:
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
-    is_hosted: bool = False
-    """If its task is cancelled, a process is stopping, and another is to finish the run."""
-
+    hosting: Hosting | None = None
     stop_after_turn: bool = False
     is_overtaken: bool = False
     """It is an earlier run of a conversation, read back for a message that was sent again."""

@@ -7,7 +7,7 @@ from collections.abc import Container, Iterable, Sequence
 
 from agents.engine.fields import Entry
 from agents.history import History
-from agents.messages import DROPPED, Item, Message, ToolCall, ToolResult, is_note, note
+from agents.messages import Item, Message, ToolCall, ToolResult, is_note, withdrawal_note
 
 _RESULT_DROPPED = "This call {}, but its result has been withdrawn."
 _OUTCOMES = {"ok": "ran", "answered": "was answered", "failed": "failed"}
@@ -96,7 +96,7 @@ def without_unanswered(
             case _ if others[gist := _gist(item)]:
                 others[gist] -= 1
                 if isinstance(item, Message) and item.role != "assistant":
-                    kept.append(note(DROPPED))
+                    kept.append(withdrawal_note())
             case _:
                 kept.append(item)
     return kept[::-1]

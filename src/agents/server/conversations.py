@@ -125,7 +125,8 @@ class ConversationEndpoints:
         return await self._decide(request, body, approved=False, message=body.message)
 
     async def _decide(self, request: Request, body: shapes.Decide, **verdict: Any) -> Reply:
-        id = (await self._existing(request, "decide"))[0].id
+        _, info = await self._existing(request, "decide")
+        id = info.id
         call_id = request.path_params["call_id"]
         decision = Decision(call_id, by=body.by, always=body.always, **verdict)
         if not body.resume:
@@ -136,7 +137,7 @@ class ConversationEndpoints:
 
         async def start() -> HostedRun:
             await self._service.decide(request, id, decision)
-            return self._host.resume(conversation, stream=body.stream, retry=False)
+            return self._host.resume(conversation, stream=body.stream, asked_at=info.record_count)
 
         return await _reply(request, body, start)
 

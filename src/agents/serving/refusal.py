@@ -20,6 +20,7 @@ _STATUSES = {
         "not_in_doubt",
         "not_pending",
     ],
+    413: ["body_too_large"],
     422: ["input_blocked", "output_blocked", "tool_blocked", "model_refused", "max_turns"],
     502: ["model_failed"],
     503: ["store_failed", "shutting_down"],

@@ -16,6 +16,7 @@ MAX_BODY_BYTES = 4 * 1024 * 1024
 MAX_BODY_VALUES = 20_000
 """Parsing costs little for each byte of a string, and a thousand times more for each value."""
 
+_BOMS_AND_SPACE = b"\xef\xbb\xbf\xfe\xff\0 \t\r\n"
 _STRING = re.compile(rb'"(?:[^"\\]++|\\.)*+"?', re.DOTALL)
 _HOST_HEADER = re.compile(r"(\[[0-9a-f:.]+\]|[a-z0-9._-]+)(?::\d+)?")
 _HOST_PATTERN = re.compile(r"\*|(\*\.)?[a-z0-9._-]+")
@@ -107,11 +108,12 @@ class Rules:
 
 def shape_refusal(body: bytes, content_type: str) -> Refusal | None:
     """Keeps out JSON that would cost far more to parse and check than its size suggests."""
-    is_json = "json" in content_type.lower() or body.lstrip(b"\xef\xbb\xbf \t\r\n")[:1] in b"[{"
+    is_json = "json" in content_type.lower() or body.lstrip(_BOMS_AND_SPACE)[:1] in b"[{"
     if not is_json or _count_values(body) <= MAX_BODY_VALUES:
         return None
     rest, strings = _STRING.subn(b"", body, count=2 * MAX_BODY_VALUES + 1)
-    if strings <= 2 * MAX_BODY_VALUES and _count_values(rest) <= MAX_BODY_VALUES:
+    is_wide = b"\0" in body[:4]  # Python reads UTF-16 and 32, where any byte may look like a quote.
+    if not is_wide and strings <= 2 * MAX_BODY_VALUES and _count_values(rest) <= MAX_BODY_VALUES:
         return None
     return Refusal(413, "body_too_large", f"A request body may have {MAX_BODY_VALUES} JSON values.")
 

@@ -16,7 +16,7 @@ from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
 from agents.engine.records import Record
 from agents.exceptions import UserError
-from agents.messages import ENGINE
+from agents.messages import ENGINE, withdrawal_note
 from agents.schema import explained
 from agents.stored.context import UNMARKED
 from agents.stored.differences import Bases
@@ -26,6 +26,8 @@ VERSION = 2
 _DIFFERENCE = "difference"
 _V1_SAVED = "note:"
 _V1_NOTE = "[Automatic note] "
+_V1_WITHDRAWN = f"{_V1_NOTE}A message that was here has been withdrawn."
+_V1_CANCELLED = "Not run: the caller cancelled the task."
 
 
 def stored_form(record: Record, bases: Bases | None = None) -> Json:
@@ -90,6 +92,8 @@ def _from_v1(data: Json) -> Json:
     match data.get("kind"):
         case "context_saved" if data.get("omitted"):
             return data | {"data": data["data"] | dict.fromkeys(data["omitted"], gap(UNMARKED))}
+        case "approval_decided" if data.get("message") == _V1_CANCELLED:
+            return data | {"cancels": not data.get("approved")}
         case "call_started":  # Any that can be entered again may have a transaction in it.
             return data | {"rolls_back": bool(data.get("repeatable"))}
         case "nested" if data["step"].startswith(_V1_SAVED):  # It posed as a run of three records.
@@ -108,6 +112,8 @@ def _with_notes_marked(data: Any) -> Any:
         return [_with_notes_marked(each) for each in data]
     if not isinstance(data, dict):
         return data
+    if data.get("role") == "user" and data.get("content") == _V1_WITHDRAWN:
+        return data | {"origin": ENGINE, "extra": withdrawal_note().extra}
     if data.get("role") == "user" and str(data.get("content")).startswith(_V1_NOTE):
         return data | {"origin": ENGINE}
     return {name: _with_notes_marked(each) for name, each in data.items()}
