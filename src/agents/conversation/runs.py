@@ -8,52 +8,49 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from agents._failure import Failure
+from agents._failure import Failure, stored_error
 from agents.conversation.mailbox import reading_mail
 from agents.engine import decisions
 from agents.engine.calls import give_up
-from agents.engine.driver import Opening, drive
+from agents.engine.driver import Opening, drive, take_up
 from agents.engine.records import Record, Resumed, RetryAllowed, Stopped, innermost
 from agents.engine.run import Run
 from agents.engine.state import State
 from agents.engine.steps import next_step
 from agents.exceptions import RunCancelledError, StoreError, UserError
-from agents.stored.context import ContextKeeper
+from agents.stored.context import ContextKeeper, UnstoredContext
 from agents.stored.log import LogWriter
 
 MAX_RECOVERIES = 5
 RETRY_SECONDS = 5.0
 """Before the second attempt. It doubles after each."""
 
-_BECAUSE = "the run was cancelled"
-
 
 def cancellation() -> Stopped:
     return Stopped("cancelled", RunCancelledError.code, RunCancelledError.public_message)
 
 
-def is_cancellable(state: State, run_id: str | None = None) -> bool:
-    run = state.progress
-    if not run or run_id not in (None, run.input.run_id):
-        return False
-    return not run.outcome and run.stopped != cancellation()
+def was_cancelled(state: State) -> bool:
+    """By `cancel`, which is final, unlike the cancelling of a task."""
+    stopped = state.run.stopped if state.progress else None
+    return bool(stopped and stopped.code == RunCancelledError.code)
 
 
 class ContextHolder:
     """The context of one `Conversation` object, from one run to the next."""
 
-    def __init__(self, value: Any) -> None:
-        self.value, self.keeper = value, ContextKeeper(value)
+    def __init__(self, value: Any, is_stored: bool) -> None:
+        self.value, self.keeper = value, (ContextKeeper if is_stored else UnstoredContext)(value)
         self.is_users = True
         """If not, staff are sending for the user, and theirs counts only for a first message."""
 
 
 class StoredRun:
-    def __init__(
-        self, run: Run, writer: LogWriter, contexts: ContextHolder, *, is_hosted: bool
-    ) -> None:
+    BECAUSE = "the run was cancelled"
+
+    def __init__(self, run: Run, writer: LogWriter, contexts: ContextHolder) -> None:
         self._run, self._writer, self._contexts = run, writer, contexts
-        self._is_hosted, self._is_recovery = is_hosted, False
+        self._is_recovery = False
         run.state, run.write = writer.log.state, self._write
         run.in_earlier_context = self._in_earlier_context
         run.roster.follow(run.state.arrivals.values())
@@ -77,12 +74,29 @@ class StoredRun:
         async with self._recording_the_end():
             await self._drive(opening, None)
 
-    async def resume(self, options: Mapping[str, Any]) -> None:
+    async def resume(self, options: Mapping[str, Any], asked_at: int | None) -> None:
+        """`asked_at` is the log's length when this was asked for."""
+        run, state = self._run, self._run.state
+        stopped = None if state.run.outcome else state.run.stopped
+        if stopped and asked_at is not None and self._writer.log.stopped_at >= asked_at:
+            self._refuse_to_revive(stopped)
         answers = await self._resolutions(options)
         if answers or "context" in options:  # That is stored even if there is nothing else to do.
             await self._write(answers)
-        async with self._recording_the_end():
-            await self._drive(None, Resumed())
+        if was_cancelled(state) and answers:  # They held up its rollback, and ask for no more.
+            await self.cancel()
+            take_up(run)
+        elif was_cancelled(state) and run.agent.turns_taken_by == "code":
+            raise RunCancelledError("A pattern that was cancelled cannot go on. Send a message.")
+        else:
+            async with self._recording_the_end():
+                await self._drive(None, Resumed())
+
+    def _refuse_to_revive(self, stopped: Stopped) -> None:
+        if stopped.status == "failed":
+            raise stored_error(stopped.code, stopped.reason)
+        if not (self._run.stop_after_turn and stopped.code == "stopped_after_turn"):
+            raise RunCancelledError(stopped.reason)
 
     async def recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         """Go on with a run that nobody is waiting for, unless it has been seen to meanwhile."""
@@ -99,17 +113,9 @@ class StoredRun:
             self.load_context({}, is_send=False)
             await self._drive(None, None)
 
-    @staticmethod
-    async def cancel_idle(writer: LogWriter, with_agents: Callable[[], StoredRun]) -> None:
-        """Cancel a run that nobody is driving. Only a rollback needs the agents and the context."""
-        state = writer.log.state
-        if not _owes_rollback(state):
-            results = decisions.withdrawal(state, _BECAUSE, {})
-            await writer.write([*results, cancellation()])
-            return
-        stored = with_agents()
-        stored.load_context({}, is_send=False)
-        await stored._cancel()
+    async def cancel(self) -> None:
+        self._run.is_cancelled = False  # Or a rollback could not begin.
+        await self._write([*await give_up(self._run, self.BECAUSE), cancellation()])
 
     async def _drive(self, opening: Opening | None, resumed: Resumed | None) -> None:
         run = self._run
@@ -117,23 +123,24 @@ class StoredRun:
             run.context.usage.add(run.state.run.usage)
         async with reading_mail(run, self._writer.claim, is_resumed=not opening):
             await drive(run, opening, resumed)
-        if next_step(run.state):
+        if run.stop_after_turn and next_step(run.state):
             reason = "The program that began it stopped it after a turn."
             await self._stop(Stopped("cancelled", "stopped_after_turn", reason))
 
     @asynccontextmanager
     async def _recording_the_end(self) -> AsyncIterator[None]:
+        hosting = self._run.hosting
         try:
             yield
         except asyncio.CancelledError:
-            if not self._is_hosted:
+            if not hosting:
                 reason = "The task that was running it was cancelled."
                 await self._stop(Stopped("cancelled", "interrupted", reason))
             raise
         except Exception as error:
             if self._run.is_cancelled and isinstance(error, RunCancelledError):
-                await self._cancel()
-            else:
+                await self.cancel()
+            elif not (hosting and hosting.will_retry and Failure.of(error).is_retryable):
                 await self._stop(self._failure(error))
             raise
 
@@ -150,10 +157,6 @@ class StoredRun:
         if self._writer.is_under_way and not self._run.state.run.outcome:
             with suppress(StoreError):  # It is kept, and saved if the store comes back.
                 await self._writer.write([record])
-
-    async def _cancel(self) -> None:
-        self._run.is_cancelled = False  # Or a rollback could not begin.
-        await self._write([*await give_up(self._run, _BECAUSE), cancellation()])
 
     async def _resolutions(self, options: Mapping[str, Any]) -> list[Record]:
         state, resolve = self._run.state, options.get("resolve")
@@ -172,8 +175,8 @@ class StoredRun:
         """An undo acts for whoever made the call, and not for whoever sends the next message."""
         run, contexts = self._run, self._contexts
         keeper, new = contexts.keeper, run.context.context
-        earlier = ContextKeeper(new)
-        if _owes_rollback(run.state):
+        earlier = type(keeper)(new)
+        if owes_rollback(run.state):
             with suppress(UserError):  # Its secrets are gone, so the new ones must do.
                 run.context.context = earlier.current(run.state, new, is_send=False)
         if run.context.context is not new:
@@ -184,7 +187,7 @@ class StoredRun:
             contexts.keeper, run.context.context = keeper, new
 
 
-def _owes_rollback(state: State) -> bool:
+def owes_rollback(state: State) -> bool:
     return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from agents.engine.records import Input, Record, Steered
+from agents.engine.records import Input, Record, Steered, Stopped
 from agents.engine.state import State
 
 
@@ -19,6 +19,9 @@ class Log:
         """The position of the `Input` that each came with, or whose run it joined."""
 
         self._run_start = 0
+        self.stopped_at = -1
+        """The position of the latest `Stopped`."""
+
         self.add(records)
 
     @classmethod
@@ -39,12 +42,12 @@ class Log:
             self._keep(record)
 
     def _keep(self, record: Record) -> None:
-        if isinstance(record, Input) and record.message_id is not None:
-            self.message_ids[record.message_id] = self.length
-        elif isinstance(record, Steered):
-            self.message_ids[record.message_id] = self._run_start
         if isinstance(record, Input):
             self._run_start = self.length
+        if isinstance(record, Input | Steered) and record.message_id is not None:
+            self.message_ids[record.message_id] = self._run_start
+        elif isinstance(record, Stopped):
+            self.stopped_at = self.length
         self.records.append(record)
 
     async def write(self, records: Sequence[Record]) -> None:

@@ -354,11 +354,13 @@ class State:
         self._drop_drafts()
         self.run.answers.append(record)
         self.mark_answered()
-        if self.next_in_queue and not record.replaces_reply:
+        # A reader who began at this run does not know all the frames, and so goes by the record.
+        has_queue = self.next_in_queue and not record.replaces_reply
+        if not (has_queue if record.goes_on is None else record.goes_on):
+            self.run.outcome = record
+        elif has_queue:
             self._go_back(len(self.frames) - 1)
             self._note_progress()
-        else:
-            self.run.outcome = record
 
     def mark_answered(self) -> None:
         self.answered = len(self.transcript)

@@ -40,6 +40,9 @@ class ApprovalDecided(Fact):
     always: Flag = False
     """The same goes for this agent's other calls to the tool."""
 
+    cancels: bool = False
+    """It stands for a cancel of the run, which version 1 had no record for."""
+
     kind: Literal["approval_decided"] = "approval_decided"
 
 

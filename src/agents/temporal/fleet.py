@@ -1,0 +1,46 @@
+"""Hands the runs of a `Host`, and so of any server, to Temporal workers."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+from temporalio.client import Client
+
+from agents._util import Json
+from agents.conversation import Fleet
+from agents.temporal.client import TemporalConversation, message_keywords, run_keywords
+from agents.temporal.protocol import DEFAULT_TASK_QUEUE
+
+
+class TemporalFleet(Fleet):
+    """The workers of a task queue, for `fleet=`. The keywords are `TemporalConversation`'s."""
+
+    def __init__(
+        self,
+        client: Client,
+        *,
+        task_queue: str = DEFAULT_TASK_QUEUE,
+        attempts: int = 10,
+        heartbeat_timeout: float = 15,
+    ) -> None:
+        self._chat = partial(
+            TemporalConversation,
+            client,
+            task_queue=task_queue,
+            attempts=attempts,
+            heartbeat_timeout=heartbeat_timeout,
+        )
+        self._chat("check")  # A mistake shows now, and not at the first message.
+
+    # The host reads the answer from the store, so only the run's id goes through Temporal.
+    async def send(self, conversation_id: str, message: Any, options: Json) -> str:
+        rest = dict(options)
+        said = message_keywords(message, rest.pop("message_id"), rest.pop("drop_unanswered"))
+        keywords = run_keywords(rest) | said | {"id_only": True}
+        return str(await self._chat(conversation_id)._call("send", **keywords))
+
+    async def resume(self, conversation_id: str, options: Json) -> str:
+        rest = dict(options)
+        keywords = {"calls_only": rest.pop("calls_only", False), "id_only": True}
+        return str(await self._chat(conversation_id)._resume(run_keywords(rest) | keywords))
