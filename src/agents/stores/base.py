@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import math
-import re
 import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
@@ -13,21 +12,25 @@ from typing import Self
 
 from agents._numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
+from agents.stores.summary import MAX_ID_CHARS as MAX_ID_CHARS
 from agents.stores.summary import (
     ConversationInfo,
+    DeferredCall,
+    Match,
     PendingApproval,
     Snapshot,
     Status,
     Summary,
+    Waiting,
+    check_name,
     check_status,
+    exact_matches,
 )
 from agents.stores.turns import Turns
 
-MAX_ID_CHARS = 512
 MAX_APPEND_CHARS = 100_000_000
 MAX_SECONDS = 86_400
 _MAX_COUNT = 2**63 - 1
-_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 class Claim:
@@ -141,8 +144,12 @@ class Store(ABC):
         offset: int = 0,
         *,
         in_doubt: bool = False,
+        owner: str | None = None,
+        tenant: str | None = None,
+        agent: str | None = None,
+        taken_by: str | None = None,
     ) -> list[ConversationInfo]:
-        """A page of conversations, the last written first.
+        """A page of conversations, the last written first. Names are matched exactly.
 
         Args:
             search: Plain text to find in the id or the title, in any case.
@@ -150,22 +157,53 @@ class Store(ABC):
         """
         if status is not None:
             check_status(status)
-        check_count("limit", limit, least=0, most=_MAX_COUNT)
-        check_count("offset", offset, least=0, most=_MAX_COUNT)
+        _check_page(limit, offset)
+        match = exact_matches(taken_by=taken_by, owner=owner, tenant=tenant, agent=agent)
         self._check_open()
-        return await self._conversations(status, (search or "").casefold(), in_doubt, limit, offset)
+        search = (search or "").casefold()
+        return await self._conversations(status, search, in_doubt, match, limit, offset)
+
+    async def queue(
+        self,
+        name: str | None = None,
+        *,
+        tenant: str | None = None,
+        limit: int = 100,
+        offset: int = 0,
+    ) -> list[ConversationInfo]:
+        """The conversations that wait for a human and that nobody has taken, the oldest first."""
+        _check_page(limit, offset)
+        match = exact_matches(tenant=tenant, queue=name)
+        self._check_open()
+        return await self._queue(match, limit, offset)
 
     async def approvals(
-        self, conversation_id: str | None = None, *, limit: int | None = None, offset: int = 0
+        self,
+        conversation_id: str | None = None,
+        *,
+        owner: str | None = None,
+        tenant: str | None = None,
+        agent: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
     ) -> list[PendingApproval]:
         """The calls that wait for a decision and have not expired, the oldest first."""
-        if conversation_id is not None:
-            check_id(conversation_id)
-        limit = _MAX_COUNT if limit is None else limit
-        check_count("limit", limit, least=0, most=_MAX_COUNT)
-        check_count("offset", offset, least=0, most=_MAX_COUNT)
-        self._check_open()
-        return await self._approvals(conversation_id, limit, offset)
+        match = exact_matches(owner=owner, tenant=tenant, agent=agent)
+        return await self._list_waits(PendingApproval, conversation_id, match, limit, offset)
+
+    async def deferred(
+        self,
+        conversation_id: str | None = None,
+        *,
+        owner: str | None = None,
+        tenant: str | None = None,
+        agent: str | None = None,
+        limit: int | None = None,
+        offset: int = 0,
+    ) -> list[DeferredCall]:
+        """The calls that wait for a result or an answer and have not expired, the oldest first."""
+        match = exact_matches(owner=owner, tenant=tenant, agent=agent)
+        return await self._list_waits(DeferredCall, conversation_id, match, limit, offset)
 
     async def check(self) -> None:
         """Raise `StoreError` unless the store can be written to."""
@@ -225,6 +263,16 @@ class Store(ABC):
         if self._closed:
             raise StoreError(f"{self!r} is closed. Make a new one.")
 
+    async def _list_waits(
+        self, kind: type[Waiting], id: str | None, match: Match, limit: int | None, offset: int
+    ) -> list[Waiting]:
+        if id is not None:
+            check_id(id)
+        limit = _MAX_COUNT if limit is None else limit
+        _check_page(limit, offset)
+        self._check_open()
+        return await self._waits(kind, id, match, limit, offset)
+
     @abstractmethod
     def _exclusive(self, conversation_id: str, deadline: float) -> AbstractAsyncContextManager[str]:
         """Keep other store objects' writers out, and give the token that writes must show."""
@@ -247,13 +295,22 @@ class Store(ABC):
 
     @abstractmethod
     async def _conversations(
-        self, status: Status | None, search: str, in_doubt: bool, limit: int, offset: int
+        self,
+        status: Status | None,
+        search: str,
+        in_doubt: bool,
+        match: Match,
+        limit: int,
+        offset: int,
     ) -> list[ConversationInfo]: ...
 
     @abstractmethod
-    async def _approvals(
-        self, conversation_id: str | None, limit: int, offset: int
-    ) -> list[PendingApproval]:
+    async def _queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]: ...
+
+    @abstractmethod
+    async def _waits(
+        self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
+    ) -> list[Waiting]:
         """By the time of asking, then by conversation, then in the summary's order."""
 
     @abstractmethod
@@ -315,12 +372,9 @@ def wrong_position(conversation_id: str, position: int, length: int) -> StoreErr
 
 
 def check_id(conversation_id: str) -> None:
-    if (
-        not isinstance(conversation_id, str)
-        or not 0 < len(conversation_id) <= MAX_ID_CHARS
-        or _UNSTORABLE.search(conversation_id)
-    ):
-        raise UserError(
-            f"A conversation's id is text of 1 to {MAX_ID_CHARS} characters with no NUL or lone "
-            f"surrogate, not {conversation_id!r:.80}."
-        )
+    check_name("A conversation's id", conversation_id)
+
+
+def _check_page(limit: int, offset: int) -> None:
+    check_count("limit", limit, least=0, most=_MAX_COUNT)
+    check_count("offset", offset, least=0, most=_MAX_COUNT)

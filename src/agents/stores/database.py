@@ -17,7 +17,7 @@ from agents._util import logger, uninterrupted
 from agents.exceptions import ConversationBusyError, StoreError
 from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
-from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Status, Summary
+from agents.stores.summary import ConversationInfo, Match, Snapshot, Status, Summary, Waiting
 from agents.stores.tables import Leases, Tables
 
 T = TypeVar("T")
@@ -120,18 +120,28 @@ class DatabaseStore(Store):
         )
 
     async def _conversations(
-        self, status: Status | None, search: str, in_doubt: bool, limit: int, offset: int
+        self,
+        status: Status | None,
+        search: str,
+        in_doubt: bool,
+        match: Match,
+        limit: int,
+        offset: int,
     ) -> list[ConversationInfo]:
         return await self._query(
             "The list of conversations",
-            lambda: self._tables.conversations(status, search, in_doubt, limit, offset),
+            lambda: self._tables.conversations(status, search, in_doubt, match, limit, offset),
         )
 
-    async def _approvals(
-        self, conversation_id: str | None, limit: int, offset: int
-    ) -> list[PendingApproval]:
+    async def _queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]:
+        return await self._query("The queue", lambda: self._tables.queue(match, limit, offset))
+
+    async def _waits(
+        self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
+    ) -> list[Waiting]:
         return await self._query(
-            "The list of approvals", lambda: self._tables.approvals(conversation_id, limit, offset)
+            "The list of approvals and deferred calls",
+            lambda: self._tables.waits(kind, id, match, limit, offset),
         )
 
     async def _due(self, team: str, limit: int) -> list[str]:

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+import json
 import threading
-from collections.abc import AsyncIterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
+from copy import deepcopy
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
@@ -12,13 +14,19 @@ from itertools import islice
 from agents.stores.base import Store, wrong_position
 from agents.stores.summary import (
     ConversationInfo,
+    DeferredCall,
+    Match,
     PendingApproval,
     Snapshot,
     Status,
     Summary,
+    Waiting,
+    metadata_text,
     searchable,
     unexpired,
 )
+
+_LAST = datetime.max.replace(tzinfo=UTC)
 
 
 @dataclass(slots=True)
@@ -26,6 +34,7 @@ class _Conversation:
     summary: Summary
     created_at: datetime
     updated_at: datetime
+    metadata: str | None = None
     records: list[str] = field(default_factory=list)
     snapshot: Snapshot | None = None
     messages: dict[str, int] = field(default_factory=dict)
@@ -38,7 +47,7 @@ class MemoryStore(Store):
         super().__init__()
         self._lock = threading.Lock()
         self._kept: dict[str, _Conversation] = {}  # In the order of their last write.
-        self._waiting: dict[str, list[PendingApproval]] = {}
+        self._waiting: dict[str, list[PendingApproval | DeferredCall]] = {}
         self._due_at: dict[str, datetime] = {}
         self._mail: dict[str, dict[str, str]] = {}
         self._claimed: set[str] = set()
@@ -62,6 +71,7 @@ class MemoryStore(Store):
         records: Sequence[str],
         summary: Summary,
     ) -> None:
+        metadata = metadata_text(summary.metadata)
         with self._lock:
             now = datetime.now(UTC)
             kept = self._kept.get(conversation_id) or _Conversation(summary, now, now)
@@ -70,11 +80,11 @@ class MemoryStore(Store):
             kept.records.extend(records)
             if not kept.records:
                 return
-            kept.summary, kept.updated_at = summary, now
+            kept.summary, kept.metadata, kept.updated_at = summary, metadata, now
             self._forget(conversation_id)
             self._kept[conversation_id] = kept
-            if summary.approvals:
-                self._waiting[conversation_id] = list(summary.approvals)
+            if summary.approvals or summary.deferred:
+                self._waiting[conversation_id] = [*summary.approvals, *deepcopy(summary.deferred)]
             if summary.due_at and not summary.has_open_calls:
                 self._due_at[conversation_id] = summary.due_at
 
@@ -88,29 +98,52 @@ class MemoryStore(Store):
             return self._described(conversation_id) if conversation_id in self._kept else None
 
     async def _conversations(
-        self, status: Status | None, search: str, in_doubt: bool, limit: int, offset: int
+        self,
+        status: Status | None,
+        search: str,
+        in_doubt: bool,
+        match: Match,
+        limit: int,
+        offset: int,
     ) -> list[ConversationInfo]:
         with self._lock:
             found = (
                 info
-                for info in map(self._described, reversed(self._kept))
+                for info in map(self._described, self._matching(match))
                 if status in (None, info.status)
                 and (info.in_doubt or not in_doubt)
                 and search in searchable(info.id, info.title)
             )
             return list(islice(islice(found, offset, None), limit))
 
-    async def _approvals(
-        self, conversation_id: str | None, limit: int, offset: int
-    ) -> list[PendingApproval]:
-        live: list[PendingApproval] = []
+    async def _queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]:
         with self._lock:
-            for id in list(self._waiting) if conversation_id is None else [conversation_id]:
-                if waiting := unexpired(self._waiting.pop(id, ())):
-                    self._waiting[id] = waiting
-                    live += waiting
-        live.sort(key=lambda each: (each.requested_at, each.conversation_id))
-        return live[offset : offset + limit]
+            queued = sorted(
+                (summary.queued_at or _LAST, id)
+                for id in self._matching(match)
+                if (summary := self._kept[id].summary).status == "with_human"
+                and summary.taken_by is None
+            )
+            return [self._described(id) for _, id in queued[offset : offset + limit]]
+
+    async def _waits(
+        self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
+    ) -> list[Waiting]:
+        live: list[Waiting] = []
+        with self._lock:
+            for waiter in self._waiting if id is None else self._waiting.keys() & {id}:
+                summary = self._kept[waiter].summary
+                live += [
+                    call
+                    for call in self._waiting[waiter]
+                    if isinstance(call, kind)
+                    and all(
+                        getattr(call if name == "agent" else summary, name) == value
+                        for name, value in match.items()
+                    )
+                ]
+        live = sorted(unexpired(live), key=lambda each: (each.requested_at, each.conversation_id))
+        return deepcopy(live[offset : offset + limit])
 
     async def _check(self) -> None:
         """Memory is always there."""
@@ -169,6 +202,12 @@ class MemoryStore(Store):
         for table in (self._kept, self._waiting, self._due_at):
             table.pop(conversation_id, None)
 
+    def _matching(self, match: Match) -> Iterator[str]:
+        """Their ids, the last written first."""
+        for id, kept in reversed(self._kept.items()):
+            if all(getattr(kept.summary, name) == value for name, value in match.items()):
+                yield id
+
     def _described(self, id: str) -> ConversationInfo:
         kept, has_writer = self._kept[id], id in self._claimed
         summary = kept.summary
@@ -184,4 +223,10 @@ class MemoryStore(Store):
             reason=summary.reason,
             has_writer=has_writer,
             in_doubt=summary.has_open_calls and not has_writer,
+            owner=summary.owner,
+            tenant=summary.tenant,
+            metadata=json.loads(kept.metadata or "{}"),
+            queue=summary.queue,
+            queued_at=summary.queued_at,
+            taken_by=summary.taken_by,
         )

@@ -12,11 +12,11 @@ from typing import Any, TypeAlias
 from agents._install import upgrade_advice
 from agents._util import logger
 from agents.exceptions import StoreError, UserError
-from agents.stores.rows import Row, approval_from, wait_rows
+from agents.stores.rows import WAIT_COLUMNS, Row, wait_from, wait_rows
+from agents.stores.summary import PendingApproval, Summary
 
 SCHEMA_VERSION = 2
 _PAGE = 200
-_WAIT_COLUMNS = ("position", "kind", "requested_at", "expires_at", "data")
 
 # Both take SQL as `Tables` writes it.
 Select: TypeAlias = Callable[..., list[Row]]
@@ -36,7 +36,7 @@ def check_version(version: int, where: str) -> None:
 def fill_version_2(select: Select, execute_many: ExecuteMany) -> None:
     """Work out what version 2 adds from what version 1 kept."""
     after = ""
-    # `waits_digest` still holds version 1's approvals. That matches no digest, so it can stay.
+    # `waits_digest` still holds version 1's approvals.
     while page := select(
         """SELECT id, status, waits_digest FROM {p}conversations
         WHERE id > :after AND (status || '' = 'running' OR waits_digest IS NOT NULL)
@@ -46,7 +46,8 @@ def fill_version_2(select: Select, execute_many: ExecuteMany) -> None:
     ):
         execute_many(
             """INSERT INTO {p}waits
-            VALUES (:id, :position, :kind, :requested_at, :expires_at, :data)""",
+            VALUES (:id, :position, :kind, :requested_at, :expires_at, :owner, :tenant, :agent,
+                :data)""",
             [wait for id, _, approvals in page if approvals for wait in _waits(id, approvals)],
         )
         execute_many(
@@ -57,12 +58,17 @@ def fill_version_2(select: Select, execute_many: ExecuteMany) -> None:
                 if status == "running" and _has_open_calls(_newest_first(select, id))
             ],
         )
+        execute_many(
+            "UPDATE {p}conversations SET waits_digest = '' WHERE id = :id",  # It matches no digest.
+            [{"id": id} for id, _, approvals in page if approvals],
+        )
         after = page[-1][0]
 
 
 def _waits(conversation_id: str, approvals: str) -> list[dict[str, Any]]:
     try:
-        rows = wait_rows(map(approval_from, json.loads(approvals)))
+        calls = [wait_from(PendingApproval, fields) for fields in json.loads(approvals)]
+        rows = wait_rows(Summary("", "paused", approvals=calls))
     except (ValueError, TypeError, AttributeError, UserError):
         # One damaged row must not keep every other conversation from opening.
         logger.warning(
@@ -71,7 +77,7 @@ def _waits(conversation_id: str, approvals: str) -> list[dict[str, Any]]:
             conversation_id,
         )
         return []
-    return [dict(zip(_WAIT_COLUMNS, row, strict=True), id=conversation_id) for row in rows]
+    return [dict(zip(WAIT_COLUMNS, row, strict=True), id=conversation_id) for row in rows]
 
 
 def _newest_first(select: Select, conversation_id: str) -> Iterator[Any]:

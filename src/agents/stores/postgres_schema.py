@@ -56,25 +56,57 @@ _VERSION_2 = """
         ADD reason bytea,
         ADD has_open_calls boolean NOT NULL DEFAULT false,
         ADD team bytea,
-        ADD due_at bigint;
+        ADD due_at bigint,
+        ADD owner bytea,
+        ADD tenant bytea,
+        ADD metadata bytea,
+        ADD queue bytea,
+        ADD queued_at bigint,
+        ADD taken_by bytea;
     CREATE INDEX agents_conversations_by_status ON agents_conversations (status, updated_at, id);
     CREATE INDEX agents_conversations_with_open_calls ON agents_conversations (updated_at, id)
         WHERE has_open_calls;
     CREATE INDEX agents_conversations_due ON agents_conversations (team, due_at, id)
         WHERE due_at IS NOT NULL AND NOT has_open_calls;
+    CREATE INDEX agents_conversations_by_owner
+        ON agents_conversations (sha256(owner), updated_at, id) WHERE owner IS NOT NULL;
+    CREATE INDEX agents_conversations_by_tenant
+        ON agents_conversations (sha256(tenant), updated_at, id) WHERE tenant IS NOT NULL;
+    CREATE INDEX agents_conversations_by_agent
+        ON agents_conversations (sha256(agent), updated_at, id);
+    CREATE INDEX agents_conversations_by_taken_by
+        ON agents_conversations (sha256(taken_by), updated_at, id) WHERE taken_by IS NOT NULL;
+    CREATE INDEX agents_queue
+        ON agents_conversations (queued_at, id)
+        WHERE status || '' = 'with_human' AND taken_by IS NULL;
+    CREATE INDEX agents_queue_by_name
+        ON agents_conversations (sha256(queue), queued_at, id)
+        WHERE status || '' = 'with_human' AND taken_by IS NULL;
+    CREATE INDEX agents_queue_by_tenant
+        ON agents_conversations (sha256(tenant), queued_at, id)
+        WHERE status || '' = 'with_human' AND taken_by IS NULL;
     CREATE TABLE agents_waits (
         conversation_id text COLLATE "C",
         position integer,
         kind text NOT NULL,
         requested_at bigint NOT NULL,
         expires_at bigint,
-        data text NOT NULL,
+        owner bytea,
+        tenant bytea,
+        agent bytea NOT NULL,
+        data bytea NOT NULL,
         PRIMARY KEY (conversation_id, position)
     );
     CREATE INDEX agents_waits_without_expiry
         ON agents_waits (kind, requested_at, conversation_id, position) WHERE expires_at IS NULL;
     CREATE INDEX agents_waits_by_expiry ON agents_waits (kind, expires_at)
         WHERE expires_at IS NOT NULL;
+    CREATE INDEX agents_waits_by_owner
+        ON agents_waits (sha256(owner), kind, requested_at) WHERE owner IS NOT NULL;
+    CREATE INDEX agents_waits_by_tenant
+        ON agents_waits (sha256(tenant), kind, requested_at) WHERE tenant IS NOT NULL;
+    CREATE INDEX agents_waits_by_agent
+        ON agents_waits (sha256(agent), kind, requested_at);
     CREATE TABLE agents_snapshots (
         conversation_id text COLLATE "C" PRIMARY KEY,
         position bigint NOT NULL,
@@ -106,7 +138,8 @@ _APPEND = """
         _id text, _token text, _lease float8, _append uuid, _position bigint,
         _data bytea[], _checksums bigint[], _waits json, _waits_digest text,
         _agent bytea, _status text, _title bytea, _searchable bytea, _error_code bytea,
-        _reason bytea, _has_open_calls boolean, _team bytea, _due_at bigint
+        _reason bytea, _has_open_calls boolean, _team bytea, _due_at bigint, _owner bytea,
+        _tenant bytea, _metadata bytea, _queue bytea, _queued_at bigint, _taken_by bytea
     ) RETURNS bigint LANGUAGE plpgsql AS $$
     DECLARE
         held boolean;
@@ -128,12 +161,15 @@ _APPEND = """
         END IF;
         INSERT INTO agents_conversations
         VALUES (_id, _agent, _status, _title, _searchable, length, now(), now(), _waits_digest,
-            _append, _error_code, _reason, _has_open_calls, _team, _due_at)
+            _append, _error_code, _reason, _has_open_calls, _team, _due_at, _owner, _tenant,
+            _metadata, _queue, _queued_at, _taken_by)
         ON CONFLICT (id) DO UPDATE
         SET agent = _agent, status = _status, title = _title, searchable = _searchable,
             record_count = length, updated_at = now(), waits_digest = _waits_digest,
             last_append = _append, error_code = _error_code, reason = _reason,
-            has_open_calls = _has_open_calls, team = _team, due_at = _due_at;
+            has_open_calls = _has_open_calls, team = _team, due_at = _due_at, owner = _owner,
+            tenant = _tenant, metadata = _metadata, queue = _queue, queued_at = _queued_at,
+            taken_by = _taken_by;
         INSERT INTO agents_records
         SELECT _id, _position + number - 1, data, checksum
         FROM unnest(_data, _checksums) WITH ORDINALITY AS given (data, checksum, number);
@@ -141,7 +177,7 @@ _APPEND = """
             DELETE FROM agents_waits WHERE conversation_id = _id;
             INSERT INTO agents_waits
             SELECT _id, (wait->>0)::integer, wait->>1, (wait->>2)::bigint, (wait->>3)::bigint,
-                wait->>4
+                _owner, _tenant, decode(wait->>6, 'hex'), decode(wait->>7, 'hex')
             FROM json_array_elements(_waits) AS wait;
         END IF;
         RETURN _position;
@@ -164,6 +200,8 @@ def _in_dialect(query: str) -> str:
         created="date_part('epoch', created_at)",
         updated="date_part('epoch', updated_at)",
         found="position(:search IN searchable)",
+        key="sha256",  # A name may be too long for an index.
+        unindexed="",
     )
     return re.sub(r"(?<!:):(\w+)", r"%(\1)b", spelled)
 

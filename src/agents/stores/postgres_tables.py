@@ -87,18 +87,19 @@ class PostgresTables(Tables):
         records: Sequence[str],
         summary: Summary,
     ) -> None:
-        rows, waits = record_rows(position, records), wait_rows(summary.approvals)
+        rows, waits = record_rows(position, records), wait_rows(summary)
         [(length,)] = self._select(
             """SELECT agents_append(:id, :token, :lease, :attempt, :position, :data::bytea[],
                 :checksums::bigint[], :waits::json, :waits_digest, :agent, :status, :title,
-                :searchable, :error_code, :reason, :has_open_calls, :team, :due_at)""",
+                :searchable, :error_code, :reason, :has_open_calls, :team, :due_at, :owner,
+                :tenant, :metadata, :queue, :queued_at, :taken_by)""",
             id=conversation_id,
             token=token,
             attempt=uuid.uuid4(),
             position=position,
             data=[data for _, data, _ in rows] or None,
             checksums=[checksum for _, _, checksum in rows] or None,
-            waits=json.dumps(waits) if waits else None,
+            waits=json.dumps(waits, default=bytes.hex) if waits else None,
             **summary_columns(conversation_id, summary, waits),
         )
         if length is None:

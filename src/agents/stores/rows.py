@@ -10,16 +10,35 @@ from __future__ import annotations
 import hashlib
 import json
 import zlib
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
-from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Summary, searchable
+from agents.stores.summary import (
+    ConversationInfo,
+    DeferredCall,
+    PendingApproval,
+    Snapshot,
+    Summary,
+    Waiting,
+    metadata_text,
+    searchable,
+)
 
 Row: TypeAlias = Sequence[Any]
 
-APPROVAL = "approval"
+KINDS = {PendingApproval: "approval", DeferredCall: "deferred"}
+WAIT_COLUMNS = (
+    "position",
+    "kind",
+    "requested_at",
+    "expires_at",
+    "owner",
+    "tenant",
+    "agent",
+    "data",
+)
 _EPOCH = datetime.fromtimestamp(0, UTC)
 
 
@@ -29,6 +48,14 @@ def to_bytes(text: str) -> bytes:
 
 def to_text(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
+
+
+def _bytes_or_null(text: str | None) -> bytes | None:
+    return None if text is None else to_bytes(text)
+
+
+def _text_or_none(data: bytes | None) -> str | None:
+    return None if data is None else to_text(data)
 
 
 def digest(text: str) -> bytes:
@@ -46,34 +73,44 @@ def summary_columns(conversation_id: str, summary: Summary, waits: Sequence[Row]
         "status": summary.status,
         "title": to_bytes(summary.title),
         "searchable": to_bytes(searchable(conversation_id, summary.title)),
-        "error_code": None if summary.error_code is None else to_bytes(summary.error_code),
-        "reason": None if summary.reason is None else to_bytes(summary.reason),
+        "error_code": _bytes_or_null(summary.error_code),
+        "reason": _bytes_or_null(summary.reason),
         "has_open_calls": bool(summary.has_open_calls),
         "team": digest(summary.team),
         "due_at": microseconds(summary.due_at),
+        "owner": _bytes_or_null(summary.owner),
+        "tenant": _bytes_or_null(summary.tenant),
+        "metadata": _bytes_or_null(metadata_text(summary.metadata)),
+        "queue": _bytes_or_null(summary.queue),
+        "queued_at": microseconds(summary.queued_at),
+        "taken_by": _bytes_or_null(summary.taken_by),
         # So that an append can leave unchanged waits alone.
-        "waits_digest": digest(json.dumps(waits)).hex() if waits else None,
+        "waits_digest": digest(repr(waits)).hex() if waits else None,
     }
 
 
-def wait_rows(approvals: Iterable[PendingApproval]) -> list[Row]:
-    """The position, kind, time of asking, time of expiry and data of each wait."""
+def wait_rows(summary: Summary) -> list[Row]:
+    """The `WAIT_COLUMNS` of each call that waits."""
+    calls: list[PendingApproval | DeferredCall] = [*summary.approvals, *summary.deferred]
     return [
         (
             position,
-            APPROVAL,
-            microseconds(approval.requested_at),
-            microseconds(approval.expires_at),
-            json.dumps(asdict(approval), default=datetime.isoformat),
+            KINDS[type(call)],
+            microseconds(call.requested_at),
+            microseconds(call.expires_at),
+            _bytes_or_null(summary.owner),
+            _bytes_or_null(summary.tenant),
+            to_bytes(call.agent),
+            json.dumps(asdict(call), default=datetime.isoformat).encode(),
         )
-        for position, approval in enumerate(approvals)
+        for position, call in enumerate(calls)
     ]
 
 
-def approval_from(fields: dict[str, Any]) -> PendingApproval:
+def wait_from(kind: type[Waiting], fields: dict[str, Any]) -> Waiting:
     for name in ("requested_at", "expires_at"):
         fields[name] = fields.get(name) and datetime.fromisoformat(fields[name])
-    return PendingApproval(**fields)
+    return kind(**fields)
 
 
 def record_rows(position: int, records: Sequence[str]) -> list[tuple[int, bytes, int]]:
@@ -116,7 +153,8 @@ def _is_sound(position: int, data: object, checksum: object) -> bool:
 
 
 def info_from(row: Row) -> ConversationInfo:
-    id, agent, status, title, count, created, updated, code, reason, is_open, has_writer = row
+    id, agent, status, title, count, created, updated, code, reason, is_open, has_writer = row[:11]
+    owner, tenant, metadata, queue, queued_at, taken_by = row[11:]
     return ConversationInfo(
         id=id,
         agent=to_text(agent),
@@ -125,8 +163,14 @@ def info_from(row: Row) -> ConversationInfo:
         record_count=count,
         created_at=datetime.fromtimestamp(created, UTC),
         updated_at=datetime.fromtimestamp(updated, UTC),
-        error_code=None if code is None else to_text(code),
-        reason=None if reason is None else to_text(reason),
+        error_code=_text_or_none(code),
+        reason=_text_or_none(reason),
         has_writer=bool(has_writer),
         in_doubt=bool(is_open and not has_writer),
+        owner=_text_or_none(owner),
+        tenant=_text_or_none(tenant),
+        metadata=json.loads(_text_or_none(metadata) or "{}"),
+        queue=_text_or_none(queue),
+        queued_at=None if queued_at is None else _EPOCH + timedelta(microseconds=queued_at),
+        taken_by=_text_or_none(taken_by),
     )

@@ -50,23 +50,48 @@ _VERSION_2 = """
     ALTER TABLE conversations ADD COLUMN has_open_calls INTEGER NOT NULL DEFAULT 0;
     ALTER TABLE conversations ADD COLUMN team BLOB;
     ALTER TABLE conversations ADD COLUMN due_at INTEGER;
+    ALTER TABLE conversations ADD COLUMN owner BLOB;
+    ALTER TABLE conversations ADD COLUMN tenant BLOB;
+    ALTER TABLE conversations ADD COLUMN metadata BLOB;
+    ALTER TABLE conversations ADD COLUMN queue BLOB;
+    ALTER TABLE conversations ADD COLUMN queued_at INTEGER;
+    ALTER TABLE conversations ADD COLUMN taken_by BLOB;
     CREATE INDEX conversations_by_status ON conversations (status, updated_at, id);
     CREATE INDEX conversations_with_open_calls ON conversations (updated_at, id)
         WHERE has_open_calls;
     CREATE INDEX conversations_due ON conversations (team, due_at, id)
         WHERE due_at IS NOT NULL AND NOT has_open_calls;
+    CREATE INDEX conversations_by_owner ON conversations (owner, updated_at, id)
+        WHERE owner IS NOT NULL;
+    CREATE INDEX conversations_by_tenant ON conversations (tenant, updated_at, id)
+        WHERE tenant IS NOT NULL;
+    CREATE INDEX conversations_by_agent ON conversations (agent, updated_at, id);
+    CREATE INDEX conversations_by_taken_by ON conversations (taken_by, updated_at, id)
+        WHERE taken_by IS NOT NULL;
+    CREATE INDEX queue ON conversations (queued_at, id)
+        WHERE status || '' = 'with_human' AND taken_by IS NULL;
+    CREATE INDEX queue_by_name ON conversations (queue, queued_at, id)
+        WHERE status || '' = 'with_human' AND taken_by IS NULL;
+    CREATE INDEX queue_by_tenant ON conversations (tenant, queued_at, id)
+        WHERE status || '' = 'with_human' AND taken_by IS NULL;
     CREATE TABLE waits (
         conversation_id TEXT NOT NULL,
         position INTEGER NOT NULL,
         kind TEXT NOT NULL,
         requested_at INTEGER NOT NULL,
         expires_at INTEGER,
-        data TEXT NOT NULL,
+        owner BLOB,
+        tenant BLOB,
+        agent BLOB NOT NULL,
+        data BLOB NOT NULL,
         PRIMARY KEY (conversation_id, position)
     );
     CREATE INDEX waits_without_expiry
         ON waits (kind, requested_at, conversation_id, position) WHERE expires_at IS NULL;
     CREATE INDEX waits_by_expiry ON waits (kind, expires_at) WHERE expires_at IS NOT NULL;
+    CREATE INDEX waits_by_owner ON waits (owner, kind, requested_at) WHERE owner IS NOT NULL;
+    CREATE INDEX waits_by_tenant ON waits (tenant, kind, requested_at) WHERE tenant IS NOT NULL;
+    CREATE INDEX waits_by_agent ON waits (agent, kind, requested_at);
     CREATE TABLE snapshots (
         conversation_id TEXT PRIMARY KEY,
         position INTEGER NOT NULL,
@@ -104,6 +129,8 @@ def _in_dialect(query: str) -> str:
         created="created_at",
         updated="updated_at",
         found="instr(searchable, :search)",
+        key="",
+        unindexed="+",
     )
 
 

@@ -65,7 +65,7 @@ class SQLiteTables(Tables):
         summary: Summary,
     ) -> None:
         rows = [(conversation_id, *row) for row in record_rows(position, records)]
-        waits = wait_rows(summary.approvals)
+        waits = wait_rows(summary)
         columns = summary_columns(conversation_id, summary, waits)
         count = position + len(rows)
         with self._file.writing() as db:
@@ -78,18 +78,21 @@ class SQLiteTables(Tables):
             db.execute(
                 """INSERT INTO conversations
                 VALUES (:id, :agent, :status, :title, :searchable, :count, :now, :now,
-                    :waits_digest, :error_code, :reason, :has_open_calls, :team, :due_at)
+                    :waits_digest, :error_code, :reason, :has_open_calls, :team, :due_at,
+                    :owner, :tenant, :metadata, :queue, :queued_at, :taken_by)
                 ON CONFLICT (id) DO UPDATE
                 SET agent = :agent, status = :status, title = :title, searchable = :searchable,
                     record_count = :count, updated_at = :now, waits_digest = :waits_digest,
                     error_code = :error_code, reason = :reason, has_open_calls = :has_open_calls,
-                    team = :team, due_at = :due_at""",
+                    team = :team, due_at = :due_at, owner = :owner, tenant = :tenant,
+                    metadata = :metadata, queue = :queue, queued_at = :queued_at,
+                    taken_by = :taken_by""",
                 columns | {"id": conversation_id, "count": count, "now": time.time()},
             )
             if waits_digest != columns["waits_digest"]:
                 db.execute("DELETE FROM waits WHERE conversation_id = ?", (conversation_id,))
                 db.executemany(
-                    "INSERT INTO waits VALUES (?, ?, ?, ?, ?, ?)",
+                    "INSERT INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
                     [(conversation_id, *wait) for wait in waits],
                 )
 

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import json
+import re
 from collections.abc import Iterable, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
@@ -10,6 +12,11 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 from agents.exceptions import UserError
 
 Status: TypeAlias = Literal["idle", "running", "paused", "with_human", "failed", "cancelled"]
+Match: TypeAlias = dict[str, str]
+"""The value that each field must have, with the field that narrows a listing most first."""
+
+MAX_ID_CHARS = 512
+_UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,9 +33,7 @@ class PendingApproval:
     expires_at: datetime | None = None
 
     def __post_init__(self) -> None:
-        for moment in (self.requested_at, self.expires_at):
-            if moment is not None and moment.utcoffset() is None:
-                raise UserError(f"{moment} has no time zone. Use datetime.now(UTC).")
+        _check_zones(self.requested_at, self.expires_at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,6 +52,9 @@ class DeferredCall:
 
     answer_schema: dict[str, Any] | None = None
     """The JSON schema of the answer."""
+
+    def __post_init__(self) -> None:
+        _check_zones(self.requested_at, self.expires_at)
 
 
 Waiting = TypeVar("Waiting", PendingApproval, DeferredCall)
@@ -90,6 +98,8 @@ class Summary:
 
     def __post_init__(self) -> None:
         check_status(self.status)
+        check_owner(self.owner, self.tenant)
+        _check_zones(self.queued_at)
 
 
 @dataclass(frozen=True, slots=True)
@@ -136,6 +146,44 @@ class Snapshot:
 def check_status(status: str) -> None:
     if status not in get_args(Status):
         raise UserError(f"A status is one of {', '.join(get_args(Status))}, not {status!r}.")
+
+
+def check_name(what: str, name: object) -> None:
+    if not isinstance(name, str) or not 0 < len(name) <= MAX_ID_CHARS or _UNSTORABLE.search(name):
+        raise UserError(
+            f"{what} is text of 1 to {MAX_ID_CHARS} characters with no NUL or lone "
+            f"surrogate, not {name!r:.80}."
+        )
+
+
+def check_owner(owner: str | None, tenant: str | None) -> None:
+    if owner is not None:
+        check_name("An owner", owner)
+    if tenant is not None:
+        check_name("A tenant", tenant)
+
+
+def _check_zones(*moments: datetime | None) -> None:
+    for moment in moments:
+        if moment is not None and moment.utcoffset() is None:
+            raise UserError(f"{moment} has no time zone. Use datetime.now(UTC).")
+
+
+def exact_matches(**wanted: str | None) -> Match:
+    """A listing's filters, checked, and without those that are None."""
+    check_owner(wanted.get("owner"), wanted.get("tenant"))
+    for name, value in wanted.items():
+        if not isinstance(value, str | None):
+            raise UserError(f"The {name} to list by is text, not {value!r:.80}.")
+    return {name: value for name, value in wanted.items() if value is not None}
+
+
+def metadata_text(metadata: dict[str, Any]) -> str | None:
+    """As JSON, or None if there is none."""
+    try:
+        return json.dumps(metadata) if metadata else None
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UserError(f"A conversation's metadata must be JSON data: {error}.") from error
 
 
 def searchable(conversation_id: str, title: str) -> str:

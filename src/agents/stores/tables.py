@@ -9,17 +9,17 @@ from datetime import UTC, datetime
 from typing import Any, TypeAlias, TypeVar
 
 from agents.stores.rows import (
-    APPROVAL,
+    KINDS,
     Row,
-    approval_from,
     digest,
     info_from,
     microseconds,
     records_from,
     snapshot_from,
     to_bytes,
+    wait_from,
 )
-from agents.stores.summary import ConversationInfo, PendingApproval, Snapshot, Summary
+from agents.stores.summary import ConversationInfo, Match, Snapshot, Summary, Waiting
 
 T = TypeVar("T")
 Leases: TypeAlias = Mapping[str, str]
@@ -28,7 +28,8 @@ Leases: TypeAlias = Mapping[str, str]
 _HAS_WRITER = """EXISTS (SELECT 1 FROM {p}claims
     WHERE conversation_id = id AND expires_at > {clock})"""
 _INFO = f"""SELECT id, agent, status, title, record_count, {{created}}, {{updated}},
-    error_code, reason, has_open_calls, {_HAS_WRITER} FROM {{p}}conversations"""
+    error_code, reason, has_open_calls, {_HAS_WRITER},
+    owner, tenant, metadata, queue, queued_at, taken_by FROM {{p}}conversations"""
 _WAITS = "SELECT requested_at, conversation_id, position, data FROM {p}waits WHERE kind = :kind"
 _PAGE = "LIMIT :limit OFFSET :offset"
 
@@ -89,44 +90,60 @@ class Tables(ABC):
         return info_from(rows[0]) if rows else None
 
     def conversations(
-        self, status: str | None, search: str, in_doubt: bool, limit: int, offset: int
+        self, status: str | None, search: str, in_doubt: bool, match: Match, limit: int, offset: int
     ) -> list[ConversationInfo]:
         # Only the conditions that apply, so that the database picks the index for them.
-        conditions = ["{found} > 0"]
+        conditions = ["{found} > 0", *_equal(match, by_index=not in_doubt)]
         if in_doubt:
             conditions.append(f"has_open_calls AND NOT {_HAS_WRITER}")
         if status:
-            # Few are in doubt, so the expression keeps the database off the index of statuses.
-            conditions.append("status || '' = :status" if in_doubt else "status = :status")
+            # These leave few, so the expression keeps the database off the index of statuses.
+            are_few = in_doubt or "owner" in match or "taken_by" in match
+            conditions.append("status || '' = :status" if are_few else "status = :status")
         rows = self._select(
             f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY updated_at DESC, id DESC {_PAGE}",
             status=status,
             search=to_bytes(search),
             limit=limit,
             offset=offset,
+            **_values(match),
         )
         return [info_from(row) for row in rows]
 
-    def approvals(
-        self, conversation_id: str | None, limit: int, offset: int
-    ) -> list[PendingApproval]:
-        if conversation_id is None:
+    def queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]:
+        conditions = ["status || '' = 'with_human' AND taken_by IS NULL", *_equal(match)]
+        rows = self._select(
+            f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY queued_at NULLS LAST, id {_PAGE}",
+            limit=limit,
+            offset=offset,
+            **_values(match),
+        )
+        return [info_from(row) for row in rows]
+
+    def waits(
+        self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
+    ) -> list[Waiting]:
+        conditions = _equal(match, by_index=id is None)
+        if id is not None:
+            conditions.append("conversation_id = :id")
+        if conditions:
+            query = " AND ".join([_WAITS, *conditions, "coalesce(expires_at > :now, TRUE)"])
+        else:
             # Each half has an index, and neither leads past a wait that has expired.
             query = f"""SELECT * FROM
                 ({_WAITS} AND expires_at IS NULL ORDER BY 1, 2, 3 LIMIT :stop) AS lasting
                 UNION ALL {_WAITS} AND expires_at > :now"""
-        else:
-            query = f"{_WAITS} AND conversation_id = :id AND coalesce(expires_at > :now, TRUE)"
         rows = self._select(
             f"{query} ORDER BY 1, 2, 3 {_PAGE}",
-            kind=APPROVAL,
-            id=conversation_id,
+            kind=KINDS[kind],
+            id=id,
             stop=min(offset + limit, 2**63 - 1),
             now=microseconds(datetime.now(UTC)),
             limit=limit,
             offset=offset,
+            **_values(match),
         )
-        return [approval_from(json.loads(data)) for *_, data in rows]
+        return [wait_from(kind, json.loads(data)) for *_, data in rows]
 
     def due(self, team: str, limit: int) -> list[str]:
         rows = self._select(
@@ -190,3 +207,16 @@ class Tables(ABC):
 
     @abstractmethod
     def _select(self, query: str, **values: Any) -> list[Row]: ...
+
+
+def _equal(match: Match, *, by_index: bool = True) -> list[str]:
+    """Only the first can use an index: SQLite does not know which narrows a listing most."""
+    conditions = [f"{{unindexed}}{name} = :{name}" for name in match]
+    if match and by_index:
+        name = next(iter(match))
+        conditions[0] = f"{name} IS NOT NULL AND {{key}}({name}) = {{key}}(:{name})"
+    return conditions
+
+
+def _values(match: Match) -> dict[str, bytes]:
+    return {name: to_bytes(value) for name, value in match.items()}
