@@ -80,7 +80,11 @@ def selection_rates(agent: Agent[Any], records: Iterable[HandoffRecord]) -> Sele
         getattr(entry, "agent_name", None) or getattr(entry, "name", "") for entry in agent.handoffs
     )
     counts = Counter(dict.fromkeys(targets, 0))
-    counts.update(r.target for r in records if r.source == agent.name and r.mode != "return" and not r.directed_by)
+    counts.update(
+        r.target
+        for r in records
+        if r.source == agent.name and r.mode != "return" and not r.directed_by
+    )
     return SelectionRates(dict(counts.most_common()))
 
 

@@ -11,8 +11,8 @@ from typing_extensions import TypedDict
 
 from agents._sync import run_to_completion
 from agents.engine.driver import Opening, drive, first_reply_of
-from agents.engine.records.fields import ServerHistory
 from agents.engine.log import Log
+from agents.engine.records.fields import ServerHistory
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.session import SessionKeeper

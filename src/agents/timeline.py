@@ -23,6 +23,7 @@ from agents.usage import Usage
 
 __all__ = ["SentRequest", "Step", "Turn", "timeline"]
 
+_ENDED = ("ok", "blocked")
 _OPEN = ("running", "paused")
 
 
@@ -192,10 +193,10 @@ class _Fold:
             case r.Answered(text):
                 self._run.details["answer"] = text
                 _end(self._run, "ok", record.at)
-            case r.Stopped(status, _, reason):
+            case r.Stopped(status, _, reason) if self._run.status not in _ENDED:
                 self._run.details["reason"] = reason
                 _end(self._run, status, record.at)
-            case r.Resumed():
+            case r.Resumed() if self._run.status not in _ENDED:
                 self._run.details.pop("reason", None)
                 self._run.status, self._run.duration = "running", None
             case r.Blocked():

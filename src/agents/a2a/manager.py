@@ -9,6 +9,7 @@ from a2a.types import Message, Task, TaskState
 from a2a.utils.errors import InvalidParamsError, TaskNotCancelableError, UnsupportedOperationError
 from starlette.requests import Request
 
+from agents._util import Json
 from agents.a2a import parts
 from agents.a2a.tasks import TaskKey, digest, message_id_of, standing_of
 from agents.a2a.watch import TaskWatch
@@ -102,7 +103,9 @@ class TaskManager:
                 return watch
             return _started(request, watch, self._host.resume(chat, stream=True))
         drops = parts.has_flag(message, parts.DROP_UNANSWERED)
-        options = {"message_id": message_id, "drop_unanswered": drops, "stream": True}
+        # A task is one run, so it has no way to tell of a call that an earlier task left waiting.
+        options: Json = {"if_busy": "wait", "withdraw_waits": True, "stream": True}
+        options |= {"message_id": message_id, "drop_unanswered": drops}
         return _started(request, watch, self._service.send(chat, input, **options))
 
     async def _decide(

@@ -1,8 +1,18 @@
 """Conversations that outlive the process, and the host that keeps many of them going."""
 
-from agents.conversation.door import Conversation, TurnOptions
+from agents.conversation.core import Attention, TurnOptions
+from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo
 from agents.conversation.host import Host
 from agents.conversation.hosted_run import Fleet, HostedRun
 
-__all__ = ["Conversation", "Event", "Fleet", "Host", "HostedRun", "RunInfo", "TurnOptions"]
+__all__ = [
+    "Attention",
+    "Conversation",
+    "Event",
+    "Fleet",
+    "Host",
+    "HostedRun",
+    "RunInfo",
+    "TurnOptions",
+]

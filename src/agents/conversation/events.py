@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -12,24 +12,29 @@ from agents._util import Json
 from agents.conversation.runs import cancellation
 from agents.engine import records as r
 from agents.engine.decisions import awaiting_approval, in_doubt
-from agents.engine.records.fields import Entry
+from agents.engine.deferral import deferred_calls
 from agents.engine.records import Record, innermost
+from agents.engine.records.fields import Entry
 from agents.engine.state import State
+from agents.engine.steps import next_step
 from agents.exceptions import UnresolvedCall, UserError
 from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.stored.records import following
-from agents.stored.summary import approvals_of, moment, status_of
-from agents.stores import PendingApproval
+from agents.stored.summary import approvals_of, moment
+from agents.stores import DeferredCall, PendingApproval
 from agents.usage import Usage
 
 EventType: TypeAlias = Literal[
     "run", "message", "tool_call", "tool_result", "handoff", "approval", "decision", "status",
+    "deferred", "question", "note", "taken",
     "agent", "text", "restart",
 ]  # fmt: skip
+_EARLIER = ""
+"""In place of the agent of a call that an earlier run made."""
+
 RunStatus: TypeAlias = Literal[
-    "running", "paused", "completed", "blocked", "failed", "cancelled", "superseded"
+    "running", "paused", "completed", "blocked", "failed", "cancelled", "superseded", "with_human"
 ]
-_FOR_STAFF = ("tool_call", "tool_result", "approval", "decision")
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,16 +46,14 @@ class Event:
     """Plain data, whose fields depend on the type."""
 
     author: str | None
-    """The agent, or whoever decided. None for the user."""
+    """The agent, or the member of staff. None for the user."""
 
     at: datetime
     id: str | None = None
     """The cursor for `after=` and `before=`. What a `HostedRun` says as it goes has none."""
 
-    @property
-    def audience(self) -> Literal["everyone", "staff"]:
-        """Tools' arguments and results, and approvals, are not written for the user."""
-        return "staff" if self.type in _FOR_STAFF else "everyone"
+    audience: Literal["everyone", "staff"] = "everyone"
+    """Notes, approvals, and most tools' arguments and results, are not written for the user."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -80,6 +83,10 @@ class RunInfo:
     approvals: list[PendingApproval]
     """The calls that wait for a decision, expired ones too."""
 
+    deferred: list[DeferredCall]
+    has_waits: bool
+    """Some call waits, even if it is one of an earlier run."""
+
     approval_scopes: dict[str, str]
     """By call id, a key that the calls share for which one `always=True` would hold."""
 
@@ -107,6 +114,7 @@ class RunReader:
         """Each entry is kept, so that its item's id is not given to another."""
 
         self._transcript_told, self._was_cancelled = 0, False
+        self._asked: dict[str, tuple[str, ToolCall]] = {}
         self._status: tuple[str, str | None] | None = None
         for record in records:
             self.add(record)
@@ -114,9 +122,12 @@ class RunReader:
     def add(self, record: Record) -> None:
         if self._was_cancelled:  # Version 1 went on from there with no record of a resume.
             self.state.run.stopped = None
-        with following(self.position):
-            self.state.apply(record)
-        inner = innermost(record)
+        inner, is_parked = innermost(record), self._is_about_parked_call(record)
+        if not is_parked:
+            with following(self.position):
+                self.state.apply(record)
+        elif isinstance(inner, r.ModelReplied | r.ModelUsed):
+            self.state.run.usage.add(inner.usage)
         self._was_cancelled = isinstance(inner, r.ApprovalDecided) and inner.cancels
         if self._was_cancelled:
             self.state.run.stopped = cancellation()
@@ -129,10 +140,11 @@ class RunReader:
         if isinstance(record, r.Input):
             data = {"run_id": record.run_id, "message_id": record.message_id}
             tell(Event("run", data, None, moment(record.at)))
-        for entry in self._new_entries(record):
-            if _key(entry) not in self._told and (event := event_of(entry, moment(record.at))):
+        for entry in self._late_result(record) if is_parked else self._new_entries(record):
+            event = event_of(entry, moment(record.at), self.state.run.visible)
+            if event and (is_parked or _key(entry) not in self._told):
                 self._told[_key(entry)] = tell(event), entry
-        for event in (*self._about_approvals(record), *self._about_status(record)):
+        for event in (*self._about_people(record), *self._about_status(record)):
             tell(event)
         self.position += 1
 
@@ -146,10 +158,14 @@ class RunReader:
     def transcript(self, *, is_latest: bool) -> list[Event]:
         events = []
         for number, entry in enumerate(self.entries(is_latest=is_latest)):
-            if event := event_of(entry, moment(self._at)):
+            if event := event_of(entry, moment(self._at), self.state.run.visible):
                 told, _ = self._told.get(_key(entry), (None, None))
                 id = told.id if told else f"{self.position - 1}.{len(self.events) + number}"
                 events.append(replace(event, id=id, at=(told or event).at))
+        late = (event for event, entry in self._told.values() if entry.agent == _EARLIER)
+        for extra in (*late, *(event for event in self.events if event.type == "note")):
+            place = place_of(extra.id or "")
+            events.insert(sum(place_of(each.id or "") < place for each in events), extra)
         return events
 
     def info(self, *, is_latest: bool) -> RunInfo:
@@ -167,20 +183,43 @@ class RunReader:
             call = turn.calls[record.call_id]
             yield from [turn.result(call)] if call.role == "tool" and not turn.holds(call) else ()
 
-    def _about_approvals(self, record: Record) -> Iterator[Event]:
-        at = moment(record.at)
-        inner = innermost(record)
-        if isinstance(inner, r.ApprovalRequested):
-            state = self.state
-            while isinstance(record, r.Nested):
-                state, record = state.inside(record.call_id, record.step), record.record
-            call = state.call(inner.call_id)
-            data: Json = {"call_id": call.id, "tool_name": call.name, "arguments": call.arguments}
-            yield Event("approval", data, state.agent, at)
-        elif isinstance(inner, r.ApprovalDecided):
-            data = {"call_id": inner.call_id, "approved": inner.approved, "message": inner.message}
-            data |= {"arguments": inner.arguments, "always": inner.always}
-            yield Event("decision", data, inner.by, at)
+    def _is_about_parked_call(self, record: Record) -> bool:
+        """One from an earlier run, of which this reader knows nothing."""
+        id, turn = getattr(record, "call_id", None), self.state.turn
+        is_here = id in self.state.waits or (turn and id in turn.calls)
+        return id is not None and not is_here
+
+    def _late_result(self, record: Record) -> Iterator[Entry]:
+        if isinstance(record, r.CallFinished):
+            yield Entry(_EARLIER, ToolResult(record.call_id, record.output))
+
+    def _about_people(self, record: Record) -> Iterator[Event]:
+        at, agent = moment(record.at), self.state.agent
+        data: Json
+        match inner := innermost(record):
+            case r.ModelReplied(by, items):
+                self._asked |= {i.call_id: (by, i) for i in items if isinstance(i, ToolCall)}
+            case r.Dequeued(call):
+                self._asked[call.call_id] = agent, call
+            case r.ApprovalRequested(id) if id in self._asked:
+                agent, call = self._asked[id]
+                data = {"call_id": id, "tool_name": call.name, "arguments": call.arguments}
+                yield Event("approval", data, agent, at, audience="staff")
+            case r.ApprovalDecided(id, approved, decider):
+                data = {"call_id": id, "approved": approved, "message": inner.message}
+                data |= {"arguments": inner.arguments, "always": inner.always}
+                yield Event("decision", data, decider, at, audience="staff")
+            case r.CallDeferred(id, _, None):
+                yield Event("deferred", {"call_id": id}, agent, at, audience="staff")
+            case r.CallDeferred(id, _, question, schema):
+                data = {"call_id": id, "question": question, "answer_schema": schema}
+                yield Event("question", data, agent, at)
+            case r.Taken(by):
+                yield Event("taken", {}, by, at, audience="staff")
+            case r.Posted(by, text, True):
+                yield Event("note", {"content": text}, by, at, audience="staff")
+            case r.HandedBack(giver, text) if text:
+                yield Event("note", {"content": text}, giver, at, audience="staff")
 
     def _about_status(self, record: Record) -> Iterator[Event]:
         status = _standing(self.state)
@@ -190,8 +229,14 @@ class RunReader:
             yield Event("status", data, self.state.agent, moment(record.at))
 
 
-def event_of(entry: Entry, at: datetime) -> Event | None:
+def event_of(entry: Entry, at: datetime, visible: Container[str]) -> Event | None:
     agent, item = entry.agent, entry.item
+    shown: Literal["everyone", "staff"]
+    shown = "everyone" if getattr(item, "call_id", None) in visible else "staff"
+    if entry.posted:
+        return Event(
+            "message", {"role": "staff", "content": entry.posted.text}, entry.posted.by, at
+        )
     if entry.target:
         return Event("handoff", {"source": agent, "target": entry.target}, agent, at)
     match item:
@@ -201,9 +246,12 @@ def event_of(entry: Entry, at: datetime) -> Event | None:
             return Event("message", {"role": "user", "content": item.content}, None, at)
         case ToolCall(call_id, name, arguments) if not entry.is_handoff:
             data = {"call_id": call_id, "tool_name": name, "arguments": arguments}
-            return Event("tool_call", data, agent, at)
-        case ToolResult(call_id, output):
-            return Event("tool_result", {"call_id": call_id, "output": text_of(output)}, agent, at)
+            return Event("tool_call", data, agent, at, audience=shown)
+        case ToolResult(call_id, output) if not (
+            entry.finished and entry.finished.status == "waiting"
+        ):
+            data = {"call_id": call_id, "output": text_of(output)}
+            return Event("tool_result", data, agent or None, at, audience=shown)
     return None
 
 
@@ -211,7 +259,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
     run, (status, code) = state.run, _standing(state)
     last = run.outcome if isinstance(run.outcome, r.Answered) else None
     texts = (answer.text for answer in run.answers if answer.form == "text")
-    calls = [found.call for found in state.open_calls()] if is_latest else []
+    calls = [found.call for found in state.open_calls(parked=False)] if is_latest else []
     decided = [(c.name, c.decision.approved) for c in calls if c.decision and not c.started]
     return RunInfo(
         id=run.input.run_id,
@@ -230,7 +278,9 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         agent=state.agent,
         answer=("\n\n".join(texts) if last.form == "text" else last.text) if last else None,
         is_json=bool(last and last.form != "text"),
-        approvals=approvals_of(conversation_id, state) if is_latest else [],
+        approvals=approvals_of(conversation_id, state, parked=False) if is_latest else [],
+        deferred=deferred_calls(conversation_id, state, parked=False) if is_latest else [],
+        has_waits=is_latest and any(found.call.is_waiting for found in state.open_calls()),
         approval_scopes={f.call.id: repr(f.standing_key) for f in awaiting_approval(state)},
         approved=[name for name, is_approved in decided if is_approved],
         rejected=[name for name, is_approved in decided if not is_approved],
@@ -251,12 +301,16 @@ def place_of(cursor: str) -> tuple[int, int]:
 
 
 def _standing(state: State) -> tuple[RunStatus, str | None]:
-    run, status = state.run, status_of(state)
+    run = state.run
     if isinstance(run.outcome, r.Blocked):
         return "blocked", f"{run.outcome.stage}_blocked"
-    if status == "idle":
-        return "completed", None
-    return status, run.stopped.code if run.stopped else None
+    if run.outcome:
+        is_humans = isinstance(run.outcome, r.Yielded) and run.outcome.to_human
+        return ("with_human" if state.custody or is_humans else "completed"), None
+    if run.stopped:
+        return run.stopped.status, run.stopped.code
+    is_parking = state.waits and state.turn and not state.turn.unfinished()
+    return ("running" if next_step(state) and not is_parking else "paused"), None
 
 
 def _key(entry: Entry) -> Hashable:

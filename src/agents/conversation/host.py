@@ -12,13 +12,17 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from typing_extensions import TypedDict
 
+from agents._team import name_in, named_by_tools, reachable
 from agents._util import Json, cancel_and_wait, logger, resolved
-from agents.conversation.door import Conversation
+from agents.conversation.core import Attention, ConfigFor, OnAttention, notify
+from agents.conversation.door import Conversation, check_if_busy
 from agents.conversation.hosted_run import Fleet, HostedRun, run_here, run_on_fleet
+from agents.conversation.inbox import IfBusy
 from agents.engine.run import Hosting
 from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.run import check_options
 from agents.stores import MemoryStore, Store
+from agents.stores.base import busy
 
 if TYPE_CHECKING:
     from agents.agent import Agent
@@ -45,7 +49,8 @@ class HostOptions(TypedDict, total=False):
     recovery_context: Callable[[], Any] | None
     """Makes a context, to supply connections and secrets to a run that has no caller."""
 
-    run_config: RunConfig | None
+    run_config: RunConfig | ConfigFor | None
+    on_attention: OnAttention | None
     restart: bool
     wait: bool | float
     aliases: Mapping[str, Agent[Any]] | None
@@ -74,6 +79,7 @@ class Host:
         self._runs: dict[str, list[HostedRun]] = {}
         self._recovering: dict[str, asyncio.Task[None]] = {}
         self._shunned: set[str] = set()
+        self._doubted: set[tuple[str, int]] = set()
         self._sweeper: asyncio.Task[None] | None = None
         self._is_closing = False
         self.conversation("check")._team()  # A mistake shows now, and not at the first message.
@@ -95,17 +101,22 @@ class Host:
         *,
         stream: bool = False,
         message_id: str | None = None,
+        if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
+        withdraw_waits: bool = False,
         **options: Any,
     ) -> HostedRun:
         """Start `chat.send`, with its keywords."""
         if fleet := self.fleet:
             id = uuid.uuid4().hex if message_id is None else message_id
             given = {"message_id": id, "drop_unanswered": drop_unanswered, **options}
-            call = partial(fleet.send, chat.id, message, given)
+            given |= {"withdraw_waits": True} if withdraw_waits else {}
+            check_if_busy(if_busy)
+            call = partial(_send_to, fleet, chat, message, if_busy, given)
             relay = partial(run_on_fleet, chat, call, id, stream)
             return self._start(HostedRun(chat, relay, None, message, id))
-        run, work = chat._sending(message, message_id, drop_unanswered, options)  # type: ignore[arg-type]
+        how = message_id, if_busy, drop_unanswered, withdraw_waits
+        run, work = chat._sending(message, *how, options)  # type: ignore[arg-type]
         here = partial(run_here, run, work, stream)
         return self._start(HostedRun(chat, here, run, message, message_id))
 
@@ -131,6 +142,10 @@ class Host:
         run, work = chat._resuming(options)  # type: ignore[arg-type]
         run.stop_after_turn, run.hosting = calls_only, Hosting(asked_at)
         return self._start(HostedRun(chat, partial(run_here, run, work, stream), run))
+
+    def agent_names(self) -> set[str]:
+        """Of all that a conversation can be with."""
+        return {each.name for each in reachable(self.agent, *named_by_tools(self.agent))}
 
     def runs(self, conversation_id: str) -> list[HostedRun]:
         """Those that were started here and have not ended, the oldest first."""
@@ -184,6 +199,7 @@ class Host:
             try:
                 limit = MAX_RECOVERING + len(self._shunned)
                 due, has_warned = await self.store.due(self.agent.name, limit), False
+                await self._report_doubts()
             except StoreError as error:
                 if not (has_warned or self.store.is_closed):
                     logger.warning("Could not look for runs to recover, will try again: %s", error)
@@ -199,6 +215,19 @@ class Host:
             else:
                 await asyncio.sleep(SWEEP_SECONDS)
 
+    async def _report_doubts(self) -> None:
+        """A process that dies in a tool cannot say so itself."""
+        if not (callback := self._options.get("on_attention")):
+            return
+        found = await self.store.conversations(in_doubt=True)
+        known, self._doubted = self._doubted, {(info.id, info.record_count) for info in found}
+        team = self.agent_names() if found else set()
+        for info in found:
+            if (info.id, info.record_count) not in known and name_in(info.agent) in team:
+                run = await self.conversation(info.id).run()
+                for call in run.open_calls if run else ():
+                    await notify(callback, Attention(info.id, "in_doubt", call.call_id))
+
     async def _recover(self, id: str) -> None:
         try:
             await self.conversation(id)._recover(lambda: resolved(self._recovery_context()))
@@ -211,6 +240,20 @@ class Host:
                 asyncio.get_running_loop().call_later(_SHUN_SECONDS, self._shunned.discard, id)
         finally:
             del self._recovering[id]
+
+
+async def _send_to(
+    fleet: Fleet, chat: Conversation[Any], message: Any, if_busy: IfBusy, options: Json
+) -> str:
+    """A fleet has a queue of its own, in which a message that would steer waits its turn."""
+    info = await chat.info()
+    if if_busy == "reject" and info and info.has_writer:
+        raise busy(chat.id)
+    if if_busy == "interrupt":
+        await chat._stop_agents()
+    if not info and chat._owned:  # Workers know only its id.
+        await chat._begin_empty()
+    return await fleet.send(chat.id, message, options)
 
 
 def hosted(

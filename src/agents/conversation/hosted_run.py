@@ -141,7 +141,7 @@ def _update_for(event: StreamEvent, run: Run) -> Event | None:
         return Event("agent", {"agent": event.new_agent.name}, event.new_agent.name, now)
     if event.type == "reply_restarted_stream_event":
         return Event("restart", {}, run.state.agent, now)
-    return event_of(as_entry(event.item, run.roster), now)
+    return event_of(as_entry(event.item, run.roster), now, run.state.run.visible)
 
 
 async def run_on_fleet(
@@ -162,7 +162,12 @@ async def run_on_fleet(
                 cursor = event.id
                 if event.type == "run":
                     is_ours = event.data["message_id"] == message_id
-                elif is_ours and event.author and event.type in _RELAYED:
+                elif (
+                    is_ours
+                    and event.author
+                    and event.type in _RELAYED
+                    and event.data.get("role") != "staff"
+                ):
                     if event.author != agent:
                         agent = event.author
                         hosted_run._tell(Event("agent", {"agent": agent}, agent, event.at))
@@ -182,7 +187,8 @@ async def run_on_fleet(
                 await relay(follow=False)
     async with aclosing(chat._readers()) as readers:  # The next run may have begun by now.
         async for reader, is_latest in readers:
-            if (info := reader.info(is_latest=is_latest)).id == run_id:
+            if reader.state.run.input.run_id == run_id:
+                info = await chat._described(reader, is_latest)
                 hosted_run.output = await _stored_output(chat, reader.state, info)
                 return info
     raise UserError("The fleet's workers use another store. Give this host the same one.")

@@ -2,16 +2,36 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 
 from agents.conversation.mailbox import Letter
-from agents.conversation.runs import StoredRun, cancellation, owes_rollback, was_cancelled
+from agents.conversation.runs import (
+    StoredRun,
+    cancellation,
+    end_as_cancelled,
+    owes_rollback,
+    was_cancelled,
+)
 from agents.engine import decisions
-from agents.engine.records import Answered, ApprovalDecided, Blocked, Record, Stopped
+from agents.engine.deferral import giving
+from agents.engine.records import (
+    Answered,
+    ApprovalDecided,
+    Blocked,
+    Queued,
+    Record,
+    Reopened,
+    ResultGiven,
+    Stopped,
+    Withdrawn,
+    Yielded,
+)
 from agents.engine.roster import Roster
 from agents.engine.state import State
 from agents.exceptions import UserError
 from agents.stored.log import LogWriter, StoredLog
+from agents.stores.base import busy
 
 
 class Decision(Letter):
@@ -31,6 +51,45 @@ class Decision(Letter):
         return decisions.decide(state, self._roster, self._decision)
 
 
+class Result(Letter):
+    def __init__(self, log: StoredLog, given: ResultGiven, *, only_answers: bool) -> None:
+        super().__init__(log, given)
+        self._given, self._only_answers = given, only_answers
+
+    def is_due(self, state: State) -> bool:
+        """A webhook may come before the tool that set it up has returned."""
+        call = next((c.call for c in state.open_calls() if c.call.id == self._given.call_id), None)
+        is_at_work = call and call.started and not (call.deferred or call.given)
+        return not is_at_work and bool(giving(state, self._given, only_answers=self._only_answers))
+
+    async def write(self, writer: LogWriter) -> None:
+        await writer.write(giving(writer.log.state, self._given, only_answers=self._only_answers))
+
+
+class _StoredAlready(UserError):
+    pass
+
+
+class Enqueue(Letter):
+    def __init__(self, log: StoredLog, queued: Queued) -> None:
+        super().__init__(log, queued)
+        self._id_of_message = queued.message_id
+
+    async def store(self, wait: float) -> None:
+        with suppress(_StoredAlready):
+            await self.deliver(wait)
+
+    def is_due(self, state: State) -> bool:
+        if state.progress and state.has_message(self._id_of_message):
+            raise _StoredAlready("It has been sent twice.")
+        return bool(state.progress)
+
+    async def write(self, writer: LogWriter) -> None:
+        if not self.is_due(writer.log.state):
+            raise busy(self.log.id)
+        await writer.write([self.record])
+
+
 class NothingToCancel(UserError):
     pass
 
@@ -41,7 +100,7 @@ class Cancel(Letter):
         log: StoredLog,
         grace: float,
         run_id: str | None,
-        with_agents: Callable[[LogWriter], StoredRun],
+        with_agents: Callable[[LogWriter], Awaitable[StoredRun]],
     ) -> None:
         super().__init__(log, cancellation(), grace)
         self._run_id, self._with_agents = run_id, with_agents
@@ -60,24 +119,34 @@ class Cancel(Letter):
 
     async def write(self, writer: LogWriter) -> None:
         state = writer.log.state
-        if not self.is_due(state):
-            raise NothingToCancel("There is no run to cancel.")
-        stopped, calls = state.run.stopped, decisions.withdrawable(state)
-        if stopped and stopped.status == "failed" and not (calls or stopped.retry_at):
-            raise NothingToCancel("The run has failed, and has left nothing waiting.")
-        if owes_rollback(state):  # Only that needs the agents and the context.
-            stored = self._with_agents(writer)
+        is_open, stopped = self.is_due(state), state.progress and state.run.stopped
+        if stopped and stopped.status == "failed" and not stopped.retry_at:
+            is_open = is_open and bool(decisions.withdrawable(state))
+        if not is_open and (self._run_id or not any(state.open_calls()) or not state.waits):
+            raise NothingToCancel("There is no run to cancel, and nothing waits.")
+        calls = [found.call for found in state.open_calls(parked=not is_open)]
+        stored = None
+        if any(call.owes_rollback for call in calls) or owes_rollback(state):
+            stored = await self._with_agents(writer)  # Only a rollback needs them, and the context.
             stored.load_context({}, is_send=False)
-            await stored.cancel()
-        else:
-            await writer.write(
-                [*decisions.withdrawal(state, StoredRun.BECAUSE, {}), cancellation()]
-            )
+
+        async def give_up() -> list[Record]:
+            if stored:
+                return await stored.give_up()
+            return decisions.withdrawal(decisions.withdrawable(state), StoredRun.BECAUSE, {})
+
+        write = stored.write if stored else writer.write
+        if is_open:
+            return await end_as_cancelled(state, give_up, write)
+        for call_id in [id for id, wait in state.waits.items() if not wait.call.given]:
+            await write([Withdrawn(call_id), Reopened(call_id)])
+            await write(await give_up())
+        return None
 
     def _check_not_over(self) -> None:
         """A message that comes after the run's end was not meant."""
         if any(
-            isinstance(r, Blocked) or (isinstance(r, Answered) and not r.goes_on)
+            isinstance(r, Blocked | Yielded) or (isinstance(r, Answered) and not r.goes_on)
             for r in self.since
         ):
             raise NothingToCancel("The run has ended.")

@@ -1,4 +1,4 @@
-"""Decisions and cancels, left for whoever is running the agents, in whichever process.
+"""Decisions, results, messages and cancels, left for whichever process is running the agents.
 
 A letter holds a record for the writer to write. Its sender watches the log for that record, and
 writes it itself if the claim comes free first. So a letter that is lost costs only time.
@@ -17,7 +17,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
 from agents._util import cancel_and_wait, logger, uninterrupted
 from agents.engine import decisions
-from agents.engine.records import ApprovalDecided, Record, innermost
+from agents.engine.deferral import giving
+from agents.engine.records import ApprovalDecided, Queued, Record, ResultGiven, Stopped, innermost
 from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import ConversationBusyError, StoreError, UserError
@@ -168,12 +169,19 @@ class _Mailbox:
             logger.warning("A letter that this release cannot read was dropped.")
             return
         is_driving = self.is_open and (run.has_begun or self._is_resumed)
+        if isinstance(record, Queued) and self.is_open and run.state.progress:
+            if not run.state.has_message(record.message_id):
+                await run.write([record])
+            return
         if not is_driving or run_id != run.state.run.input.run_id:
             return
         if isinstance(record, ApprovalDecided):
             with suppress(UserError):  # Its sender finds out from the log.
                 await run.write(decisions.decide(run.state, run.roster, record))
-        else:
+        elif isinstance(record, ResultGiven):
+            with suppress(UserError):
+                await run.write(giving(run.state, record))
+        elif isinstance(record, Stopped):
             run.is_cancelled = True
             self.tasks.append(asyncio.create_task(self._interrupt(grace)))
 

@@ -6,17 +6,30 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from agents._failure import Failure, stored_error
+from agents.agent import Agent
 from agents.conversation.mailbox import reading_mail
-from agents.engine import decisions
+from agents.engine import decisions, staff
 from agents.engine.calls import give_up
-from agents.engine.driver import Opening, drive, take_up
-from agents.engine.records import Record, Resumed, RetryAllowed, Stopped, innermost
-from agents.engine.run import Run
+from agents.engine.driver import Opening, begin, drive, take_up
+from agents.engine.handoff import asking_human, hand_off
+from agents.engine.records import (
+    Owned,
+    Parked,
+    Record,
+    Resumed,
+    RetryAllowed,
+    Stopped,
+    Yielded,
+    innermost,
+)
+from agents.engine.run import Run, Writer
 from agents.engine.state import State
 from agents.engine.steps import next_step
+from agents.engine.waits import can_be_parked, ready_wait
 from agents.exceptions import RunCancelledError, StoreError, UserError
 from agents.stored.context import ContextKeeper, UnstoredContext
 from agents.stored.log import LogWriter
@@ -31,7 +44,7 @@ def cancellation() -> Stopped:
 
 
 def was_cancelled(state: State) -> bool:
-    """By `cancel`, which is final, unlike the cancelling of a task."""
+    """By `cancel`, and not by the cancelling of a task."""
     stopped = state.run.stopped if state.progress else None
     return bool(stopped and stopped.code == RunCancelledError.code)
 
@@ -41,8 +54,13 @@ class ContextHolder:
 
     def __init__(self, value: Any, is_stored: bool) -> None:
         self.value, self.keeper = value, (ContextKeeper if is_stored else UnstoredContext)(value)
-        self.is_users = True
+        self.is_stored, self.is_users = is_stored, True
         """If not, staff are sending for the user, and theirs counts only for a first message."""
+
+    @property
+    def is_shared(self) -> bool:
+        """Whether a message that is stored for later takes its sender's context along."""
+        return self.is_stored and self.is_users
 
 
 class StoredRun:
@@ -51,7 +69,7 @@ class StoredRun:
     def __init__(self, run: Run, writer: LogWriter, contexts: ContextHolder) -> None:
         self._run, self._writer, self._contexts = run, writer, contexts
         self._is_recovery = False
-        run.state, run.write = writer.log.state, self._write
+        run.state, run.write = writer.log.state, self.write
         run.in_earlier_context = self._in_earlier_context
         run.roster.follow(run.state.arrivals.values())
 
@@ -64,15 +82,21 @@ class StoredRun:
             context = contexts.keeper.current(state, contexts.value, is_send=is_send)
         contexts.value = self._run.context.context = context
 
-    async def send(self, opening: Opening, options: Mapping[str, Any]) -> None:
+    async def send(
+        self, opening: Opening, options: Mapping[str, Any], restarts: Callable[[State], bool]
+    ) -> None:
+        state = self._run.state
         if answers := await self._resolutions(options):
             if any(isinstance(innermost(answer), RetryAllowed) for answer in answers):
                 raise UserError(
                     'A new message would withdraw a retry. Call resume(resolve="retry") first.'
                 )
-            await self._write(answers)
+            await self.write(answers)
+        await self._expire()
+        if not restarts(state):
+            opening = replace(opening, agent=state.agent or opening.agent)
         async with self._recording_the_end():
-            await self._drive(opening, None)
+            await self._drive(replace(opening, restarts=restarts(state)), None)
 
     async def resume(self, options: Mapping[str, Any], asked_at: int | None) -> None:
         """`asked_at` is the log's length when this was asked for."""
@@ -82,7 +106,7 @@ class StoredRun:
             self._refuse_to_revive(stopped)
         answers = await self._resolutions(options)
         if answers or "context" in options:  # That is stored even if there is nothing else to do.
-            await self._write(answers)
+            await self.write(answers)
         if was_cancelled(state) and answers:  # They held up its rollback, and ask for no more.
             await self.cancel()
             take_up(run)
@@ -90,7 +114,7 @@ class StoredRun:
             raise RunCancelledError("A pattern that was cancelled cannot go on. Send a message.")
         else:
             async with self._recording_the_end():
-                await self._drive(None, Resumed())
+                await self._carry_on(Resumed())
 
     def _refuse_to_revive(self, stopped: Stopped) -> None:
         if stopped.status == "failed":
@@ -111,11 +135,45 @@ class StoredRun:
             await self._writer.write([Resumed(is_recovery=True)])  # First, so that it counts.
             self._contexts.value = await context()
             self.load_context({}, is_send=False)
-            await self._drive(None, None)
+            await self._carry_on(None)
+
+    async def transfer(self, target: Agent[Any], by: str, owned: Owned | None) -> None:
+        run, state = self._run, self._run.state
+        if not state.progress or not state.run.outcome:
+            along: tuple[Record, ...] = (
+                Yielded(),
+                *([owned] if owned and not state.progress else []),
+            )
+            await begin(
+                run, Opening((), state.agent or run.entry.name, is_automatic=True, along=along)
+            )
+        if run.agent is not target:
+            await run.record(directed := staff.direction(state, run.roster.key(target), by))
+            await hand_off(run, state.call(directed.call.call_id))
+        if target.turns_taken_by == "human":
+            await run.record(asking_human(run))
 
     async def cancel(self) -> None:
+        await end_as_cancelled(self._run.state, self.give_up, self.write)
+
+    async def give_up(self) -> list[Record]:
         self._run.is_cancelled = False  # Or a rollback could not begin.
-        await self._write([*await give_up(self._run, self.BECAUSE), cancellation()])
+        return await give_up(self._run, self.BECAUSE)
+
+    async def _expire(self) -> None:
+        state = self._run.state
+        if late := [*decisions.expiries(state), *([] if state.aside else staff.timed_out(state))]:
+            await self.write(late)
+
+    async def _carry_on(self, resumed: Resumed | None) -> None:
+        """If the last run is over and something has happened since, that gets a run of its own."""
+        state = self._run.state
+        if state.run.outcome:
+            await self._expire()
+        if state.run.outcome and (state.run.has_news or ready_wait(state, may_have_effects=True)):
+            await self._drive(Opening((), state.agent, is_automatic=True), None)
+        else:
+            await self._drive(None, resumed)
 
     async def _drive(self, opening: Opening | None, resumed: Resumed | None) -> None:
         run = self._run
@@ -154,7 +212,9 @@ class StoredRun:
         return Stopped("failed", code, failure.reason, retry_at)
 
     async def _stop(self, record: Stopped) -> None:
-        if self._writer.is_under_way and not self._run.state.run.outcome:
+        # A recovery may fail before it has begun the run that it was for.
+        is_early = self._is_recovery and not self._run.has_begun
+        if self._writer.is_under_way and (is_early or not self._run.state.run.outcome):
             with suppress(StoreError):  # It is kept, and saved if the store comes back.
                 await self._writer.write([record])
 
@@ -164,7 +224,7 @@ class StoredRun:
             resolve = await decisions.looked_up(state, resolve)
         return [] if resolve is None else decisions.resolutions(state, resolve)
 
-    async def _write(self, records: Sequence[Record]) -> None:
+    async def write(self, records: Sequence[Record]) -> None:
         """The context is saved along with each step."""
         run, contexts = self._run, self._contexts
         contexts.value = run.context.context
@@ -191,9 +251,26 @@ def owes_rollback(state: State) -> bool:
     return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
 
 
+async def end_as_cancelled(
+    state: State, give_up: Callable[[], Awaitable[list[Record]]], write: Writer
+) -> None:
+    """A result that has been given is kept for the next run, and so are earlier runs' waits."""
+    if state.aside and not decisions.in_doubt(state):
+        await write([Parked(state.aside.call_id)])
+    if state.aside:
+        return await write([cancellation()])
+    calls = state.turn.unfinished() if state.turn else []
+    if given := [Parked(call.id) for call in calls if call.given and can_be_parked(call)]:
+        await write(given)
+    return await write([*await give_up(), cancellation()])
+
+
 def _needs_recovery(state: State) -> bool:
-    if not state.progress or state.run.outcome or decisions.in_doubt(state):
+    if not state.progress or decisions.in_doubt(state):
         return False
     if stopped := state.run.stopped:
         return stopped.retry_at is not None and stopped.retry_at <= time.time()
-    return bool(next_step(state) or decisions.expiries(state))
+    has_ready = state.run.outcome and ready_wait(state, may_have_effects=True)
+    return bool(
+        next_step(state) or has_ready or decisions.expiries(state) or staff.timed_out(state)
+    )

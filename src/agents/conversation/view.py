@@ -3,53 +3,66 @@
 from __future__ import annotations
 
 import asyncio
+import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import partial
 from typing import TYPE_CHECKING
 
 from agents._numbers import check_count
 from agents._util import Json
 from agents.audit import HandoffRecord, handoff_records
-from agents.conversation.events import Event, RunInfo, RunReader, place_of
-from agents.engine.records import Input
+from agents.conversation.events import Event, RunInfo, RunReader, place_of, run_info
+from agents.engine.records import Input, Owned
+from agents.engine.state import State
+from agents.exceptions import UserError, WrongOwnerError
 from agents.items import as_input_items
 from agents.messages import Item
 from agents.stored.log import StoredLog, reading
 from agents.stored.pages import records_in, runs_before, total_usage
 from agents.stored.records import VERSION, stored_forms
 from agents.stored.summary import approvals_of
-from agents.stores.summary import unexpired
+from agents.stores.summary import exact_matches, unexpired
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem
-    from agents.stores import ConversationInfo, PendingApproval
+    from agents.stores import ConversationInfo, DeferredCall, PendingApproval, Store
     from agents.stores.summary import Status
     from agents.usage import Usage
 
 _POLL_SECONDS = 0.2
 _PAGE = 500
+MAX_METADATA_CHARS = 10_000
 
 
 class ConversationView:
-    def __init__(self, log: StoredLog) -> None:
-        self.id, self.store, self._log = log.id, log.store, log
+    def __init__(self, store: Store, id: str, owned: Owned | None) -> None:
+        self.id, self.store, self._owned = id, store, owned
+        self._log = StoredLog(store, id, partial(_check_state, id, owned))
 
     async def info(self) -> ConversationInfo | None:
         """Its line in the store's listing, with why it failed. None if it has not begun."""
-        return await self.store.info(self.id)
+        if info := await self.store.info(self.id):
+            _check_owner(self.id, self._owned, info)
+        return info
 
     async def status(self) -> Status:
-        """`"idle"`, `"running"`, `"paused"` for approvals, `"failed"` or `"cancelled"`."""
+        """`"idle"`, `"running"`, `"paused"`, `"with_human"`, `"failed"` or `"cancelled"`."""
         info = await self.info()
         return info.status if info else "idle"
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
-        listed = await self.store.approvals(self.id)
-        if listed or await self.status() != "paused":
+        status, listed = await self.status(), await self.store.approvals(self.id)
+        if listed or status != "paused" or await self.store.deferred(self.id):
             return listed
         # They have expired, or the log was put in the store by a program that did not list them.
         return unexpired(approvals_of(self.id, (await self._log.read()).state))
+
+    async def deferred(self) -> list[DeferredCall]:
+        """The calls that wait for a result or for the user's answer, and have not expired."""
+        await self._check_owner()
+        return await self.store.deferred(self.id)
 
     async def history(self, limit: int | None = None) -> list[TResponseInputItem]:
         """All that was said and done, whatever a window hides from the model. Nothing blocked.
@@ -70,12 +83,15 @@ class ConversationView:
                     break
         return as_input_items(item for run in reversed(runs) for item in run)
 
-    async def transcript(self, limit: int | None = None, before: str | None = None) -> list[Event]:
+    async def transcript(
+        self, limit: int | None = None, before: str | None = None, *, for_staff: bool = True
+    ) -> list[Event]:
         """The messages, calls, results and handoffs that stand, the oldest first.
 
         Args:
             limit: Only the last so many.
             before: The id of the first entry of a page, to get the page before that.
+            for_staff: If False, only what is for the user to see.
         """
         if limit is not None:
             check_count("limit", limit)
@@ -87,7 +103,7 @@ class ConversationView:
                     del entries[ids.index(before) :]
                 elif before:
                     entries = [e for e in entries if place_of(e.id or "") < place_of(before)]
-                found += reversed(entries)
+                found += (e for e in reversed(entries) if for_staff or e.audience == "everyone")
                 if limit and len(found) >= limit:
                     break
         return found[:limit][::-1]
@@ -96,7 +112,7 @@ class ConversationView:
         """Each message and what came of it, the latest first. They are read as you ask."""
         async with aclosing(self._readers()) as readers:
             async for reader, is_latest in readers:
-                yield reader.info(is_latest=is_latest)
+                yield await self._described(reader, is_latest)
 
     async def run(self, message_id: str | None = None) -> RunInfo | None:
         """The latest run, or the one for a message id."""
@@ -107,7 +123,7 @@ class ConversationView:
             cursor = f"{position}.0"
         async with aclosing(self._readers(cursor)) as readers:
             async for reader, is_latest in readers:
-                return reader.info(is_latest=is_latest)
+                return await self._described(reader, is_latest)
         return None
 
     async def events(
@@ -126,6 +142,8 @@ class ConversationView:
             texts = await self.store.read(self.id, position - len(last), position + _PAGE)
             if texts[: len(last)] != last:
                 return
+            if texts and not last:
+                await self._check_owner()
             records = records_in(self.id, texts[len(last) :], position)
             for record in records:
                 if reader is None or isinstance(record, Input):
@@ -153,6 +171,7 @@ class ConversationView:
 
     async def usage(self) -> Usage:
         """Requests, tokens and cost over the whole conversation."""
+        await self._check_owner()
         return await total_usage(self.store, self.id)
 
     async def export(self) -> Json:
@@ -160,6 +179,18 @@ class ConversationView:
         records = stored_forms((await self._log.read_whole()).records)
         kind = "handoff-agents/conversation"
         return {"format": kind, "version": VERSION, "id": self.id, "records": records}
+
+    async def _check_owner(self) -> None:
+        if self._owned:
+            await self.info()
+
+    async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
+        info = reader.info(is_latest=is_latest)
+        if is_latest and reader.state.run.input.has_waits:  # The reader knows nothing of those.
+            state = (await self._log.read()).state
+            if state.run.input.run_id == info.id:
+                return run_info(self.id, state, info.updated_at, is_latest=True)
+        return info
 
     async def _position_of(self, message_id: str) -> int | None:
         log = await self._log.read()
@@ -195,3 +226,30 @@ class ConversationView:
                 with reading(self.id):
                     reader = RunReader(self.id, start, records)
                 yield reader, start + len(records) == length
+
+
+def owned_by(owner: str | None, tenant: str | None, metadata: Json | None) -> Owned | None:
+    if owner is None and tenant is None and not metadata:
+        return None
+    exact_matches(owner=owner, tenant=tenant)
+    try:
+        text = json.dumps({**(metadata or {})}, allow_nan=False, ensure_ascii=False)
+    except (TypeError, ValueError, RecursionError) as error:
+        raise UserError(f"metadata is a dict of plain JSON data: {error}.") from error
+    if len(text) > MAX_METADATA_CHARS:
+        raise UserError(f"metadata may have {MAX_METADATA_CHARS:,} characters as JSON.")
+    return Owned(owner, tenant, json.loads(text))
+
+
+def _check_state(id: str, asked: Owned | None, state: State) -> None:
+    if asked and state.progress:
+        _check_owner(id, asked, state.owned or Owned(None))
+
+
+def _check_owner(id: str, asked: Owned | None, stored: Owned | ConversationInfo) -> None:
+    """The same name in another tenant is another person."""
+    if not asked or (asked.owner is None and asked.tenant is None):
+        return
+    if asked.tenant != stored.tenant or asked.owner not in (None, stored.owner):
+        unowned = " It was begun without an owner: see set_owner()." * (stored.owner is None)
+        raise WrongOwnerError(f"Conversation {id!r} is not this owner's or tenant's.{unowned}")

@@ -11,13 +11,17 @@ from typing import Any
 
 from agents._iterators import collected
 from agents._util import all_to_the_end, logger, resolved
+from agents.agent import Agent
 from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done, withdrawable, withdrawal
-from agents.agent import Agent
-from agents.people import Deferred, HandoffTo
-from agents.engine.requirements import NOT_ALLOWED, may_call
 from agents.engine.deferral import TIMED_OUT, deferring
-from agents.engine.guardrails import input_guards, input_trip, blocked_by, check_tool_input, check_tool_output
+from agents.engine.guardrails import (
+    blocked_by,
+    check_tool_input,
+    check_tool_output,
+    input_guards,
+    input_trip,
+)
 from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
 from agents.engine.records import (
     Blocked,
@@ -27,6 +31,7 @@ from agents.engine.records import (
     Record,
     RetryAllowed,
 )
+from agents.engine.requirements import NOT_ALLOWED, may_call
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
@@ -41,6 +46,7 @@ from agents.exceptions import (
 from agents.items import CallStatus
 from agents.messages import Item, Message
 from agents.models.ban import FailedTest
+from agents.people import Deferred, HandoffTo
 from agents.schema import InvalidValue
 from agents.tool import DecoratedTool, FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
@@ -94,7 +100,7 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 
 async def _run_call(run: Run, call: Call) -> None:
     if call.is_withdrawn:
-        return await run.record(*await give_up(run, "the user no longer wanted it"))
+        return await run.record(*await give_up(run, "it was withdrawn"))
     tool = (await run.offer()).function_for(call.asked)
     if call.given:
         return await _take_given(run, call, tool)
@@ -193,8 +199,8 @@ async def _finish(
     finished: CallFinished | None,
 ) -> CallFinished:
     """Check and record what the tool returned, or the result that its failure has been given."""
-    agent, target = run.agent, None
-    if isinstance(value, Agent | HandoffTo) and agent.turns_taken_by == "model":
+    agent, target = run.principal, None
+    if isinstance(value, Agent | HandoffTo) and run.agent.turns_taken_by == "model":
         target, value = (value, None) if isinstance(value, Agent) else (value.agent, value.result)
         value = f"The {target.name} agent takes over." if value is None else value
     may_be_undone = tool.undo and not finished and run.is_in_transaction

@@ -56,7 +56,12 @@ def decide(
     decision = well_formed(decision)
     found = next((c for c in state.open_calls() if c.call.id == decision.call_id), None)
     call = found.call if found else None
-    if not (found and call and call.approval) or call.started or call.given or (call.decision and not may_revise):
+    if (
+        not (found and call and call.approval)
+        or call.started
+        or call.given
+        or (call.decision and not may_revise)
+    ):
         waiting = ", ".join(other.call.id for other in awaiting_approval(state)) or "none"
         raise ApprovalNotPendingError(
             f"Call {decision.call_id!r} is not waiting for approval. It may have been decided or "

@@ -7,21 +7,24 @@ import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
-from agents.engine.progress import OpenCall
 from agents.engine.records import CallDeferred, Record, ResultGiven, Withdrawn
 from agents.engine.state import State
 from agents.engine.waits import waits_for
 from agents.exceptions import InvalidEditError, NotWaitingError, ToolError, UserError
-from agents.tool_output import to_plain
 from agents.people import Deferred
 from agents.tool import FunctionTool
+from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.stores import DeferredCall
     from agents.tool_context import ToolContext
 
 TIMED_OUT = "Nothing came back in time. What was begun may or may not have taken effect."
-_CALL_ID = {"type": "object", "properties": {"call_id": {"type": "string"}}, "required": ["call_id"]}
+_CALL_ID = {
+    "type": "object",
+    "properties": {"call_id": {"type": "string"}},
+    "required": ["call_id"],
+}
 
 
 def deferring(call_id: str, deferred: Deferred) -> CallDeferred:
@@ -32,8 +35,12 @@ def deferring(call_id: str, deferred: Deferred) -> CallDeferred:
     return CallDeferred(call_id, expires_at, deferred.question, schema)
 
 
-def deferred_calls(conversation_id: str, state: State, *, parked: bool = True) -> list[DeferredCall]:
-    if not (waiting := [each for each in state.open_calls(parked=parked) if each.call.awaits_result]):
+def deferred_calls(
+    conversation_id: str, state: State, *, parked: bool = True
+) -> list[DeferredCall]:
+    if not (
+        waiting := [each for each in state.open_calls(parked=parked) if each.call.awaits_result]
+    ):
         return []
     from agents.stores import DeferredCall  # A run in memory seldom needs the stores.
 

@@ -12,13 +12,13 @@ from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, steps
 from agents.engine.calls import give_up, run_calls
-from agents.engine.records.fields import ServerHistory
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, input_trip, tripwire_again
 from agents.engine.handoff import hand_off, redirect, serve_queue
 from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import take_turn
 from agents.engine.records import Blocked, Input, InputAccepted, Parked, Record, Reopened, Resumed
+from agents.engine.records.fields import ServerHistory
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.engine.waits import can_be_parked
@@ -66,7 +66,7 @@ async def drive(run: Run, opening: Opening | None, resumed: Resumed | None = Non
         include_content=config.trace_include_sensitive_data,
         resumes=None if opening else run.state.run.input.trace,
     ):
-        await (_begin(run, opening) if opening else _resume(run, resumed))
+        await (begin(run, opening) if opening else _resume(run, resumed))
         try:
             await _loop(run)
         finally:
@@ -76,7 +76,7 @@ async def drive(run: Run, opening: Opening | None, resumed: Resumed | None = Non
 
 async def first_reply_of(run: Run, opening: Opening) -> tuple[ModelRequest, ModelReply]:
     """Begin a run, and go no further than the model's first reply."""
-    await _begin(run, opening)
+    await begin(run, opening)
     request = await make_request(run)
     return request, await call_model(run, model_of(run), request)
 
@@ -125,9 +125,11 @@ async def _perform(run: Run, step: steps.Step) -> None:
             assert_never(step)
 
 
-async def _begin(run: Run, opening: Opening) -> None:
+async def begin(run: Run, opening: Opening) -> None:
     agent = run.roster.agent(opening.agent)  # If it is gone, say so before recording anything.
     state, before, after = run.state, list[Record](), list[Record]()
+    if state.progress and opening.is_automatic:
+        _refuse_weaker_config(run)
     if state.progress and (not state.run.outcome or opening.drops_unanswered):
         decisions.refuse_doubt(state)
         if not opening.is_automatic:
@@ -146,6 +148,7 @@ async def _begin(run: Run, opening: Opening) -> None:
         trace=trace_link(),
         team="" if run.outer else run.entry.name,
         is_automatic=opening.is_automatic,
+        has_waits=bool(state.waits) or any(isinstance(each, Parked) for each in before),
     )
     after = [InputAccepted()] if opening.is_automatic else after
     await run.write([*before, record, *after, *opening.along])
@@ -181,7 +184,8 @@ async def _check_beforehand(
 
 async def _resume(run: Run, resumed: Resumed | None) -> None:
     take_up(run)
-    _refuse_weaker_config(run)
+    if not run.state.run.outcome:
+        _refuse_weaker_config(run)
     decisions.refuse_doubt(run.state)
     records = decisions.expiries(run.state)
     if resumed and (records or steps.next_step(run.state) or run.state.run.stopped):
@@ -192,7 +196,7 @@ async def _resume(run: Run, resumed: Resumed | None) -> None:
 
 def _refuse_weaker_config(run: Run) -> None:
     progress, config = run.state.run, run.config
-    if progress.outcome or not progress.input.safeguards:
+    if not progress.input.safeguards:
         return
     lacking = Counter(progress.input.safeguards) - Counter(config._safeguards())
     if names := [name for name in lacking if name not in config.resume_without]:

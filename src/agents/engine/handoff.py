@@ -12,13 +12,13 @@ from agents._util import resolved
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.engine import admission
-from agents.engine.records.fields import Entry, Filtered
 from agents.engine.guardrails import check_output, checks_handoffs
 from agents.engine.records import CallFinished, Continued, Dequeued, HandedOff, HumanAsked, Record
+from agents.engine.records.fields import Entry, Filtered
 from agents.engine.requirements import NOT_ALLOWED, stand_in_for
-from agents.engine.staff import direction
 from agents.engine.run import Run
 from agents.engine.run_items import as_entry, as_run_item
+from agents.engine.staff import direction
 from agents.engine.summaries import summarise
 from agents.engine.turn import Call, Turn
 from agents.exceptions import HandoffLoopError, UserError

@@ -15,15 +15,32 @@ from agents._util import cancel_and_wait, resolved
 from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
-from agents.engine.guardrails import Guard, check_handed_input, check_input, input_guards, input_trip, may_say
+from agents.engine.guardrails import (
+    Guard,
+    check_handed_input,
+    check_input,
+    input_guards,
+    input_trip,
+    may_say,
+)
 from agents.engine.handoff import asking_human
-from agents.engine.requirements import divert
 from agents.engine.model_call import call_model, model_of
 from agents.engine.offer import Offer
-from agents.engine.records import CallFinished, InputAccepted, ModelReplied, ModelUsed, Record, Steered, Unqueued, Yielded
+from agents.engine.records import (
+    CallFinished,
+    InputAccepted,
+    ModelReplied,
+    ModelUsed,
+    Record,
+    Steered,
+    Unqueued,
+    Yielded,
+)
 from agents.engine.request import make_request
+from agents.engine.requirements import divert
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls
+from agents.engine.settings import chosen_model, writes_text
 from agents.engine.summaries import shorten_history
 from agents.exceptions import (
     AgentsException,
@@ -69,7 +86,9 @@ async def _is_for_another(run: Run) -> bool:
     if not state.run.accepted and (is_humans or agent.requires or state.waits or steering):
         await _accept(run, input_guards(run, agent))
     elif is_humans:
-        await run.record(*([] if state.custody else [asking_human(run)]), Yielded())
+        await run.record(*([] if state.custody else [asking_human(run)]), Yielded(to_human=True))
+    elif state.run.input.is_automatic and not _can_speak_unasked(run):
+        await run.record(Yielded())
     elif steering and agent.turns_taken_by == "model":
         id, input = steering[0].message_id, steering[0].input
         is_blocked = await input_trip(run, input_guards(run, agent), input)
@@ -77,6 +96,13 @@ async def _is_for_another(run: Run) -> bool:
     else:
         return bool(agent.requires) and await divert(run)
     return True
+
+
+def _can_speak_unasked(run: Run) -> bool:
+    """Code, remote agents and routers would take the user's last message for a new one."""
+    if run.state.run.replies:
+        return True
+    return run.agent.turns_taken_by == "model" and writes_text(chosen_model(run.config, run.agent))
 
 
 def _check_limits(run: Run) -> None:
@@ -264,7 +290,9 @@ async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) ->
         response_id=reply.response_id,
         request_id=reply.request_id,
         raw_usage=reply.raw_usage,
-        visible=tuple(c.call_id for c in calls if (t := offer.functions.get(c.name)) and t.visible_to_user),
+        visible=tuple(
+            c.call_id for c in calls if (t := offer.functions.get(c.name)) and t.visible_to_user
+        ),
         in_order=offer.settings.parallel_tool_calls is False,
         is_guarded=(is_guarded := run.is_guarded),
         held=tuple(c.call_id for c in calls if is_guarded and _may_give_output(run, offer, c)),

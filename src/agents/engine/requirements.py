@@ -27,7 +27,7 @@ async def stand_in_for(run: Run, agent: Agent[Any]) -> Agent[Any] | None:
 
 async def may_call(run: Run) -> bool:
     """An agent's requirement holds for the calls of the agents that it has running inside it."""
-    rule = run.agent.requires
+    rule = run.principal.requires
     if run.is_undoing:
         return True
     if rule and not await resolved(rule(run.context)):

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 
-from agents.engine.records.fields import Entry
 from agents.engine.records import CallFinished
+from agents.engine.records.fields import Entry
 from agents.engine.roster import Roster
 from agents.engine.turn import Call
 from agents.items import (

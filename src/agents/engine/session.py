@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any
 
 from agents._team import name_in
 from agents._util import Json, resolved, uninterrupted
-from agents.engine.records.fields import Entry
 from agents.engine.records import Blocked, SessionSaved
+from agents.engine.records.fields import Entry
 from agents.engine.session_views import SessionViews
 from agents.engine.state import State
 from agents.engine.view import tool_use_in

@@ -31,7 +31,9 @@ class Snapshot:
         start = progress.before.transcript_length + progress.accepted * len(progress.input_items)
         self._entries = state.transcript[start:] + open_turn
         self._view = (state.view, len(state.view.items), open_turn)
-        self._answers = list(progress.answers) if isinstance(progress.outcome, Answered | Yielded) else []
+        self._answers = (
+            list(progress.answers) if isinstance(progress.outcome, Answered | Yielded) else []
+        )
         self.replies = list(progress.replies)
         turn = state.turn
         self.calls = [each for each in progress.calls if not (turn and turn.holds(each[1]))]

@@ -32,7 +32,13 @@ def apply(state: State, record: r.HumanAsked | r.Taken | r.Posted | r.HandedBack
             state.add_beside_turn(Entry(state.agent, told, posted=record))
             state.mark_answered()
         case r.HandedBack(by, remark):
-            state.custody, state.run.has_news = None, True
+            run, state.custody = state.run, None
+            run.has_news = True
+            if run.stopped and not (run.is_unchecked or any(state.open_calls(parked=False))):
+                run.stopped, run.outcome = (
+                    None,
+                    run.outcome or r.Yielded(),
+                )  # Staff have seen to it.
             what = f"{by} has handed the conversation back." if by else _NOBODY
             said = f" Their note, which the user has not seen:\n{remark}" if remark else ""
             state.add_beside_turn(Entry(state.agent, note(what + said)))
@@ -50,19 +56,17 @@ def taking(state: State, by: str, *, force: bool = False) -> list[Record]:
     return [] if custody.taken_by == by else [r.Taken(by)]
 
 
-def handing_back(
-    state: State, by: str | None, remark: str, target: str | None = None, mark: str | None = None
-) -> list[Record]:
+def handing_back(state: State, by: str | None, remark: str) -> list[Record]:
     if not state.custody:
-        raise NotWithHumanError("The conversation is not with a human, so there is none to hand back.")
-    target = target or state.custody.asked.return_to
-    if target == state.agent:
+        raise NotWithHumanError(
+            "The agents have the conversation, so there is nothing to hand back."
+        )
+    target = state.custody.asked.return_to
+    if not state.custody.asked.queue or target == state.agent:
         return [r.HandedBack(by, remark)]
     directed = direction(state, target, by or "timeout")
     said = json.dumps({"assistant": name_in(target)}, ensure_ascii=False)
-    is_return = target == state.custody.asked.return_to
-    mode = "return" if is_return else "transfer"
-    moved = r.HandedOff(directed.call.call_id, state.agent, target, said, mode, target_mark=mark)  # type: ignore[arg-type]
+    moved = r.HandedOff(directed.call.call_id, state.agent, target, said, "return")
     return [directed, moved, r.HandedBack(by, remark)]
 
 

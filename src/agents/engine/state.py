@@ -9,24 +9,26 @@ from dataclasses import replace
 from agents._util import Json
 from agents.engine import records as r
 from agents.engine import rewind, staff, waits
-from agents.engine.progress import Aside, Custody, Wait, items_in
-from agents.engine.records.fields import Entry
 from agents.engine.progress import (
     Arrival,
+    Aside,
     CallIds,
+    Custody,
     Frame,
     Handover,
     Mark,
-    NeedsWholeLog,
     OpenCall,
     Path,
     Progress,
     Skipped,
+    Wait,
+    items_in,
     standing_key,
 )
 from agents.engine.records import Record, innermost
+from agents.engine.records.fields import Entry
 from agents.engine.turn import Call, Turn
-from agents.engine.view import View, tool_use_in, without_unanswered
+from agents.engine.view import View
 from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, note
 from agents.usage import Usage
 
@@ -97,6 +99,11 @@ class State:
         run_id = self.waits[step].run_id if step in self.waits else self.run.input.run_id
         unique = f"{run_id}:{step}".encode(errors="replace")
         return hashlib.sha256(unique).hexdigest()[:32]
+
+    def has_message(self, message_id: str) -> bool:
+        """Whether it is in the inbox or the latest run."""
+        in_run = [self.run.input.message_id, *(each.message_id for each in self.run.steered)]
+        return message_id in self.inbox or message_id in in_run
 
     def inside(self, call_id: str, step: str) -> State:
         """The state of a run nested in a call."""

@@ -61,7 +61,15 @@ class Park:
 
 
 Step: TypeAlias = (
-    AskModel | RunCalls | HandOff | ServeQueue | TakeOutput | ReviewResults | Redirect | Reopen | Park
+    AskModel
+    | RunCalls
+    | HandOff
+    | ServeQueue
+    | TakeOutput
+    | ReviewResults
+    | Redirect
+    | Reopen
+    | Park
 )
 
 

@@ -6,18 +6,18 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
-from agents.engine.records.fields import Entry
 from agents.engine.records import (
     ApprovalDecided,
     ApprovalRequested,
     CallDeferred,
     CallFinished,
-    Directed,
-    ResultGiven,
     CallStarted,
+    Directed,
     HandedOff,
     ModelReplied,
+    ResultGiven,
 )
+from agents.engine.records.fields import Entry
 from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult, result_of
 
 if TYPE_CHECKING:

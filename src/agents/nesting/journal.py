@@ -8,7 +8,6 @@ from dataclasses import replace
 from typing import Any
 
 from agents.engine.calls import roll_back
-from agents.engine.decisions import awaiting_approval
 from agents.engine.guardrails import output_trip
 from agents.engine.nest import GivenUp as GivenUp
 from agents.engine.nest import Rollback

@@ -15,6 +15,7 @@ from agents.server.chat import ChatEndpoints
 from agents.server.conversations import ConversationEndpoints
 from agents.server.endpoint import Endpoint, openapi
 from agents.server.shapes import Health
+from agents.server.staff import StaffEndpoints
 from agents.serving import Guarded
 from agents.serving.service import Service, ServiceOptions, json_response
 
@@ -30,6 +31,7 @@ def create_app(agent: Agent[Any], **options: Unpack[ServiceOptions]) -> Guarded:
 
     endpoints = [
         Endpoint("GET", "/health", health, None, Health),
+        *StaffEndpoints(service).all(),
         *ConversationEndpoints(service).all(),
         *ChatEndpoints(service).all(),
     ]

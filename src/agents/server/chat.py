@@ -19,6 +19,7 @@ from agents.server.chat_input import ChatInput, Said
 from agents.server.endpoint import Endpoint
 from agents.server.shapes import InlineImage
 from agents.server.sse import frame, streamed
+from agents.serving.callers import IS_STAFF
 from agents.serving.lifespan import detach
 from agents.serving.refusal import refusal_for
 from agents.serving.service import Service, json_response, new_id
@@ -149,7 +150,7 @@ class ChatEndpoints:
                 except InputGuardrailTripwireTriggered as block:
                     input = input.after(block)
             result = await run.result()
-            if result.approvals or not chunks.has_begun:
+            if result.status == "paused" or not chunks.has_begun:
                 yield chunks.saying(_text(result), True)
             yield chunks.of({}, "stop")
             if body.stream_options and body.stream_options.include_usage:
@@ -162,7 +163,7 @@ class ChatEndpoints:
             result = await asyncio.shield(detach(request.scope, whole()))
         except Exception as error:
             # Tools may have run. With the id, the caller can resume and need not start again.
-            refusal = refusal_for(error)
+            refusal = refusal_for(error, for_staff=request.scope.get(IS_STAFF, False))
             return json_response(refusal.body, refusal.status, headers | _ONCE)
         said = {"role": "assistant", "content": _text(result)}
         choice = {"index": 0, "message": said, "finish_reason": "stop"}
@@ -189,6 +190,12 @@ class _Chunks:
 def _text(result: RunInfo) -> str:
     if names := dict.fromkeys(call.tool_name for call in result.approvals):
         return f"This is waiting for someone to approve: {', '.join(names)}."
+    if questions := [call.question for call in result.deferred if call.question]:
+        return "\n\n".join(questions)
+    if result.deferred or result.status == "with_human":
+        return (
+            result.answer or f"This is waiting for {'a result' if result.deferred else 'a person'}."
+        )
     return result.answer or ""
 
 

@@ -9,13 +9,16 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from agents._util import Json
 from agents.conversation import Conversation, HostedRun
+from agents.exceptions import MessageQueuedError
 from agents.server import shapes, views
 from agents.server.endpoint import Endpoint, plain
 from agents.server.sse import frame, streamed
+from agents.serving.callers import IS_STAFF
 from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal
-from agents.serving.service import Action, Decision, Service
+from agents.serving.service import Action, Decision, Service, json_response
 from agents.stores import ConversationInfo
 from agents.tool_output import CallResult
 
@@ -37,20 +40,39 @@ class ConversationEndpoints:
             Endpoint("POST", f"{one}/cancel", self.cancel, shapes.Cancel, shapes.Cancelled),
             Endpoint("POST", f"{call}/approve", self.approve, shapes.Approve, shapes.Turn),
             Endpoint("POST", f"{call}/reject", self.reject, shapes.Reject, shapes.Turn),
+            Endpoint(
+                "POST", f"{one}/calls/{{call_id}}/result", self.give, shapes.Result, shapes.Turn
+            ),
+            Endpoint(
+                "POST", f"{one}/calls/{{call_id}}/answer", self.answer, shapes.Answer, shapes.Turn
+            ),
+            Endpoint("GET", "/deferred", self.deferred, shapes.Page, shapes.Deferrals),
             Endpoint("GET", one, self.status, None, shapes.Standing),
             Endpoint("DELETE", one, self.delete),
         ]
 
     async def find(self, request: Request, query: shapes.Listing) -> shapes.Conversations:
         """List conversations, the last written first."""
-        await self._service.permit(request, "list")
-        found = await self._service.store.conversations(**query.model_dump())
-        return shapes.Conversations(conversations=[*map(shapes.Listed.model_validate, found)])
+        found = await self._service.store.conversations(
+            **await self._kept_to_caller(request, query)
+        )
+        caller = await self._service.caller(request)
+        if caller and not caller.is_staff:  # The same name in a tenant is another person.
+            found = [info for info in found if info.tenant == caller.tenant]
+        listed = [shapes.listed(info, is_staff=request.scope[IS_STAFF]) for info in found]
+        return shapes.Conversations(conversations=listed)
 
     async def approvals(self, request: Request, query: shapes.Page) -> shapes.Approvals:
         """List the calls that wait for a decision in any conversation, the oldest first."""
-        await self._service.permit(request, "list")
-        return shapes.Approvals(approvals=await self._service.store.approvals(**query.model_dump()))
+        await self._service.require_staff(request)
+        found = await self._service.store.approvals(**await self._kept_to_caller(request, query))
+        return shapes.Approvals(approvals=found)
+
+    async def deferred(self, request: Request, query: shapes.Page) -> shapes.Deferrals:
+        """List the calls that wait for a result or an answer, the oldest first."""
+        await self._service.require_staff(request)
+        found = await self._service.store.deferred(**await self._kept_to_caller(request, query))
+        return shapes.Deferrals(deferred=found)
 
     async def status(self, request: Request) -> shapes.Standing:
         """Say where a conversation stands."""
@@ -61,14 +83,14 @@ class ConversationEndpoints:
             error_code=info.error_code,
             in_doubt=info.in_doubt,
             agent=info.agent,
-            approvals=await chat.pending(),
             usage=shapes.Spent.model_validate(await chat.usage()),
+            **await views.waiting(chat, is_staff=request.scope[IS_STAFF]),
         )
 
     async def history(self, request: Request, query: shapes.HistoryPage) -> shapes.Transcript:
         """Give what was said and done, the oldest first."""
         chat, _ = await self._existing(request, "read")
-        events = await chat.transcript(query.limit, query.before)
+        events = await chat.transcript(query.limit, query.before, for_staff=request.scope[IS_STAFF])
         before = events[0].id if len(events) == query.limit else None
         return shapes.Transcript(items=[*map(views.item, events)], before=before)
 
@@ -78,7 +100,7 @@ class ConversationEndpoints:
         if await self._misses_a_conversation(id):
             problem = "Nothing was deleted. The path must end with the conversation's id."
             raise Refusal(404, "not_found", problem)
-        await self._host.conversation(id).delete()
+        await (await self._service.conversation(request, id)).delete()
         return Response(status_code=204)
 
     async def send(self, request: Request, body: shapes.Send) -> Reply:
@@ -89,12 +111,12 @@ class ConversationEndpoints:
         message: Any = content
         if not isinstance(content, str):
             message = [{"role": "user", "content": content}]
-        options = body.model_dump(include={"stream", "message_id", "drop_unanswered"})
+        options = body.model_dump(include={"stream", "message_id", "if_busy", "drop_unanswered"})
 
         async def start() -> HostedRun:
             return self._service.send(conversation, message, **options)
 
-        return await _reply(request, body, start)
+        return await _reply(request, body, conversation, start)
 
     async def resume(self, request: Request, body: shapes.Resume) -> Reply:
         """Carry on after a decision, an error or a crash. If all is done, give the last result."""
@@ -108,7 +130,7 @@ class ConversationEndpoints:
         async def start() -> HostedRun:
             return self._host.resume(conversation, stream=body.stream, resolve=resolve or None)
 
-        return await _reply(request, body, start)
+        return await _reply(request, body, conversation, start)
 
     async def cancel(self, request: Request, body: shapes.Cancel) -> shapes.Cancelled:
         """Stop the run, in whichever process, and withdraw the calls that wait."""
@@ -124,22 +146,60 @@ class ConversationEndpoints:
         """Refuse a call."""
         return await self._decide(request, body, approved=False, message=body.message)
 
+    async def give(self, request: Request, body: shapes.Result) -> Reply:
+        """Give the result of a call that is deferred, or in place of approving one."""
+
+        async def give(chat: Conversation[Any], call_id: str) -> None:
+            by = await self._service.name_for_record(request, body.by)
+            await chat.complete(call_id, body.result, by=by)
+
+        return await self._settle(request, "decide", body, give, resumes=body.resume)
+
+    async def answer(self, request: Request, body: shapes.Answer) -> Reply:
+        """Answer a tool's question to the user, and carry on."""
+
+        async def answer(chat: Conversation[Any], call_id: str) -> None:
+            by = await self._service.name_for_record(request, None)
+            await chat.answer(call_id, body.answer, by=by)
+
+        return await self._settle(request, "send", body, answer, resumes=True)
+
     async def _decide(self, request: Request, body: shapes.Decide, **verdict: Any) -> Reply:
-        _, info = await self._existing(request, "decide")
-        id = info.id
+        async def decide(chat: Conversation[Any], call_id: str) -> None:
+            decision = Decision(call_id, by=body.by, always=body.always, **verdict)
+            await self._service.decide(request, chat.id, decision)
+
+        return await self._settle(request, "decide", body, decide, resumes=body.resume)
+
+    async def _settle(
+        self,
+        request: Request,
+        action: Action,
+        body: shapes.Run,
+        settle: Callable[[Conversation[Any], str], Awaitable[None]],
+        *,
+        resumes: bool,
+    ) -> Reply:
+        """Give a call what it waits for, and carry on."""
+        chat, info = await self._existing(request, action)
         call_id = request.path_params["call_id"]
-        decision = Decision(call_id, by=body.by, always=body.always, **verdict)
-        if not body.resume:
-            await self._service.decide(request, id, decision)
+        if not resumes:
+            await settle(chat, call_id)
             return Response(status_code=204)
-        # Once the decision is made, "busy" would be untrue: another call may just be running.
-        conversation = await self._service.for_running(request, id, wait=True)
+        # Once that is done, "busy" would be untrue: another call may just be running.
+        conversation = await self._service.for_running(request, chat.id, wait=True)
 
         async def start() -> HostedRun:
-            await self._service.decide(request, id, decision)
+            await settle(chat, call_id)
             return self._host.resume(conversation, stream=body.stream, asked_at=info.record_count)
 
-        return await _reply(request, body, start)
+        return await _reply(request, body, conversation, start)
+
+    async def _kept_to_caller(self, request: Request, query: shapes.Whose) -> Json:
+        await self._service.permit(request, "list")
+        caller = await self._service.caller(request)
+        scope = {name: value for name, value in caller.scope.items() if value} if caller else {}
+        return query.model_dump() | scope
 
     async def _misses_a_conversation(self, id: str) -> bool:
         """An id may hold slashes, so a slip such as `7/` or `7/messages` is read as one."""
@@ -160,24 +220,40 @@ class ConversationEndpoints:
     async def _existing(
         self, request: Request, action: Action
     ) -> tuple[Conversation[Any], ConversationInfo]:
-        chat = self._host.conversation(await self._id(request, action))
+        chat = await self._service.conversation(request, await self._id(request, action))
         if (info := await chat.info()) is None:
             raise Refusal(404, "not_found", "There is no such conversation.")
         return chat, info
 
 
 async def _reply(
-    request: Request, body: shapes.Run, start: Callable[[], Awaitable[HostedRun]]
+    request: Request,
+    body: shapes.Run,
+    chat: Conversation[Any],
+    start: Callable[[], Awaitable[HostedRun]],
 ) -> Reply:
+    is_staff = request.scope[IS_STAFF]
+
     async def whole() -> shapes.Turn:
-        return await views.turn(await start())
+        return await views.turn(await start(), chat, is_staff=is_staff)
 
     async def frames() -> AsyncIterator[bytes]:
         run = await start()
         async for event in run.updates():
-            yield views.event_frame(event)
-        yield frame(plain(await views.turn(run)), "done")
+            if is_staff or event.audience == "everyone":
+                yield views.event_frame(event)
+        yield frame(plain(await views.turn(run, chat, is_staff=is_staff)), "done")
 
-    if body.stream:
-        return await streamed(request, frames(), "error")
-    return await asyncio.shield(detach(request.scope, whole()))
+    try:
+        if body.stream:
+            return await streamed(request, frames(), "error")
+        return await asyncio.shield(detach(request.scope, whole()))
+    except Refusal as refusal:
+        if refusal.code != MessageQueuedError.code:
+            raise
+        queued = refusal.body["error"]["message_id"]
+    except MessageQueuedError as error:
+        queued = error.message_id
+    return json_response(
+        {"conversation_id": chat.id, "status": "queued", "message_id": queued}, 202
+    )

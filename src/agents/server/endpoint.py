@@ -18,6 +18,7 @@ from starlette.routing import Route
 
 from agents._util import Json
 from agents.server.shapes import Failure
+from agents.serving.callers import IS_STAFF
 from agents.serving.refusal import Refusal, refusal_for
 from agents.serving.service import json_response
 
@@ -49,7 +50,7 @@ class Endpoint:
         except HTTPException:
             raise
         except Exception as error:
-            refusal = refusal_for(error)
+            refusal = refusal_for(error, for_staff=request.scope.get(IS_STAFF, False))
             return json_response(refusal.body, refusal.status, self.error_headers)
         return reply if isinstance(reply, Response) else json_response(plain(reply))
 

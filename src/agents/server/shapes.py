@@ -7,11 +7,11 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from agents.stores import PendingApproval
+from agents.stores import ConversationInfo, DeferredCall, PendingApproval
 from agents.stores.summary import Status
 
 NotBlank = Annotated[str, Field(pattern=r"\S")]
-Name = Annotated[str, Field(min_length=1, max_length=512)]
+Name = Annotated[str, Field(min_length=1, max_length=512, pattern=r"^[^\x00]*\S[^\x00]*$")]
 InlineImage = Annotated[
     str,
     # A model server that was given any other URL would fetch it, from inside your network.
@@ -43,6 +43,7 @@ class Run(Given):
 class Send(Run):
     message: NotBlank | Parts = Field(description="What the user says.")
     message_id: Name | None = Field(None, description="Makes it safe to repeat the request.")
+    if_busy: Literal["queue", "steer", "interrupt", "reject", "wait"] = "queue"
     drop_unanswered: bool = Field(
         False, description="Hide from the model the messages sent since its last answer."
     )
@@ -74,11 +75,53 @@ class Reject(Decide):
     message: str | None = Field(None, description="What the model is told.")
 
 
+class ByStaff(Given):
+    by: Name | None = Field(None, description="Who you are, if the server does not know.")
+
+
+class Result(Run, ByStaff):
+    result: Any
+    resume: bool = Field(True, description="Carry on with the run. If not, the reply is empty.")
+
+
+class Answer(Run):
+    answer: Any
+
+
+class Take(ByStaff):
+    force: bool = Field(False, description="Take it from whoever has it.")
+
+
+class Post(ByStaff):
+    text: NotBlank
+    private: bool = Field(False, description="For other staff only.")
+
+
+class HandBack(ByStaff):
+    note: str = Field("", description="For the model.")
+    to: Name | None = Field(None, description="In place of the agent that had the conversation.")
+
+
+class Transfer(ByStaff):
+    to: Name
+
+
+class Queue(Given):
+    name: Name | None = None
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**63)
+
+
 class Cancel(Given):
     grace: float = Field(30, ge=0, le=600, description="Seconds for a tool to finish.")
 
 
-class Page(Given):
+class Whose(Given):
+    owner: Name | None = None
+    agent: Name | None = None
+
+
+class Page(Whose):
     limit: int | None = Field(None, ge=1, lt=2**63)
     offset: int = Field(0, ge=0, lt=2**63)
 
@@ -90,7 +133,7 @@ class HistoryPage(Given):
     )
 
 
-class Listing(Given):
+class Listing(Whose):
     in_doubt: bool = Field(False, description="Only those with calls in doubt.")
     status: Status | None = None
     search: str | None = Field(None, description="Text to find in the id or the title.")
@@ -109,14 +152,24 @@ class Spent(BaseModel):
     unpriced_models: list[str]
 
 
+class Question(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+    call_id: str
+    question: str
+    answer_schema: dict[str, Any]
+    expires_at: datetime | None
+
+
 class Turn(BaseModel):
     """How a run ended."""
 
     conversation_id: str
-    status: Literal["idle", "paused", "cancelled"]
+    status: Literal["idle", "paused", "with_human", "cancelled"]
     agent: str
-    output: Any = Field(description="Text, or a value of the agent's output type. Null if paused.")
-    approvals: list[PendingApproval]
+    output: Any = Field(description="Text, or a value of the agent's output type. Or null.")
+    approvals: list[PendingApproval] = Field(description="Only staff are shown these.")
+    questions: list[Question]
     usage: Spent
 
 
@@ -128,7 +181,8 @@ class Standing(BaseModel):
     error_code: str | None = Field(description="Why the run failed or was cancelled.")
     in_doubt: bool
     agent: str
-    approvals: list[PendingApproval]
+    approvals: list[PendingApproval] = Field(description="Only staff are shown these.")
+    questions: list[Question]
     usage: Spent
 
 
@@ -163,7 +217,13 @@ class HandedOver(BaseModel):
     target: str
 
 
-Item = Annotated[Said | Called | Returned | HandedOver, Field(discriminator="type")]
+class Note(BaseModel):
+    type: Literal["note"] = "note"
+    agent: str | None = Field(description="Who wrote it.")
+    content: str
+
+
+Item = Annotated[Said | Called | Returned | HandedOver | Note, Field(discriminator="type")]
 
 
 class Transcript(BaseModel):
@@ -185,6 +245,23 @@ class Listed(BaseModel):
     updated_at: datetime
     error_code: str | None
     in_doubt: bool
+    owner: str | None
+    metadata: dict[str, Any]
+    queue: str | None
+    queued_at: datetime | None
+    taken_by: str | None
+    reason: str | None = Field(description="Why it is with a person.")
+
+
+def listed(info: ConversationInfo, *, is_staff: bool) -> Listed:
+    hidden: dict[str, Any] = {} if is_staff else {"metadata": {}, "taken_by": None}
+    if not is_staff or info.status != "with_human":
+        hidden["reason"] = None
+    return Listed.model_validate(info).model_copy(update=hidden)
+
+
+class Deferrals(BaseModel):
+    deferred: list[DeferredCall]
 
 
 class Conversations(BaseModel):

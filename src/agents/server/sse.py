@@ -10,6 +10,7 @@ from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
 from agents._util import json_bytes
+from agents.serving.callers import IS_STAFF
 from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal, refusal_for
 
@@ -32,7 +33,7 @@ async def streamed(
     headers: Mapping[str, str] | None = None,
 ) -> StreamingResponse:
     """The response waits for the first frame, so that an early error gets a status of its own."""
-    relay = _Relay()
+    relay = _Relay(request.scope.get(IS_STAFF, False))
     detach(request.scope, relay.fill(frames)).add_done_callback(lambda _: relay.end())
     await relay.wait()
     if relay.refusal and not relay.ready:
@@ -46,7 +47,8 @@ async def streamed(
 
 
 class _Relay:
-    def __init__(self) -> None:
+    def __init__(self, for_staff: bool) -> None:
+        self._for_staff = for_staff
         self.ready: list[bytes] = []
         self.refusal: Refusal | None = None
         self._has_ended = False
@@ -58,7 +60,7 @@ class _Relay:
                 self.ready.append(each)
                 self._changed.set()
         except Exception as error:
-            self.refusal = refusal_for(error)
+            self.refusal = refusal_for(error, for_staff=self._for_staff)
 
     def end(self) -> None:
         self._has_ended = True

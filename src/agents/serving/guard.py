@@ -19,6 +19,9 @@ with needs_extra("server"):
 NEEDS_TOKEN = "agents.needs_token"
 """The key in a scope that tells the app whether its callers need our token."""
 
+OWN_AUTH = "agents.own_auth"
+"""Likewise, whether the application is trusted to say who its callers are."""
+
 
 class GuardOptions(TypedDict, total=False):
     """Who may call a server."""
@@ -68,6 +71,7 @@ class Guarded:
 
     async def _admit(self, scope: Scope, receive: Receive, send: Send) -> None:
         scope[NEEDS_TOKEN] = bool(self.rules.token) or scope.get(NEEDS_TOKEN, False)
+        scope[OWN_AUTH] = self.rules.own_auth or scope.get(OWN_AUTH, False)
         if refusal := self.rules.caller_refusal(scope):
             await _refuse(refusal, scope, send)
         elif scope["type"] != "http":

@@ -7,10 +7,11 @@ from typing import Any
 
 from agents._failure import Failure
 from agents._util import Json, logger
-from agents.exceptions import AgentsException, UnresolvedToolCallError
+from agents.exceptions import AgentsException, MessageQueuedError, UnresolvedToolCallError
 
 _STATUSES = {
     400: ["invalid_arguments"],
+    403: ["forbidden", "requirement_not_met"],
     402: ["budget_exceeded"],
     409: [
         "busy",
@@ -19,6 +20,9 @@ _STATUSES = {
         "message_id_reused",
         "not_in_doubt",
         "not_pending",
+        "not_with_human",
+        "queued",
+        "taken",
     ],
     413: ["body_too_large"],
     422: ["input_blocked", "output_blocked", "tool_blocked", "model_refused", "max_turns"],
@@ -41,14 +45,16 @@ def failed() -> Refusal:
     return Refusal(500, AgentsException.code, AgentsException.public_message)
 
 
-def refusal_for(error: Exception) -> Refusal:
+def refusal_for(error: Exception, *, for_staff: bool = False) -> Refusal:
     """What to say of an error. If it is no fault of the caller's, this logs it."""
     if isinstance(error, Refusal):
         return error
-    failure, details = Failure.of(error), {}
+    failure, details = Failure.of(error), Json()
     status = next((status for status, codes in _STATUSES.items() if failure.code in codes), 500)
     if status >= 500:
         logger.error("A request failed with %s.", failure.code, exc_info=error)
-    if isinstance(error, UnresolvedToolCallError):
+    if isinstance(error, UnresolvedToolCallError) and for_staff:
         details["calls"] = [asdict(call) for call in error.calls]
+    if isinstance(error, MessageQueuedError):
+        details["message_id"] = error.message_id
     return Refusal(status, failure.code, failure.public_message, **details)

@@ -18,16 +18,18 @@ from agents._util import Json, MaybeAwaitable, json_bytes, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, Host, HostedRun
 from agents.conversation.host import HostOptions
-from agents.exceptions import UserError
+from agents.exceptions import UserError, WrongOwnerError
 from agents.run import check_options
-from agents.run_config import as_run_config
+from agents.run_config import RunConfig, as_run_config
 from agents.serving import trace_headers
-from agents.serving.guard import Guarded, GuardOptions, guarded
+from agents.serving.callers import IS_STAFF, Caller, authenticated
+from agents.serving.guard import NEEDS_TOKEN, OWN_AUTH, Guarded, GuardOptions, guarded
 from agents.serving.lifespan import Hosting
-from agents.serving.refusal import Refusal
+from agents.serving.refusal import Refusal, refusal_for
 from agents.stores.base import MAX_ID_CHARS
 
 Action: TypeAlias = Literal["list", "read", "send", "decide", "resolve", "delete"]
+_CALLER = "agents.caller"
 
 
 class ServiceOptions(GuardOptions, HostOptions, total=False):
@@ -38,6 +40,9 @@ class ServiceOptions(GuardOptions, HostOptions, total=False):
 
     fresh_context: bool
     """Let each message's context replace the stored one, and not only supply what it lacks."""
+
+    identify: Callable[[Request], MaybeAwaitable[Caller | str | None]] | None
+    """Who is calling. By default, the user that Starlette's authentication has found."""
 
     authorize: Callable[[Request, Action, str | None], MaybeAwaitable[bool]] | None
     """Whether the caller may do this to the conversation with this id."""
@@ -59,7 +64,7 @@ class Service:
     def __init__(self, agent: Agent[Any], options: ServiceOptions) -> None:
         check_options("create_app", options, ServiceOptions.__optional_keys__)
         given: Json = dict(options)
-        for name in ("context", "authorize"):
+        for name in ("context", "identify", "authorize"):
             if given.get(name) is not None and not callable(given[name]):
                 raise UserError(f"{name}= takes a function of the request, not a value.")
         if given.get("fleet") and (given.get("context") or given.get("fresh_context")):
@@ -71,7 +76,6 @@ class Service:
             agent, **{k: given[k] for k in given.keys() & HostOptions.__optional_keys__}
         )
         self.agent, self.store, self._options = agent, self.host.store, options
-        self._config = as_run_config(options.get("run_config"))
         self._guard: Json = {k: given[k] for k in given.keys() & GuardOptions.__optional_keys__}
 
     def app(self, routes: Sequence[BaseRoute], public_path: str) -> Guarded:
@@ -86,33 +90,87 @@ class Service:
         options: Json = {"public_paths": [public_path], **self._guard}
         return guarded(Hosting(in_callers_trace, self.host), **options)
 
+    async def caller(self, request: Request) -> Caller | None:
+        """None if the server does not keep callers apart: all are staff, or `authorize` decides."""
+        if _CALLER not in request.scope:
+            caller = request.scope[_CALLER] = await self._identified(request)
+            request.scope[IS_STAFF] = caller is None or caller.is_staff
+        known: Caller | None = request.scope[_CALLER]
+        return known
+
+    async def _identified(self, request: Request) -> Caller | None:
+        identify, scope = self._options.get("identify"), request.scope
+        if not identify and self._options.get("authorize"):
+            return None
+        found = await resolved((identify or authenticated)(request))
+        is_expected = identify or (not scope[NEEDS_TOKEN] and (scope[OWN_AUTH] or "user" in scope))
+        if not found and is_expected:
+            problem = "This server needs to know who is calling. Sign in, or give it identify=."
+            raise Refusal(401, "unauthorized", problem)
+        if not isinstance(found, Caller | str | None):
+            raise UserError(f"identify= gives a Caller, a name or None, not {found!r:.100}.")
+        return Caller(found) if isinstance(found, str) else found
+
     async def permit(self, request: Request, action: Action, id: str | None = None) -> None:
-        if id is not None and not (0 < len(id) <= MAX_ID_CHARS and id.isprintable()):
-            shape = f"A conversation's id is 1 to {MAX_ID_CHARS} printable characters."
-            raise Refusal(400, "invalid_request", shape)
+        caller = await self.caller(request)
+        if id is not None:
+            self.check_name(id)
         authorize = self._options.get("authorize")
         if authorize and not await resolved(authorize(request, action, id)):
             raise Refusal(403, "forbidden", f"You may not {action} here.")
+        if action in ("decide", "resolve"):
+            await self.require_staff(request)
+        if caller and id is not None:
+            try:
+                await (await self.conversation(request, id)).info()
+            except WrongOwnerError as error:
+                raise refusal_for(error) from None
+
+    async def require_staff(self, request: Request) -> None:
+        if (caller := await self.caller(request)) and not caller.is_staff:
+            raise Refusal(403, "forbidden", "Only staff may do that.")
+
+    def check_name(self, name: str) -> None:
+        if not (0 < len(name) <= MAX_ID_CHARS and name.isprintable()):
+            shape = f"An id is 1 to {MAX_ID_CHARS} printable characters."
+            raise Refusal(400, "invalid_request", shape)
+
+    async def name_for_record(self, request: Request, claimed: str | None) -> str | None:
+        """A name from the body counts only if nobody has been authenticated."""
+        caller = await self.caller(request) or authenticated(request)
+        return caller.name if caller else claimed
+
+    async def conversation(self, request: Request, id: str, **options: Any) -> Conversation[Any]:
+        """To read or decide on. It raises if it turns out to be another caller's."""
+        caller = await self.caller(request)
+        whose: Json = {**caller.scope, "by_staff": caller.is_staff} if caller else {}
+        return self.host.conversation(id, **whose, **options)
 
     async def for_running(self, request: Request, id: str, **options: Any) -> Conversation[Any]:
-        """With the caller's context and trace. To read or decide, `host.conversation` will do."""
-        make = self._options.get("context")
-        config = replace(
-            self._config,
-            trace_id=trace_headers.trace_id_in(request.headers) or self._config.trace_id,
-        )
+        """With the caller's context and trace too."""
+        make, given = self._options.get("context"), self._options.get("run_config")
+
+        async def in_callers_trace(owner: str | None, tenant: str | None) -> RunConfig:
+            config = await resolved(given(owner, tenant)) if callable(given) else given
+            return replace(as_run_config(config), trace_id=trace_id)
+
+        if trace_id := trace_headers.trace_id_in(request.headers):
+            options["run_config"] = in_callers_trace
         context = await resolved(make(request)) if make else None
-        return self.host.conversation(id, context=context, run_config=config, **options)
+        return await self.conversation(request, id, context=context, **options)
 
     def send(self, conversation: Conversation[Any], message: Any, **options: Any) -> HostedRun:
-        if self._options.get("fresh_context"):
+        if self._options.get("fresh_context") and conversation.is_for_user:
             options["context"] = conversation.context
         return self.host.send(conversation, message, **options)
 
     async def decide(self, request: Request, id: str, decision: Decision) -> None:
-        user = request.scope.get("user")
-        by = user.display_name if user and getattr(user, "is_authenticated", 0) else decision.by
-        chat, call_id, always = self.host.conversation(id), decision.call_id, decision.always
+        by = await self.name_for_record(request, decision.by)
+        chat, call_id, always = (
+            await self.conversation(request, id),
+            decision.call_id,
+            decision.always,
+        )
         if decision.approved:
             await chat.approve(call_id, by=by, arguments=decision.arguments, always=always)
         else:

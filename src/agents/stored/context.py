@@ -158,6 +158,15 @@ def copied(context: Any) -> Any:
     return own.like(own.record.type, json.loads(json.dumps(own.record.data)))
 
 
+def as_given(type_name: str, data: Json, own: Any) -> Any:
+    """A context that was stored with a message, with the connections and secrets of another."""
+    if own is not None:
+        return Encoded(own).like(type_name, data)
+    if loss := missing_from(stored := ContextSaved(type_name, data)):
+        raise UserError(f"{loss} Pass context= to the Conversation.")
+    return restored(stored)
+
+
 def restored(stored: ContextSaved) -> Any:
     """The stored context, with defaults for its gaps."""
     kind = values.class_named(stored.type, ["__main__"])

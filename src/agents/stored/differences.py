@@ -13,9 +13,9 @@ from typing import Any
 
 from agents._util import Json
 from agents.engine import records as r
-from agents.engine.records.fields import AnyItem
 from agents.engine.progress import NeedsWholeLog
 from agents.engine.records import Record
+from agents.engine.records.fields import AnyItem
 from agents.messages import Item, Message
 
 _LEAST_CHARS = 500

@@ -60,7 +60,9 @@ class LogWriter:
             self.log.add([record])
             copy.bases.note(record)
             self.is_under_way |= isinstance(record, Input | Resumed)
-            if isinstance(record, Input) and copy.chars_to_snapshot <= 0:
+            # A parked call may have whole runs inside it, so a snapshot waits until it has ended.
+            is_due = copy.chars_to_snapshot <= 0 and not self.log.state.waits
+            if isinstance(record, Input) and is_due:
                 saved = snapshot_of(self.log.state, copy.bases, with_cost=self._keeps_cost)
                 self._snapshot = Snapshot(self.log.length - 1, saved)
             copy.chars_to_snapshot -= len(text)
@@ -111,19 +113,27 @@ class LogWriter:
 
 
 class StoredLog:
-    def __init__(self, store: Store, conversation_id: str, *, keeps_cost: bool = False) -> None:
-        """`keeps_cost` is for a budget in dollars, which needs the cost of every request."""
-        self.store, self.id, self._keeps_cost = store, conversation_id, keeps_cost
+    def __init__(
+        self, store: Store, conversation_id: str, check: Callable[[State], None] = lambda _: None
+    ) -> None:
+        """`check` raises if the conversation is not for this reader."""
+        self.store, self.id, self._check = store, conversation_id, check
+        self.keeps_cost = False
+        """For a budget in dollars, which needs the cost of every request."""
+
         self._spare: list[_Copy] = []
 
     async def read(self) -> Log:
         """The log as committed, from its snapshot on. Be done with it before the next `await`."""
         copy = await self._borrow()
         self._spare[:] = [copy]
+        self._check(copy.log.state)
         return copy.log
 
     async def read_whole(self, stop: int | None = None) -> Log:
-        return (await self._from_the_start(stop)).log
+        log = (await self._from_the_start(stop)).log
+        self._check(log.state)
+        return log
 
     @asynccontextmanager
     async def writing(
@@ -131,10 +141,11 @@ class StoredLog:
     ) -> AsyncIterator[LogWriter]:
         async with self.store.claim(self.id, wait) as claim:
             copy = await self._borrow()
-            lacks_cost = self._keeps_cost and copy.log.state.skipped.cost_usd is None
+            self._check(copy.log.state)
+            lacks_cost = self.keeps_cost and copy.log.state.skipped.cost_usd is None
             if lacks_cost or (needs_whole and needs_whole(copy.log.state)):
                 copy = await self._from_the_start()
-            writer = LogWriter(self.store, copy, claim, self._keeps_cost)
+            writer = LogWriter(self.store, copy, claim, self.keeps_cost)
             try:
                 yield writer
             finally:

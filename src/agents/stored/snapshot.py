@@ -15,8 +15,8 @@ from pydantic import TypeAdapter
 
 from agents._util import Json
 from agents.engine import records as r
+from agents.engine.progress import Arrival, CallIds, Custody, Frame, Mark, Skipped
 from agents.engine.records.fields import AnyItem
-from agents.engine.progress import Arrival, CallIds, Frame, Mark, Skipped
 from agents.engine.state import State
 from agents.engine.view import View
 from agents.messages import ToolCall
@@ -61,6 +61,9 @@ class _Snapshot:
     context_type: str | None
     context_given: Json | None
     request: r.RequestMade | None
+    owned: r.Owned | None
+    custody: Custody | None
+    inbox: list[r.Queued]
     skipped: Skipped
     bases: Bases
 
@@ -102,6 +105,9 @@ def snapshot_of(state: State, bases: Bases, *, with_cost: bool) -> str:
         context_type=state.context.type if state.context else None,
         context_given=state.context_given,
         request=state.request,
+        owned=state.owned,
+        custody=state.custody,
+        inbox=list(state.inbox.values()),
         skipped=Skipped(
             title_of(state),
             None if cost is None or earlier.cost_usd is None else cost + earlier.cost_usd,
@@ -139,7 +145,8 @@ def state_in(text: str) -> tuple[State, Bases]:
     if snapshot.context_type is not None:
         state.context = r.ContextSaved(snapshot.context_type, snapshot.bases.context or {})
     state.context_given, state.request = snapshot.context_given, snapshot.request
-    state.skipped = snapshot.skipped
+    state.skipped, state.owned, state.custody = snapshot.skipped, snapshot.owned, snapshot.custody
+    state.inbox = {each.message_id: each for each in snapshot.inbox}
     return state, snapshot.bases
 
 

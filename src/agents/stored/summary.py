@@ -5,8 +5,11 @@ from __future__ import annotations
 from datetime import UTC, datetime
 
 from agents.engine.decisions import awaiting_approval
+from agents.engine.deferral import deferred_calls
+from agents.engine.records import Owned
 from agents.engine.state import State
-from agents.engine.steps import HandOff, RunCalls, next_step
+from agents.engine.steps import HandOff, Reopen, RunCalls, next_step
+from agents.engine.waits import ready_wait
 from agents.messages import Message, is_from_user
 from agents.stores.summary import PendingApproval, Status, Summary
 
@@ -15,31 +18,56 @@ _TITLE_CHARS = 200
 
 def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Summary:
     """`is_under_way` says that the writer is running the agents, so a host must finish for it."""
-    run, status = state.run, status_of(state)
-    approvals = approvals_of(conversation_id, state)
-    stopped = None if run.outcome else run.stopped
+    stopped, custody, owned = state.run.stopped, state.custody, state.owned or Owned(None)
+    approvals, deferred = (
+        approvals_of(conversation_id, state),
+        deferred_calls(conversation_id, state),
+    )
+    due = [moment(state.run.input.at)] if inbox_is_due(state) else []
     if stopped:
-        due_at = None if stopped.retry_at is None else moment(stopped.retry_at)
-    elif status == "running" and (is_under_way or not _awaits_resume(state)):
-        due_at = moment(run.input.at)
+        due += [] if stopped.retry_at is None else [moment(stopped.retry_at)]
+    elif _was_cut_off(state, is_under_way):
+        due.append(moment(state.run.input.at))
     else:
-        due_at = min((each.expires_at for each in approvals if each.expires_at), default=None)
+        due += [each.expires_at for each in approvals if each.expires_at]
+        due += [each.expires_at for each in deferred if each.expires_at]
+        due += [moment(custody.expires_at)] if custody and custody.expires_at else []
     return Summary(
         state.agent,
-        status,
+        status_of(state),
         title_of(state),
         approvals,
         error_code=stopped.code if stopped else None,
-        reason=stopped.reason if stopped else None,
+        reason=custody.asked.reason if custody else stopped.reason if stopped else None,
         has_open_calls=any(found.call.in_doubt for found in state.open_calls()),
-        team=run.input.team,
-        due_at=due_at,
+        team=state.run.input.team,
+        due_at=min(due, default=None),
+        deferred=deferred,
+        owner=owned.owner,
+        tenant=owned.tenant,
+        metadata=owned.metadata,
+        queue=custody.asked.queue if custody else None,
+        queued_at=moment(custody.asked.at) if custody else None,
+        taken_by=custody.taken_by if custody else None,
     )
+
+
+def inbox_is_due(state: State) -> bool:
+    stopped = state.run.stopped if state.progress else None
+    return bool(state.inbox) and not (stopped and stopped.code == "recovery_failed")
+
+
+def _was_cut_off(state: State, is_under_way: bool) -> bool:
+    """Or would be, if its writer stopped now."""
+    if state.run.outcome:
+        return is_under_way and bool(ready_wait(state, may_have_effects=True))
+    return bool(next_step(state)) and (is_under_way or not _awaits_resume(state))
 
 
 def _awaits_resume(state: State) -> bool:
     """Whether all that there is to do comes of decisions, and none of it was cut off."""
-    step = next_step(state)
+    if isinstance(step := next_step(state), Reopen):
+        return True
     calls = (
         step.calls
         if isinstance(step, RunCalls)
@@ -47,15 +75,21 @@ def _awaits_resume(state: State) -> bool:
         if isinstance(step, HandOff)
         else []
     )
-    return bool(calls) and all(c.decisions_inside or (c.decision and not c.started) for c in calls)
+    return bool(calls) and all(
+        c.decisions_inside or c.given or (c.decision and not c.started) for c in calls
+    )
 
 
 def status_of(state: State) -> Status:
-    if not state.progress or state.run.outcome:
+    if not state.progress:
         return "idle"
+    if state.custody:
+        return "with_human"
     if state.run.stopped:
         return state.run.stopped.status
-    return "running" if next_step(state) else "paused"
+    if next_step(state) or state.inbox or ready_wait(state, may_have_effects=True):
+        return "running"
+    return "idle" if state.run.outcome and not state.waits else "paused"
 
 
 def title_of(state: State) -> str:
@@ -64,7 +98,9 @@ def title_of(state: State) -> str:
     return state.skipped.title or next(titles, "")
 
 
-def approvals_of(conversation_id: str, state: State) -> list[PendingApproval]:
+def approvals_of(
+    conversation_id: str, state: State, *, parked: bool = True
+) -> list[PendingApproval]:
     return [
         PendingApproval(
             conversation_id,
@@ -75,7 +111,7 @@ def approvals_of(conversation_id: str, state: State) -> list[PendingApproval]:
             moment(asked.at),
             None if asked.expires_at is None else moment(asked.expires_at),
         )
-        for found in awaiting_approval(state)
+        for found in awaiting_approval(state, parked=parked)
         if (asked := found.call.approval)
     ]
 

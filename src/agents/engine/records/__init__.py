@@ -6,25 +6,102 @@ in the `Roster`.
 
 from __future__ import annotations
 
-import json
-import time
-from contextlib import suppress
-from dataclasses import field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Annotated, Literal, TypeAlias
 
-from agents._util import Json, immutable
-from agents.engine.records.fields import Fact, LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
-from agents.items import CallStatus
-from agents.messages import Content, ToolCall
-from agents.tool_output import to_content
-from agents.usage import Usage
+from agents._util import immutable
+from agents.engine.records.calls import (
+    ApprovalDecided,
+    ApprovalRequested,
+    CallDeferred,
+    CallFinished,
+    CallStarted,
+    CallSuspended,
+    Noted,
+    Parked,
+    Reopened,
+    ResultGiven,
+    RetryAllowed,
+    Withdrawn,
+)
+from agents.engine.records.fields import ByKind, Fact
+from agents.engine.records.people import (
+    HandedBack,
+    HumanAsked,
+    Owned,
+    Posted,
+    Queued,
+    Steered,
+    Taken,
+    Unqueued,
+)
+from agents.engine.records.runs import (
+    Answered,
+    Blocked,
+    ContextGiven,
+    ContextSaved,
+    Continued,
+    Dequeued,
+    Directed,
+    HandedOff,
+    HandoffAccepted,
+    HistoryShortened,
+    Input,
+    InputAccepted,
+    ModelReplied,
+    ModelUsed,
+    RequestMade,
+    Resumed,
+    SessionSaved,
+    Stopped,
+    Timed,
+    Yielded,
+)
 
-
-from agents.engine.records.runs import Input, Resumed, Stopped, InputAccepted, HandoffAccepted, ModelReplied, ModelUsed, HandedOff, Dequeued, Directed, HistoryShortened, Continued, Answered, Blocked, Yielded, ContextSaved, ContextGiven, SessionSaved, RequestMade, Timed
-from agents.engine.records.calls import ApprovalRequested, ApprovalDecided, CallStarted, CallSuspended, CallDeferred, ResultGiven, Noted, RetryAllowed, Parked, Reopened, Withdrawn, CallFinished
-from agents.engine.records.people import Owned, HumanAsked, Taken, Posted, HandedBack, Queued, Steered, Unqueued
-
-__all__ = ['Answered', 'ApprovalDecided', 'ApprovalRequested', 'Blocked', 'CallDeferred', 'CallFinished', 'CallStarted', 'CallSuspended', 'ContextGiven', 'ContextSaved', 'Continued', 'Dequeued', 'Directed', 'HandedBack', 'HandedOff', 'HandoffAccepted', 'HistoryShortened', 'HumanAsked', 'Input', 'InputAccepted', 'ModelReplied', 'ModelUsed', 'Nested', 'Noted', 'Owned', 'Parked', 'Posted', 'Queued', 'Record', 'Reopened', 'RequestMade', 'ResultGiven', 'Resumed', 'RetryAllowed', 'SessionSaved', 'Steered', 'Stopped', 'Taken', 'Timed', 'Unqueued', 'Withdrawn', 'Yielded', 'innermost']
+__all__ = [
+    "Answered",
+    "ApprovalDecided",
+    "ApprovalRequested",
+    "Blocked",
+    "CallDeferred",
+    "CallFinished",
+    "CallStarted",
+    "CallSuspended",
+    "ContextGiven",
+    "ContextSaved",
+    "Continued",
+    "Dequeued",
+    "Directed",
+    "HandedBack",
+    "HandedOff",
+    "HandoffAccepted",
+    "HistoryShortened",
+    "HumanAsked",
+    "Input",
+    "InputAccepted",
+    "ModelReplied",
+    "ModelUsed",
+    "Nested",
+    "Noted",
+    "Owned",
+    "Parked",
+    "Posted",
+    "Queued",
+    "Record",
+    "Reopened",
+    "RequestMade",
+    "ResultGiven",
+    "Resumed",
+    "RetryAllowed",
+    "SessionSaved",
+    "Steered",
+    "Stopped",
+    "Taken",
+    "Timed",
+    "Unqueued",
+    "Withdrawn",
+    "Yielded",
+    "innermost",
+]
 
 
 @immutable
@@ -39,7 +116,50 @@ class Nested(Fact):
     kind: Literal["nested"] = "nested"
 
 
-Record: TypeAlias = Annotated[Input | Resumed | Stopped | InputAccepted | HandoffAccepted | ModelReplied | ModelUsed | HandedOff | Dequeued | Directed | HistoryShortened | Continued | Answered | Blocked | Yielded | ContextSaved | ContextGiven | SessionSaved | RequestMade | Timed | ApprovalRequested | ApprovalDecided | CallStarted | CallSuspended | CallDeferred | ResultGiven | Noted | RetryAllowed | Parked | Reopened | Withdrawn | CallFinished | Owned | HumanAsked | Taken | Posted | HandedBack | Queued | Steered | Unqueued | Nested, ByKind]
+Record: TypeAlias = Annotated[
+    Input
+    | Resumed
+    | Stopped
+    | InputAccepted
+    | HandoffAccepted
+    | ModelReplied
+    | ModelUsed
+    | HandedOff
+    | Dequeued
+    | Directed
+    | HistoryShortened
+    | Continued
+    | Answered
+    | Blocked
+    | Yielded
+    | ContextSaved
+    | ContextGiven
+    | SessionSaved
+    | RequestMade
+    | Timed
+    | ApprovalRequested
+    | ApprovalDecided
+    | CallStarted
+    | CallSuspended
+    | CallDeferred
+    | ResultGiven
+    | Noted
+    | RetryAllowed
+    | Parked
+    | Reopened
+    | Withdrawn
+    | CallFinished
+    | Owned
+    | HumanAsked
+    | Taken
+    | Posted
+    | HandedBack
+    | Queued
+    | Steered
+    | Unqueued
+    | Nested,
+    ByKind,
+]
 
 
 def innermost(record: Record) -> Record:

@@ -3,17 +3,15 @@
 from __future__ import annotations
 
 import json
-import time
 from contextlib import suppress
 from dataclasses import field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from agents._util import Json, immutable
-from agents.engine.records.fields import Fact, LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
+from agents.engine.records.fields import LIVE, Fact, Flag
 from agents.items import CallStatus
-from agents.messages import Content, ToolCall
+from agents.messages import Content
 from agents.tool_output import to_content
-from agents.usage import Usage
 
 
 @immutable
@@ -166,5 +164,3 @@ class CallFinished(Fact):
             with suppress(ValueError):  # It was cut short, or had no JSON form.
                 return json.loads(self.output)
         return self.output
-
-

@@ -2,18 +2,11 @@
 
 from __future__ import annotations
 
-import json
-import time
-from contextlib import suppress
 from dataclasses import field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Literal
 
 from agents._util import Json, immutable
-from agents.engine.records.fields import Fact, LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
-from agents.items import CallStatus
-from agents.messages import Content, ToolCall
-from agents.tool_output import to_content
-from agents.usage import Usage
+from agents.engine.records.fields import AnyItem, Fact
 
 
 @immutable
@@ -94,5 +87,3 @@ class Unqueued(Fact):
 
     message_id: str
     kind: Literal["unqueued"] = "unqueued"
-
-

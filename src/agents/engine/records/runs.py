@@ -2,17 +2,12 @@
 
 from __future__ import annotations
 
-import json
-import time
-from contextlib import suppress
 from dataclasses import field
-from typing import Annotated, Any, Literal, TypeAlias
+from typing import Any, Literal
 
 from agents._util import Json, immutable
-from agents.engine.records.fields import Fact, LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
-from agents.items import CallStatus
-from agents.messages import Content, ToolCall
-from agents.tool_output import to_content
+from agents.engine.records.fields import LIVE, AnyItem, Fact, Filtered, ServerHistory
+from agents.messages import ToolCall
 from agents.usage import Usage
 
 
@@ -45,6 +40,9 @@ class Input(Fact):
 
     is_automatic: bool = False
     """Nobody has sent a message: something else has happened."""
+
+    has_waits: bool = False
+    """Calls of earlier runs are parked."""
 
     kind: Literal["input"] = "input"
 
@@ -213,6 +211,7 @@ class Blocked(Fact):
 class Yielded(Fact):
     """The run is over with no output, as it is not for an agent to speak."""
 
+    to_human: bool = False
     kind: Literal["yielded"] = "yielded"
 
 
@@ -273,5 +272,3 @@ class Timed(Fact):
     seconds: float
     triggered: bool = False
     kind: Literal["timed"] = "timed"
-
-

@@ -1,0 +1,102 @@
+"""What can be done about a run that waits, or is under way."""
+
+from __future__ import annotations
+
+import asyncio
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from agents._numbers import check_seconds
+from agents._resolution import arguments_json
+from agents.conversation.core import ConversationCore
+from agents.conversation.letters import Cancel, Decision, NothingToCancel, Result
+from agents.conversation.runs import StoredRun
+from agents.engine import decisions
+from agents.engine.deferral import result_given
+from agents.engine.records import ApprovalDecided
+from agents.exceptions import UnresolvedCall
+from agents.stored.log import LogWriter
+from agents.stores.base import MAX_SECONDS, patience_for
+
+if TYPE_CHECKING:
+    pass
+
+_TICKS_TO_START = 3
+_WIND_UP_SECONDS = 60
+"""After the grace: for a rollback, or for a dead writer's claim to lapse."""
+
+
+class Waiting(ConversationCore):
+    async def approve(
+        self,
+        call_id: str,
+        *,
+        by: str | None = None,
+        arguments: Mapping[str, Any] | str | None = None,
+        always: bool = False,
+    ) -> None:
+        """Let a call run: in the run under way, or at the next `resume`. It is decided once only.
+
+        Args:
+            by: Who decided, for the record.
+            arguments: Run it with these in place of the model's.
+            always: Also approve this agent's other calls to the tool in this conversation.
+        """
+        await self._decide(
+            ApprovalDecided(call_id, True, by, None, arguments_json(arguments), always)
+        )
+
+    async def reject(
+        self,
+        call_id: str,
+        *,
+        by: str | None = None,
+        message: str | None = None,
+        always: bool = False,
+    ) -> None:
+        """Refuse a call. The model is given `message` as its result."""
+        await self._decide(ApprovalDecided(call_id, False, by, message, None, always))
+
+    async def complete(self, call_id: str, result: Any, *, by: str | None = None) -> None:
+        """Give the result of a call that is deferred, awaits approval or is in doubt, once only.
+
+        The run under way takes it, or else the next `send` or `resume`.
+        """
+        letter = Result(self._log, result_given(call_id, result, by), only_answers=False)
+        await letter.deliver(patience_for(self._wait))
+
+    async def answer(self, call_id: str, answer: Any, *, by: str | None = None) -> None:
+        """As `complete`, but only for a question to the user, and so safe to offer to users."""
+        letter = Result(self._log, result_given(call_id, answer, by), only_answers=True)
+        await letter.deliver(patience_for(self._wait))
+
+    async def cancel(self, *, grace: float = 30, run_id: str | None = None) -> bool:
+        """Stop the latest run, in whichever process, and withdraw what waits. False if it is over.
+
+        Args:
+            grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
+            run_id: The `id` of a `RunInfo`. Stop that run only, and none that has followed it.
+        """
+        check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
+        for _ in range(_TICKS_TO_START):  # So that a run which has just been started is found.
+            await asyncio.sleep(0)
+
+        async def with_agents(writer: LogWriter) -> StoredRun:
+            await self._configure(run := self._new_run({}))
+            return self._stored_run(run, writer)
+
+        letter = Cancel(self._log, grace, run_id, with_agents)
+        try:
+            await letter.deliver(grace + _WIND_UP_SECONDS)
+        except NothingToCancel:
+            return False
+        return True
+
+    async def unresolved(self) -> list[UnresolvedCall]:
+        """The calls that a crash left in doubt. This waits for a live writer, as writing would."""
+        async with self._log.writing(self._wait) as writer:
+            return decisions.in_doubt(writer.log.state)
+
+    async def _decide(self, decision: ApprovalDecided) -> None:
+        letter = Decision(self._log, decisions.well_formed(decision), self._roster)
+        await letter.deliver(patience_for(self._wait))
