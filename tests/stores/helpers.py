@@ -1,13 +1,16 @@
 import asyncio
 import sqlite3
+import subprocess
 import sys
 import textwrap
 from contextlib import asynccontextmanager, closing, contextmanager, suppress
+from datetime import UTC, datetime
 from subprocess import PIPE
 
 import psycopg
 
-from agents.stores import Summary
+from agents.stores import DeferredCall, PendingApproval, Summary
+from agents.stores.summary import Snapshot
 
 IDLE = Summary("Triage", "idle", "Hello")
 
@@ -27,6 +30,27 @@ async def add(store, name, *records):
 async def add(store, conversation_id, *records, summary=IDLE):
     async with store.claim(conversation_id) as claim:
         await claim.append(len(await store.read(conversation_id)), records, summary)
+
+
+async def add_everything(store, id, text, **fields):
+    """A new conversation with the text in every place that holds any."""
+    call = (id, "call", "Billing", "refund", text, datetime.now(UTC))
+    waits = {"approvals": [PendingApproval(*call)], "deferred": [DeferredCall(*call, None, text)]}
+    summary = Summary("A", "paused", text, reason=text, metadata={"k": text}, **waits, **fields)
+    async with store.claim(id) as claim:
+        await claim.append(0, [text, text], summary)
+        await claim.save_snapshot(Snapshot(1, text), {"message": 0})
+    await store.post(id, "letter", text)
+
+
+def stored_bytes(location):
+    """All that is in SQLite's files, or in PostgreSQL's rows."""
+    if not location.startswith("postgres"):
+        # By another process: closing a file in this one would drop SQLite's locks on it.
+        return subprocess.check_output(["cat", location, f"{location}-wal"])
+    tables = sql(location, "SELECT tablename FROM pg_tables WHERE schemaname = current_schema()")
+    rows = [row for (table,) in tables for row in sql(location, f"TABLE {table}")]
+    return repr(rows).encode()
 
 
 @contextmanager

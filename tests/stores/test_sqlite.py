@@ -127,17 +127,28 @@ async def test_the_work_of_an_append_and_a_listing_does_not_grow(tmp_path):
             await store.conversations(in_doubt=True)
             await store.conversations("paused", in_doubt=True)
             await store.due("Triage", 10)
+            for name in ("owner", "tenant", "agent"):
+                for listing in (store.conversations, store.approvals, store.deferred):
+                    await listing(**{name: "other"})
+            await store.conversations("paused", owner="other", tenant="acme", agent="A")
+            await store.conversations(taken_by="sam")
+            await store.queue(limit=1)
+            await store.queue("other")
+            await store.queue(tenant="other")
         db.set_progress_handler(None, 1)
         return len(counted)
 
     past = datetime(2020, 1, 1, tzinfo=UTC)
     calls = [PendingApproval("a", "c", "A", "refund", "{}", past, end) for end in (past, None)]
-    summary = Summary("A", "paused", "", calls, team="Other", due_at=past)
+    summary = Summary("A", "paused", "", calls, team="Other", due_at=past, tenant="acme")
+    queued = Summary("A", "with_human", queue="tier2", queued_at=past, owner="ann")
     async with SQLiteStore(tmp_path / "store.db", lease=600) as store:
         await add(store, "long", "0")
         await add(store, "first", "0", summary=summary)
+        await add(store, "queued", "0", summary=queued)
         at_first = await instructions()
         for number in range(100):
             await add(store, str(number), "0", summary=summary)
+            await add(store, f"queued {number}", "0", summary=queued)
         await add(store, "long", *["0"] * 10_000)
         assert 0 < await instructions() < at_first * 1.2

@@ -5,13 +5,14 @@ from __future__ import annotations
 import asyncio
 import math
 import time
-from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
+from contextlib import asynccontextmanager, contextmanager, suppress
+from datetime import timedelta
 from typing import Self
 
 from agents._numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
+from agents.stores.backend import Backend
 from agents.stores.summary import MAX_ID_CHARS as MAX_ID_CHARS
 from agents.stores.summary import (
     ConversationInfo,
@@ -23,6 +24,7 @@ from agents.stores.summary import (
     Summary,
     Waiting,
     check_name,
+    check_owner,
     check_status,
     exact_matches,
 )
@@ -31,6 +33,7 @@ from agents.stores.turns import Turns
 MAX_APPEND_CHARS = 100_000_000
 MAX_SECONDS = 86_400
 _MAX_COUNT = 2**63 - 1
+_PRUNE_BATCH = 200
 
 
 class Claim:
@@ -83,7 +86,7 @@ class Claim:
         self._store._check_open()
 
 
-class Store(ABC):
+class Store(Backend):
     """Keeps an append-only log of JSON text, and a summary, for each conversation.
 
     One store may be used from any number of tasks, threads and event loops.
@@ -244,6 +247,55 @@ class Store(ABC):
         async with self.claim(conversation_id, wait) as claim:
             await self._delete(conversation_id, claim._token)
 
+    async def erase(
+        self, *, owner: str, tenant: str | None = None, wait: bool | float = True
+    ) -> int:
+        """Remove all of an owner's conversations, and give their number.
+
+        Without a `tenant`, only those that have none. Each is claimed, so `wait` is as for `claim`.
+        One that stays busy raises `ConversationBusyError`, after the others are removed.
+        """
+        check_name("An owner", owner)
+        check_owner(owner, tenant)
+        patience_for(wait)
+        self._check_open()
+        count, left = 0, []
+        for id in await self._owned(owner, tenant):
+            try:
+                async with self.claim(id, wait) as claim:
+                    if await self._owned(owner, tenant, id):  # The id may be another's by now.
+                        await self._delete(id, claim._token)
+                        count += 1
+            except ConversationBusyError:
+                left.append(id)
+        await self._scrub()  # Even if none was found, as an earlier call may have failed here.
+        if left:
+            raise busy(left[0])
+        return count
+
+    async def prune(self, *, older_than: timedelta) -> int:
+        """Remove the conversations last written longer ago than that, and give their number.
+
+        One stays if it has a writer, mail, a call that waits or is in doubt, or if it is with a
+        human or a host is to carry it on.
+        """
+        if not isinstance(older_than, timedelta) or older_than < timedelta(0):
+            raise UserError(f"older_than is an age such as timedelta(days=90), not {older_than!r}.")
+        self._check_open()
+        before = max(0.0, time.time() - older_than.total_seconds())
+        count = 0
+        while True:
+            count_before = count
+            for id in await self._unused(before, _PRUNE_BATCH):
+                with suppress(ConversationBusyError):
+                    async with self.claim(id, wait=False) as claim:
+                        if await self._unused(before, 1, claimed=id):
+                            await self._delete(id, claim._token)
+                            count += 1
+            if count == count_before:
+                return count
+            await asyncio.sleep(0)  # A store in memory never gives way by itself.
+
     async def close(self) -> None:
         """Give up this store's claims and connections. It cannot be used again."""
         self._closed = True
@@ -272,76 +324,6 @@ class Store(ABC):
         _check_page(limit, offset)
         self._check_open()
         return await self._waits(kind, id, match, limit, offset)
-
-    @abstractmethod
-    def _exclusive(self, conversation_id: str, deadline: float) -> AbstractAsyncContextManager[str]:
-        """Keep other store objects' writers out, and give the token that writes must show."""
-
-    @abstractmethod
-    async def _append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-    ) -> None: ...
-
-    @abstractmethod
-    async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]: ...
-
-    @abstractmethod
-    async def _info(self, conversation_id: str) -> ConversationInfo | None: ...
-
-    @abstractmethod
-    async def _conversations(
-        self,
-        status: Status | None,
-        search: str,
-        in_doubt: bool,
-        match: Match,
-        limit: int,
-        offset: int,
-    ) -> list[ConversationInfo]: ...
-
-    @abstractmethod
-    async def _queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]: ...
-
-    @abstractmethod
-    async def _waits(
-        self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
-    ) -> list[Waiting]:
-        """By the time of asking, then by conversation, then in the summary's order."""
-
-    @abstractmethod
-    async def _check(self) -> None: ...
-
-    @abstractmethod
-    async def _due(self, team: str, limit: int) -> list[str]:
-        """The longest due first."""
-
-    @abstractmethod
-    async def _read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]: ...
-
-    @abstractmethod
-    async def _save_snapshot(
-        self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
-    ) -> None: ...
-
-    @abstractmethod
-    async def _find_message(self, conversation_id: str, message_id: str) -> int | None: ...
-
-    @abstractmethod
-    async def _post(self, conversation_id: str, letter_id: str, text: str) -> None: ...
-
-    @abstractmethod
-    async def _retract(self, conversation_id: str, letter_id: str) -> bool: ...
-
-    @abstractmethod
-    async def _take_mail(self, conversation_id: str, token: str) -> list[str]: ...
-
-    @abstractmethod
-    async def _delete(self, conversation_id: str, token: str) -> None: ...
 
 
 def patience_for(wait: bool | float) -> float:

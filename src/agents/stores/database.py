@@ -172,6 +172,15 @@ class DatabaseStore(Store):
     async def _delete(self, conversation_id: str, token: str) -> None:
         await self._write(lambda: self._tables.delete(conversation_id, token))
 
+    async def _owned(self, owner: str, tenant: str | None, only: str | None = None) -> list[str]:
+        return await self._start(lambda: self._tables.owned(owner, tenant, only))
+
+    async def _unused(self, before: float, limit: int, claimed: str | None = None) -> list[str]:
+        return await self._start(lambda: self._tables.unused(before, limit, claimed))
+
+    async def _scrub(self) -> None:
+        await self._write(self._tables.scrub)
+
     async def _write(self, work: Callable[[], T]) -> T:
         return await uninterrupted(self._start(work))
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Iterable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager
 from copy import deepcopy
 from dataclasses import dataclass, field
@@ -197,6 +197,33 @@ class MemoryStore(Store):
         with self._lock:
             self._forget(conversation_id)
             self._mail.pop(conversation_id, None)
+
+    async def _owned(self, owner: str, tenant: str | None, only: str | None = None) -> list[str]:
+        with self._lock:
+            return [
+                id
+                for id in self._among(only)
+                if (summary := self._kept[id].summary).owner == owner and summary.tenant == tenant
+            ]
+
+    async def _unused(self, before: float, limit: int, claimed: str | None = None) -> list[str]:
+        with self._lock:
+            unused = (
+                id
+                for id in self._among(claimed)
+                if (kept := self._kept[id]).updated_at.timestamp() < before
+                and (id == claimed or id not in self._claimed)
+                and kept.summary.status != "with_human"
+                and not (kept.summary.has_open_calls or kept.summary.due_at or id in self._mail)
+                and not (unexpired(kept.summary.approvals) or unexpired(kept.summary.deferred))
+            )
+            return list(islice(unused, limit))
+
+    async def _scrub(self) -> None:
+        """Nothing refers to it any more."""
+
+    def _among(self, only: str | None) -> Iterable[str]:
+        return self._kept if only is None else self._kept.keys() & {only}
 
     def _forget(self, conversation_id: str) -> None:
         for table in (self._kept, self._waiting, self._due_at):

@@ -201,6 +201,8 @@ def _in_dialect(query: str) -> str:
         updated="date_part('epoch', updated_at)",
         found="position(:search IN searchable)",
         key="sha256",  # A name may be too long for an index.
+        moment="to_timestamp",
+        is_unread="removed_by = ''",
         unindexed="",
     )
     return re.sub(r"(?<!:):(\w+)", r"%(\1)b", spelled)

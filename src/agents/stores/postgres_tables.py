@@ -187,6 +187,9 @@ class PostgresTables(Tables):
             token,
         )
 
+    def scrub(self) -> None:
+        """Dead rows, the server's log and its backups are for its administrator to clear."""
+
     def check(self) -> None:
         self._select("UPDATE agents_schema SET handoff_agents_version = handoff_agents_version")
 

@@ -58,6 +58,24 @@ class SQLiteFile:
             with transaction(connection, "IMMEDIATE"):
                 yield connection
 
+    @contextmanager
+    def rebuilt(self) -> Iterator[sqlite3.Connection]:
+        """Write the file anew from its live rows, and begin a write straight after."""
+        with self._connected() as connection:
+            connection.execute("VACUUM")
+            with transaction(connection, "IMMEDIATE"):
+                yield connection
+
+    def empty_log(self) -> bool:
+        """Move the write-ahead log into the file. False if another connection is using it."""
+        with self._connected() as connection:
+            # All writers wait for as long as this does.
+            connection.execute("PRAGMA busy_timeout = 100")
+            try:
+                return not connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+            finally:
+                connection.execute(f"PRAGMA busy_timeout = {BUSY_SECONDS * 1000}")
+
     def close(self) -> None:
         with self._lock:
             self._closed = True

@@ -130,6 +130,8 @@ def _in_dialect(query: str) -> str:
         updated="updated_at",
         found="instr(searchable, :search)",
         key="",
+        moment="",
+        is_unread="TRUE",
         unindexed="+",
     )
 

@@ -8,6 +8,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from typing import Any
 
+from agents.exceptions import StoreError
 from agents.stores.base import claim_lost, wrong_position
 from agents.stores.rows import (
     Row,
@@ -23,6 +24,8 @@ from agents.stores.sqlite_file import SQLiteFile
 from agents.stores.sqlite_schema import execute, prepare
 from agents.stores.summary import Snapshot, Summary
 from agents.stores.tables import Leases, Tables
+
+_READER_SECONDS = 5
 
 
 class SQLiteTables(Tables):
@@ -146,6 +149,25 @@ class SQLiteTables(Tables):
             for table in ("records", "waits", "snapshots", "messages", "letters"):
                 db.execute(f"DELETE FROM {table} WHERE conversation_id = ?", (conversation_id,))
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+
+    def scrub(self) -> None:
+        # `secure_delete` misses the copies that a row leaves behind when it moves between pages.
+        began = time.time()
+        with self._file.rebuilt() as db:
+            # Nobody could renew a lease meanwhile.
+            db.execute(
+                "UPDATE claims SET expires_at = max(expires_at, ?) WHERE expires_at > ?",
+                (time.time() + self._lease, began),
+            )
+        deadline = time.monotonic() + _READER_SECONDS
+        while not self._file.empty_log():
+            if time.monotonic() > deadline:
+                raise StoreError(
+                    f"The change is saved, but the old text is still in {self._file.path} or its "
+                    "-wal file, because another program is reading it. End that program's "
+                    "transaction or let its backup finish, and make this call again."
+                )
+            time.sleep(0.1)
 
     def check(self) -> None:
         with self._file.writing() as db:

@@ -19,7 +19,7 @@ from agents.stores.rows import (
     to_bytes,
     wait_from,
 )
-from agents.stores.summary import ConversationInfo, Match, Snapshot, Summary, Waiting
+from agents.stores.summary import ConversationInfo, Match, Snapshot, Summary, Waiting, exact_matches
 
 T = TypeVar("T")
 Leases: TypeAlias = Mapping[str, str]
@@ -156,6 +156,34 @@ class Tables(ABC):
         )
         return [conversation_id for (conversation_id,) in rows]
 
+    def owned(self, owner: str, tenant: str | None, only: str | None) -> list[str]:
+        match = exact_matches(owner=owner, tenant=tenant)
+        conditions = _equal(match, by_index=only is None)
+        if tenant is None:
+            conditions.append("{unindexed}tenant IS NULL")
+        if only is not None:
+            conditions.append("id = :id")
+        query = f"SELECT id FROM {{p}}conversations WHERE {' AND '.join(conditions)}"
+        return [id for (id,) in self._select(query, id=only, **_values(match))]
+
+    def unused(self, before: float, limit: int, claimed: str | None) -> list[str]:
+        rows = self._select(
+            f"""SELECT id FROM {{p}}conversations
+            WHERE updated_at < {{moment}}(:before) AND status <> 'with_human'
+                AND NOT has_open_calls AND due_at IS NULL
+                AND {f"NOT {_HAS_WRITER}" if claimed is None else "id = :id"}
+                AND NOT EXISTS (SELECT 1 FROM {{p}}waits
+                    WHERE conversation_id = id AND coalesce(expires_at > :now, TRUE))
+                AND NOT EXISTS (SELECT 1 FROM {{p}}letters
+                    WHERE conversation_id = id AND {{is_unread}})
+            ORDER BY updated_at LIMIT :limit""",
+            before=before,
+            id=claimed,
+            now=microseconds(datetime.now(UTC)),
+            limit=limit,
+        )
+        return [id for (id,) in rows]
+
     @abstractmethod
     def acquire(self, conversation_id: str, token: str) -> bool:
         """Take the lease, unless another token has it and it has not run out."""
@@ -197,6 +225,10 @@ class Tables(ABC):
 
     @abstractmethod
     def delete(self, conversation_id: str, token: str) -> None: ...
+
+    @abstractmethod
+    def scrub(self) -> None:
+        """Clear away what is left of deleted and replaced rows, as far as a client can."""
 
     @abstractmethod
     def check(self) -> None:
