@@ -4,6 +4,7 @@ There is a function for each extra, named after it, and `base` for none.
 """
 
 import asyncio
+import base64
 import os
 import sys
 from contextlib import asynccontextmanager
@@ -83,6 +84,11 @@ async def browser():
     async with page(f"<script>document.write('<p>{ARTICLE}</p>')</script>") as url:
         read = await WebReader(allow=["127.0.0.1"], browser=chromium, timeout=120).fetch(url)
     assert ARTICLE in read.text
+
+
+async def encryption():
+    await remembers(SQLiteStore("secret.db", keys=[base64.b64encode(os.urandom(32))]))
+    assert b"Hello" not in await asyncio.to_thread(Path("secret.db").read_bytes)
 
 
 async def litellm():

@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from agents.exceptions import ConversationBusyError, StoreError
-from agents.stores import PendingApproval, PostgresStore
+from agents.stores import DeferredCall, PendingApproval, PostgresStore, SQLiteStore
 from agents.stores.summary import Snapshot
 from tests.stores.helpers import add, connected, program, sql
 from tests.support.stores import open_store
@@ -21,6 +21,8 @@ from tests.support.stores import open_store
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "stores"
 ASKED = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
 REFUND = PendingApproval("customer-7", "call_1", "Billing", "refund", '{"id":"A100"}', ASKED)
+SHIPMENT = DeferredCall("customer-7", "call_2", "Billing", "ship", "{}", ASKED, None, "When?", {})
+KEY = "A" * 43 + "="
 RECORDS = ['{"text":"café"}', '{"n":2}']
 
 
@@ -107,16 +109,32 @@ async def test_version_1_opens(location):
 async def test_version_2_opens(location):
     load(location, 2)
     async with open_store(location) as store:
-        assert await store.approvals() == [REFUND]
-        assert await store.due("Triage", 10) == ["customer-7"]
-        assert await store.read_latest("customer-7") == (Snapshot(1, "café"), RECORDS[1:])
-        assert await store.find_message("customer-7", "message-1") == 0
-        [info] = await store.conversations("failed", in_doubt=True)
-        assert (info.id, info.error_code, info.reason) == ("customer-8", "timeout", "Too slow")
-        async with store.claim("customer-7") as claim:
-            assert await claim.take_mail() == ["stop"]
-        await add(store, "customer-7", "3")
-        assert await store.read("customer-7") == [*RECORDS, "3"]
+        await assert_version_2_is_whole(store)
+
+
+async def test_an_encrypted_version_2_opens(tmp_path):
+    path = shutil.copy(FIXTURES / "sqlite-v2-encrypted.db", tmp_path)
+    async with SQLiteStore(path, keys=[KEY]) as store:
+        await assert_version_2_is_whole(store)
+
+
+async def assert_version_2_is_whole(store):
+    assert await store.deferred(owner="ann") == [SHIPMENT]
+    assert [info.metadata for info in await store.conversations(tenant="acme")] == [
+        {"plan": "gold"}
+    ]
+    assert [info.queued_at for info in await store.queue("tier2")] == [ASKED]
+    assert [info.id for info in await store.conversations(taken_by="sam")] == ["customer-10"]
+    assert await store.approvals() == [REFUND]
+    assert await store.due("Triage", 10) == ["customer-7"]
+    assert await store.read_latest("customer-7") == (Snapshot(1, "café"), RECORDS[1:])
+    assert await store.find_message("customer-7", "message-1") == 0
+    [info] = await store.conversations("failed", in_doubt=True)
+    assert (info.id, info.error_code, info.reason) == ("customer-8", "timeout", "Too slow")
+    async with store.claim("customer-7") as claim:
+        assert await claim.take_mail() == ["stop"]
+    await add(store, "customer-7", "3")
+    assert await store.read("customer-7") == [*RECORDS, "3"]
 
 
 async def test_calls_in_doubt_are_found_in_version_1(location):

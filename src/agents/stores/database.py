@@ -14,9 +14,10 @@ from typing import TypeVar
 
 from agents._numbers import check_seconds
 from agents._util import logger, uninterrupted
-from agents.exceptions import ConversationBusyError, StoreError
+from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
+from agents.stores.rotation import rotation
 from agents.stores.summary import ConversationInfo, Match, Snapshot, Status, Summary, Waiting
 from agents.stores.tables import Leases, Tables
 
@@ -38,6 +39,18 @@ class DatabaseStore(Store):
         # Not the loop's executor, which slow tools can fill.
         self._threads = ThreadPoolExecutor(threads, thread_name_prefix="agents-store")
         self._used_by: int | None = None
+
+    async def rotate(self) -> None:
+        """Encrypt all that the store holds with the first key. The others can then be dropped.
+
+        It is safe beside writers. If it is cut short, call it again.
+        """
+        if not self._tables.keys.first:
+            raise UserError(f"{self!r} has no key to encrypt with. Give it keys=.")
+        steps = rotation(self._tables)
+        while await self._write(lambda: next(steps, False)):
+            pass
+        await self._scrub()
 
     async def close(self) -> None:
         await super().close()
@@ -168,6 +181,7 @@ class DatabaseStore(Store):
 
     async def _check(self) -> None:
         await self._start(self._tables.check)
+        self._tables.keys.admitted(await self._start(self._tables.ledger))
 
     async def _delete(self, conversation_id: str, token: str) -> None:
         await self._write(lambda: self._tables.delete(conversation_id, token))

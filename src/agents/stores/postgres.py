@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from agents._numbers import check_count, check_seconds
 from agents._util import needs_extra
 from agents.stores.base import MAX_SECONDS
 from agents.stores.database import DEFAULT_LEASE, DatabaseStore
+from agents.stores.keys import Keys
 
 
 class PostgresStore(DatabaseStore):
@@ -13,10 +16,17 @@ class PostgresStore(DatabaseStore):
 
     `lease` is how many seconds a dead writer's claim lasts, `pool_size` the most connections to
     open, and `timeout` how many seconds a call waits for a server that is lost, silent or locked.
+    `keys` encrypt what it keeps. The first writes and all of them read.
     """
 
     def __init__(
-        self, url: str, *, lease: float = DEFAULT_LEASE, pool_size: int = 8, timeout: float = 10
+        self,
+        url: str,
+        *,
+        keys: Sequence[str | bytes] | None = None,
+        lease: float = DEFAULT_LEASE,
+        pool_size: int = 8,
+        timeout: float = 10,
     ) -> None:
         with needs_extra("postgres"):
             from agents.stores.postgres_server import PostgresServer
@@ -27,7 +37,7 @@ class PostgresStore(DatabaseStore):
         server = PostgresServer(url, timeout)
         self._address = server.address
         # Each thread uses one connection, and the thread that renews leases has the last.
-        super().__init__(PostgresTables(server, lease), lease, threads=pool_size - 1)
+        super().__init__(PostgresTables(server, Keys(keys), lease), lease, threads=pool_size - 1)
 
     def __repr__(self) -> str:
         return f"PostgresStore({self._address!r})"

@@ -129,19 +129,37 @@ _VERSION_2 = """
         PRIMARY KEY (conversation_id, digest)
     );
     CREATE INDEX agents_letters_by_removal ON agents_letters (conversation_id, removed_by);
+    CREATE TABLE agents_keys (ledger text NOT NULL);
+    INSERT INTO agents_keys VALUES ('{}');
     UPDATE agents_schema SET handoff_agents_version = 2;
 """
+# Whoever changes the ledger takes this alone. Unlike a row's lock, sharing it writes nothing.
+LEDGER_LOCK = f"{int.from_bytes(b'HdAg')}, 'agents_keys'::regclass::oid::integer"
+# Whether the ledger is the one expected. If so, it stays so until the transaction ends.
+_LEDGER_IS = f"""
+    CREATE FUNCTION agents_ledger_is(_ledger text) RETURNS boolean LANGUAGE plpgsql AS $$
+    BEGIN
+        PERFORM pg_advisory_xact_lock_shared({LEDGER_LOCK});
+        IF current_setting('transaction_isolation') <> 'read committed' THEN
+            PERFORM FROM agents_keys FOR SHARE; -- Fails if the snapshot is older than a change.
+        END IF;
+        RETURN EXISTS (SELECT FROM agents_keys WHERE ledger = _ledger);
+    END $$;
+"""
 # A function, because the server keeps its plans even where a pooler rules out prepared statements.
-# It gives the log's length before the append, or null if the claim is lost.
+# It gives the log's length before the append, null if the claim is lost, or -1 if the ledger
+# has changed.
 _APPEND = """
     CREATE FUNCTION agents_append(
         _id text, _token text, _lease float8, _append uuid, _position bigint,
         _data bytea[], _checksums bigint[], _waits json, _waits_digest text,
         _agent bytea, _status text, _title bytea, _searchable bytea, _error_code bytea,
         _reason bytea, _has_open_calls boolean, _team bytea, _due_at bigint, _owner bytea,
-        _tenant bytea, _metadata bytea, _queue bytea, _queued_at bigint, _taken_by bytea
+        _tenant bytea, _metadata bytea, _queue bytea, _queued_at bigint, _taken_by bytea,
+        _ledger text
     ) RETURNS bigint LANGUAGE plpgsql AS $$
     DECLARE
+        may_write boolean := agents_ledger_is(_ledger);
         held boolean;
         before record;
         length bigint := _position + coalesce(cardinality(_data), 0);
@@ -156,6 +174,8 @@ _APPEND = """
             RETURN _position; -- The reply to the commit was lost, and this is the second try.
         ELSIF NOT held THEN
             RETURN NULL;
+        ELSIF NOT may_write THEN
+            RETURN -1;
         ELSIF coalesce(before.record_count, 0) <> _position OR length = 0 THEN
             RETURN coalesce(before.record_count, 0);
         END IF;
@@ -227,7 +247,7 @@ def migrate(where: str, timeout: float, connection: psycopg.Connection[Any]) -> 
         if version < 1:
             cursor.execute(_VERSION_1)
         if version < 2:
-            cursor.execute(_VERSION_2 + _APPEND)
+            cursor.execute(_VERSION_2 + _LEDGER_IS + _APPEND)
             fill_version_2(
                 lambda query, **values: execute(query, values, connection),
                 lambda query, rows: cursor.executemany(_in_dialect(query), rows),

@@ -15,6 +15,7 @@ from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
 
+from agents.stores.keys import Keys
 from agents.stores.summary import (
     ConversationInfo,
     DeferredCall,
@@ -67,25 +68,28 @@ def microseconds(moment: datetime | None) -> int | None:
     return None if moment is None else (moment - _EPOCH) // timedelta(microseconds=1)
 
 
-def summary_columns(conversation_id: str, summary: Summary, waits: Sequence[Row]) -> dict[str, Any]:
+def summary_columns(keys: Keys, id: str, summary: Summary, waits: Sequence[Row]) -> dict[str, Any]:
+    def encrypted(text: str | None) -> bytes | None:
+        return None if text is None else keys.encrypt(id, to_bytes(text))
+
     return {
         "agent": to_bytes(summary.agent),
         "status": summary.status,
-        "title": to_bytes(summary.title),
-        "searchable": to_bytes(searchable(conversation_id, summary.title)),
+        "title": encrypted(summary.title),
+        "searchable": to_bytes(searchable(id, "" if keys.first else summary.title)),
         "error_code": _bytes_or_null(summary.error_code),
-        "reason": _bytes_or_null(summary.reason),
+        "reason": encrypted(summary.reason),
         "has_open_calls": bool(summary.has_open_calls),
         "team": digest(summary.team),
         "due_at": microseconds(summary.due_at),
         "owner": _bytes_or_null(summary.owner),
         "tenant": _bytes_or_null(summary.tenant),
-        "metadata": _bytes_or_null(metadata_text(summary.metadata)),
+        "metadata": encrypted(metadata_text(summary.metadata)),
         "queue": _bytes_or_null(summary.queue),
         "queued_at": microseconds(summary.queued_at),
         "taken_by": _bytes_or_null(summary.taken_by),
         # So that an append can leave unchanged waits alone.
-        "waits_digest": digest(repr(waits)).hex() if waits else None,
+        "waits_digest": keys.digest(repr(waits).encode()).hex() if waits else None,
     }
 
 
@@ -107,19 +111,25 @@ def wait_rows(summary: Summary) -> list[Row]:
     ]
 
 
+def encrypted_waits(keys: Keys, id: str, waits: Sequence[Row]) -> list[Row]:
+    return [(*columns, keys.encrypt(id, data)) for *columns, data in waits]
+
+
 def wait_from(kind: type[Waiting], fields: dict[str, Any]) -> Waiting:
     for name in ("requested_at", "expires_at"):
         fields[name] = fields.get(name) and datetime.fromisoformat(fields[name])
     return kind(**fields)
 
 
-def record_rows(position: int, records: Sequence[str]) -> list[tuple[int, bytes, int]]:
+def record_rows(
+    keys: Keys, id: str, position: int, records: Sequence[str]
+) -> list[tuple[int, bytes, int]]:
     """The position, data and checksum of each record."""
-    numbered = enumerate(map(to_bytes, records), position)
+    numbered = enumerate((keys.encrypt(id, to_bytes(record)) for record in records), position)
     return [(index, data, zlib.crc32(data, index)) for index, data in numbered]
 
 
-def records_from(rows: Sequence[Row], start: int, stop: int) -> list[str]:
+def records_from(keys: Keys, id: str, rows: Sequence[Row], start: int, stop: int) -> list[str]:
     """Databases do not notice every kind of damage, so a `ValueError` reports what they miss.
 
     Each row has the log's length, and a record's data and checksum.
@@ -130,31 +140,34 @@ def records_from(rows: Sequence[Row], start: int, stop: int) -> list[str]:
     if len(rows) != stop - start:
         raise ValueError("records are missing")
     for index, (_, data, checksum) in enumerate(rows, start):
-        if not _is_sound(index, data, checksum):
+        if not is_sound(index, data, checksum):
             raise ValueError(f"record {index} is not as it was written")
-    return [to_text(data) for _, data, _ in rows]
+    return [to_text(keys.decrypt(id, data)) for _, data, _ in rows]
 
 
-def snapshot_columns(snapshot: Snapshot) -> dict[str, Any]:
-    [(position, data, checksum)] = record_rows(snapshot.position, [snapshot.text])
+def snapshot_columns(keys: Keys, id: str, snapshot: Snapshot) -> dict[str, Any]:
+    [(position, data, checksum)] = record_rows(keys, id, snapshot.position, [snapshot.text])
     return {"position": position, "data": data, "checksum": checksum}
 
 
-def snapshot_from(row: Row, length: int) -> Snapshot | None:
+def snapshot_from(keys: Keys, id: str, row: Row, length: int) -> Snapshot | None:
     """None if it is damaged, or is of more records than the log has."""
     position, data, checksum = row
-    if isinstance(position, int) and position <= length and _is_sound(position, data, checksum):
-        return Snapshot(position, to_text(data))
+    if isinstance(position, int) and position <= length and is_sound(position, data, checksum):
+        return Snapshot(position, to_text(keys.decrypt(id, data)))
     return None
 
 
-def _is_sound(position: int, data: object, checksum: object) -> bool:
+def is_sound(position: int, data: object, checksum: object) -> bool:
     return isinstance(data, bytes) and zlib.crc32(data, position) == checksum
 
 
-def info_from(row: Row) -> ConversationInfo:
+def info_from(keys: Keys, row: Row) -> ConversationInfo:
     id, agent, status, title, count, created, updated, code, reason, is_open, has_writer = row[:11]
     owner, tenant, metadata, queue, queued_at, taken_by = row[11:]
+    title, reason, metadata = (
+        each and keys.decrypt(id, each) for each in (title, reason, metadata)
+    )
     return ConversationInfo(
         id=id,
         agent=to_text(agent),

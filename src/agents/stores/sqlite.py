@@ -3,25 +3,34 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 
 from agents.exceptions import UserError
 from agents.stores.database import DEFAULT_LEASE, DatabaseStore
+from agents.stores.keys import Keys
 
 
 class SQLiteStore(DatabaseStore):
     """Keeps conversations in the file at `path`, which is made on first use.
 
     `lease` is how many seconds a dead writer's claim lasts.
+    `keys` encrypt what it keeps. The first writes and all of them read.
     """
 
-    def __init__(self, path: str | os.PathLike[str], *, lease: float = DEFAULT_LEASE) -> None:
+    def __init__(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        keys: Sequence[str | bytes] | None = None,
+        lease: float = DEFAULT_LEASE,
+    ) -> None:
         from agents.stores.sqlite_file import IN_MEMORY
         from agents.stores.sqlite_tables import SQLiteTables
 
         self._path = os.fspath(path)
         if self._path in ("", IN_MEMORY):
             raise UserError("SQLiteStore needs a file's path. To keep nothing, use MemoryStore().")
-        super().__init__(SQLiteTables(self._path, lease), lease, threads=1)
+        super().__init__(SQLiteTables(self._path, Keys(keys), lease), lease, threads=1)
 
     def __repr__(self) -> str:
         return f"SQLiteStore({self._path!r})"

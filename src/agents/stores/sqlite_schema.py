@@ -111,6 +111,8 @@ _VERSION_2 = """
         data BLOB NOT NULL,
         UNIQUE (conversation_id, digest)
     );
+    CREATE TABLE keys (ledger TEXT NOT NULL);
+    INSERT INTO keys VALUES ('{}');
     CREATE TABLE health (checks INTEGER NOT NULL);
     INSERT INTO health VALUES (0);
     PRAGMA user_version = 2

@@ -4,15 +4,18 @@ from __future__ import annotations
 
 import sqlite3
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
 from agents.exceptions import StoreError
 from agents.stores.base import claim_lost, wrong_position
+from agents.stores.keys import Keys
 from agents.stores.rows import (
     Row,
     digest,
+    encrypted_waits,
     record_rows,
     snapshot_columns,
     summary_columns,
@@ -23,7 +26,7 @@ from agents.stores.rows import (
 from agents.stores.sqlite_file import SQLiteFile
 from agents.stores.sqlite_schema import execute, prepare
 from agents.stores.summary import Snapshot, Summary
-from agents.stores.tables import Leases, Tables
+from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 _READER_SECONDS = 5
 
@@ -31,9 +34,11 @@ _READER_SECONDS = 5
 class SQLiteTables(Tables):
     # Changes to claims skip the flush to disk: a power cut ends every writer anyway.
 
-    def __init__(self, path: str, lease: float) -> None:
+    def __init__(self, path: str, keys: Keys, lease: float) -> None:
+        super().__init__(keys)
         self._file = SQLiteFile(path, partial(prepare, path))
         self._lease = lease
+        self._admitted = ""
 
     def acquire(self, conversation_id: str, token: str) -> bool:
         with self._file.writing(durable=False) as db:
@@ -67,11 +72,14 @@ class SQLiteTables(Tables):
         records: Sequence[str],
         summary: Summary,
     ) -> None:
-        rows = [(conversation_id, *row) for row in record_rows(position, records)]
+        rows = [
+            (conversation_id, *row)
+            for row in record_rows(self.keys, conversation_id, position, records)
+        ]
         waits = wait_rows(summary)
-        columns = summary_columns(conversation_id, summary, waits)
+        columns = summary_columns(self.keys, conversation_id, summary, waits)
         count = position + len(rows)
-        with self._file.writing() as db:
+        with self._writing() as db:
             length, waits_digest = _fence(db, conversation_id, token)
             if position != length:
                 raise wrong_position(conversation_id, position, length)
@@ -96,15 +104,18 @@ class SQLiteTables(Tables):
                 db.execute("DELETE FROM waits WHERE conversation_id = ?", (conversation_id,))
                 db.executemany(
                     "INSERT INTO waits VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)",
-                    [(conversation_id, *wait) for wait in waits],
+                    [
+                        (conversation_id, *wait)
+                        for wait in encrypted_waits(self.keys, conversation_id, waits)
+                    ],
                 )
 
     def save_snapshot(
         self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]
     ) -> None:
-        columns = snapshot_columns(snapshot) | {"id": conversation_id}
+        columns = snapshot_columns(self.keys, conversation_id, snapshot) | {"id": conversation_id}
         rows = [(conversation_id, digest(id), position) for id, position in messages.items()]
-        with self._file.writing(durable=False) as db:
+        with self._writing(durable=False) as db:
             length, _ = _fence(db, conversation_id, token)
             if length:
                 db.execute(
@@ -113,11 +124,15 @@ class SQLiteTables(Tables):
                 db.executemany("REPLACE INTO messages VALUES (?, ?, ?)", rows)
 
     def post(self, conversation_id: str, letter_id: str, text: str) -> None:
-        with self._file.writing() as db:
+        with self._writing() as db:
             db.execute(
                 """INSERT INTO letters VALUES (NULL, ?, ?, ?)
                 ON CONFLICT (conversation_id, digest) DO UPDATE SET data = excluded.data""",
-                (conversation_id, digest(letter_id), to_bytes(text)),
+                (
+                    conversation_id,
+                    digest(letter_id),
+                    self.keys.encrypt(conversation_id, to_bytes(text)),
+                ),
             )
 
     def retract(self, conversation_id: str, letter_id: str) -> bool:
@@ -129,18 +144,18 @@ class SQLiteTables(Tables):
             return removed.rowcount == 1
 
     def take_mail(self, conversation_id: str, token: str) -> list[str]:
-        with self._file.writing() as db:
+        with self._writing() as db:
             _fence(db, conversation_id, token)
             letters = db.execute(
                 "SELECT data FROM letters WHERE conversation_id = ? ORDER BY number",
                 (conversation_id,),
             ).fetchall()
             db.execute("DELETE FROM letters WHERE conversation_id = ?", (conversation_id,))
-        return [to_text(data) for (data,) in letters]
+        return [to_text(self.keys.decrypt(conversation_id, data)) for (data,) in letters]
 
     def with_mail(self, conversation_ids: Sequence[str]) -> list[str]:
         # Letters are soon taken or retracted, so there are fewer of them than of claims.
-        rows = self._select("SELECT DISTINCT conversation_id FROM letters")
+        rows = self.select("SELECT DISTINCT conversation_id FROM letters")
         return list({conversation_id for (conversation_id,) in rows}.intersection(conversation_ids))
 
     def delete(self, conversation_id: str, token: str) -> None:
@@ -149,6 +164,17 @@ class SQLiteTables(Tables):
             for table in ("records", "waits", "snapshots", "messages", "letters"):
                 db.execute(f"DELETE FROM {table} WHERE conversation_id = ?", (conversation_id,))
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+
+    def rewrite(self, table: str, encrypted: str, rows: Sequence[Rewrite]) -> None:
+        found, new = rows[0]
+        fingerprint = f"coalesce(substr({encrypted}, 1, {FINGERPRINT_BYTES}), x'')"
+        changes = ", ".join(f"{name} = ?" for name in new)
+        same = " AND ".join(f"{fingerprint if name == encrypted else name} = ?" for name in found)
+        with self._writing() as db:
+            db.executemany(
+                f"UPDATE {table} SET {changes} WHERE {same}",
+                [(*new.values(), *found.values()) for found, new in rows],
+            )
 
     def scrub(self) -> None:
         # `secure_delete` misses the copies that a row leaves behind when it moves between pages.
@@ -176,9 +202,25 @@ class SQLiteTables(Tables):
     def close(self) -> None:
         self._file.close()
 
-    def _select(self, query: str, **values: Any) -> list[Row]:
+    def select(self, query: str, **values: Any) -> list[Row]:
         with self._file.reading() as db:
             return execute(db, query, **values)
+
+    def _swap_ledger(self, old: str, new: str) -> bool:
+        with self._file.writing() as db:
+            swapped = db.execute("UPDATE keys SET ledger = ? WHERE ledger = ?", (new, old))
+            return swapped.rowcount == 1
+
+    @contextmanager
+    def _writing(self, *, durable: bool = True) -> Iterator[sqlite3.Connection]:
+        """A transaction that may write values, if this process has the keys for it."""
+        with self._file.writing(durable=durable) as db:
+            [(ledger,)] = db.execute("SELECT ledger FROM keys")
+            if ledger != self._admitted:
+                self._admitted = self.keys.admitted(ledger)
+                if ledger != self._admitted:
+                    db.execute("UPDATE keys SET ledger = ?", (self._admitted,))
+            yield db
 
 
 def _fence(db: sqlite3.Connection, conversation_id: str, token: str) -> tuple[int, str | None]:

@@ -8,6 +8,7 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeAlias, TypeVar
 
+from agents.stores.keys import Keys
 from agents.stores.rows import (
     KINDS,
     Row,
@@ -24,6 +25,11 @@ from agents.stores.summary import ConversationInfo, Match, Snapshot, Summary, Wa
 T = TypeVar("T")
 Leases: TypeAlias = Mapping[str, str]
 """The id of the conversation that each token is for."""
+Rewrite: TypeAlias = tuple[dict[str, Any], dict[str, Any]]
+"""A row's key with the fingerprint of its encrypted column, and the columns to set."""
+
+FINGERPRINT_BYTES = 32
+"""So much of a value holds its random nonce, and so tells whether it has been replaced."""
 
 _HAS_WRITER = """EXISTS (SELECT 1 FROM {p}claims
     WHERE conversation_id = id AND expires_at > {clock})"""
@@ -40,12 +46,15 @@ class Tables(ABC):
     In a query, `:name` is a value and `{name}` is what the databases spell differently.
     """
 
+    def __init__(self, keys: Keys) -> None:
+        self.keys = keys
+
     def run_queued(self, queued_at: float, work: Callable[[], T]) -> T:
         """Run calls to these methods that have waited for a thread since a monotonic time."""
         return work()
 
     def read(self, conversation_id: str, start: int, stop: int) -> list[str]:
-        rows = self._select(
+        rows = self.select(
             """SELECT record_count, data, checksum FROM {p}conversations LEFT JOIN {p}records
                 ON conversation_id = id AND position >= :start AND position < :stop
             WHERE id = :id ORDER BY position""",
@@ -53,11 +62,11 @@ class Tables(ABC):
             start=start,
             stop=stop,
         )
-        return records_from(rows, start, stop)
+        return records_from(self.keys, conversation_id, rows, start, stop)
 
     def read_latest(self, conversation_id: str) -> tuple[Snapshot | None, list[str]]:
         # With both bounds, PostgreSQL uses the index even for a log that is most of the table.
-        rows = self._select(
+        rows = self.select(
             """SELECT -1, record_count, position, data, checksum
             FROM {p}conversations LEFT JOIN {p}snapshots ON conversation_id = id WHERE id = :id
             UNION ALL
@@ -71,14 +80,16 @@ class Tables(ABC):
         if not rows:
             return None, []
         (_, length, *saved), *after = rows
-        snapshot = snapshot_from(saved, length)
+        snapshot = snapshot_from(self.keys, conversation_id, saved, length)
         if saved[0] is not None and not snapshot:
             return None, self.read(conversation_id, 0, length)
         records = [(length, *row[3:]) for row in after] or [(length, None, None)]
-        return snapshot, records_from(records, snapshot.position if snapshot else 0, length)
+        return snapshot, records_from(
+            self.keys, conversation_id, records, snapshot.position if snapshot else 0, length
+        )
 
     def find_message(self, conversation_id: str, message_id: str) -> int | None:
-        rows = self._select(
+        rows = self.select(
             "SELECT position FROM {p}messages WHERE conversation_id = :id AND digest = :digest",
             id=conversation_id,
             digest=digest(message_id),
@@ -86,8 +97,8 @@ class Tables(ABC):
         return rows[0][0] if rows else None
 
     def info(self, conversation_id: str) -> ConversationInfo | None:
-        rows = self._select(f"{_INFO} WHERE id = :id", id=conversation_id)
-        return info_from(rows[0]) if rows else None
+        rows = self.select(f"{_INFO} WHERE id = :id", id=conversation_id)
+        return info_from(self.keys, rows[0]) if rows else None
 
     def conversations(
         self, status: str | None, search: str, in_doubt: bool, match: Match, limit: int, offset: int
@@ -100,7 +111,7 @@ class Tables(ABC):
             # These leave few, so the expression keeps the database off the index of statuses.
             are_few = in_doubt or "owner" in match or "taken_by" in match
             conditions.append("status || '' = :status" if are_few else "status = :status")
-        rows = self._select(
+        rows = self.select(
             f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY updated_at DESC, id DESC {_PAGE}",
             status=status,
             search=to_bytes(search),
@@ -108,17 +119,17 @@ class Tables(ABC):
             offset=offset,
             **_values(match),
         )
-        return [info_from(row) for row in rows]
+        return [info_from(self.keys, row) for row in rows]
 
     def queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]:
         conditions = ["status || '' = 'with_human' AND taken_by IS NULL", *_equal(match)]
-        rows = self._select(
+        rows = self.select(
             f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY queued_at NULLS LAST, id {_PAGE}",
             limit=limit,
             offset=offset,
             **_values(match),
         )
-        return [info_from(row) for row in rows]
+        return [info_from(self.keys, row) for row in rows]
 
     def waits(
         self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
@@ -133,7 +144,7 @@ class Tables(ABC):
             query = f"""SELECT * FROM
                 ({_WAITS} AND expires_at IS NULL ORDER BY 1, 2, 3 LIMIT :stop) AS lasting
                 UNION ALL {_WAITS} AND expires_at > :now"""
-        rows = self._select(
+        rows = self.select(
             f"{query} ORDER BY 1, 2, 3 {_PAGE}",
             kind=KINDS[kind],
             id=id,
@@ -143,10 +154,10 @@ class Tables(ABC):
             offset=offset,
             **_values(match),
         )
-        return [wait_from(kind, json.loads(data)) for *_, data in rows]
+        return [wait_from(kind, json.loads(self.keys.decrypt(id, data))) for _, id, _, data in rows]
 
     def due(self, team: str, limit: int) -> list[str]:
-        rows = self._select(
+        rows = self.select(
             f"""SELECT id FROM {{p}}conversations
             WHERE team = :team AND due_at <= :now AND NOT has_open_calls AND NOT {_HAS_WRITER}
             ORDER BY due_at, id LIMIT :limit""",
@@ -164,10 +175,10 @@ class Tables(ABC):
         if only is not None:
             conditions.append("id = :id")
         query = f"SELECT id FROM {{p}}conversations WHERE {' AND '.join(conditions)}"
-        return [id for (id,) in self._select(query, id=only, **_values(match))]
+        return [id for (id,) in self.select(query, id=only, **_values(match))]
 
     def unused(self, before: float, limit: int, claimed: str | None) -> list[str]:
-        rows = self._select(
+        rows = self.select(
             f"""SELECT id FROM {{p}}conversations
             WHERE updated_at < {{moment}}(:before) AND status <> 'with_human'
                 AND NOT has_open_calls AND due_at IS NULL
@@ -183,6 +194,24 @@ class Tables(ABC):
             limit=limit,
         )
         return [id for (id,) in rows]
+
+    def ledger(self) -> str:
+        return str(self.select("SELECT ledger FROM {p}keys")[0][0])
+
+    def change_ledger(self, change: Callable[[str], str]) -> str:
+        while True:
+            old = self.ledger()
+            new = change(old)
+            if new == old or self._swap_ledger(old, new):
+                return new
+
+    @abstractmethod
+    def _swap_ledger(self, old: str, new: str) -> bool:
+        """Replace it if it is `old`, after every write that has seen `old` has ended."""
+
+    @abstractmethod
+    def rewrite(self, table: str, encrypted: str, rows: Sequence[Rewrite]) -> None:
+        """Change those of the rows whose `encrypted` column has not been replaced."""
 
     @abstractmethod
     def acquire(self, conversation_id: str, token: str) -> bool:
@@ -238,7 +267,7 @@ class Tables(ABC):
     def close(self) -> None: ...
 
     @abstractmethod
-    def _select(self, query: str, **values: Any) -> list[Row]: ...
+    def select(self, query: str, **values: Any) -> list[Row]: ...
 
 
 def _equal(match: Match, *, by_index: bool = True) -> list[str]:
