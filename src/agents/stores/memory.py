@@ -215,7 +215,8 @@ class MemoryStore(Store):
                 and (id == claimed or id not in self._claimed)
                 and kept.summary.status != "with_human"
                 and not (kept.summary.has_open_calls or kept.summary.due_at or id in self._mail)
-                and not (unexpired(kept.summary.approvals) or unexpired(kept.summary.deferred))
+                and not unexpired(kept.summary.approvals)
+                and not unexpired(kept.summary.deferred)
             )
             return list(islice(unused, limit))
 

@@ -134,7 +134,7 @@ class Tables(ABC):
     def waits(
         self, kind: type[Waiting], id: str | None, match: Match, limit: int, offset: int
     ) -> list[Waiting]:
-        conditions = _equal(match, by_index=id is None)
+        conditions: list[str] = _equal(match, by_index=id is None)
         if id is not None:
             conditions.append("conversation_id = :id")
         if conditions:
