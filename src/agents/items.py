@@ -9,7 +9,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, cast
 
 from agents import _openai_types
-from agents._util import Json
+from agents._core.tool_output import to_content
+from agents._core.util import Json
 from agents.messages import (
     Item,
     Message,
@@ -21,7 +22,6 @@ from agents.messages import (
     text_of,
     to_dict,
 )
-from agents.tool_output import to_content
 from agents.usage import Usage
 
 if TYPE_CHECKING:

@@ -9,7 +9,7 @@ from a2a.types import Message, Task, TaskState
 from a2a.utils.errors import InvalidParamsError, TaskNotCancelableError, UnsupportedOperationError
 from starlette.requests import Request
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.a2a import parts
 from agents.a2a.tasks import TaskKey, digest, message_id_of, standing_of
 from agents.a2a.watch import TaskWatch

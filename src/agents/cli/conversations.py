@@ -11,7 +11,7 @@ from typing import Annotated
 
 import typer
 
-from agents._files import write_whole
+from agents._core.files import write_whole
 from agents.cli import options, terminal
 from agents.cli.prompts import choose
 from agents.cli.storage import WAIT_SECONDS, open_store, require, without_team

@@ -16,7 +16,7 @@ from typing import ParamSpec
 
 import typer
 
-from agents._util import ExtraNotFoundError
+from agents._core.util import ExtraNotFoundError
 from agents.cli import terminal
 from agents.cli.exit_codes import FAILED, MISTAKE, PIPE_CLOSED
 from agents.exceptions import AgentsException, UnresolvedToolCallError, UserError

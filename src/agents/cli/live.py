@@ -7,6 +7,7 @@ from contextlib import aclosing
 
 from rich.cells import cell_len
 
+from agents._core.tool_output import to_plain
 from agents.cli import terminal
 from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
@@ -22,7 +23,6 @@ from agents.items import (
 from agents.messages import ProviderItem, ToolCall, ToolResult, text_of
 from agents.result import RunResultStreaming
 from agents.stream_events import StreamEvent
-from agents.tool_output import to_plain
 
 
 class LiveView:

@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 from typing_extensions import TypedDict
 
-from agents._resolution import Resolve, Resolver
-from agents._util import MaybeAwaitable, logger, resolved
+from agents._core.resolution import Resolve, Resolver
+from agents._core.util import MaybeAwaitable, logger, resolved
 from agents.conversation.runs import ContextHolder, StoredRun
 from agents.conversation.view import ConversationView
 from agents.engine import decisions

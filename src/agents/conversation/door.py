@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Unpack, get_args
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.conversation.core import ConfigFor, OnAttention, TurnOptions
 from agents.conversation.inbox import IfBusy, Inbox
 from agents.conversation.runs import ContextHolder

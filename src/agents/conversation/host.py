@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from typing_extensions import TypedDict
 
-from agents._team import name_in, named_by_tools, reachable
-from agents._util import Json, cancel_and_wait, logger, resolved
+from agents._core.team import name_in, named_by_tools, reachable
+from agents._core.util import Json, cancel_and_wait, logger, resolved
 from agents.conversation.core import Attention, ConfigFor, OnAttention, notify
 from agents.conversation.door import Conversation, check_if_busy
 from agents.conversation.hosted_run import Fleet, HostedRun, run_here, run_on_fleet

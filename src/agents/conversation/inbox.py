@@ -9,8 +9,8 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import replace
 from typing import Any, Literal, TypeAlias
 
-from agents._failure import Failure
-from agents._util import cancel_and_wait, logger
+from agents._core.failure import Failure
+from agents._core.util import cancel_and_wait, logger
 from agents.conversation.core import TurnOptions
 from agents.conversation.letters import Enqueue
 from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled

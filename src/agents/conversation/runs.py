@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
 
-from agents._failure import Failure, stored_error
+from agents._core.failure import Failure, stored_error
 from agents.agent import Agent
 from agents.conversation.mailbox import reading_mail
 from agents.engine import decisions, staff

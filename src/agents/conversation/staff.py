@@ -12,7 +12,7 @@ from agents.engine.records import Parked, Posted
 from agents.exceptions import UserError, WrongOwnerError
 
 if TYPE_CHECKING:
-    from agents._util import Json
+    from agents._core.util import Json
     from agents.stored.log import LogWriter
 
 

@@ -9,10 +9,10 @@ from contextlib import aclosing
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agents._numbers import check_count
-from agents._util import Json
-from agents.audit import HandoffRecord, handoff_records
+from agents._core.numbers import check_count
+from agents._core.util import Json
 from agents.conversation.events import Event, RunInfo, RunReader, place_of, run_info
+from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
 from agents.exceptions import UserError, WrongOwnerError

@@ -6,8 +6,8 @@ import asyncio
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any
 
-from agents._numbers import check_seconds
-from agents._resolution import arguments_json
+from agents._core.numbers import check_seconds
+from agents._core.resolution import arguments_json
 from agents.conversation.core import ConversationCore
 from agents.conversation.letters import Cancel, Decision, NothingToCancel, Result
 from agents.conversation.runs import StoredRun

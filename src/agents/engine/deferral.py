@@ -7,13 +7,13 @@ import time
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any
 
+from agents._core.people import Deferred
+from agents._core.tool_output import to_plain
 from agents.engine.records import CallDeferred, Record, ResultGiven, Withdrawn
 from agents.engine.state import State
 from agents.engine.waits import waits_for
 from agents.exceptions import InvalidEditError, NotWaitingError, ToolError, UserError
-from agents.people import Deferred
 from agents.tool import FunctionTool
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.stores import DeferredCall

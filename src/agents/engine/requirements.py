@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from agents._util import resolved
+from agents._core.util import resolved
 from agents.agent import Agent
 from agents.engine.run import Run
 from agents.engine.staff import direction

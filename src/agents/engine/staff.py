@@ -7,7 +7,8 @@ import time
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agents._team import name_in
+from agents._core.names import snake_name
+from agents._core.team import name_in
 from agents.engine import records as r
 from agents.engine.progress import Custody
 from agents.engine.records import Record
@@ -15,7 +16,6 @@ from agents.engine.records.fields import Entry
 from agents.exceptions import NotWithHumanError, TakenError
 from agents.history import with_unique_id
 from agents.messages import ToolCall, note
-from agents.names import snake_name
 
 if TYPE_CHECKING:
     from agents.engine.state import State

@@ -9,7 +9,8 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents._util import Json
+from agents._core.tool_output import CallResult
+from agents._core.util import Json
 from agents.conversation import Conversation, HostedRun
 from agents.exceptions import MessageQueuedError
 from agents.server import shapes, views
@@ -20,7 +21,6 @@ from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal
 from agents.serving.service import Action, Decision, Service, json_response
 from agents.stores import ConversationInfo
-from agents.tool_output import CallResult
 
 Reply = shapes.Turn | Response
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from pydantic import TypeAdapter
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.conversation import Conversation, Event, HostedRun
 from agents.server import shapes
 from agents.server.sse import frame

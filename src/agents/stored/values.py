@@ -33,7 +33,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AnyUrl, BaseModel, Secret, SecretBytes, SecretStr
 from pydantic.fields import FieldInfo
 
-from agents._util import Json
+from agents._core.util import Json
 
 RESOURCE = "resource"
 """The mark of a connection, a lock or the like, for which any other will do."""

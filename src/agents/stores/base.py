@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, contextmanager, suppress
 from datetime import timedelta
 from typing import Self
 
-from agents._numbers import check_count
+from agents._core.numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
 from agents.stores.backend import Backend
 from agents.stores.summary import MAX_ID_CHARS as MAX_ID_CHARS

@@ -16,7 +16,7 @@ import re
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 from agents.exceptions import StoreError, UserError
 
 if TYPE_CHECKING:

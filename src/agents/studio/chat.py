@@ -13,7 +13,7 @@ from uuid import uuid4
 
 from nicegui import ui
 
-from agents._unicode import encodable
+from agents._core.unicode import encodable
 from agents.exceptions import ConversationBusyError
 from agents.stored.log import StoredLog, approvals_of
 from agents.stores import PendingApproval

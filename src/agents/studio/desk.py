@@ -8,11 +8,11 @@ from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, TypeVar
 
-from agents._resolution import Resolution
-from agents._util import cancel_and_wait, logger, resolved
+from agents._core.resolution import Resolution
+from agents._core.util import cancel_and_wait, logger, resolved
 from agents.agent import Agent
-from agents.audit import HandoffRecord, handoff_records
 from agents.conversation import Conversation, TurnOptions
+from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.decisions import in_doubt
 from agents.engine.log import Log
 from agents.exceptions import (

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from typing import Annotated, Literal, TypeAlias
 
-from agents._util import immutable
+from agents._core.util import immutable
 from agents.engine.records.calls import (
     ApprovalDecided,
     ApprovalRequested,

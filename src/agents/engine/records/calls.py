@@ -7,11 +7,11 @@ from contextlib import suppress
 from dataclasses import field
 from typing import Any, Literal
 
-from agents._util import Json, immutable
+from agents._core.tool_output import to_content
+from agents._core.util import Json, immutable
 from agents.engine.records.fields import LIVE, Fact, Flag
 from agents.items import CallStatus
 from agents.messages import Content
-from agents.tool_output import to_content
 
 
 @immutable

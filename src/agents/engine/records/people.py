@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import field
 from typing import Literal
 
-from agents._util import Json, immutable
+from agents._core.util import Json, immutable
 from agents.engine.records.fields import AnyItem, Fact
 
 

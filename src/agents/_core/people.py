@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 
 from typing_extensions import TypedDict
 
-from agents._numbers import check_seconds
+from agents._core.numbers import check_seconds
 from agents.agent import Agent, TurnTaker
 from agents.exceptions import UserError
 
