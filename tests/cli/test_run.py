@@ -97,6 +97,10 @@ def test_a_pause_exits_with_3_and_its_advice_works(agents):
 def test_a_failure_shows_the_users_line_and_can_be_resumed(agents):
     failed = agents("run", "desk.py", "fail", "--json", code=1)
     assert parsed(failed)["error"]["type"] == "RuntimeError"
+    assert (parsed(failed)["status"], parsed(failed)["error"]["code"]) == (
+        "failed",
+        "internal_error",
+    )
     assert "desk.py, line " in failed.stderr and "raise RuntimeError(" in failed.stderr
     Path("go").touch()
     assert agents(*advised(failed.stderr, "--resume")).stdout == "You said: fail\n"
@@ -206,39 +210,52 @@ def test_ctrl_c_leaves_it_resumable(agents, start):
     assert agents(*advised(progress, "--resume")).stdout == "You said: think\n"
 
 
-def test_ctrl_c_in_a_tool_leaves_its_call_in_doubt(agents, start):
+def test_a_second_ctrl_c_in_a_tool_leaves_its_call_in_doubt(agents, start):
     process = start("run", "desk.py", "stall", "-c", "7")
     wait_until_stalled(process)
     process.send_signal(signal.SIGINT)
-    _, progress = process.communicate()
-    assert process.returncode == 130 and "stall was cut off" in progress
+    assert any("Ctrl-C again" in line for line in process.stderr)
+    process.send_signal(signal.SIGINT)
+    progress = process.stderr.read()
+    assert process.wait() == 130 and "stall was cut off" in progress
+    listed = agents("conversations", "list", "--in-doubt").stdout
+    assert "cancelled (in doubt)" in listed
     assert "in doubt" in agents("run", "desk.py", "hi", "-c", "7", code=1).stderr
     words = advised(progress, "retry")[:-1]
     assert "not in doubt" in agents(*words, "other=skip", code=2).stderr
     assert agents(*words, "call_stall=result:a=skip").stdout == "Done: a=skip\n"
 
 
-def test_a_second_ctrl_c_ends_a_sync_tool(start, write):
+@pytest.mark.parametrize("is_patient", [True, False])
+def test_ctrl_c_waits_for_a_sync_tool_unless_repeated(agents, start, write, is_patient):
     write(
         "slow.py",
         """
-        import threading
+        import time
         from desk import *
 
         @function_tool
         def stall():
             Path("stalled").touch()
-            threading.Event().wait()
+            while not Path("go").exists():
+                time.sleep(0.02)
+            return "Unstuck."
 
         agent = billing.clone(tools=[stall])
         """,
     )
-    process = start("run", "slow.py", "stall")
+    process = start("run", "slow.py", "stall", "-c", "7")
     wait_until_stalled(process)
     process.send_signal(signal.SIGINT)
     assert any("Ctrl-C again" in line for line in process.stderr)
-    process.send_signal(signal.SIGINT)
-    assert process.stderr.read() == "" and process.wait() == -signal.SIGINT
+    if is_patient:
+        Path("go").touch()
+    else:
+        process.send_signal(signal.SIGINT)
+    progress = process.stderr.read()
+    assert process.wait() == 130 and "Traceback" not in progress
+    assert ("stall was cut off" in progress) != is_patient
+    assert ("→ Unstuck." in agents("conversations", "show", "7").stdout) == is_patient
 
 
 def test_a_closed_pipe_is_quiet(start):

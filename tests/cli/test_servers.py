@@ -3,14 +3,16 @@ import signal
 import socket
 import sys
 import uuid
+from pathlib import Path
 
 import httpx2
 import pytest
 from mcp import Client, StdioServerParameters
 
-from agents import Runner
-from agents.a2a import RemoteAgent
-from tests.cli.helpers import parsed
+from agents import Conversation, Runner
+from agents.stores import SQLiteStore
+from tests.cli.helpers import parsed, wait_until_stalled
+from tests.contract.team import until
 
 
 def url_of(process):
@@ -41,7 +43,36 @@ def test_http(agents, start, write):
     assert len(parsed(agents("conversations", "list", "--json"))) == 2
 
 
+@pytest.mark.parametrize("command", ["serve", "studio"])
+async def test_a_run_that_was_cut_off_is_finished_with_a_context(start, write, command):
+    write(
+        "locked.py",
+        """
+        import threading
+        from desk import *
+
+        def context():
+            return {"lock": threading.Lock()}  # It cannot be stored.
+        """,
+    )
+    process = start("run", "locked.py", "think", "-c", "7", "--context", "context")
+    wait_until_stalled(process)
+    process.kill()
+    Path("go").touch()
+    start(command, "locked.py", "--port", "0", "--context", "context")
+    async with SQLiteStore("agents.db") as store:
+        chat = Conversation(id="7", store=store)
+
+        async def has_ended():
+            return await chat.status() != "running"
+
+        await until(has_ended)
+        assert (await chat.run()).answer == "You said: think"
+
+
 async def test_a2a(start):
+    from agents.a2a import RemoteAgent
+
     server = start("serve", "desk.py", "--a2a", "--port", "0")
     result = await Runner.run(RemoteAgent(name="far", url=url_of(server)), "hello")
     assert result.final_output == "Hello."
@@ -108,6 +139,13 @@ def test_the_studio(start):
             "origins as https://chat.example.com, not 'a.test'",
         ),
         (["worker", "--store", ":memory:"], "must outlive"),
+        (["serve", "--temporal", "unused", "--mcp", "http"], "does not go with --mcp"),
+        (
+            ["serve", "--temporal", "unused", "--context", "Customer"],
+            "--context to `agents worker`",
+        ),
+        (["studio", "--temporal", "unused", "--store", ":memory:"], "that the workers use"),
+        (["studio", "--task-queue", "mine"], "goes with --temporal"),
     ],
 )
 def test_mistakes(agents, words, says):
@@ -146,8 +184,14 @@ async def test_a_worker(start, postgres_url):
 
     address, queue = os.environ["TEST_TEMPORAL_ADDRESS"], uuid.uuid4().hex
     words = ["--address", address, "--task-queue", queue, "--store", postgres_url]
-    worker = start("worker", "desk.py", *words)
+    worker = start("worker", "desk.py", *words, "--context", "Customer")
     assert any("Working on" in line for line in worker.stderr)
     chat = TemporalConversation(await Temporal.connect(address), "7", task_queue=queue)
     assert (await chat.send("hello")).final_output == "Hello."
+
+    server = start("serve", "desk.py", "--port", "0", "--temporal", *words[1:])
+    async with httpx2.AsyncClient(base_url=url_of(server), timeout=120, trust_env=False) as http:
+        reply = await http.post("/conversations/8/messages", json={"message": "visit"})
+    assert reply.json()["output"] == "Done: Visit 1 of nobody."  # Only the worker has a context.
+    assert_stops_cleanly(server, signal.SIGTERM)
     assert_stops_cleanly(worker, signal.SIGTERM)

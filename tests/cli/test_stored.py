@@ -1,8 +1,9 @@
 import json
+from pathlib import Path
 
 import pytest
 
-from tests.cli.helpers import advised, parsed, refunds
+from tests.cli.helpers import advised, parsed, refunds, wait_until_stalled
 
 
 @pytest.fixture
@@ -24,6 +25,58 @@ def test_listing(agents, paused):
     heading, row = page.stdout.splitlines()
     assert row.split()[:3] == ["7", "paused", "billing"]
     assert row.index("refund A1") == heading.index("TITLE") and "--offset 1" in page.stderr
+
+
+def test_failures_are_listed_and_shown_with_their_reason(agents, paused):
+    agents("run", "desk.py", "fail", "-c", "8", code=1)
+    assert (ids(agents, "--status", "failed"), ids(agents, "--in-doubt")) == (["8"], [])
+    assert "failed (internal_error)" in agents("conversations", "list").stdout
+    assert "The model fell over." in agents("conversations", "show", "8").stdout
+    greeting = agents("chat", "desk.py", "-c", "8", input="").stderr
+    assert "failed. RuntimeError: The model fell over.\n/resume" in greeting
+
+
+def test_cancelling_withdraws_what_waits(agents, paused):
+    assert "Cancelled 7." in agents("conversations", "cancel", "7").stderr
+    assert ids(agents, "--status", "cancelled") == ["7"]
+    assert not parsed(agents("conversations", "cancel", "7", "--json"))["cancelled"]
+    late = agents("approvals", "approve", "7", "call_A1", "--json", code=2)
+    assert parsed(late)["error"]["code"] == "not_pending" and refunds() == []
+    assert "no conversation '8'" in agents("conversations", "cancel", "8", code=2).stderr
+
+
+def test_a_tool_that_outlasts_the_grace_is_in_doubt(agents, start):
+    process = start("run", "desk.py", "stall", "-c", "7", "--json")
+    wait_until_stalled(process)
+    result = agents("conversations", "cancel", "7", "--grace", "0", "--json")
+    assert parsed(result)["in_doubt"] and "stall was cut off" in result.stderr
+    told, progress = process.communicate()
+    assert (process.returncode, json.loads(told)["status"]) == (1, "cancelled")
+    assert advised(progress, "--resolve")
+
+
+def test_a_cancel_that_rolls_back_needs_the_team(agents, write):
+    write(
+        "deal.py",
+        """
+        from agents.patterns import Transaction
+        from agents.testing import ScriptedModel
+        from desk import *
+
+        @function_tool(undo=lambda call, result: Path("undone").touch())
+        def hold() -> str:
+            return "held"
+
+        script = ScriptedModel([function_call("hold"), function_call("refund", {"order": "A1"})])
+        tools = [hold, refund]
+        agent = Transaction("deal", agent=Agent("clerk", model=script, tools=tools))
+        """,
+    )
+    agents("run", "deal.py", "go", "-c", "7", code=3)
+    assert "--team TARGET" in agents("conversations", "cancel", "7", code=2).stderr
+    assert ids(agents, "--status", "paused") == ["7"]
+    agents("conversations", "cancel", "7", "--team", "deal.py")
+    assert Path("undone").exists()
 
 
 def test_approving_needs_no_code(agents, paused, project):

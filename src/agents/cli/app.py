@@ -86,9 +86,10 @@ _add("Operate", "worker", servers.worker)
 _add_group(
     "Operate",
     "conversations",
-    "List, show, export and delete stored conversations.",
+    "List, show, cancel, export and delete stored conversations.",
     list=conversations.list_conversations,
     show=conversations.show,
+    cancel=conversations.cancel,
     export=conversations.export,
     delete=conversations.delete,
 )

@@ -12,12 +12,11 @@ import typer
 
 from agents.cli import options, terminal
 from agents.cli.calls import approval_json, fields_of
-from agents.cli.desk import open_desk
-from agents.cli.storage import open_store, require, store_words, without_team
-from agents.cli.target import Setup, json_object, load
-from agents.cli.unattended import see_through
+from agents.cli.storage import existing, open_store, store_words
+from agents.cli.target import Setup, json_object, load_if_named
+from agents.cli.unattended import show_run
+from agents.cli.workspace import open_workspace
 from agents.conversation import Conversation
-from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 
 CallId = Annotated[str, typer.Argument(metavar="CALL", help="The call's id.")]
@@ -84,14 +83,14 @@ def approve(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Let a call run when its conversation is next resumed."""
+    """Let a call run: in the run under way, or when its conversation is next resumed."""
     edited = None if arguments is None else json_object(arguments, "--arguments")
 
     async def decide(chat: Conversation[Any]) -> str:
         await chat.approve(call, by=by or user_name(), arguments=edited, always=always)
         return f"Approved {call}."
 
-    setup = _team(resume, model, context, config, max_turns)
+    setup = load_if_named(resume, "--resume", model, context, config, max_turns)
     asyncio.run(_apply(decide, id, store, setup, as_json))
 
 
@@ -117,16 +116,8 @@ def reject(
         await chat.reject(call, by=by or user_name(), message=message, always=always)
         return f"Rejected {call}."
 
-    setup = _team(resume, model, context, config, max_turns)
+    setup = load_if_named(resume, "--resume", model, context, config, max_turns)
     asyncio.run(_apply(decide, id, store, setup, as_json))
-
-
-def _team(
-    target: str | None, model: str | None, context: str | None, config: str | None, max_turns: int
-) -> Setup | None:
-    if target is None and (model or context or config or max_turns != DEFAULT_MAX_TURNS):
-        raise UserError("Options for the team go with --resume TARGET.")
-    return None if target is None else load(target, model, context, config, max_turns)
 
 
 async def _apply(
@@ -137,19 +128,23 @@ async def _apply(
     as_json: bool,
 ) -> None:
     if setup:
-        async with open_desk(setup, location, must_exist=True) as desk:
-            await require(desk.store, id)
-            chat = await desk.conversation(id)
+        async with open_workspace(setup, location, must_exist=True) as workspace:
+            await existing(workspace.store, id)
+            chat = await workspace.conversation(id)
             await chat.active_agent()  # The wrong team fails here, before anything is decided.
             terminal.note(await decide(chat))
-            await see_through(desk, chat, chat.resume_streamed(), as_json, is_quiet=False)
+            await show_run(workspace, chat, chat.resume_streamed(), as_json, is_quiet=False)
         return
     async with open_store(location, must_exist=True) as store:
-        chat = await without_team(store, id)
+        chat = await existing(store, id)
         done = await decide(chat)
         if as_json:
             waiting = [approval_json(call) for call in await chat.pending()]
             status = await chat.status()
             terminal.result_json({"conversation_id": id, "status": status, "approvals": waiting})
+        info, run = await chat.info(), await chat.run()
+        if (info and info.has_writer) or not (run and (run.approved or run.rejected)):
+            terminal.note(done, (" The run that was under way has taken it up.", "dim"))
+            return
     resuming = shlex.join(["agents", "run", "TARGET", *store_words(location), "-c", id, "--resume"])
     terminal.note(done, (" It takes effect when the conversation is resumed:\n  ", "dim"), resuming)

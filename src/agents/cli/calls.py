@@ -38,6 +38,12 @@ def show_approval(call: PendingApproval) -> None:
     _show_whole(f"{call.agent} needs approval for {call.tool_name}", call.arguments)
 
 
+async def calls_in_doubt(chat: Conversation[Any]) -> list[UnresolvedCall]:
+    """Unlike `chat.unresolved()`, this does not wait for a writer."""
+    info = await chat.info()
+    return run.open_calls if info and info.in_doubt and (run := await chat.run()) else []
+
+
 async def warn_of_withdrawing(chat: Conversation[Any]) -> None:
     for waiting in await chat.pending():
         terminal.note((f"This withdraws the call to {waiting.tool_name}.", "yellow"))

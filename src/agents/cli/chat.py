@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import re
 import sys
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, aclosing
 
 import typer
 
@@ -13,7 +13,6 @@ from agents._resolution import Resolution
 from agents.cli import options, terminal
 from agents.cli.approvals import user_name
 from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
-from agents.cli.desk import Desk, open_desk
 from agents.cli.exit_codes import FAILED, INTERRUPTED
 from agents.cli.failures import may_be_the_messages_fault, report
 from agents.cli.live import LiveView
@@ -21,15 +20,17 @@ from agents.cli.prompts import ask, choose, enable_line_editing
 from agents.cli.target import json_object, load
 from agents.cli.terminal import brief
 from agents.cli.trace import show_trace
+from agents.cli.workspace import Workspace, open_workspace
 from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
+from agents.messages import text_of
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.stores import PendingApproval
-from agents.timeline import timeline
 from agents.tool_output import CallResult
 
-_RECAP_MESSAGES = 6
+_RECAP_TURNS = 3
+_UNFINISHED = {"running": "did not finish", "failed": "failed", "cancelled": "was cancelled"}
 _HELP = """\
-/resume  Carry on after Ctrl-C, an error, or an approval left for later
+/resume  Carry on after Ctrl-C, a cancel, an error, or an approval left for later
 /drop    Send a message in place of those that got no answer
 /trace   Show the last turn's steps, with their time and cost
 /new     Start another conversation
@@ -51,16 +52,16 @@ def chat(
     # The loop runs only between prompts, so that Ctrl-C reaches whichever has the terminal.
     with asyncio.Runner() as runner:
         try:
-            desk = runner.run(held.enter_async_context(open_desk(setup, store)))
-            _Chat(runner, desk, conversation).until_it_ends()
+            workspace = runner.run(held.enter_async_context(open_workspace(setup, store)))
+            _Chat(runner, workspace, conversation).until_it_ends()
         finally:
             runner.run(held.aclose())
 
 
 class _Chat:
-    def __init__(self, runner: asyncio.Runner, desk: Desk, id: str | None) -> None:
-        self._run, self._desk = runner.run, desk
-        self._chat = self._run(desk.conversation(id))
+    def __init__(self, runner: asyncio.Runner, workspace: Workspace, id: str | None) -> None:
+        self._run, self._workspace = runner.run, workspace
+        self._chat = self._run(workspace.conversation(id))
         self._has_failed = self._was_stopped = False
 
     def until_it_ends(self) -> None:
@@ -81,29 +82,42 @@ class _Chat:
             raise typer.Exit(FAILED)
 
     def _greet(self) -> None:
-        turns = self._run(timeline(self._desk.store, self._chat.id))
-        agent = turns[-1].agent if turns else self._desk.setup.agent.name
+        info, said = self._run(self._chat.info()), self._run(self._recap())
         about = f", conversation {self._chat.id}. /help lists commands, and Ctrl-D leaves.\n"
-        terminal.note((agent, "bold"), (about, "dim"))
-        said = [
-            (who, text)
-            for turn in turns
-            for who, text in (("You", turn.message), (turn.agent, turn.answer))
-            if text and turn.status != "blocked"
-        ]
-        for who, text in said[-_RECAP_MESSAGES:]:
+        terminal.note(
+            ((info.agent if info else self._workspace.setup.agent.name), "bold"), (about, "dim")
+        )
+        for who, text in said:
             terminal.row(terminal.err, (f"{brief(who)}: ", "bold dim"), (brief(text), "dim"))
-        status = self._run(self._chat.status())
-        if status == "paused":
+        if info is None:
+            return
+        if info.status == "paused":
             self._obey("/resume")
-        elif status == "running":
-            terminal.note(("The last turn did not finish. /resume carries it on.", "yellow"))
-        if said:
-            terminal.note()
+        elif info.has_writer:
+            terminal.note(("Another process is working on the last turn.", "yellow"))
+        elif info.status != "idle":
+            why = f" {brief(info.reason)}\n" if info.reason else " "
+            unfinished = f"The last turn {_UNFINISHED[info.status]}.{why}/resume carries it on."
+            terminal.note((unfinished, "yellow"))
+        terminal.note()
+
+    async def _recap(self) -> list[tuple[str, str]]:
+        """Who said what in the last few turns."""
+        turns: list[list[tuple[str, str | None]]] = []
+        async with aclosing(self._chat.runs()) as runs:
+            async for run in runs:
+                if run.status != "blocked":
+                    asked = [text_of(m["content"]) for m in run.messages if m["role"] == "user"]
+                    turns.append([("You", "".join(asked[-1:])), (run.agent, run.answer)])
+                if len(turns) == _RECAP_TURNS:
+                    break
+        return [(who, text) for turn in reversed(turns) for who, text in turn if text]
 
     def _say_how_to_return(self) -> None:
-        if self._run(self._desk.store.read(self._chat.id)):
-            self._desk.advise("To come back to it:", self._desk.command("chat", self._chat.id))
+        if self._run(self._chat.info()):
+            self._workspace.advise(
+                "To come back to it:", self._workspace.command("chat", self._chat.id)
+            )
 
     def _obey(self, line: str) -> None:
         command = line.lower()
@@ -116,10 +130,10 @@ class _Chat:
                 if message := ask("New message (or nothing, to drop nothing):"):
                     self._converse(message, drops=True)
             elif command == "/trace":
-                self._run(show_trace(self._desk.store, self._chat.id, last=1))
+                self._run(show_trace(self._workspace.store, self._chat.id, last=1))
             elif command == "/new":
                 self._say_how_to_return()
-                self._chat = self._run(self._desk.conversation(None))
+                self._chat = self._run(self._workspace.conversation(None))
                 terminal.note((f"This is now conversation {self._chat.id}.", "dim"))
             else:
                 terminal.note(_HELP)
@@ -131,7 +145,7 @@ class _Chat:
         except Exception as error:
             self._has_failed = True
             report(error)
-            if self._run(self._chat.status()) == "running":
+            if self._run(self._chat.status()) in _UNFINISHED:
                 terminal.note(("/resume tries again from here.", "dim"))
             if may_be_the_messages_fault(error):
                 terminal.note(("If your message is the cause, /drop sends another instead.", "dim"))
@@ -166,10 +180,10 @@ class _Chat:
         self, message: str | None, resolve: dict[str, Resolution] | None, *, drops: bool = False
     ) -> None:
         if message is None:
-            await LiveView().follow(self._chat.resume_streamed(resolve=resolve))
+            await LiveView().follow(self._chat, self._chat.resume_streamed(resolve=resolve))
         else:
             result = self._chat.send_streamed(message, resolve=resolve, drop_unanswered=drops)
-            await LiveView().follow(result)
+            await LiveView().follow(self._chat, result)
 
     def _decide_all(self) -> bool:
         """False if a call is left for later. One decision can settle several, so ask anew."""

@@ -7,23 +7,31 @@ import json
 import sys
 from dataclasses import asdict
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from agents._files import write_whole
 from agents.cli import options, terminal
+from agents.cli.calls import calls_in_doubt, show_doubt
 from agents.cli.prompts import choose
-from agents.cli.storage import WAIT_SECONDS, open_store, require, without_team
+from agents.cli.storage import WAIT_SECONDS, existing, open_store
+from agents.cli.target import load_if_named
 from agents.cli.trace import show_trace
+from agents.cli.workspace import open_workspace
+from agents.conversation import Conversation
 from agents.exceptions import UserError
-from agents.stores.summary import Status
+from agents.stores.base import MAX_SECONDS
+from agents.stores.summary import ConversationInfo, Status
 
-_COLOURS = {"idle": "", "paused": "yellow", "running": "cyan"}
+_COLOURS = {"idle": "", "paused": "yellow", "running": "cyan", "failed": "red", "cancelled": "dim"}
 
 
 def list_conversations(
     status: Annotated[Status | None, typer.Option(help="Only those in this state.")] = None,
+    in_doubt: Annotated[
+        bool, options.flag("--in-doubt", help="Only those with a call that was cut off.")
+    ] = False,
     search: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Text in the id or the title.")
     ] = None,
@@ -36,7 +44,7 @@ def list_conversations(
 
     async def show() -> None:
         async with open_store(store, must_exist=True) as opened:
-            found = await opened.conversations(status, search, limit + 1, offset)
+            found = await opened.conversations(status, search, limit + 1, offset, in_doubt=in_doubt)
         page = found[:limit]
         if as_json:
             terminal.result_json([asdict(info) for info in page])
@@ -44,7 +52,7 @@ def list_conversations(
             rows = [
                 [
                     (info.id, "bold"),
-                    (info.status, _COLOURS[info.status]),
+                    _standing(info),
                     (info.agent, ""),
                     (terminal.local_time(info.updated_at), "dim"),
                     (terminal.brief(info.title), ""),
@@ -60,6 +68,13 @@ def list_conversations(
     asyncio.run(show())
 
 
+def _standing(info: ConversationInfo) -> tuple[str, str]:
+    if info.in_doubt:
+        return f"{info.status} (in doubt)", "bold yellow"
+    why = "" if info.error_code in (None, info.status) else f" ({info.error_code})"
+    return info.status + why, _COLOURS[info.status]
+
+
 def show(
     id: options.ConversationId,
     last: Annotated[
@@ -72,10 +87,57 @@ def show(
 
     async def draw() -> None:
         async with open_store(store, must_exist=True) as opened:
-            await require(opened, id)
+            await existing(opened, id)
             await show_trace(opened, id, last=last, is_full=full)
 
     asyncio.run(draw())
+
+
+def cancel(
+    id: options.ConversationId,
+    grace: Annotated[
+        int,
+        typer.Option(
+            min=0, max=MAX_SECONDS, metavar="SECONDS", help="For a tool that has begun to finish."
+        ),
+    ] = 30,
+    team: Annotated[
+        str | None, typer.Option(metavar="TARGET", help="Needed only to roll back a transaction.")
+    ] = None,
+    as_json: options.AsJson = False,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+    context: options.Context = None,
+    config: options.Config = None,
+) -> None:
+    """Stop a conversation's run, in whichever process, and withdraw the calls that wait."""
+    setup = load_if_named(team, "--team", None, context, config)
+
+    async def stop(chat: Conversation[Any]) -> None:
+        was_stopped, doubted = await chat.cancel(grace=grace), await calls_in_doubt(chat)
+        if as_json:
+            outcome = {"cancelled": was_stopped, "in_doubt": bool(doubted)}
+            terminal.result_json({"conversation_id": id, **outcome})
+        terminal.note(f"Cancelled {id}." if was_stopped else f"{id} has no run to cancel.")
+        for call in doubted:
+            show_doubt(call)
+        if doubted:
+            terminal.note(("Settle it with --resolve on `agents run`, or in `agents chat`.", "dim"))
+
+    async def open_and_stop() -> None:
+        if setup:
+            async with open_workspace(setup, store, must_exist=True) as workspace:
+                await existing(workspace.store, id)
+                return await stop(await workspace.conversation(id))
+        async with open_store(store, must_exist=True) as opened:
+            chat = await existing(opened, id)
+            try:
+                return await stop(chat)
+            except UserError:  # The id and the grace have been checked.
+                raise UserError(
+                    "It has a transaction to roll back, which needs the agents. Add --team TARGET."
+                ) from None
+
+    asyncio.run(open_and_stop())
 
 
 def export(
@@ -91,7 +153,7 @@ def export(
 
     async def dump() -> None:
         async with open_store(store, must_exist=True) as opened:
-            log = await (await without_team(opened, id)).export()
+            log = await (await existing(opened, id)).export()
         if save:
             write_whole(save, f"{json.dumps(log, indent=2)}\n".encode())
         else:
@@ -114,7 +176,7 @@ def delete(
     async def remove() -> None:
         async with open_store(store, must_exist=True) as opened:
             for id in ids:
-                await require(opened, id)
+                await existing(opened, id)
             for id in dict.fromkeys(ids):
                 await opened.delete(id, WAIT_SECONDS)
                 terminal.note(f"Deleted {id}.")

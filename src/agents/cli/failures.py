@@ -16,7 +16,8 @@ from typing import ParamSpec
 
 import typer
 
-from agents._util import ExtraNotFoundError
+from agents._failure import Failure
+from agents._util import ExtraNotFoundError, Json
 from agents.cli import terminal
 from agents.cli.exit_codes import FAILED, MISTAKE, PIPE_CLOSED
 from agents.exceptions import AgentsException, UnresolvedToolCallError, UserError
@@ -37,6 +38,8 @@ def explaining(command: Callable[P, None]) -> Callable[P, None]:
                 except (typer.Exit, typer.Abort, BrokenPipeError):
                     raise
                 except Exception as error:
+                    if keywords.get("as_json"):
+                        terminal.result_json({"error": error_json(error)})
                     raise report(error) from None
         except BrokenPipeError:
             # Python flushes both on its way out, and would complain.
@@ -52,6 +55,11 @@ def report(error: Exception) -> typer.Exit:
     terminal.note(("Error: ", "bold red"), sentence(error))
     _show_origin(error)
     return typer.Exit(MISTAKE if isinstance(error, UserError | ModuleNotFoundError) else FAILED)
+
+
+def error_json(error: Exception) -> Json:
+    code = Failure.of(error).code
+    return {"code": code, "type": type(error).__name__, "message": sentence(error)}
 
 
 def sentence(error: BaseException) -> str:

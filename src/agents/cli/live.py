@@ -2,15 +2,20 @@
 
 from __future__ import annotations
 
+import asyncio
 import json
+import signal
 from contextlib import aclosing
+from typing import Any
 
 from rich.cells import cell_len
 
+from agents._util import cancel_and_wait
 from agents.cli import terminal
 from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
 from agents.cli.wrapping import Wrapper
+from agents.conversation import Conversation
 from agents.items import (
     HandoffOutputItem,
     ItemHelpers,
@@ -47,7 +52,37 @@ class LiveView:
         self._unshown: list[tuple[str, str]] = []
         """Who said what, in messages that were not streamed and may yet be the answer."""
 
-    async def follow(self, result: RunResultStreaming) -> None:
+    async def follow(self, chat: Conversation[Any], result: RunResultStreaming) -> None:
+        """Show the run to its end. Ctrl-C stops it, but lets a tool that has begun finish."""
+        showing = asyncio.create_task(self._show_all(result))
+        try:
+            await asyncio.wait([showing])
+        except asyncio.CancelledError:
+            if self._agent:  # Until then, any run is another writer's.
+                await self._let_tools_finish(chat, showing)
+            raise
+        finally:
+            await cancel_and_wait(showing)
+        showing.result()
+
+    async def _let_tools_finish(self, chat: Conversation[Any], showing: asyncio.Task[None]) -> None:
+        async def cancel() -> None:
+            if (run := await chat.run()) and run.open_calls and not showing.done():
+                names = ", ".join(dict.fromkeys(call.name for call in run.open_calls))
+                terminal.note((f"\nWaiting for {names}. Ctrl-C again cuts it off.", "yellow"))
+                await chat.cancel()
+
+        loop, cancelling = asyncio.get_running_loop(), asyncio.create_task(cancel())
+        before = signal.signal(
+            signal.SIGINT, lambda *_: loop.call_soon_threadsafe(cancelling.cancel)
+        )
+        try:
+            await asyncio.wait([cancelling])
+        finally:
+            signal.signal(signal.SIGINT, before)
+            await cancel_and_wait(cancelling)
+
+    async def _show_all(self, result: RunResultStreaming) -> None:
         try:
             self._spin()
             async with aclosing(result.stream_events()) as events:

@@ -13,10 +13,10 @@ import typer
 from agents._resolution import Resolution, Resolve
 from agents.cli import options
 from agents.cli.calls import warn_of_withdrawing
-from agents.cli.desk import open_desk
-from agents.cli.storage import require
+from agents.cli.storage import existing
 from agents.cli.target import load
-from agents.cli.unattended import see_through
+from agents.cli.unattended import show_run
+from agents.cli.workspace import open_workspace
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.tool_output import CallResult
@@ -66,15 +66,15 @@ def run(
     text = None if resume else _message(message or [])
 
     async def talk() -> None:
-        async with open_desk(setup, store, must_exist=resume) as desk:
-            chat = await desk.conversation(conversation)
+        async with open_workspace(setup, store, must_exist=resume) as workspace:
+            chat = await workspace.conversation(conversation)
             if text is None:
-                await require(desk.store, chat.id)
+                await existing(workspace.store, chat.id)
                 result = chat.resume_streamed(resolve=answers)
             else:
                 await warn_of_withdrawing(chat)
                 result = chat.send_streamed(text, resolve=answers, drop_unanswered=drop_unanswered)
-            await see_through(desk, chat, result, as_json, quiet)
+            await show_run(workspace, chat, result, as_json, quiet)
 
     asyncio.run(talk())
 

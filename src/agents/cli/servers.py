@@ -13,21 +13,24 @@ import typer
 
 from agents._util import cancel_and_wait, needs_extra
 from agents.cli import options, references, terminal
-from agents.cli.desk import open_desk
 from agents.cli.storage import IN_MEMORY
 from agents.cli.target import Setup, load
-from agents.conversation import Conversation
+from agents.cli.workspace import open_workspace
+from agents.conversation import Conversation, Fleet
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 
 if TYPE_CHECKING:
+    from temporalio.client import Client
+
     from agents.mcp import MCPService
     from agents.serving import Guarded, GuardOptions
 
 _TOKEN_VARIABLE = "AGENTS_TOKEN"
-_ACCESS, _MCP = "Who may call", "With --mcp"
+_ACCESS, _MCP, _TEMPORAL = "Who may call", "With --mcp", "Temporal"
+_DEFAULT_QUEUE = "agents"
 
-Host = Annotated[
+Address = Annotated[
     str,
     typer.Option(
         metavar="ADDRESS", help="Any but loopback needs a token.", rich_help_panel=_ACCESS
@@ -47,6 +50,26 @@ Token = Annotated[
         rich_help_panel=_ACCESS,
     ),
 ]
+Temporal = Annotated[
+    str | None,
+    typer.Option(
+        metavar="HOST:PORT",
+        help="Hand the runs to `agents worker`, through this server.",
+        rich_help_panel=_TEMPORAL,
+    ),
+]
+Namespace = Annotated[
+    str,
+    typer.Option(
+        envvar="TEMPORAL_NAMESPACE",
+        metavar="NAME",
+        help="Its namespace.",
+        rich_help_panel=_TEMPORAL,
+    ),
+]
+TaskQueue = Annotated[
+    str, typer.Option(metavar="NAME", help="The workers' queue.", rich_help_panel=_TEMPORAL)
+]
 
 
 def serve(
@@ -57,7 +80,7 @@ def serve(
     a2a: Annotated[bool, options.flag("--a2a", help="Serve as an A2A agent.")] = False,
     port: Port = 8000,
     store: options.StoreLocation = options.DEFAULT_STORE,
-    host: Host = "127.0.0.1",
+    host: Address = "127.0.0.1",
     token: Token = None,
     allow_host: AllowedHosts = None,
     allow_origin: Annotated[
@@ -74,6 +97,9 @@ def serve(
             "--ask-caller", help="Let an MCP or A2A caller approve calls.", rich_help_panel=_ACCESS
         ),
     ] = False,
+    temporal: Temporal = None,
+    namespace: Namespace = "default",
+    task_queue: TaskQueue = _DEFAULT_QUEUE,
     model: options.Model = None,
     context: options.Context = None,
     config: options.Config = None,
@@ -86,7 +112,10 @@ def serve(
         raise UserError("--expose goes with --mcp.")
     if ask_caller and not (mcp or a2a):
         raise UserError("--ask-caller goes with --mcp or --a2a.")
+    if mcp and temporal:
+        raise UserError("--temporal does not go with --mcp, which keeps no conversations.")
     setup = load(target, model, context, config, max_turns)
+    _check_fleet(temporal, task_queue, setup, store)
     guard: GuardOptions = {
         "token": token,
         "allowed_hosts": allow_host or (),
@@ -121,11 +150,13 @@ def serve(
         from agents import serving
 
         _check_address(host, token)
-        async with open_desk(setup, store) as desk:
+        async with open_workspace(setup, store) as workspace:
             app = create_app(
                 setup.agent,
-                store=desk.store,
-                context=lambda request: setup.context(),
+                store=workspace.store,
+                fleet=await _fleet(temporal, namespace, task_queue),
+                context=None if temporal else lambda request: setup.context(),
+                recovery_context=setup.context,
                 run_config=setup.config,
                 max_turns=setup.max_turns,
                 **guard,
@@ -159,9 +190,12 @@ def studio(
     target: options.Target,
     port: Port = 8300,
     store: options.StoreLocation = options.DEFAULT_STORE,
-    host: Host = "127.0.0.1",
+    host: Address = "127.0.0.1",
     token: Token = None,
     allow_host: AllowedHosts = None,
+    temporal: Temporal = None,
+    namespace: Namespace = "default",
+    task_queue: TaskQueue = _DEFAULT_QUEUE,
     model: options.Model = None,
     context: options.Context = None,
     config: options.Config = None,
@@ -173,18 +207,21 @@ def studio(
 
     _check_address(host, token)
     setup = load(target, model, context, config, max_turns)
+    _check_fleet(temporal, task_queue, setup, store)
 
     async def show() -> None:
-        async with open_desk(setup, store) as desk:
+        async with open_workspace(setup, store) as workspace:
             await serve_studio(
                 setup.agent,
-                store=desk.store,
+                store=workspace.store,
                 host=host,
                 port=port,
                 token=token,
                 allowed_hosts=allow_host or (),
                 run_config=setup.config,
+                fleet=await _fleet(temporal, namespace, task_queue),
                 context=setup.make_context,
+                recovery_context=setup.context,
                 max_turns=setup.max_turns,
             )
 
@@ -195,12 +232,15 @@ def worker(
     target: options.Target,
     address: Annotated[
         str,
-        typer.Option(envvar="TEMPORAL_ADDRESS", metavar="HOST:PORT", help="Temporal's server."),
+        typer.Option(
+            envvar="TEMPORAL_ADDRESS",
+            metavar="HOST:PORT",
+            help="Temporal's server.",
+            rich_help_panel=_TEMPORAL,
+        ),
     ] = "localhost:7233",
-    namespace: Annotated[
-        str, typer.Option(envvar="TEMPORAL_NAMESPACE", metavar="NAME", help="Its namespace.")
-    ] = "default",
-    task_queue: Annotated[str, typer.Option(metavar="NAME", help="The queue to serve.")] = "agents",
+    namespace: Namespace = "default",
+    task_queue: TaskQueue = _DEFAULT_QUEUE,
     resolver: Annotated[
         str | None,
         typer.Option(metavar="REF", help="A function that finds out about a call in doubt."),
@@ -212,10 +252,6 @@ def worker(
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
     """Run a Temporal worker for a team's conversations."""
-    with needs_extra("temporal"):
-        from temporalio.client import Client
-        from temporalio.envconfig import ClientConfig
-
     from agents.temporal import conversation_worker
 
     if store == IN_MEMORY:
@@ -223,31 +259,20 @@ def worker(
     setup = load(target, model, context, config, max_turns)
     resolve = references.find(resolver, setup.home) if resolver else None
 
-    async def connect() -> Client:
-        # Temporal's own variables and profile supply any API key and certificates.
-        settings = ClientConfig.load_client_connect_config()
-        settings.update({"target_host": address, "namespace": namespace})
-        try:
-            return await Client.connect(**settings)
-        except RuntimeError as error:
-            raise UserError(
-                f"Cannot connect to Temporal at {address}. Start it, or give --address."
-            ) from error
-
     async def work() -> None:
-        async with open_desk(setup, store) as desk:
+        async with open_workspace(setup, store) as workspace:
 
             async def open(id: str) -> Conversation[Any]:
                 return Conversation(
                     setup.agent,
                     id,
-                    store=desk.store,
+                    store=workspace.store,
                     context=await setup.context(),
                     run_config=setup.config,
                     max_turns=setup.max_turns,
                 )
 
-            client = await connect()
+            client = await _connect(address, namespace, "--address")
             if "://" not in store:
                 terminal.note((f"Workers on other machines cannot share {store}.", "yellow"))
             async with conversation_worker(client, open, task_queue=task_queue, resolve=resolve):
@@ -255,6 +280,44 @@ def worker(
                 await asyncio.Event().wait()
 
     asyncio.run(_until_stopped(work()))
+
+
+async def _connect(address: str, namespace: str, option: str) -> Client:
+    with needs_extra("temporal"):
+        from temporalio.client import Client
+        from temporalio.envconfig import ClientConfig
+
+    # Temporal's own variables and profile supply any API key and certificates.
+    settings = ClientConfig.load_client_connect_config()
+    settings.update({"target_host": address, "namespace": namespace})
+    try:
+        return await Client.connect(**settings)
+    except (RuntimeError, ValueError) as error:
+        raise UserError(
+            f"Cannot connect to Temporal at {address}. Start it, or give {option} HOST:PORT."
+        ) from error
+
+
+async def _fleet(address: str | None, namespace: str, task_queue: str) -> Fleet | None:
+    if address is None:
+        return None
+    from agents.temporal import TemporalFleet
+
+    fleet = TemporalFleet(await _connect(address, namespace, "--temporal"), task_queue=task_queue)
+    terminal.note((f"Runs go to the workers of task queue {task_queue} at {address}.", "dim"))
+    return fleet
+
+
+def _check_fleet(address: str | None, task_queue: str, setup: Setup, store: str) -> None:
+    if address is None:
+        if task_queue != _DEFAULT_QUEUE:
+            raise UserError("--task-queue goes with --temporal HOST:PORT.")
+    elif store == IN_MEMORY:
+        raise UserError("With --temporal, give --store the store that the workers use.")
+    elif given := setup.words[1::2]:
+        raise UserError(
+            f"With --temporal the workers run the agents, so give {given[0]} to `agents worker`."
+        )
 
 
 def _check_address(host: str, token: str | None) -> None:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import os
 from pathlib import Path
+from typing import Any
 
-from agents.agent import Agent
 from agents.cli.options import DEFAULT_STORE, STORE_VARIABLE
 from agents.conversation import Conversation
 from agents.exceptions import UserError
@@ -43,16 +43,10 @@ def store_words(location: str) -> list[str]:
     return ["--store", _URL_LEFT_OUT if "://" in location else location]
 
 
-async def require(store: Store, id: str) -> None:
-    if not await store.read(id):
+async def existing(store: Store, id: str) -> Conversation[Any]:
+    """A stored conversation, to read, decide on or cancel without the code of its agents."""
+    if await store.info(id) is None:
         raise UserError(
             f"There is no conversation {id!r} in {store!r}. `agents conversations list` shows them."
         )
-
-
-async def without_team(store: Store, id: str) -> Conversation[None]:
-    """A stored conversation, to read or decide on without the code of its agents."""
-    await require(store, id)
-    waiting = await Conversation[None](Agent("reader"), id, store=store).pending()
-    stand_ins = {call.agent: Agent[None](call.agent) for call in waiting}
-    return Conversation(Agent("reader"), id, store=store, aliases=stand_ins, wait=WAIT_SECONDS)
+    return Conversation(None, id, store=store, wait=WAIT_SECONDS)

@@ -83,6 +83,20 @@ def load(
     )
 
 
+def load_if_named(
+    target: str | None,
+    option: str,
+    model: str | None,
+    context: str | None,
+    config: str | None,
+    max_turns: int = DEFAULT_MAX_TURNS,
+) -> Setup | None:
+    """For a command that needs the team only if `option` names one."""
+    if target is None and (model or context or config or max_turns != DEFAULT_MAX_TURNS):
+        raise UserError(f"Options for the team go with {option} TARGET.")
+    return None if target is None else load(target, model, context, config, max_turns)
+
+
 def json_object(text: str, option: str) -> dict[str, Any]:
     try:
         value = json.loads(text)

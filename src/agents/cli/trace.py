@@ -35,6 +35,8 @@ def _turn(turn: Turn, is_full: bool) -> Branch:
     if turn.answer is not None:
         speaker: Part = (f"{brief(turn.agent)}:", "bold green")
         root.children.append(_with_text([speaker], [turn.answer], is_full))
+    if turn.reason:
+        root.children.append(_with_text([("Why it stopped:", "dim")], [turn.reason], is_full))
     summary = (", ".join(filter(None, totals)), "dim")
     root.children.append(Branch([summary, _status(turn.status)]))
     return root

@@ -10,73 +10,81 @@ import typer
 
 from agents._util import Json
 from agents.cli import terminal
-from agents.cli.calls import approval_json, show_approval, show_doubt
-from agents.cli.desk import Desk
+from agents.cli.calls import approval_json, calls_in_doubt, show_approval, show_doubt
 from agents.cli.exit_codes import INTERRUPTED, PAUSED
-from agents.cli.failures import may_be_the_messages_fault, report, sentence
+from agents.cli.failures import error_json, may_be_the_messages_fault, report
 from agents.cli.live import LiveView
+from agents.cli.workspace import Workspace
 from agents.conversation import Conversation
-from agents.exceptions import StoreError, UnresolvedCall
+from agents.exceptions import RunCancelledError, StoreError, UnresolvedCall
 from agents.result import RunResultStreaming
 from agents.stores import PendingApproval
 from agents.tool_output import to_plain
 
 
-async def see_through(
-    desk: Desk, chat: Conversation[Any], result: RunResultStreaming, as_json: bool, is_quiet: bool
+async def show_run(
+    workspace: Workspace,
+    chat: Conversation[Any],
+    result: RunResultStreaming,
+    as_json: bool,
+    is_quiet: bool,
 ) -> None:
     """Show the turn as it happens. Raises the exit, unless it has an answer."""
     try:
-        await LiveView(prints_answer=not as_json, prints_steps=not is_quiet).follow(result)
+        await LiveView(prints_answer=not as_json, prints_steps=not is_quiet).follow(chat, result)
     except asyncio.CancelledError:
         terminal.note(("\nStopped.", "yellow"))
-        await _advise_resuming(desk, chat)
+        await _advise_resuming(workspace, chat)
         raise typer.Exit(INTERRUPTED) from None
     except BrokenPipeError:
         raise
     except Exception as error:
         exit = report(error)
         if as_json:
-            failure = {"type": type(error).__name__, "message": sentence(error)}
-            terminal.result_json({"conversation_id": chat.id, "status": "failed", "error": failure})
+            status = "cancelled" if isinstance(error, RunCancelledError) else "failed"
+            failure = {"status": status, "error": error_json(error)}
+            terminal.result_json({"conversation_id": chat.id, **failure})
         if not isinstance(error, StoreError):
-            await _advise_resuming(desk, chat)
+            await _advise_resuming(workspace, chat)
         if may_be_the_messages_fault(error):
-            command = desk.command("run", chat.id, "--drop-unanswered", "MESSAGE")
-            desk.advise("If your message is the cause, send another in its place:", command)
+            command = workspace.command("run", chat.id, "--drop-unanswered", "MESSAGE")
+            workspace.advise("If your message is the cause, send another in its place:", command)
         raise exit from None
     waiting = await chat.pending()
     if as_json:
         terminal.result_json(_outcome(chat.id, result, waiting))
     for call in waiting:
         show_approval(call)
-        verdicts = (desk.decision(verdict, call) for verdict in ("approve", "reject"))
-        desk.advise("Run one of these, at any time:", *verdicts)
+        verdicts = (workspace.decision(verdict, call) for verdict in ("approve", "reject"))
+        workspace.advise("Run one of these, at any time:", *verdicts)
     if result.interruptions:
         raise typer.Exit(PAUSED)
     if not is_quiet:
-        kept = f"Conversation {chat.id}: " if desk.keeps_anything else ""
+        kept = f"Conversation {chat.id}: " if workspace.keeps_anything else ""
         terminal.note((f"{kept}{result.usage}", "dim"))
 
 
-async def _advise_resuming(desk: Desk, chat: Conversation[Any]) -> None:
+async def _advise_resuming(workspace: Workspace, chat: Conversation[Any]) -> None:
     with suppress(StoreError):
-        if await chat.status() == "idle":
+        info = await chat.info()
+        if info is None or info.status == "idle" or info.has_writer:
             return
-        if calls := await chat.unresolved():
-            _advise_resolving(desk, chat.id, calls)
+        if calls := await calls_in_doubt(chat):
+            _advise_resolving(workspace, chat.id, calls)
         else:
-            desk.advise("To carry on from here:", desk.command("run", chat.id, "--resume"))
+            workspace.advise(
+                "To carry on from here:", workspace.command("run", chat.id, "--resume")
+            )
 
 
-def _advise_resolving(desk: Desk, id: str, calls: list[UnresolvedCall]) -> None:
+def _advise_resolving(workspace: Workspace, id: str, calls: list[UnresolvedCall]) -> None:
     for call in calls:
         show_doubt(call)
     which = "CALL=" if len(calls) > 1 else ""
-    desk.advise(
+    workspace.advise(
         "Find out. Then run it again, skip it, or give the result that it had:",
         *(
-            desk.command("run", id, "--resume", "--resolve", which + answer)
+            workspace.command("run", id, "--resume", "--resolve", which + answer)
             for answer in ("retry", "skip", "result:TEXT")
         ),
     )

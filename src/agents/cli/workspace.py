@@ -17,7 +17,7 @@ from agents.stores import PendingApproval, Store
 
 
 @dataclass(frozen=True)
-class Desk:
+class Workspace:
     """A team that is ready to talk, and its store."""
 
     setup: Setup
@@ -57,10 +57,10 @@ class Desk:
 
 
 @asynccontextmanager
-async def open_desk(
+async def open_workspace(
     setup: Setup, location: str, *, must_exist: bool = False
-) -> AsyncIterator[Desk]:
+) -> AsyncIterator[Workspace]:
     async with open_store(location, must_exist=must_exist) as store:
         await store.conversations(limit=0)  # A bad store fails now, not at the first message.
         async with setup.connected():
-            yield Desk(setup, store, location)
+            yield Workspace(setup, store, location)
