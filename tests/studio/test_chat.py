@@ -6,10 +6,13 @@ from playwright.async_api import expect
 from starlette.responses import Response
 
 from agents import Agent, Conversation, GuardrailFunctionOutput, function_tool, output_guardrail
+from agents.exceptions import RunCancelledError
 from agents.serving import running
+from agents.stores.base import Claim
 from agents.stores.summary import Summary
 from agents.studio.widgets import chat_url
 from agents.testing import FunctionModel, ScriptedModel, function_call
+from tests.contract.team import until
 from tests.studio.team import Shop, button, say
 
 pytestmark = pytest.mark.browser
@@ -98,7 +101,10 @@ async def test_a_failed_turn_says_why_and_can_be_resumed(visit):
     async with visit(Agent("a", model=model)) as page:
         await say(page, "Hello")
         await expect(page.locator(".chat .notice.bad")).to_contain_text("the line is down")
-        await button(page, "Resume").click()
+        await expect(page.locator(".chat .notice.bad")).to_have_count(1)
+        await page.reload()
+        await expect(page.locator(".chat .notice.bad")).to_contain_text("the line is down")
+        await button(page, "Resume").dblclick()
         await expect(page.locator(".theirs:not(.live)")).to_contain_text("Back again")
         await expect(page.locator(".chat .notice")).to_have_count(0)
 
@@ -122,6 +128,75 @@ async def test_a_blocked_answer_is_in_the_timeline_and_not_the_chat(visit):
         await expect(page.locator(".chat")).not_to_contain_text("The secret")
         await page.locator(".step.model").click()
         await expect(page.locator(".sheet")).to_contain_text("The secret")
+
+
+async def test_an_answer_is_not_in_the_chat_while_it_is_being_checked(visit):
+    may_pass = asyncio.Event()
+
+    @output_guardrail
+    async def slow(*_):
+        await may_pass.wait()
+        return GuardrailFunctionOutput(None, False)
+
+    async with visit(Agent("a", model=ScriptedModel(["Fine"]), output_guardrails=[slow])) as page:
+        await say(page, "Tell me")
+        await expect(page.locator(".step.model")).to_be_visible()
+        assert "Fine" not in await page.inner_text(".chat")
+        may_pass.set()
+        await expect(page.locator(".theirs:not(.live)")).to_contain_text("Fine")
+
+
+async def test_stop_reaches_another_program_and_lets_its_tool_finish(visit, store, monkeypatch):
+    shop, letters, take_mail = Shop(), [], Claim.take_mail
+
+    async def noting_mail(claim):
+        letters.extend(taken := await take_mail(claim))
+        return taken
+
+    async def has_been_told():
+        return letters
+
+    monkeypatch.setattr(Claim, "take_mail", noting_mail)
+    chat = await shop.paused(store, "one")
+    await chat.approve("call_refund")
+    shop.may_finish.clear()
+    elsewhere = asyncio.create_task(chat.resume())
+    await shop.refund_began.wait()
+    async with visit(shop.triage, "/?id=one") as page:
+        await expect(page.get_by_text("This turn is under way.")).to_be_visible()
+        await expect(button(page, "Send")).to_be_disabled()
+        await button(page, "Stop").click()
+        await expect(button(page, "Stopping…")).to_be_disabled()
+        await until(has_been_told)
+        shop.may_finish.set()
+        await expect(page.locator(".error-code")).to_have_text("cancelled")
+        await expect(button(page, "Stop")).to_be_hidden()
+        await button(page, "Resume").click()
+        await expect(page.locator(".theirs:not(.live)")).to_contain_text("Outcome: refunded A100")
+    assert isinstance(elsewhere.exception(), RunCancelledError)
+    assert shop.refunded == ["A100"]
+
+
+@pytest.mark.parametrize("path", ["/?id=one", "/inbox"])
+async def test_a_page_at_rest_reads_no_log_and_takes_no_claim(visit, store, monkeypatch, path):
+    shop, used = Shop(), []
+    await shop.cut_off(store, "one")
+
+    def watch(name):
+        real = getattr(store, name)
+        monkeypatch.setattr(store, name, lambda *a, **k: used.append(name) or real(*a, **k))
+
+    async def has_looked_often():
+        return used.count("info") + used.count("conversations") > 5
+
+    for name in ("claim", "read", "read_latest", "info", "conversations"):
+        watch(name)
+    async with visit(shop.triage, path) as page:
+        await expect(page.locator(".card")).to_contain_text("refund was cut off")
+        assert "claim" not in used
+        used.clear()
+        await until(has_looked_often)
+    assert set(used) <= {"info", "conversations"}
 
 
 async def test_a_damaged_log_is_explained(visit, store):

@@ -59,6 +59,44 @@ async def test_the_inbox_edits_rejects_and_resolves(visit, store):
     assert await told(retried) == "Outcome: refunded A100"
 
 
+async def test_the_inbox_is_paged_and_failed_runs_hide_nothing(visit, store, monkeypatch):
+    monkeypatch.setattr("agents.studio.inbox.PAGE_SIZE", 2)
+    shop = Shop()
+    for number in range(3):
+        await shop.cut_off(store, f"doubt-{number}")
+        await shop.paused(store, f"asks-{number}")
+    for number in range(250):
+        async with store.claim(f"failed-{number}") as claim:
+            await claim.append(0, ["{}"], Summary("Billing", "failed", error_code="max_turns"))
+    async with visit(shop.triage, "/inbox") as page:
+        await expect(page.locator(".card")).to_contain_text(
+            ["doubt-2", "doubt-1", "asks-0", "asks-1"]
+        )
+        await button(page, "Next").click()
+        await expect(page.locator(".card")).to_have_count(2)
+        await page.reload()
+        await expect(button(page, "Next")).to_be_disabled()
+        await button(card(page, "doubt-0"), "Skip it").click()
+        await expect(card(page, "doubt-0")).to_have_count(0)
+        await button(card(page, "asks-2"), "Approve").click()
+        await expect(page.locator(".card")).to_have_count(4)
+
+        await page.goto("/conversations")
+        await button(page, "In doubt").click()
+        await expect(page.locator(".entry .badge")).to_have_text(["in doubt"] * 2)
+        await button(page, "Failed").click()
+        await expect(page.locator(".entry").first).to_contain_text("failed-249 · max_turns")
+
+
+async def test_the_inbox_tells_of_a_failure_after_a_decision(visit, store):
+    shop = Shop()
+    await shop.paused(store, "one")
+    shop.triage.handoffs[0].agent.model = FunctionModel(lambda _: OSError("the line is down"))
+    async with visit(shop.triage, "/inbox") as page:
+        await button(page, "Approve").click()
+        await expect(page.locator(".page a .notice")).to_have_text("one: OSError: the line is down")
+
+
 async def test_conversations_are_paged_searched_and_filtered(visit, store):
     for number in range(30):
         async with store.claim(f"id-{number}") as claim:

@@ -8,10 +8,9 @@ from nicegui import ui
 
 from agents._resolution import Resolution
 from agents._unicode import encodable
-from agents.exceptions import AgentsException
 from agents.stores import PendingApproval
 from agents.studio import widgets as w
-from agents.studio.desk import Desk, Doubt
+from agents.studio.actions import Actions, Doubt, explained
 from agents.studio.wording import indented, joined
 from agents.tool_output import CallResult
 
@@ -41,13 +40,28 @@ class _Card:
         self._problem.text, self._arguments.visible = "", shows_arguments
         return self._form.clear()
 
+    async def _attempt(self, act: Callable[[], Awaitable[None]]) -> None:
+        if "inert" in self._form.props:  # A decision is on its way.
+            return
+        self._form.props("inert")
+        try:
+            await act()
+        except Exception as error:
+            if not self._form.is_deleted:
+                self._problem.text = encodable(explained(error))
+            self._reopen()
+
+    def _reopen(self) -> None:
+        if not self._form.is_deleted:
+            self._form.props(remove="inert")
+
 
 class ApprovalCard(_Card):
-    def __init__(self, desk: Desk, call: PendingApproval, *, links: bool = False) -> None:
-        self._desk, self._call = desk, call
+    def __init__(self, actions: Actions, call: PendingApproval, *, links: bool = False) -> None:
+        self._actions, self._call = actions, call
         asked = f"{call.requested_at.astimezone():%d %b %H:%M}"
         ends = f"expires {call.expires_at.astimezone():%d %b %H:%M}" if call.expires_at else ""
-        facts = joined(f"Asked by {call.agent}", asked, ends)
+        facts = joined(f"Asked by {call.agent}", asked, ends, call.call_id)
         title = f"{call.tool_name} needs approval"
         super().__init__(
             "front_hand", title, facts, call.arguments, call.conversation_id if links else None
@@ -77,25 +91,20 @@ class ApprovalCard(_Card):
 
     async def _approve(self, edited: str | None) -> None:
         arguments = None if edited == indented(self._call.arguments) else edited
-        await self._attempt(lambda: self._desk.approve(self._call, arguments))
+        await self._attempt(
+            lambda: self._actions.decide(self._call, is_approved=True, arguments=arguments)
+        )
 
     async def _reject(self, reason: str) -> None:
-        await self._attempt(lambda: self._desk.reject(self._call, reason.strip() or None))
-
-    async def _attempt(self, act: Callable[[], Awaitable[None]]) -> None:
-        if "inert" in self._form.props:  # A decision is on its way.
-            return
-        self._form.props("inert")
-        try:
-            await act()
-        except AgentsException as error:
-            self._problem.text = encodable(str(error))
-            self._form.props(remove="inert")
+        told = reason.strip() or None
+        await self._attempt(
+            lambda: self._actions.decide(self._call, is_approved=False, message=told)
+        )
 
 
 class DoubtCard(_Card):
-    def __init__(self, desk: Desk, doubt: Doubt, *, links: bool = False) -> None:
-        self._desk, self._doubt, call = desk, doubt, doubt.call
+    def __init__(self, actions: Actions, doubt: Doubt, *, links: bool = False) -> None:
+        self._actions, self._doubt, call = actions, doubt, doubt.call
         facts = joined(f"Called by {call.agent}", f"idempotency key {call.idempotency_key}")
         title = f"{call.name} was cut off, and may have taken effect"
         super().__init__(
@@ -116,6 +125,7 @@ class DoubtCard(_Card):
                 w.button("Record", lambda: self._resolve(CallResult(result.value)), "primary")
                 w.button("Back", self._choose)
 
-    def _resolve(self, answer: Resolution) -> None:
-        if self._doubt.conversation_id not in self._desk.speaking:
-            self._desk.resolve(self._doubt, answer)
+    async def _resolve(self, answer: Resolution) -> None:
+        if "inert" not in self._form.props:
+            await self._attempt(lambda: self._actions.resolve(self._doubt, answer))
+            self._reopen()  # If it was refused, the card is still here.

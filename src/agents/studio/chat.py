@@ -1,41 +1,42 @@
 """The page of one conversation: the chat, the team, and the timeline.
 
-It draws the log, whoever writes it. Only the words of an unfinished message come from the desk.
+It draws the log, whoever writes it. Only the words of an unfinished message come from the host.
 """
 
 from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
 from functools import partial
 from uuid import uuid4
 
 from nicegui import ui
 
 from agents._unicode import encodable
-from agents.exceptions import ConversationBusyError
-from agents.stored.log import StoredLog, approvals_of
-from agents.stores import PendingApproval
+from agents.conversation import RunInfo
+from agents.stores import ConversationInfo
 from agents.stores.summary import unexpired
 from agents.studio import widgets as w
+from agents.studio.actions import Actions, Doubt, doubts_in
 from agents.studio.cards import ApprovalCard, DoubtCard
-from agents.studio.desk import Doubt
 from agents.studio.frame import Frame
 from agents.studio.inspector import Inspector
 from agents.studio.picture import Picture
 from agents.studio.steps import show_steps
 from agents.studio.transcript import last_words, show_turn
 from agents.studio.wording import counted, dollars, joined, tokens
-from agents.timeline import Turn, turns_of
+from agents.timeline import TimelineReader, Turn
+from agents.usage import Usage
 
 _TURNS_AT_ONCE = 10
 _IDLE_SECONDS = 1
 _GREETING = "Enter sends your message, and Shift+Enter starts a new line."
 _HINT = "Model calls, tools, guardrails and handoffs appear here. Click one to look inside."
 _UNFINISHED = {
-    "running": "This turn is under way in another process, or was cut off.",
+    "running": "This turn has not finished, and nobody is working on it.",
     "paused": "The time to approve has run out.",
+    "failed": "This turn did not finish.",
+    "cancelled": "This turn did not finish.",
 }
 _ON_ENTER = "(e) => { if (!e.isComposing) { e.preventDefault(); emit(); } }"
 
@@ -47,14 +48,16 @@ def chat_page(id: str = "") -> None:
 class _Chat:
     def __init__(self, id: str) -> None:
         frame = Frame("Chat")
-        self._id, self._desk = id, frame.desk
-        self._log, self._picture = StoredLog(self._desk.store, id), Picture(self._desk.agent)
+        studio = frame.studio
+        self._id, self._host, self._actions = id, studio.host, Actions(studio)
+        self._reader, self._picture = TimelineReader(studio.store, id), Picture(studio.agent)
         self._turns: list[Turn] = []
-        self._pending: list[PendingApproval] = []
+        self._run: RunInfo | None = None
+        self._doubts: list[Doubt] = []
         self._seen: object = None
         self._next_look, self._turns_shown = 0.0, _TURNS_AT_ONCE
-        self._sent: tuple[str, int] | None = None
-        """The message that was sent last, and how many turns there were before it."""
+        self._is_asking = False
+        """A message or a resume from this page has yet to end."""
 
         self._inspector = Inspector()
         with w.box("workbench"):
@@ -89,49 +92,64 @@ class _Chat:
             with w.box("line composer"):
                 self._draft = w.field("Message", lines=True).classes("grow").props("autofocus")
                 self._draft.on("keydown.enter.exact", self._send, js_handler=_ON_ENTER)
+                self._stop_button = w.button("Stop", self._stop, "danger")
+                self._stop_button.visible = False
                 self._send_button = w.button("Send", self._send, "primary")
 
-    def _send(self) -> None:
+    async def _send(self) -> None:
         message = (self._draft.value or "").strip()
-        is_held = self._send_button.props.get("disabled") or self._id in self._desk.speaking
-        if message and not is_held:
-            w.set_enabled(self._send_button, False)
-            self._sent, self._draft.value = (message, len(self._turns)), ""
-            self._desk.send(self._id, message)
-            self._next_look = 0
-            ui.navigate.history.replace(w.chat_url(self._id))
+        if not message or self._is_asking or self._send_button.props.get("disabled"):
+            return
+        w.set_enabled(self._send_button, False)
+        self._draft.value, self._is_asking = "", True
+        ui.navigate.history.replace(w.chat_url(self._id))
+        is_logged = await self._actions.send(self._id, message)
+        self._is_asking, self._next_look = False, 0
+        if not is_logged:  # So that it need not be typed again.
+            self._draft.value = self._draft.value or message
+
+    async def _resume(self) -> None:
+        if not self._is_asking:
+            self._is_asking = True
+            await self._actions.resume(self._id)
+            self._is_asking, self._next_look = False, 0
+
+    async def _stop(self) -> None:
+        if not self._stop_button.props.get("disabled"):
+            self._stop_button.text = "Stopping…"
+            w.set_enabled(self._stop_button, False)
+            await self._actions.stop(self._id)
+            self._stop_button.text, self._next_look = "Stop", 0
+            w.set_enabled(self._stop_button, True)
 
     async def _refresh(self) -> None:
-        words = self._desk.speaking.get(self._id)
-        if words is None and time.monotonic() < self._next_look:
+        runs = self._host.runs(self._id)
+        if not runs and time.monotonic() < self._next_look:
             return
-        self._next_look = time.monotonic() + _IDLE_SECONDS * (words is None)
-        log = await self._log.read()
-        if (seen := (len(log.records), log.records[-1:], self._turns_shown)) != self._seen:
-            self._seen, self._turns = seen, turns_of(log)
-            self._pending = approvals_of(self._id, log.state)
-            spent = log.state.total_usage
-            totals = joined(counted(len(self._turns), "turn"), tokens(spent), dollars(spent))
-            self._totals.text = totals if self._turns else ""
-            self._show_turns()
-            self._show_team(log.state.agent or self._desk.agent.name)
-        doubts: list[Doubt] | None = None
-        if words is None:
-            self._settle_draft()
-            with suppress(ConversationBusyError):
-                doubts = await self._desk.doubts_in(self._id, self._log)
+        self._next_look = time.monotonic() + _IDLE_SECONDS * (not runs)
+        info = await self._host.store.info(self._id)
+        if (seen := (info, self._turns_shown)) != self._seen:
+            await self._read(info)
+            self._seen = seen
+        words = runs[0].text if runs else ""
         is_logged = self._turns and words == last_words(self._turns[-1])
-        self._live.visible = words is not None
-        self._words.text = "" if is_logged else encodable(words or "")
-        self._asks.show(dict(self._what_is_asked(doubts)) if words is None else {})
-        w.set_enabled(self._send_button, doubts == [] and self._id not in self._desk.speaking)
+        self._live.visible = bool(runs)
+        self._words.text = "" if is_logged else encodable(words)
+        self._asks.show(dict(self._what_is_asked(info, is_here=bool(runs))))
+        is_held = runs or self._is_asking or (info and (info.has_writer or info.in_doubt))
+        w.set_enabled(self._send_button, not is_held)
+        self._stop_button.visible = bool(info and info.status in ("running", "paused"))
 
-    def _settle_draft(self) -> None:
-        """Give back a message that never reached the log, so that it need not be typed again."""
-        if self._sent and self._id not in self._desk.speaking:
-            if self._id in self._desk.errors and len(self._turns) == self._sent[1]:
-                self._draft.value = self._draft.value or self._sent[0]
-            self._sent = None
+    async def _read(self, info: ConversationInfo | None) -> None:
+        chat = self._host.conversation(self._id)
+        self._turns, self._run = await self._reader.turns(), await chat.run()
+        self._doubts, spent = await doubts_in(chat, info), Usage()
+        for turn in self._turns:
+            spent.add(turn.usage)
+        totals = joined(counted(len(self._turns), "turn"), tokens(spent), dollars(spent))
+        self._totals.text = totals if self._turns else ""
+        self._show_turns()
+        self._show_team(info.agent if info else self._host.agent.name)
 
     def _show_turns(self) -> None:
         shown = list(enumerate(self._turns, 1))[-self._turns_shown :]
@@ -141,9 +159,13 @@ class _Chat:
         if (earlier := len(self._turns) - len(shown)) > 0:
             label = f"Show earlier turns ({earlier:,})"
             above[label] = partial(w.button, label, self._show_earlier, "quiet")
-        chat = {key: partial(show_turn, turn, inspect) for key, (_, turn) in keyed.items()}
+        codes = {len(self._turns): self._run.error_code} if self._run else {}
+        chat = {
+            (key, codes.get(n)): partial(show_turn, turn, codes.get(n), inspect)
+            for key, (n, turn) in keyed.items()
+        }
         steps = {key: partial(show_steps, *each, inspect) for key, each in keyed.items()}
-        greeting = partial(w.empty, "forum", f"Talk to {self._desk.agent.name}", _GREETING)
+        greeting = partial(w.empty, "forum", f"Talk to {self._host.agent.name}", _GREETING)
         hint = partial(w.empty, "timeline", "No steps yet", _HINT)
         self._transcript.show({**above, **chat} or {None: greeting})
         self._timeline.show({**above, **steps} or {None: hint})
@@ -162,32 +184,34 @@ class _Chat:
         self._speaker.text = encodable(active)
 
     def _what_is_asked(
-        self, doubts: list[Doubt] | None
+        self, info: ConversationInfo | None, *, is_here: bool
     ) -> Iterator[tuple[object, Callable[[], object]]]:
-        """What the conversation needs of a person. `doubts` is None if another writer has it."""
-        desk = self._desk
-        if error := desk.errors.get(self._id):
-            yield error, partial(w.notice, error)
-        pending = unexpired(self._pending)
-        yield from ((call, partial(ApprovalCard, desk, call)) for call in pending)
-        yield from ((doubt, partial(DoubtCard, desk, doubt)) for doubt in doubts or ())
-        status = self._turns[-1].status if self._turns else "ok"
-        if doubts is None:
-            yield "busy", partial(w.notice, "Another process is running a tool here.", "busy")
-        elif status in _UNFINISHED and not pending and not doubts:
-            why = "This turn did not finish." if error else _UNFINISHED[status]
-            yield why, partial(self._offer_to_resume, why)
+        """What the conversation needs of a person. `is_here` if this process is running it."""
+        actions = self._actions
+        if refusal := actions.refusals.get(self._id):
+            yield refusal, partial(w.notice, refusal)
+        pending = unexpired(self._run.approvals if self._run else ())
+        yield from ((call, partial(ApprovalCard, actions, call)) for call in pending)
+        if info is None or info.status == "idle" or is_here:
+            return
+        yield from ((doubt, partial(DoubtCard, actions, doubt)) for doubt in self._doubts)
+        if info.has_writer:
+            yield "busy", partial(w.notice, "This turn is under way.", "busy")
+        elif not pending and not self._doubts:
+            yield info.status, partial(self._offer_to_resume, _UNFINISHED[info.status])
 
     def _offer_to_resume(self, why: str) -> None:
-        def resume() -> None:
-            if self._id not in self._desk.speaking:
-                self._desk.resume(self._id)
-
         with w.box("line notice warn"):
             w.text(why, "grow")
-            w.button("Resume", resume)
+            w.button("Resume", self._resume)
 
 
 def _progress(turn: Turn) -> object:
     """Differs whenever the turn would be drawn differently."""
-    return turn.start, turn.status, turn.answer, tuple(step.status for _, step in turn.walk())
+    return (
+        turn.start,
+        turn.status,
+        turn.answer,
+        turn.reason,
+        tuple(step.status for _, step in turn.walk()),
+    )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import partial
-from typing import get_args
+from typing import Any, get_args
 from urllib.parse import urlencode
 
 from nicegui import ui
@@ -12,9 +12,10 @@ from agents.stores import ConversationInfo
 from agents.stores.summary import Status
 from agents.studio import widgets as w
 from agents.studio.frame import Frame
-from agents.studio.wording import ago
+from agents.studio.wording import ago, joined
 
 PAGE_SIZE = 25
+_IN_DOUBT = "in doubt"
 
 
 def conversations_page(search: str = "", status: str = "", page: int = 1) -> None:
@@ -24,13 +25,14 @@ def conversations_page(search: str = "", status: str = "", page: int = 1) -> Non
 class _Listing:
     def __init__(self, search: str, status: str, page: int) -> None:
         frame = Frame("Conversations")
-        self._store, self._page = frame.desk.store, page
+        self._store, self._page = frame.studio.store, page
         with w.box("page"):
             w.text("Conversations", tag="h1")
             with w.box("line wraps"):
                 self._search = w.field("Search by id or first message", search)
                 self._search.props("debounce=200 clearable").classes("grow")
-                choices = {"": "All"} | {each: each.title() for each in get_args(Status)}
+                filters = (*get_args(Status), _IN_DOUBT)
+                choices = {"": "All"} | {each: each.capitalize() for each in filters}
                 self._status = ui.toggle(choices, value=status if status in choices else "")
                 self._status.props("unelevated no-caps").classes("choices")
             self._rows = w.Keyed("panel listing")
@@ -42,7 +44,7 @@ class _Listing:
             control.on_value_change(lambda: self._turn_to(1))
         frame.every(2, self._refresh)
 
-    def _query(self) -> tuple[str, Status | None, int]:
+    def _query(self) -> tuple[str, Any, int]:
         return (self._search.value or "").strip(), self._status.value or None, self._page
 
     async def _turn_to(self, page: int) -> None:
@@ -55,7 +57,10 @@ class _Listing:
     async def _refresh(self) -> None:
         search, status, page = asked = self._query()
         start = (page - 1) * PAGE_SIZE
-        found = await self._store.conversations(status, search, PAGE_SIZE + 1, start)
+        in_doubt = status == _IN_DOUBT
+        found = await self._store.conversations(
+            None if in_doubt else status, search, PAGE_SIZE + 1, start, in_doubt=in_doubt
+        )
         if asked != self._query():
             return
         rows = {(info, ago(info.updated_at)): partial(_row, info) for info in found[:PAGE_SIZE]}
@@ -71,11 +76,12 @@ class _Listing:
 
 
 def _row(info: ConversationInfo) -> None:
+    why = "" if info.error_code == info.status else info.error_code or ""
     with w.link(w.chat_url(info.id), "entry"):
         with w.box("grow"):
             w.text(info.title or "(no message)", "clip")
-            w.text(info.id, "muted small mono clip")
+            w.text(joined(info.id, why), "muted small mono clip")
         w.text(info.agent, "muted clip agent")
         with w.box("state"):
-            w.badge(info.status)
+            w.badge(_IN_DOUBT if info.in_doubt else info.status)
         w.text(ago(info.updated_at), "muted small figure when")

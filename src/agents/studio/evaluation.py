@@ -14,7 +14,7 @@ from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
 from agents.studio import widgets as w
-from agents.studio.desk import Desk, explained
+from agents.studio.actions import Studio, explained
 from agents.studio.wording import counted, dollars, percent, span
 from agents.triage import RoutingReport, evaluate_routing
 from agents.triage.labelled import read_labelled
@@ -25,8 +25,8 @@ _ABOUT = 'From a CSV or JSON Lines file with "text" and "agent" fields. The agen
 
 
 class Evaluation:
-    def __init__(self, desk: Desk, agent: Agent[Any]) -> None:
-        self._desk, self._agent = desk, agent
+    def __init__(self, studio: Studio, agent: Agent[Any]) -> None:
+        self._studio, self._agent = studio, agent
         with w.box("panel padded stack", "section"):
             self._upload = ui.upload(
                 auto_upload=True,
@@ -69,7 +69,7 @@ class Evaluation:
             working = w.notice(f"Evaluating {counted(len(requests), 'request')}…", "busy")
         report: RoutingReport | Exception
         try:
-            context, config = await self._desk.context(), self._desk.config
+            context, config = await self._studio.context(), self._studio.config
             report = await evaluate_routing(
                 self._agent, requests, context=context, run_config=config
             )

@@ -8,9 +8,10 @@ from nicegui import ui
 
 from agents._unicode import encodable
 from agents.exceptions import AgentsException
-from agents.studio.desk import DESK, Desk
+from agents.studio.actions import STUDIO, Studio
 from agents.studio.widgets import STYLE, box, link, notice, text
 
+_MOST_COUNTED = 99
 _PAGES = {
     "Chat": ("/", "chat_bubble_outline"),
     "Conversations": ("/conversations", "list"),
@@ -21,7 +22,7 @@ _PAGES = {
 
 class Frame:
     def __init__(self, page: str) -> None:
-        self.desk: Desk = ui.context.client.request.scope[DESK]
+        self.studio: Studio = ui.context.client.request.scope[STUDIO]
         ui.add_head_html(f"<style>{STYLE}</style>")
         ui.page_title(f"{page} · Studio")
         ui.colors(primary="#6366f1")
@@ -29,7 +30,7 @@ class Frame:
             with box("brand"):
                 box("logo", "img").props('src=/favicon.ico alt=""')
                 text("Studio", "strong")
-                text(self.desk.agent.name, "muted clip")
+                text(self.studio.agent.name, "muted clip")
             with box(tag="nav"):
                 for name, (target, icon) in _PAGES.items():
                     with link(target).props("aria-current=page" if name == page else ""):
@@ -56,5 +57,7 @@ class Frame:
         ui.timer(seconds, attempt)
 
     async def _count_waiting(self) -> None:
-        count = len(await self.desk.store.approvals()) + len(await self.desk.doubts())
-        self._waiting.text = f"{count:,}" if count else ""
+        store, limit = self.studio.store, _MOST_COUNTED + 1
+        count = len(await store.approvals(limit=limit))
+        count += len(await store.conversations(limit=limit, in_doubt=True))
+        self._waiting.text = f"{_MOST_COUNTED}+" if count > _MOST_COUNTED else str(count or "")

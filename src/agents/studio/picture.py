@@ -9,9 +9,9 @@ from html import escape
 from typing import Any, TypeAlias
 
 from agents.agent import Agent
-from agents.engine.roster import Roster
 from agents.graph.structure import Graph
 from agents.handoffs import Handoff
+from agents.timeline import name_in_timelines
 
 Link: TypeAlias = tuple[str, str]
 Point: TypeAlias = tuple[float, float]
@@ -23,13 +23,13 @@ _LABEL_CELLS = 17
 
 class Picture:
     def __init__(self, entry: Agent[Any]) -> None:
-        graph, roster = Graph(entry), Roster(entry)
+        graph, name_of = Graph(entry), name_in_timelines(entry)
         self._entry = entry.name
         self._is_handoff: dict[Link, bool] = {}
         for agent in graph.agents:
             for via, target in graph.edges[agent]:
                 named = via.agent_name if isinstance(via, Handoff) else via.name
-                link = roster.key(agent), roster.key(target) if target else named
+                link = name_of(agent), name_of(target) if target else named
                 self._is_handoff.setdefault(link, isinstance(via, Handoff))
 
     def svg(self, active: str, taken: Sequence[Link] = ()) -> str:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
+from contextlib import suppress
 from typing import Any
 
 from nicegui import ui
@@ -10,11 +12,12 @@ from nicegui import ui
 from agents._team import everyone_behind
 from agents._unicode import encodable
 from agents.agent import Agent
-from agents.audit import selection_rates
+from agents.audit import HandoffRecord, selection_rates
+from agents.exceptions import StoreError
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply
 from agents.studio import widgets as w
-from agents.studio.desk import Desk, explained
+from agents.studio.actions import Studio, explained
 from agents.studio.evaluation import Evaluation
 from agents.studio.frame import Frame
 from agents.studio.wording import counted, joined, percent
@@ -32,8 +35,8 @@ _REASONS = {
 
 
 def routing_page(agent: int = 0) -> None:
-    desk = Frame("Routing").desk
-    routers = [each for each in everyone_behind(desk.agent) if each.handoffs]
+    studio = Frame("Routing").studio
+    routers = [each for each in everyone_behind(studio.agent) if each.handoffs]
     with w.box("page"):
         with w.box("line"):
             w.text("Routing", "grow", "h1")
@@ -47,19 +50,19 @@ def routing_page(agent: int = 0) -> None:
             w.empty("alt_route", "Nothing to route", "No agent in this team has handoffs.")
             return
         with w.box("pair"):
-            _try_a_request(desk, routers[chosen])
-            _selection_rates(desk, routers[chosen])
-        Evaluation(desk, routers[chosen])
+            _try_a_request(studio, routers[chosen])
+            _selection_rates(studio, routers[chosen])
+        Evaluation(studio, routers[chosen])
 
 
-def _try_a_request(desk: Desk, agent: Agent[Any]) -> None:
-    model = desk.config.model or agent.model
+def _try_a_request(studio: Studio, agent: Agent[Any]) -> None:
+    model = studio.config.model or agent.model
 
     async def route() -> None:
         asked = request.value or ""
         found: Decision | str | Exception | None
         try:
-            found = await _decision(desk, agent, asked) if asked.strip() else None
+            found = await _decision(studio, agent, asked) if asked.strip() else None
         except Exception as error:
             found = error
         if outcome.is_deleted or asked != (request.value or ""):
@@ -87,11 +90,11 @@ def _try_a_request(desk: Desk, agent: Agent[Any]) -> None:
         outcome = w.box("stack scores")
 
 
-async def _decision(desk: Desk, agent: Agent[Any], text: str) -> Decision | str:
-    if isinstance(model := desk.config.model or agent.model, LocalTriage):
+async def _decision(studio: Studio, agent: Agent[Any], text: str) -> Decision | str:
+    if isinstance(model := studio.config.model or agent.model, LocalTriage):
         return await model.decide(text, agent.handoffs)
-    context = await desk.context()
-    request, reply = await first_reply(agent, text, context=context, run_config=desk.config)
+    context = await studio.context()
+    request, reply = await first_reply(agent, text, context=context, run_config=studio.config)
     targets = {option.tool_name: option.agent_name for option in request.handoffs}
     called = [item.name for item in reply.items if isinstance(item, ToolCall)]
     if target := next((targets[name] for name in called if name in targets), None):
@@ -111,10 +114,21 @@ def _scores(decision: Decision, has_fallback: bool) -> None:
     w.text(f"{_REASONS.get(decision.reason, '')} {joined(lead, needed)}", "muted small")
 
 
-def _selection_rates(desk: Desk, agent: Agent[Any]) -> None:
+async def _recent_handoffs(studio: Studio) -> tuple[int, list[HandoffRecord]]:
+    """How many conversations were read, and their handoffs."""
+    count, records = 0, []
+    for info in await studio.store.conversations(limit=RECENT):
+        with suppress(StoreError):  # One damaged log is no reason to show nothing.
+            records += await studio.host.conversation(info.id).handoffs()
+            count += 1
+        await asyncio.sleep(0)
+    return count, records
+
+
+def _selection_rates(studio: Studio, agent: Agent[Any]) -> None:
     async def load() -> None:
         try:
-            count, records = await desk.handoffs(RECENT)
+            count, records = await _recent_handoffs(studio)
         except Exception as error:
             about.text = encodable(explained(error))
             return

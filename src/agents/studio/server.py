@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager
 from functools import cache
 from importlib import import_module
@@ -16,23 +16,25 @@ from typing_extensions import TypedDict
 
 from agents._util import Json
 from agents.agent import Agent
+from agents.conversation import Fleet
 from agents.exceptions import UserError
 from agents.lifecycle import RunHooks
+from agents.models.default_models import get_default_model
 from agents.run import check_options
 from agents.run_config import RunConfig
 from agents.run_error_handlers import RunErrorHandlers
 from agents.serving import Guarded, guarded, running, serve
+from agents.serving.lifespan import Hosting
 from agents.stores import Store
+from agents.studio.actions import STUDIO, Studio
 from agents.studio.chat import chat_page
 from agents.studio.conversations import conversations_page
-from agents.studio.desk import DESK, Desk
 from agents.studio.inbox import inbox_page
 from agents.studio.routing import routing_page
 from agents.studio.sign_in import SignIn
 from agents.studio.wording import dollars
 from agents.usage import Usage, attributed
 
-_SHUTDOWN_SECONDS = 30
 _ICON = """<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 32 32"><rect width="32" height="32"
 rx="8" fill="#4f46e5"/><path d="M7 16h6l7-7h5M13 16l7 7h5" fill="none" stroke="#fff"
 stroke-width="3" stroke-linecap="round"/></svg>"""
@@ -59,6 +61,12 @@ class StudioOptions(TypedDict, total=False):
 
     context: Any
     """The context that each conversation begins with, or a sync or async function that makes it."""
+
+    recovery_context: Callable[[], Any] | None
+    """Makes the context for a run that a crash cut off. With none, `context` does."""
+
+    fleet: Fleet | None
+    """Workers that run the agents in this process's place."""
 
     run_config: RunConfig | None
     restart: bool
@@ -95,7 +103,7 @@ def _studio(agent: Agent[Any], options: StudioOptions) -> Iterator[Guarded]:
     check_options("serve_studio", options, StudioOptions.__optional_keys__)
     given: Json = dict(options)
     token, hosts = given.pop("token", None), given.pop("allowed_hosts", ())
-    app: ASGIApp = _with_desk(Desk(agent, **given))
+    app: ASGIApp = _hosted(Studio(agent, **given))
     if token is not None:
         app = SignIn(app, token)
     if not _in_use.acquire(blocking=False):  # NiceGUI's app is a global.
@@ -111,7 +119,7 @@ def _load_ahead() -> None:
     """Showing a run loads these, which takes seconds that would be timed as part of that run."""
     import_module("openai.types.responses")
     one_token = Usage(requests=1, input_tokens=1, total_tokens=1)
-    dollars(attributed(one_token, "", "gpt-4.1", "openai"))
+    dollars(attributed(one_token, "", get_default_model(), "openai"))
 
 
 @cache
@@ -134,18 +142,12 @@ def _pages() -> FastAPI:
     return app
 
 
-def _with_desk(desk: Desk) -> ASGIApp:
+def _hosted(studio: Studio) -> ASGIApp:
     async def app(scope: Scope, receive: Receive, send: Send) -> None:
-        async def receive_lifespan() -> Message:
-            message = await receive()
-            if message["type"] == "lifespan.shutdown":
-                await desk.close(_SHUTDOWN_SECONDS)
-            return message
+        scope[STUDIO] = studio
+        await _pages()(scope, receive, send)
 
-        scope[DESK] = desk
-        await _pages()(scope, receive_lifespan if scope["type"] == "lifespan" else receive, send)
-
-    return app
+    return Hosting(app, studio.host)
 
 
 def _with_policy(inner: ASGIApp) -> ASGIApp:

@@ -12,7 +12,7 @@ from agents.studio.wording import indented
 from agents.timeline import Step, Turn
 
 
-def show_turn(turn: Turn, inspect: Callable[[Step], None]) -> None:
+def show_turn(turn: Turn, error_code: str | None, inspect: Callable[[Step], None]) -> None:
     def show_step(step: Step) -> None:
         if step.kind == "model":
             _speech(step.agent, step.details["text"])
@@ -28,13 +28,23 @@ def show_turn(turn: Turn, inspect: Callable[[Step], None]) -> None:
         w.long_text(turn.message or "(no text)")
     steps = [step for step in turn.steps if _is_worth_telling(step)]
     replies = [step for step in turn.steps if step.kind == "model"]
-    if turn.status == "blocked":  # The timeline has the answer that the user never got.
+    is_unchecked = turn.status != "ok" and replies and not replies[-1].details["calls"]
+    if turn.status == "blocked" or is_unchecked:  # The timeline has what the user never got.
         steps = [step for step in steps if step not in replies[-1:]]
     w.latest_of(steps, show_step)
     if turn.answer and turn.answer.strip() not in last_words(turn):
         _speech(turn.agent, indented(turn.answer))
     if turn.status == "blocked":
-        w.notice("A guardrail blocked this turn.")
+        _ending("A guardrail blocked this turn.", error_code, "bad")
+    elif turn.reason:
+        _ending(turn.reason, error_code, "bad" if turn.status == "failed" else "warn")
+
+
+def _ending(why: str, error_code: str | None, tone: str) -> None:
+    with w.box(f"line notice ending {tone}").props("role=status"):
+        w.text(why, "lines grow")
+        if error_code:
+            w.text(error_code, "mono error-code")
 
 
 def last_words(turn: Turn) -> str:
