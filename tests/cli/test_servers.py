@@ -59,7 +59,7 @@ async def test_a_run_that_was_cut_off_is_finished_with_a_context(start, write, c
     wait_until_stalled(process)
     process.kill()
     Path("go").touch()
-    start(command, "locked.py", "--port", "0", "--context", "context")
+    url_of(start(command, "locked.py", "--port", "0", "--context", "context"))
     async with SQLiteStore("agents.db") as store:
         chat = Conversation(id="7", store=store)
 
