@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 import uuid
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import replace
@@ -12,15 +13,15 @@ from typing_extensions import TypedDict
 
 from agents._numbers import check_seconds
 from agents._resolution import Resolve, Resolver, arguments_json
-from agents.conversation.mailbox import Letter
-from agents.conversation.runs import ContextHolder, StoredRun, cancellation, is_cancellable
+from agents.conversation.letters import Cancel, Decision, NothingToCancel
+from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.view import ConversationView
 from agents.engine import decisions
 from agents.engine.driver import Opening, take_up
 from agents.engine.log import Log
 from agents.engine.records import ApprovalDecided
 from agents.engine.roster import Roster
-from agents.engine.run import Run
+from agents.engine.run import Hosting, Run
 from agents.engine.state import State
 from agents.exceptions import MessageIdReusedError, RunCancelledError, UnresolvedCall, UserError
 from agents.result import RunResult, RunResultStreaming, result_of
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from agents.lifecycle import RunHooks
     from agents.run_error_handlers import RunErrorHandlers
 
+_TICKS_TO_START = 3
 _WIND_UP_SECONDS = 60
 """After the grace: for a rollback, or for a dead writer's claim to lapse."""
 
@@ -58,10 +60,6 @@ class TurnOptions(TypedDict, Generic[TContext], total=False):
     """In place of the conversation's."""
 
 
-class _NothingToCancel(UserError):
-    pass
-
-
 class Conversation(ConversationView, Generic[TContext]):
     """A user's conversation with a team of agents, which any process can pick up by its id."""
 
@@ -72,6 +70,7 @@ class Conversation(ConversationView, Generic[TContext]):
         *,
         store: Store | None = None,
         context: TContext | None = None,
+        store_context: bool = True,
         restart: bool = False,
         wait: bool | float = True,
         aliases: Mapping[str, Agent[Any]] | None = None,
@@ -89,6 +88,7 @@ class Conversation(ConversationView, Generic[TContext]):
             context: The caller's context. On `send`, a field that differs from what was given
                 last time wins, and the rest are as tools left them. On `resume`, it supplies only
                 what is not stored, such as connections.
+            store_context: If False, each run has the context as it is given, and none is saved.
             restart: Send each message to the entry agent, not to the one who spoke last.
             wait: If there is another writer: wait for it, wait so many seconds, or (False) raise.
             aliases: Agents to stand in for stored names that cannot be reached any more.
@@ -105,9 +105,8 @@ class Conversation(ConversationView, Generic[TContext]):
         self._roster = None if agent is None else Roster(agent, aliases)
         self._restart, self._wait = restart, wait
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
-        self._contexts = ContextHolder(context)
-        self._is_hosted = False
-        """If its task is cancelled, a process is stopping, and another is to finish the run."""
+        self._contexts = ContextHolder(context, store_context)
+        self._hosting: Hosting | None = None
 
     @property
     def context(self) -> TContext | None:
@@ -185,28 +184,22 @@ class Conversation(ConversationView, Generic[TContext]):
         """Refuse a call. The model is given `message` as its result."""
         await self._decide(ApprovalDecided(call_id, False, by, message, None, always))
 
-    async def cancel(self, *, grace: float = 30) -> bool:
+    async def cancel(self, *, grace: float = 30, run_id: str | None = None) -> bool:
         """Stop the latest run, in whichever process, and withdraw what waits. False if it is over.
 
         Args:
             grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
+            run_id: The `id` of a `RunInfo`. Stop that run only, and none that has followed it.
         """
         check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
-        letter = Letter(self._log, cancellation(), grace)
-
-        def is_due(state: State) -> bool:
-            if letter.run_id and not is_cancellable(state, letter.run_id):
-                raise _NothingToCancel("The run has ended.")
-            return is_cancellable(state)  # If not, the writer may be about to begin one.
-
-        async def write(writer: LogWriter) -> None:
-            if not is_cancellable(writer.log.state, letter.run_id):
-                raise _NothingToCancel("There is no run to cancel.")
-            await StoredRun.cancel_idle(writer, lambda: self._stored_run(self._new_run({}), writer))
-
+        for _ in range(_TICKS_TO_START):  # So that a run which has just been started is found.
+            await asyncio.sleep(0)
+        letter = Cancel(
+            self._log, grace, run_id, lambda writer: self._stored_run(self._new_run({}), writer)
+        )
         try:
-            await letter.deliver(grace + _WIND_UP_SECONDS, is_due, write)
-        except _NothingToCancel:
+            await letter.deliver(grace + _WIND_UP_SECONDS)
+        except NothingToCancel:
             return False
         return True
 
@@ -231,18 +224,8 @@ class Conversation(ConversationView, Generic[TContext]):
         return self._roster
 
     async def _decide(self, decision: ApprovalDecided) -> None:
-        decision = decisions.well_formed(decision)
-
-        def records(state: State) -> list[Any]:
-            if self._roster:
-                self._roster.follow(state.arrivals.values())
-            return decisions.decide(state, self._roster, decision)
-
-        await Letter(self._log, decision).deliver(
-            patience_for(self._wait),
-            lambda state: bool(records(state)),
-            lambda writer: writer.write(records(writer.log.state)),
-        )
+        letter = Decision(self._log, decisions.well_formed(decision), self._roster)
+        await letter.deliver(patience_for(self._wait))
 
     def _new_run(self, options: TurnOptions[TContext]) -> Run:
         check_options("Conversation", options, TurnOptions.__optional_keys__)
@@ -256,12 +239,13 @@ class Conversation(ConversationView, Generic[TContext]):
             config=self._config,
             max_turns=options.get("max_turns", self._max_turns),
             keeps_details=True,
+            hosting=self._hosting,
             hooks=self._hooks,
             error_handlers=self._error_handlers,
         )
 
     def _stored_run(self, run: Run, writer: LogWriter) -> StoredRun:
-        return StoredRun(run, writer, self._contexts, is_hosted=self._is_hosted)
+        return StoredRun(run, writer, self._contexts)
 
     def _sending(
         self,
@@ -290,29 +274,37 @@ class Conversation(ConversationView, Generic[TContext]):
         async with self._log.writing(self._wait, needs_whole) as writer:
             stored, state = self._stored_run(run, writer), writer.log.state
             earlier = await self._earlier_send(writer.log, opening)
+            if earlier or (state.progress and not state.run.outcome):
+                run.check_cancelled()  # It was withdrawn while it waited, so it displaces nothing.
             stored.load_context(options, is_send=True)
             if earlier is None:
                 restarts = self._restarts(state)
                 agent = opening.agent if restarts else state.agent or opening.agent
                 await stored.send(replace(opening, agent=agent, restarts=restarts), options)
             elif earlier is state:
-                await stored.resume(options)
+                await stored.resume(options, run.hosting.asked_at if run.hosting else None)
             else:
-                run.state = earlier
+                run.state, run.is_overtaken = earlier, True
                 run.context.usage.add(earlier.run.usage)
                 take_up(run)
 
     async def _resume(self, run: Run, options: TurnOptions[TContext]) -> None:
+        asked_at = run.hosting.asked_at if run.hosting else None
+        if asked_at is None:
+            asked_at = info.record_count if (info := await self.info()) else 0
         async with self._log.writing(self._wait) as writer:
+            run.check_cancelled()
             if not writer.log.state.progress:
                 raise UserError(f"Conversation {self.id!r} has nothing to resume. Send a message.")
             stored = self._stored_run(run, writer)
             stored.load_context(options, is_send=False)
-            await stored.resume(options)
+            await stored.resume(options, asked_at)
 
     async def _recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         async with self._log.writing(wait=False) as writer:
-            await self._stored_run(self._new_run({}), writer).recover(context)
+            run = self._new_run({})
+            run.hosting = Hosting()
+            await self._stored_run(run, writer).recover(context)
 
     def _restarts(self, state: State) -> bool:
         # A returning handoff is owed its return, so it holds even against `restart`.
@@ -332,6 +324,6 @@ class Conversation(ConversationView, Generic[TContext]):
             state = (await self._log.read_whole(await self._end_of_run(position, log.length))).state
         if state.run.input.input != opening.input:
             raise MessageIdReusedError(f"message_id {id!r} was used for another message.")
-        if state.run.stopped == cancellation():
+        if was_cancelled(state):
             raise RunCancelledError(f"The run for message {id!r} was cancelled.")
         return state

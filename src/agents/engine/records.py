@@ -157,6 +157,9 @@ class ApprovalDecided(_Record):
     always: Flag = False
     """The same goes for this agent's other calls to the tool."""
 
+    cancels: bool = False
+    """It stands for a cancel of the run, which version 1 had no record for."""
+
     kind: Literal["approval_decided"] = "approval_decided"
 
 
@@ -286,6 +289,9 @@ class Answered(_Record):
     """A handler or a capability gave the output, so the model's own is left out."""
 
     value: Any = field(default=None, compare=False, metadata=LIVE)
+    goes_on: bool | None = None
+    """A queued handoff is next. Version 1 has None, and leaves that to be worked out."""
+
     kind: Literal["answered"] = "answered"
 
 

@@ -43,6 +43,17 @@ class Verdicts:
     tool_output: list[ToolOutputGuardrailResult] = field(default_factory=list)
 
 
+@dataclass(frozen=True, slots=True)
+class Hosting:
+    """If the run's task is cancelled, a process is stopping, and another is to finish the run."""
+
+    asked_at: int | None = None
+    """The log's length when the work was asked for. A run that has stopped since stays so."""
+
+    will_retry: bool = False
+    """Another attempt follows a fault that may pass, so the run has not failed yet."""
+
+
 @dataclass(eq=False, kw_only=True)
 class Run:
     entry: Agent[Any]
@@ -78,7 +89,11 @@ class Run:
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
+    hosting: Hosting | None = None
     stop_after_turn: bool = False
+    is_overtaken: bool = False
+    """It is an earlier run of a conversation, read back for a message that was sent again."""
+
     is_cancelled: bool = False
     """On the outermost run: nothing more is to begin, at any depth."""
 
@@ -96,12 +111,23 @@ class Run:
         return self.roster.agent(self.state.agent)
 
     @property
+    def principal(self) -> Agent[Any]:
+        """The agent that tools, and their guardrails and hooks, are told is calling."""
+        return self.agent._principal()
+
+    @property
+    def has_messages(self) -> bool:
+        """Not if it only makes a call for another agent."""
+        return self.principal is self.agent
+
+    @property
     def root(self) -> Run:
         return self.outer.root if self.outer else self
 
     @property
     def is_in_transaction(self) -> bool:
-        return bool(self.outer and (self.outer.agent._rolls_back or self.outer.is_in_transaction))
+        outer = self.outer
+        return bool(outer and (outer.principal._rolls_back or outer.is_in_transaction))
 
     @property
     def is_guarded(self) -> bool:
