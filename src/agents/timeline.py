@@ -8,12 +8,14 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
 from agents._util import Json
+from agents.agent import Agent
 from agents.engine import records as r
 from agents.engine.log import Log
 from agents.engine.records import Record
+from agents.engine.roster import Roster
 from agents.exceptions import UserError
 from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.stored.log import StoredLog
@@ -105,10 +107,25 @@ class Turn:
 
 async def timeline(store: Store, conversation_id: str) -> list[Turn]:
     """The conversation's turns, the oldest first. An unknown conversation has none."""
-    return turns_of(await StoredLog(store, conversation_id).read_whole())
+    return await TimelineReader(store, conversation_id).turns()
 
 
-def turns_of(log: Log) -> list[Turn]:
+class TimelineReader:
+    """For whoever asks again and again: it reads only the records that are new."""
+
+    def __init__(self, store: Store, conversation_id: str) -> None:
+        self._log = StoredLog(store, conversation_id)
+
+    async def turns(self) -> list[Turn]:
+        return _turns_of(await self._log.follow_whole())
+
+
+def name_in_timelines(entry: Agent[Any]) -> Callable[[Agent[Any]], str]:
+    """Gives what a timeline calls each of a team's agents, which tells namesakes apart."""
+    return Roster(entry).key
+
+
+def _turns_of(log: Log) -> list[Turn]:
     runs: list[Step] = []
     fold = _Fold(runs, ())
     for record in log.records:

@@ -4,5 +4,15 @@ from agents.conversation.door import Conversation, TurnOptions
 from agents.conversation.events import Event, RunInfo
 from agents.conversation.host import Host
 from agents.conversation.hosted_run import Fleet, HostedRun
+from agents.stored.context import copied as copied_context
 
-__all__ = ["Conversation", "Event", "Fleet", "Host", "HostedRun", "RunInfo", "TurnOptions"]
+__all__ = [
+    "Conversation",
+    "Event",
+    "Fleet",
+    "Host",
+    "HostedRun",
+    "RunInfo",
+    "TurnOptions",
+    "copied_context",
+]

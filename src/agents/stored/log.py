@@ -125,6 +125,13 @@ class StoredLog:
     async def read_whole(self, stop: int | None = None) -> Log:
         return (await self._from_the_start(stop)).log
 
+    async def follow_whole(self) -> Log:
+        """As `read`, but from the first record."""
+        if not self._spare or (copy := await self._borrow()).log.start:
+            copy = await self._from_the_start()
+        self._spare[:] = [copy]
+        return copy.log
+
     @asynccontextmanager
     async def writing(
         self, wait: bool | float, needs_whole: Callable[[State], bool] | None = None
