@@ -17,7 +17,6 @@ import multiprocessing
 import signal
 import sys
 import tempfile
-import time
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
@@ -46,19 +45,19 @@ def in_processes(setup, ids, at_once):
 
 def supervise(setup, id):
     """Run one conversation, with a new process in place of each that is killed."""
-    counts, running = Counter(), {}
+    counts, running, ledger = Counter(), {}, Ledger(setup.folder, id)
 
     def start(role):
         process = FORK.Process(target=lambda: asyncio.run(Process(setup, id).play(role)), name=role)
         process.start()
         running[process.sentinel] = process
 
-    Ledger(setup.folder, id).note("said", order=ORDERS[0])
+    ledger.note("said", order=ORDERS[0])
     for role in Process.roles(setup, id):
         start(role)
-    deadline = time.monotonic() + setup.patience * (len(ORDERS) + 1)
     while any(process.name != "worker" for process in running.values()):
-        if not (ended := wait(running, deadline - time.monotonic())):
+        ended = wait(running, setup.patience)
+        if not ended and ledger.seconds_quiet() > 2 * setup.patience:
             counts["errors"] += 1
             break
         for process in map(running.pop, ended):
@@ -117,7 +116,7 @@ def main():
     parser.add_argument("--control", choices=CONTROLS, help=controls)
     parser.add_argument("--at-once", type=int, default=4, help="conversations at a time")
     parser.add_argument("--lease", type=float, default=2, help="seconds")
-    parser.add_argument("--patience", type=float, default=60, help="seconds for one message")
+    parser.add_argument("--patience", type=float, default=60, help="seconds with no progress")
     parser.add_argument("--keep", metavar="FOLDER", help="leave the ledgers in a new folder here")
     args = parser.parse_args()
     if args.temporal and not args.postgres:

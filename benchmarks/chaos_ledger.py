@@ -3,6 +3,7 @@
 import fcntl
 import json
 import os
+import time
 from collections import Counter
 from pathlib import Path
 
@@ -39,6 +40,9 @@ class Ledger:
         with open(self.path) as file:
             fcntl.flock(file, fcntl.LOCK_SH)
             return [json.loads(line) for line in file if line.startswith(start)]
+
+    def seconds_quiet(self):
+        return time.time() - self.path.stat().st_mtime
 
     def order(self):
         """The customer's latest message. None once the customer has left."""

@@ -4,7 +4,6 @@ import asyncio
 import json
 import os
 import random
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import timedelta
@@ -68,9 +67,8 @@ class Process:
         """Says each message once the last has ended, and cancels some. It never resumes one."""
         chat = await self._without_agents()
         while order := self.ledger.order():
-            deadline = time.monotonic() + self.setup.patience
             while not await self._has_ended(order):
-                if time.monotonic() > deadline:
+                if self.ledger.seconds_quiet() > self.setup.patience:
                     self.ledger.note("said", order=None)
                     return
                 steps = [e for k in ("asked", "began") for e in self.ledger.events(k, order=order)]

@@ -8,24 +8,27 @@ is 1 if any of the concurrent conversations is lost or mixed up with another.
 
 import argparse
 import asyncio
+import multiprocessing
 import statistics
 import sys
 import tempfile
 import time
 import uuid
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass
+from functools import partial
 
 from scratch_schema import scratch_schema
 
 from agents import Agent, Conversation, RunConfig, RunContextWrapper, Window, function_tool
 from agents.messages import ToolResult, is_from_user
 from agents.models.interface import ModelReply, NativeModel
-from agents.stores import PostgresStore, SQLiteStore
+from agents.stores import MemoryStore, PostgresStore, SQLiteStore, Summary
 from agents.testing import assistant_message, function_call
 
 MESSAGES = 3
 MODEL_SECONDS = 0.05
-OPENINGS = 5
+WARM_UP = 20
 WINDOW = RunConfig(history_policy=Window(2_000))
 
 
@@ -99,64 +102,82 @@ async def crowd(open_store, size):
     return not errors and set(verdicts) == {"intact"}
 
 
-async def lengths(open_store, sizes, sends):
-    agent = Agent("Clerk", model=Clerk(), tools=[note])
+async def send(chat):
+    await chat.send("Where is my order? " * 5, message_id=uuid.uuid4().hex)
 
-    def chat(id):
-        return Conversation(agent, id, store=store, context=Customer(id), run_config=WINDOW)
 
-    async def grown(id, size):
-        made = chat(id)
-        records = 0
-        while records < size:
-            await send(made)
-            records += len(await store.read(id, records))
-        return made
+def long_chat(agent, store, size):
+    id = f"long-{size}"
+    return Conversation(agent, id, store=store, context=Customer(id), run_config=WINDOW)
 
-    async def send(made):
-        await made.send("Where is my order? " * 5, message_id=uuid.uuid4().hex)
 
-    async with open_store() as store:
-        chats = {size: await grown(f"long-{size}", size) for size in sizes[1:]}
-        times = {size: {"open": [], "send": []} for size in sizes}
-        # The sizes take turns, so that a busy moment on the machine falls on all of them alike.
-        for turn in range(sends):
-            # The shortest is made anew each time, or it would not stay short.
-            chats[sizes[0]] = await grown(f"short-{turn}", sizes[0])
-            for size in sizes:
-                if turn < OPENINGS:
-                    times[size]["open"].append(await timed(chat(chats[size].id).status()))
-                times[size]["send"].append(await timed(send(chats[size])))
-
-    print("\nrecords  open ms  send ms  send ratio")
-    base = statistics.median(times[sizes[0]]["send"])
+async def logs_of(sizes):
+    """By size, the records of a conversation of so many messages. Memory is quickest for this."""
+    agent, store, logs = Agent("Clerk", model=Clerk(), tools=[note]), MemoryStore(), {}
     for size in sizes:
-        opening, sending = (statistics.median(times[size][what]) for what in ("open", "send"))
-        print(f"{size:7}  {opening * 1e3:7.1f}  {sending * 1e3:7.1f}  {sending / base:10.2f}")
+        chat = long_chat(agent, store, size)
+        for _ in range(size - 1):
+            await send(chat)
+        logs[size] = await store.read(chat.id)
+    return logs
 
 
-async def timed(work):
-    start = time.perf_counter()
-    await work
-    return time.perf_counter() - start
+async def load(open_store, logs):
+    agent = Agent("Clerk", model=Clerk(), tools=[note])
+    async with open_store() as store:
+        for size, records in logs.items():
+            chat = long_chat(agent, store, size)
+            async with store.claim(chat.id) as claim:
+                await claim.append(0, records, Summary(agent.name, "idle"))
+            await send(chat)  # The last message reads the whole log, and leaves a snapshot.
+
+
+async def cpu_seconds(open_store, sizes, sends):
+    """By size, what each of so many messages costs a new `Conversation` object."""
+    agent, spent = Agent("Clerk", model=Clerk(), tools=[note]), {size: [] for size in sizes}
+    async with open_store() as store:
+        for _ in range(WARM_UP):  # Or the first size would pay for imports and connections.
+            await send(long_chat(agent, store, "warm-up"))
+        # The sizes take turns, so that a busy moment on the machine falls on all of them alike.
+        for _ in range(sends):
+            for size in sizes:
+                start = time.process_time()
+                await send(long_chat(agent, store, size))
+                spent[size].append(time.process_time() - start)
+    return spent
+
+
+def measure(*arguments):
+    return asyncio.run(cpu_seconds(*arguments))
+
+
+def lengths(open_store, logs, sends):
+    sizes = list(logs)
+    asyncio.run(load(open_store, logs))
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as new_process:
+        spent = new_process.submit(measure, open_store, sizes, sends).result()
+    print("\nmessages  first ms  mean ms  ratio of means")
+    for size, each in spent.items():
+        # The mean, as only some messages write a snapshot, and a median would leave that out.
+        mean = statistics.mean(each)
+        ratio = mean / statistics.mean(spent[sizes[0]])
+        print(f"{size:8}  {each[0] * 1e3:8.1f}  {mean * 1e3:7.1f}  {ratio:14.2f}")
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--postgres", metavar="URL", help="in place of SQLite")
     parser.add_argument("--concurrent", type=int, default=1_000)
-    parser.add_argument("--records", type=int, nargs="+", default=[10, 1_000, 10_000])
+    parser.add_argument("--messages", type=int, nargs="+", default=[100, 10_000])
     parser.add_argument("--sends", type=int, default=31, help="timed at each size")
     args = parser.parse_args()
-    if min(args.concurrent, args.sends, *args.records) < 1:
+    if min(args.concurrent, args.sends, *args.messages) < 1:
         parser.error("every number is at least 1")
     with tempfile.TemporaryDirectory() as folder, scratch_schema(args.postgres) as url:
-
-        def open_store():
-            return PostgresStore(url) if url else SQLiteStore(f"{folder}/store.db")
-
+        kind = PostgresStore if url else SQLiteStore
+        open_store = partial(kind, url or f"{folder}/store.db")
         all_intact = asyncio.run(crowd(open_store, args.concurrent))
-        asyncio.run(lengths(open_store, sorted(set(args.records)), args.sends))
+        lengths(open_store, asyncio.run(logs_of(sorted(set(args.messages)))), args.sends)
     return int(not all_intact)
 
 
