@@ -166,6 +166,7 @@ class Process:
 
     async def worker(self):
         from temporalio.client import Client
+        from temporalio.worker import UnsandboxedWorkflowRunner
 
         from agents.temporal import conversation_worker
 
@@ -174,6 +175,7 @@ class Process:
             await Client.connect(self.setup.temporal),
             lambda id: Conversation(agent, id, store=self.store, **OPTIONS),
             task_queue=self.task_queue,
+            workflow_runner=UnsandboxedWorkflowRunner(),  # The sandbox is slow to start.
             sticky_queue_schedule_to_start_timeout=timedelta(seconds=1),
         ):
             await asyncio.Event().wait()  # Clients may need it to the last, so it is stopped.
