@@ -32,7 +32,7 @@ def priced(said, model="gpt-4.1-mini-2025-04-14", provider="openai", tokens=1_00
 
 @pytest.fixture(autouse=True)
 def own_prices(monkeypatch):
-    monkeypatch.setattr("agents.pricing._overrides", {})
+    monkeypatch.setattr("agents._core.pricing._overrides", {})
 
 
 def team(bank, inner_model="gpt-4.1-mini", **options):

@@ -1,6 +1,6 @@
 import pytest
 
-from agents._data_urls import data_url
+from agents._core.data_urls import data_url
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from agents._install import install_command, requirement, upgrade_advice
-from agents._util import needs_extra
+from agents._core.install import install_command, requirement, upgrade_advice
+from agents._core.util import needs_extra
 
 ROOT = Path(__file__).parent.parent
 BY_NAME = re.compile(

@@ -38,7 +38,7 @@ from agents import (
     function_tool,
     handoff,
 )
-from agents.tool_output import to_content, to_plain
+from agents._core.tool_output import to_content, to_plain
 from agents.toolkit.guardrails import blocklist
 from tests.support.scripted import call, scripted
 from tests.test_tool import told

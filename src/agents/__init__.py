@@ -4,8 +4,30 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agents import _absent, compat
-from agents._logging import enable_verbose_stdout_logging
+from agents import compat
+from agents._core import absent as _absent
+from agents._core.budget import Budget
+from agents._core.hosted_tools import (
+    CodeInterpreterTool,
+    FileSearchTool,
+    HostedMCPTool,
+    ImageGenerationTool,
+    MCPToolApprovalFunction,
+    MCPToolApprovalFunctionResult,
+    MCPToolApprovalRequest,
+    WebSearchTool,
+)
+from agents._core.logging import enable_verbose_stdout_logging
+from agents._core.pricing import Price, set_price
+from agents._core.tool_output import (
+    CallResult,
+    ToolOutputFileContent,
+    ToolOutputFileContentDict,
+    ToolOutputImage,
+    ToolOutputImageDict,
+    ToolOutputText,
+    ToolOutputTextDict,
+)
 from agents.agent import (
     Agent,
     AgentBase,
@@ -14,9 +36,8 @@ from agents.agent import (
     ToolsToFinalOutputResult,
 )
 from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
-from agents.audit import HandoffRecord, SelectionRates, selection_rates
-from agents.budget import Budget
 from agents.capability import Capability, StopRun, TurnContext
+from agents.engine.audit import HandoffRecord, SelectionRates, selection_rates
 from agents.exceptions import (
     AgentsException,
     ApprovalNotPendingError,
@@ -53,16 +74,6 @@ from agents.guardrail import (
 )
 from agents.handoffs import Handoff, HandoffInputData, HandoffInputFilter, handoff
 from agents.history_policy import HistoryPolicy, RollingSummary, Window
-from agents.hosted_tools import (
-    CodeInterpreterTool,
-    FileSearchTool,
-    HostedMCPTool,
-    ImageGenerationTool,
-    MCPToolApprovalFunction,
-    MCPToolApprovalFunctionResult,
-    MCPToolApprovalRequest,
-    WebSearchTool,
-)
 from agents.items import (
     FinishedCall,
     HandoffCallItem,
@@ -94,7 +105,6 @@ from agents.models.openai_provider import (
     set_default_openai_key,
 )
 from agents.models.openai_responses import OpenAIResponsesModel
-from agents.pricing import Price, set_price
 from agents.result import RunErrorDetails, RunResult, RunResultStreaming
 from agents.retry import (
     ModelRetryAdvice,
@@ -144,15 +154,6 @@ from agents.tool_guardrails import (
     ToolOutputGuardrailResult,
     tool_input_guardrail,
     tool_output_guardrail,
-)
-from agents.tool_output import (
-    CallResult,
-    ToolOutputFileContent,
-    ToolOutputFileContentDict,
-    ToolOutputImage,
-    ToolOutputImageDict,
-    ToolOutputText,
-    ToolOutputTextDict,
 )
 from agents.tracing import (
     AgentSpanData,

@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, Self, TypeAli
 
 from typing_extensions import TypedDict
 
-from agents._absent import refuse_keywords
-from agents._util import MaybeAwaitable, enabled, resolved
+from agents._core.absent import refuse_keywords
+from agents._core.hosted_tools import HostedTool
+from agents._core.util import MaybeAwaitable, enabled, resolved
 from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.handoffs import Handoff
-from agents.hosted_tools import HostedTool
 from agents.lifecycle import AgentHooks
 from agents.model_settings import ModelSettings
 from agents.run_context import RunContextWrapper, TContext

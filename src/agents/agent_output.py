@@ -11,8 +11,8 @@ from typing import Any
 
 from typing_extensions import TypedDict
 
-from agents._util import Json
-from agents.schema import InvalidValue, loaded, unfenced
+from agents._core.schema import InvalidValue, loaded, unfenced
+from agents._core.util import Json
 
 __all__ = ["AgentOutputSchema", "AgentOutputSchemaBase"]
 
@@ -52,7 +52,7 @@ class AgentOutputSchema(AgentOutputSchemaBase):
     """Any type that pydantic can validate. One that is no object travels as `{"response": ...}`."""
 
     def __init__(self, output_type: Any, strict_json_schema: bool = True) -> None:
-        from agents.type_schema import Schema, is_object
+        from agents._core.type_schema import Schema, is_object
 
         self.output_type = output_type
         self._is_wrapped = not is_object(output_type)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Generic
 from agents.run_context import RunContextWrapper, TContext
 
 if TYPE_CHECKING:
+    from agents._core.tool_output import CallResult
     from agents.agent import Agent
     from agents.items import FinishedCall
     from agents.messages import ToolCall
     from agents.models.interface import ModelReply, ModelRequest
     from agents.tool import Tool
     from agents.tool_context import ToolContext
-    from agents.tool_output import CallResult
 
 __all__ = ["Capability", "StopRun", "TurnContext"]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 if TYPE_CHECKING:
-    from agents.budget import Budget
+    from agents._core.budget import Budget
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
     from agents.result import RunErrorDetails
     from agents.tool_guardrails import (

@@ -12,11 +12,11 @@ from typing import Annotated, Any, Union, Unpack, get_args, get_origin, get_type
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, PydanticUserError, create_model
 from pydantic.fields import FieldInfo
 
-from agents._docstrings import DocstringStyle, read_docstring
-from agents._util import Json
+from agents._core.docstrings import DocstringStyle, read_docstring
+from agents._core.type_schema import Schema
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.run_context import FromContext, RunContextWrapper
-from agents.type_schema import Schema
 
 __all__ = ["DocstringStyle", "FuncSchema", "function_schema"]
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, overload
 
-from agents._util import MaybeAwaitable, resolved
+from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.run_context import RunContextWrapper, TContext
 

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Any, Generic, ParamSpec, Protocol, TypeAlias, 
 
 from typing_extensions import TypeVar
 
-from agents._absent import absent
-from agents._util import Json, MaybeAwaitable, resolved
+from agents._core.absent import absent
+from agents._core.names import legal_name, snake_name
+from agents._core.schema import NO_FIELDS
+from agents._core.util import Json, MaybeAwaitable, resolved
 from agents.agent_output import PayloadSchema
 from agents.exceptions import UserError
-from agents.names import legal_name, snake_name
 from agents.run_context import RunContextWrapper, TContext
-from agents.schema import NO_FIELDS
 
 if TYPE_CHECKING:
     from agents.agent import Agent

@@ -15,6 +15,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Protocol
 
+from agents._core.names import legal_name
 from agents.messages import (
     Item,
     Message,
@@ -28,7 +29,6 @@ from agents.messages import (
     result_of,
     unmarked,
 )
-from agents.names import legal_name
 
 __all__ = ["History"]
 

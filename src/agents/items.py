@@ -8,8 +8,9 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar, Generic, Literal, TypeAlias, TypeVar, cast
 
-from agents import _openai_types
-from agents._util import Json
+from agents._core import openai_types
+from agents._core.tool_output import to_content
+from agents._core.util import Json
 from agents.messages import (
     Item,
     Message,
@@ -21,7 +22,6 @@ from agents.messages import (
     text_of,
     to_dict,
 )
-from agents.tool_output import to_content
 from agents.usage import Usage
 
 if TYPE_CHECKING:
@@ -79,7 +79,7 @@ def as_openai_item(item: Item) -> Any:
     data = _detached(to_dict(item))
     if isinstance(item, ToolResult) or (isinstance(item, Message) and item.role != "assistant"):
         return data
-    return _openai_types.output_item(data)
+    return openai_types.output_item(data)
 
 
 def _raw_item(item: Item) -> Any:

@@ -11,7 +11,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, Literal, TypeAlias
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import UserError
 
 __all__ = ["Item", "Message", "ProviderItem", "Reasoning", "ToolCall", "ToolResult"]

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.retry import ModelRetrySettings, coerced, overlaid
 

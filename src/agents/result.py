@@ -8,9 +8,9 @@ from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from agents._util import cancel_and_wait
-from agents.audit import HandoffRecord, handoff_records
+from agents._core.util import cancel_and_wait
 from agents.engine import attempts, decisions
+from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.events import Events
 from agents.engine.run import Run
 from agents.engine.run_items import finished_calls

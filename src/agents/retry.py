@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import asdict, dataclass, field, replace
 from typing import Any, TypeAlias, TypeVar
 
-from agents._util import Json, MaybeAwaitable, resolved
+from agents._core.util import Json, MaybeAwaitable, resolved
 from agents.exceptions import UserError
 
 __all__ = [

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack
 
 from typing_extensions import TypedDict
 
-from agents._sync import run_to_completion
+from agents._core.sync import run_to_completion
 from agents.engine.driver import Opening, drive, first_reply_of
 from agents.engine.fields import ServerHistory
 from agents.engine.log import Log

@@ -7,16 +7,16 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
 
-from agents._absent import absent, refuse_keywords
-from agents._util import MaybeAwaitable, T, resolved
-from agents.budget import Budget
+from agents._core.absent import absent, refuse_keywords
+from agents._core.budget import Budget
+from agents._core.tool_output import MAX_RESULT_CHARS
+from agents._core.util import MaybeAwaitable, T, resolved
 from agents.exceptions import UserError
 from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.memory.session_settings import SessionSettings
 from agents.model_settings import ModelSettings
 from agents.models.provider import default_provider
 from agents.run_context import RunContextWrapper, TContext
-from agents.tool_output import MAX_RESULT_CHARS
 from agents.tracing import TracingConfig, set_tracing_export_api_key
 
 if TYPE_CHECKING:

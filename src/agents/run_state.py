@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Generic
 
 from typing_extensions import TypeVar
 
-from agents._resolution import Resolve, arguments_json
-from agents._util import Json
+from agents._core.resolution import Resolve, arguments_json
+from agents._core.util import Json
 from agents.engine import decisions
 from agents.engine.log import Log
 from agents.engine.records import ApprovalDecided, ContextSaved, Record

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from typing_extensions import TypedDict
 
-from agents._openai_types import stream_event
+from agents._core.openai_types import stream_event
 
 if TYPE_CHECKING:
     from openai.types.responses import ResponseFunctionToolCall

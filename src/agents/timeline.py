@@ -10,7 +10,7 @@ from datetime import UTC, datetime
 from functools import partial
 from typing import Any, Literal
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.agent import Agent
 from agents.engine import records as r
 from agents.engine.log import Log

@@ -11,12 +11,9 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, Unpack, ove
 
 from typing_extensions import TypedDict
 
-from agents._absent import explain_name
-from agents._docstrings import DocstringStyle
-from agents._iterators import collected, collected_in_thread
-from agents._util import Json, MaybeAwaitable, resolved
-from agents.exceptions import ToolError, UserError
-from agents.hosted_tools import (
+from agents._core.absent import explain_name
+from agents._core.docstrings import DocstringStyle
+from agents._core.hosted_tools import (
     CodeInterpreterTool,
     FileSearchTool,
     HostedMCPTool,
@@ -27,12 +24,10 @@ from agents.hosted_tools import (
     MCPToolApprovalRequest,
     WebSearchTool,
 )
-from agents.names import legal_name
-from agents.run_context import RunContextWrapper
-from agents.schema import InvalidValue, Reader, loaded, refuse_unknown, strict_schema
-from agents.tool_context import ToolContext
-from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
-from agents.tool_output import (
+from agents._core.iterators import collected, collected_in_thread
+from agents._core.names import legal_name
+from agents._core.schema import InvalidValue, Reader, loaded, refuse_unknown, strict_schema
+from agents._core.tool_output import (
     ToolOutputFileContent,
     ToolOutputFileContentDict,
     ToolOutputImage,
@@ -41,6 +36,11 @@ from agents.tool_output import (
     ToolOutputTextDict,
     ValidToolOutputPydanticModels,
 )
+from agents._core.util import Json, MaybeAwaitable, resolved
+from agents.exceptions import ToolError, UserError
+from agents.run_context import RunContextWrapper
+from agents.tool_context import ToolContext
+from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
 
 if TYPE_CHECKING:
     from agents.agent import Agent

@@ -7,11 +7,11 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
-from agents._util import resolved
+from agents._core.tool_output import to_plain
+from agents._core.util import resolved
 from agents.items import as_input_items, as_openai_item
 from agents.messages import ToolCall
 from agents.run_context import RunContextWrapper, TContext
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from openai.types.responses import ResponseFunctionToolCall

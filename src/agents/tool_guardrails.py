@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypeAlias,
 
 from typing_extensions import TypedDict
 
-from agents._arguments import as_taken
-from agents._util import MaybeAwaitable, resolved
+from agents._core.arguments import as_taken
+from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.run_context import TContext
 

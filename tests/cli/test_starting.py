@@ -5,7 +5,7 @@ import sys
 import tomllib
 from pathlib import Path
 
-from agents._install import requirement
+from agents._core.install import requirement
 from tests.cli.helpers import ESCAPES, advised, assert_inert, parsed
 from tests.support.doc_runner import blocks_of
 

@@ -193,7 +193,7 @@ async def test_a_saved_step_is_not_repeated_after_a_pause(bank):
 
 
 async def test_a_sync_tool_that_hangs_is_refused_and_starves_no_other(monkeypatch):
-    monkeypatch.setattr("agents._sync._MAX_ABANDONED", 2)
+    monkeypatch.setattr("agents._core.sync._MAX_ABANDONED", 2)
     release, began = threading.Event(), threading.Semaphore(0)
 
     @function_tool

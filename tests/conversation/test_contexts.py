@@ -12,6 +12,7 @@ from pydantic import AnyUrl, BaseModel, Field, SecretStr
 
 from agents import (
     Agent,
+    Budget,
     Conversation,
     RunContextWrapper,
     Runner,
@@ -19,6 +20,7 @@ from agents import (
     UserError,
     function_tool,
 )
+from agents.stored.values import class_named
 from agents.stores import MemoryStore
 from agents.testing import FunctionModel
 from tests.support.scripted import call
@@ -283,3 +285,8 @@ async def test_a_loaded_state_does_not_run_on_a_default_for_what_was_left_out():
     state.context.key = "supplied"
     await Runner.run(desk.agent, state)
     assert (desk.saw, "s3cret" in text) == (["supplied"], False)
+
+
+def test_a_class_of_ours_is_found_under_the_module_that_it_was_stored_with():
+    assert class_named("agents.budget:Budget") is Budget
+    assert class_named("shop.models:Budget") is None

@@ -164,7 +164,7 @@ async def test_a_snapshot_that_cannot_be_used_is_passed_over(text):
 
 @pytest.mark.parametrize("limit", [{"usd": 30}, {"tokens": 30_000_000}])
 async def test_a_budget_counts_what_a_snapshot_covers(monkeypatch, limit):
-    monkeypatch.setattr("agents.pricing._overrides", {})
+    monkeypatch.setattr("agents._core.pricing._overrides", {})
     set_price("dollar-a-call", Price(input=1, output=0))
     agent, store = talker(), MemoryStore()
     budgeted = RunConfig(budgets=[Budget(**limit, per="conversation")])

@@ -6,7 +6,7 @@ import openai
 import pytest
 from openai.types import responses as types
 
-from agents._openai_types import stream_event
+from agents._core.openai_types import stream_event
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError
 from agents.messages import ProviderItem, assistant_text
 from tests.models.asking import after, ask, both_apis, both_ways, calls, request, shown

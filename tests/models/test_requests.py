@@ -10,10 +10,10 @@ from openai.types.shared import Reasoning as ReasoningSettings
 from pydantic import BaseModel
 
 from agents import Agent, OpenAIChatCompletionsModel, Runner
+from agents._core.hosted_tools import FileSearchTool, WebSearchTool
 from agents.agent_output import AgentOutputSchema
 from agents.exceptions import UserError
 from agents.history import History
-from agents.hosted_tools import FileSearchTool, WebSearchTool
 from agents.messages import Message, Reasoning, ToolCall, ToolResult
 from agents.model_settings import ModelSettings
 from agents.models import chat_rules, openai_responses

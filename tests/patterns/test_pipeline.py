@@ -25,9 +25,9 @@ from agents import (
     function_tool,
     handoff,
 )
+from agents._core.pricing import Price, set_price
+from agents._core.schema import InvalidValue
 from agents.patterns import PatternError, Pipeline, Swarm
-from agents.pricing import Price, set_price
-from agents.schema import InvalidValue
 from agents.stores import MemoryStore
 from agents.testing import ScriptedModel
 from tests.patterns.cast import Ticket, approve_all, echo, intake, payer

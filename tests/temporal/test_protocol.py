@@ -16,7 +16,7 @@ from temporalio.worker import Replayer
 
 import agents
 from agents import Agent, Runner, ToolGuardrailFunctionOutput, UnresolvedCall, UserError, a2a
-from agents._failure import Failure
+from agents._core.failure import Failure
 from agents.exceptions import ClaimLostError
 from agents.mcp import MCPConnectionError, MCPServerStreamableHttp, MCPService
 from agents.models.errors import NoServerError

@@ -2,7 +2,7 @@
 
 import warnings
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 
 with needs_extra("a2a"), warnings.catch_warnings():
     # The SDK says this on import wherever OpenTelemetry is installed, which with us it always is.

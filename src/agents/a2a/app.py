@@ -14,8 +14,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agents._team import everyone_behind
-from agents._util import logger
+from agents._core.team import everyone_behind
+from agents._core.util import logger
 from agents.a2a.card import card_of
 from agents.a2a.handler import Dispatcher
 from agents.a2a.manager import TaskManager

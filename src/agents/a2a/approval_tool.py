@@ -7,7 +7,7 @@ import json
 from typing import Any
 from weakref import WeakKeyDictionary
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.a2a.briefing import APPROVAL_TOOL_NAME, EDIT_REFUSED, NOT_WAITING, is_edited
 from agents.a2a.delivery import WaitingTask
 from agents.a2a.remote_model import RemoteModel

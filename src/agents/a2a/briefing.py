@@ -9,7 +9,8 @@ from dataclasses import dataclass, field
 
 from a2a.types import Part
 
-from agents._util import Json
+from agents._core.names import REMOTE_APPROVAL
+from agents._core.util import Json
 from agents.a2a import parts
 from agents.history import History
 from agents.messages import (
@@ -21,7 +22,6 @@ from agents.messages import (
     is_withdrawal_note,
     text_of,
 )
-from agents.names import REMOTE_APPROVAL
 from agents.serving.service import Decision, new_id
 
 APPROVAL_TOOL_NAME = REMOTE_APPROVAL

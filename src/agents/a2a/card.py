@@ -6,10 +6,10 @@ from typing import Any
 
 from a2a.types import AgentCapabilities, AgentCard, AgentInterface, AgentSkill
 
+from agents._core.names import snake_name
 from agents.a2a.parts import INPUT_MODES
 from agents.agent import Agent
 from agents.handoffs import handoffs_of
-from agents.names import snake_name
 
 
 def card_of(agent: Agent[Any], overrides: AgentCard, url: str, needs_token: bool) -> AgentCard:

@@ -16,9 +16,9 @@ from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from agents._data_urls import data_url
-from agents._unicode import encodable
-from agents._util import Json
+from agents._core.data_urls import data_url
+from agents._core.unicode import encodable
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.messages import Content
 from agents.serving.service import Decision

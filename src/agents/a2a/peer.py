@@ -18,8 +18,8 @@ from a2a.client.errors import A2AClientError
 from a2a.utils.errors import A2AError, TaskNotFoundError
 from google.protobuf.json_format import ParseError
 
-from agents._failure import is_transient
-from agents._util import logger, uninterrupted
+from agents._core.failure import is_transient
+from agents._core.util import logger, uninterrupted
 from agents.a2a import parts
 from agents.exceptions import ModelBehaviorError
 from agents.serving import trace_headers

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from a2a.types import TaskState
 
-from agents._util import cancel_and_wait
+from agents._core.util import cancel_and_wait
 from agents.a2a import parts
 from agents.a2a.briefing import approval_call, briefing
 from agents.a2a.delivery import deliver

@@ -12,7 +12,7 @@ from a2a.helpers import new_data_part
 from a2a.types import Artifact, Message, Part, Role, Task, TaskState, TaskStatus
 from a2a.utils.errors import TaskNotFoundError
 
-from agents._failure import public_message_for
+from agents._core.failure import public_message_for
 from agents.a2a import parts
 from agents.conversation import RunInfo
 from agents.exceptions import UnresolvedToolCallError

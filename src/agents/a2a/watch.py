@@ -11,8 +11,8 @@ from typing import Any
 from a2a.types import Task, TaskArtifactUpdateEvent, TaskState, TaskStatusUpdateEvent
 from a2a.utils.errors import TaskNotFoundError
 
-from agents._failure import Failure
-from agents._util import cancel_and_wait
+from agents._core.failure import Failure
+from agents._core.util import cancel_and_wait
 from agents.a2a import parts
 from agents.a2a.tasks import (
     WORKING,

@@ -6,7 +6,7 @@ import json
 from dataclasses import asdict
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.cli import terminal
 from agents.cli.terminal import brief
 from agents.conversation import Conversation

@@ -9,7 +9,8 @@ from contextlib import AsyncExitStack, aclosing
 
 import typer
 
-from agents._resolution import Resolution
+from agents._core.resolution import Resolution
+from agents._core.tool_output import CallResult
 from agents.cli import options, terminal
 from agents.cli.approvals import user_name
 from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
@@ -25,7 +26,6 @@ from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, 
 from agents.messages import text_of
 from agents.run_config import DEFAULT_MAX_TURNS
 from agents.stores import PendingApproval
-from agents.tool_output import CallResult
 
 _RECAP_TURNS = 3
 _UNFINISHED = {"running": "did not finish", "failed": "failed", "cancelled": "was cancelled"}

@@ -11,7 +11,7 @@ from typing import Annotated, Any
 
 import typer
 
-from agents._files import write_whole
+from agents._core.files import write_whole
 from agents.cli import options, terminal
 from agents.cli.calls import calls_in_doubt, show_doubt
 from agents.cli.prompts import choose

@@ -9,7 +9,7 @@ from pathlib import Path
 from dotenv import load_dotenv
 from dotenv.parser import Binding, parse_stream
 
-from agents._rows import read_text
+from agents._core.rows import read_text
 from agents.exceptions import UserError
 
 _NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_.-]*")

@@ -16,8 +16,8 @@ from typing import ParamSpec
 
 import typer
 
-from agents._failure import Failure
-from agents._util import ExtraNotFoundError, Json
+from agents._core.failure import Failure
+from agents._core.util import ExtraNotFoundError, Json
 from agents.cli import terminal
 from agents.cli.exit_codes import FAILED, MISTAKE, PIPE_CLOSED
 from agents.exceptions import AgentsException, UnresolvedToolCallError, UserError

@@ -10,7 +10,8 @@ from typing import Any
 
 from rich.cells import cell_len
 
-from agents._util import cancel_and_wait
+from agents._core.tool_output import to_plain
+from agents._core.util import cancel_and_wait
 from agents.cli import terminal
 from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
@@ -27,7 +28,6 @@ from agents.items import (
 from agents.messages import ProviderItem, ToolCall, ToolResult, text_of
 from agents.result import RunResultStreaming
 from agents.stream_events import StreamEvent
-from agents.tool_output import to_plain
 
 
 class LiveView:

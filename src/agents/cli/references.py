@@ -10,9 +10,9 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from agents._core.names import did_you_mean
 from agents.cli.failures import sentence
 from agents.exceptions import UserError
-from agents.names import did_you_mean
 
 FORMS = "file.py:name or module:name"
 

@@ -10,7 +10,8 @@ from typing import Annotated
 
 import typer
 
-from agents._resolution import Resolution, Resolve
+from agents._core.resolution import Resolution, Resolve
+from agents._core.tool_output import CallResult
 from agents.cli import options
 from agents.cli.calls import warn_of_withdrawing
 from agents.cli.storage import existing
@@ -19,7 +20,6 @@ from agents.cli.unattended import show_run
 from agents.cli.workspace import open_workspace
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
-from agents.tool_output import CallResult
 
 _MAX_INPUT_BYTES = 10_000_000
 _ANSWER = re.compile(r"(?:(?P<call>[^=]+)=)??(?P<answer>retry|skip|result:.*)", re.DOTALL)

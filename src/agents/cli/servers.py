@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from agents._util import cancel_and_wait, needs_extra
+from agents._core.util import cancel_and_wait, needs_extra
 from agents.cli import options, references, terminal
 from agents.cli.storage import IN_MEMORY
 from agents.cli.target import Setup, load

@@ -11,8 +11,8 @@ from typing import Annotated
 
 import typer
 
-from agents._files import create_empty
-from agents._install import UNKNOWN, requirement
+from agents._core.files import create_empty
+from agents._core.install import UNKNOWN, requirement
 from agents.cli import references, terminal
 from agents.cli.exit_codes import FAILED
 from agents.exceptions import UserError

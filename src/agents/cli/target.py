@@ -11,8 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from agents._team import everyone_behind
-from agents._util import resolved
+from agents._core.team import everyone_behind
+from agents._core.util import resolved
 from agents.agent import Agent
 from agents.cli import references
 from agents.exceptions import UserError

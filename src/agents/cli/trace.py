@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
+from agents._core.pricing import in_dollars
 from agents.cli import terminal
 from agents.cli.calls import inline
 from agents.cli.terminal import Part, brief, symbol
 from agents.cli.tree import Branch, draw
-from agents.pricing import in_dollars
 from agents.stores import Store
 from agents.timeline import Step, Turn, timeline
 from agents.usage import Usage, whole_cost

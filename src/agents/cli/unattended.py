@@ -8,7 +8,8 @@ from typing import Any
 
 import typer
 
-from agents._util import Json
+from agents._core.tool_output import to_plain
+from agents._core.util import Json
 from agents.cli import terminal
 from agents.cli.calls import approval_json, calls_in_doubt, show_approval, show_doubt
 from agents.cli.exit_codes import INTERRUPTED, PAUSED
@@ -19,7 +20,6 @@ from agents.conversation import Conversation
 from agents.exceptions import RunCancelledError, StoreError, UnresolvedCall
 from agents.result import RunResultStreaming
 from agents.stores import PendingApproval
-from agents.tool_output import to_plain
 
 
 async def show_run(

@@ -35,7 +35,7 @@ TRACING_NAMES = {
 
 # That SDK's path: the module that answers to it.
 _MODULES = {
-    "agents.logger": "agents._logging",
+    "agents.logger": "agents._core.logging",
     "agents.tracing.provider": _PROVIDER,
     "agents.tracing.setup": _PROVIDER,
 }

@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, Any, Generic, Unpack
 
 from typing_extensions import TypedDict
 
-from agents._numbers import check_seconds
-from agents._resolution import Resolve, Resolver, arguments_json
+from agents._core.numbers import check_seconds
+from agents._core.resolution import Resolve, Resolver, arguments_json
 from agents.conversation.letters import Cancel, Decision, NothingToCancel
 from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.view import ConversationView

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 from typing import Literal, TypeAlias
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.conversation.runs import cancellation
 from agents.engine import records as r
 from agents.engine.decisions import awaiting_approval, in_doubt

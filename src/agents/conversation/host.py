@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, Self, Unpack
 
 from typing_extensions import TypedDict
 
-from agents._util import Json, cancel_and_wait, logger, resolved
+from agents._core.util import Json, cancel_and_wait, logger, resolved
 from agents.conversation.door import Conversation
 from agents.conversation.hosted_run import Fleet, HostedRun, run_here, run_on_fleet
 from agents.engine.run import Hosting

@@ -10,7 +10,8 @@ from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
 
-from agents._util import Json, cancel_and_wait
+from agents._core.tool_output import to_plain
+from agents._core.util import Json, cancel_and_wait
 from agents.agent_output import output_schema_of
 from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo, event_of, run_info
@@ -20,7 +21,6 @@ from agents.engine.state import State
 from agents.exceptions import HostClosedError, StoreError, UserError
 from agents.result import RunResultBase, RunResultStreaming, result_of
 from agents.stream_events import RawResponsesStreamEvent, StreamEvent
-from agents.tool_output import to_plain
 
 _RELAYED = ("message", "tool_call", "tool_result", "handoff")
 

@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from agents._util import cancel_and_wait, logger, uninterrupted
+from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine import decisions
 from agents.engine.records import ApprovalDecided, Record, innermost
 from agents.engine.run import Run

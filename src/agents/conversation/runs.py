@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mappin
 from contextlib import asynccontextmanager, contextmanager, suppress
 from typing import Any
 
-from agents._failure import Failure, stored_error
+from agents._core.failure import Failure, stored_error
 from agents.conversation.mailbox import reading_mail
 from agents.engine import decisions
 from agents.engine.calls import give_up

@@ -7,10 +7,10 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from agents._numbers import check_count
-from agents._util import Json
-from agents.audit import HandoffRecord, handoff_records
+from agents._core.numbers import check_count
+from agents._core.util import Json
 from agents.conversation.events import Event, RunInfo, RunReader, place_of
+from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.records import Input
 from agents.items import as_input_items
 from agents.messages import Item

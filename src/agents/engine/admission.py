@@ -7,9 +7,11 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from agents._arguments import as_data
-from agents._team import traits_of
-from agents._util import resolved
+from agents._core.arguments import as_data
+from agents._core.names import did_you_mean
+from agents._core.schema import InvalidValue
+from agents._core.team import traits_of
+from agents._core.util import resolved
 from agents.engine.decisions import CUT_OFF, already_done, repeated
 from agents.engine.progress import standing_key
 from agents.engine.records import ApprovalRequested, CallFinished, Record
@@ -18,8 +20,6 @@ from agents.engine.turn import Call
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.history import MAX_ARGUMENT_CHARS
 from agents.items import CallStatus
-from agents.names import did_you_mean
-from agents.schema import InvalidValue
 from agents.tool import NeedsApproval
 
 REJECTED = "Tool execution was not approved."

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from agents._core.names import REMOTE_APPROVAL
 from agents.messages import ProviderItem, ToolCall, arguments_value
-from agents.names import REMOTE_APPROVAL
 
 if TYPE_CHECKING:
     from agents.engine.state import State

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from agents.budget import Budget
+from agents._core.budget import Budget
 from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import BudgetExceededError, UserError

@@ -9,8 +9,10 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
-from agents._iterators import collected
-from agents._util import all_to_the_end, logger, resolved
+from agents._core.iterators import collected
+from agents._core.schema import InvalidValue
+from agents._core.tool_output import to_plain
+from agents._core.util import all_to_the_end, logger, resolved
 from agents.engine import admission, budgets, capabilities
 from agents.engine.decisions import already_done, withdrawable, withdrawal
 from agents.engine.guardrails import blocked_by, check_tool_input, check_tool_output
@@ -37,10 +39,8 @@ from agents.exceptions import (
 from agents.items import CallStatus
 from agents.messages import Item, Message
 from agents.models.ban import FailedTest
-from agents.schema import InvalidValue
 from agents.tool import DecoratedTool, FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
-from agents.tool_output import to_plain
 from agents.tracing import SpanError, function_span, get_current_span
 
 

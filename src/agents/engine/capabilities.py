@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any, TypeVar
 
-from agents._util import resolved
+from agents._core.tool_output import CallResult
+from agents._core.util import resolved
 from agents.capability import Capability, StopRun, TurnContext
 from agents.engine.records import CallFinished
 from agents.engine.run import Run
@@ -18,7 +19,6 @@ from agents.items import FinishedCall
 from agents.messages import ToolCall
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tool_context import ToolContext
-from agents.tool_output import CallResult
 
 T = TypeVar("T")
 

@@ -11,9 +11,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import cast
 
-from agents._arguments import fault_in_edit
-from agents._resolution import Resolution, Resolve, Resolver
-from agents._util import resolved
+from agents._core.arguments import fault_in_edit
+from agents._core.resolution import Resolution, Resolve, Resolver
+from agents._core.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
+from agents._core.util import resolved
 from agents.agent import Agent
 from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, CallStarted, Record, RetryAllowed
@@ -30,7 +31,6 @@ from agents.exceptions import (
 )
 from agents.handoffs import handoffs_of
 from agents.tool import FunctionTool
-from agents.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
 
 _EXPIRED = "Not run: nobody approved this call in time."
 CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."

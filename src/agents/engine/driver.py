@@ -7,7 +7,7 @@ from collections import Counter
 from contextlib import ExitStack
 from typing import Any, assert_never
 
-from agents._util import immutable, logger, uninterrupted
+from agents._core.util import immutable, logger, uninterrupted
 from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, steps

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import field
 from typing import Annotated, Any, TypeAlias
 
-from agents._util import immutable
+from agents._core.util import immutable
 from agents.messages import Item
 
 LIVE = {"exclude": True}

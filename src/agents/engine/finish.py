@@ -7,7 +7,8 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
-from agents._util import resolved
+from agents._core.tool_output import to_plain
+from agents._core.util import resolved
 from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
 from agents.engine import admission
@@ -22,7 +23,6 @@ from agents.exceptions import AgentsException, ModelBehaviorError, UserError
 from agents.messages import Item, Message, ProviderItem, ToolCall, assistant_text
 from agents.run_error_handlers import RunErrorData, RunErrorHandlerInput, RunErrorHandlerResult
 from agents.tool import FunctionToolResult
-from agents.tool_output import to_plain
 
 _PREMATURE = (
     "Not taken: another call in this reply did not succeed. See its result, and answer again."

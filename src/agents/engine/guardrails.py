@@ -9,7 +9,7 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from agents._util import cancel_and_wait, logger
+from agents._core.util import cancel_and_wait, logger
 from agents.agent_output import output_schema_of
 from agents.engine.records import Blocked, CallFinished, HandoffAccepted, ModelUsed, Timed
 from agents.engine.run import Run

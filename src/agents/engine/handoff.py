@@ -7,7 +7,9 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
-from agents._util import resolved
+from agents._core.schema import InvalidValue
+from agents._core.tool_output import to_plain
+from agents._core.util import resolved
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.engine import admission
@@ -24,9 +26,7 @@ from agents.history import with_unique_id
 from agents.items import as_input_items
 from agents.messages import Message, ToolCall, from_input
 from agents.models.ban import FailedTest
-from agents.schema import InvalidValue
 from agents.tool import default_tool_error_function
-from agents.tool_output import to_plain
 from agents.tracing import handoff_span
 
 _MAX_BOUNCES = 3

@@ -11,7 +11,8 @@ from dataclasses import replace
 from operator import is_
 from typing import Any
 
-from agents._util import cancel_and_wait, resolved
+from agents._core.hosted_tools import HostedTool
+from agents._core.util import cancel_and_wait, resolved
 from agents.engine import capabilities
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
@@ -31,7 +32,6 @@ from agents.exceptions import (
 )
 from agents.handoffs import way_back_among
 from agents.history import with_unique_id
-from agents.hosted_tools import HostedTool
 from agents.items import as_input_items
 from agents.lifecycle import AgentHooks, RunHooks
 from agents.messages import Item, Message, ToolCall, arguments_value, assistant_text, refusal_in

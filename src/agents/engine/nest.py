@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from agents._util import cancel_and_wait
+from agents._core.util import cancel_and_wait
 from agents.engine import budgets
 from agents.engine.records import Nested, Record
 from agents.exceptions import (

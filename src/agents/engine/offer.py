@@ -8,7 +8,9 @@ from typing import TYPE_CHECKING, Any, Literal
 
 from typing_extensions import TypedDict
 
-from agents._util import enabled
+from agents._core.hosted_approvals import approval_tool
+from agents._core.names import snake_name, unique_name
+from agents._core.util import enabled
 from agents.agent_output import (
     AgentOutputSchema,
     AgentOutputSchemaBase,
@@ -17,10 +19,8 @@ from agents.agent_output import (
 )
 from agents.engine.settings import settings_of
 from agents.handoffs import Handoff, handoff, handoffs_of
-from agents.hosted_approvals import approval_tool
 from agents.messages import ToolCall, is_mcp_approval
 from agents.model_settings import ModelSettings
-from agents.names import snake_name, unique_name
 from agents.tool import FunctionTool, Tool
 
 if TYPE_CHECKING:

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import TypeAlias
 
-from agents._util import immutable
+from agents._core.util import immutable
 from agents.engine import records as r
 from agents.engine.records import Record
 from agents.engine.turn import Call

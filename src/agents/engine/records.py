@@ -12,11 +12,11 @@ from contextlib import suppress
 from dataclasses import field
 from typing import Annotated, Any, Literal, TypeAlias
 
-from agents._util import Json, immutable
+from agents._core.tool_output import to_content
+from agents._core.util import Json, immutable
 from agents.engine.fields import LIVE, AnyItem, ByKind, Filtered, Flag, ServerHistory
 from agents.items import CallStatus
 from agents.messages import Content, ToolCall
-from agents.tool_output import to_content
 from agents.usage import Usage
 
 

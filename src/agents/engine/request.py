@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agents._util import resolved
+from agents._core.util import resolved
 from agents.engine import capabilities
 from agents.engine.records import RequestMade
 from agents.engine.run import Run

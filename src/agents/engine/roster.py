@@ -6,12 +6,12 @@ from collections.abc import Iterable, Mapping
 from itertools import count
 from typing import Any
 
-from agents._team import everyone_behind, name_in, reachable, traits_of
+from agents._core.names import did_you_mean
+from agents._core.team import everyone_behind, name_in, reachable, traits_of
 from agents.agent import Agent
 from agents.engine.progress import Arrival, OpenCall
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
-from agents.names import did_you_mean
 
 
 class Roster:

@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._util import logger, resolved
+from agents._core.util import logger, resolved
 from agents.engine.offer import Offer, make_offer
 from agents.engine.records import Record
 from agents.exceptions import RunCancelledError

@@ -9,8 +9,8 @@ from dataclasses import replace
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
-from agents._team import name_in
-from agents._util import Json, resolved, uninterrupted
+from agents._core.team import name_in
+from agents._core.util import Json, resolved, uninterrupted
 from agents.engine.fields import Entry
 from agents.engine.records import Blocked, SessionSaved
 from agents.engine.session_views import SessionViews

@@ -11,7 +11,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.items import as_input_items
 from agents.messages import Item
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from agents._team import everyone_behind
+from agents._core.team import everyone_behind
 from agents.exceptions import UserError
 from agents.model_settings import ModelSettings, has_extras
 from agents.models.adapter import as_native

@@ -6,7 +6,7 @@ import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.engine import records as r
 from agents.engine.fields import Entry
 from agents.engine.progress import (

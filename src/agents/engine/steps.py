@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TypeAlias
 
-from agents._util import immutable
+from agents._core.util import immutable
 from agents.engine.state import State
 from agents.engine.turn import Call
 from agents.messages import ToolCall

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 from agents.agent import Agent
 from agents.graph import to_graphviz
 

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
+from agents._core.names import did_you_mean
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.graph.clashes import name_clashes
@@ -14,7 +15,6 @@ from agents.graph.findings import Code, Finding, Findings
 from agents.graph.paths import differing_outputs, idle_guardrails
 from agents.graph.structure import Edge, Graph, Member, TeamLike, listed
 from agents.handoffs import Handoff
-from agents.names import did_you_mean
 from agents.run_config import RunConfig, as_run_config
 
 if TYPE_CHECKING:

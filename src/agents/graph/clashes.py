@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from agents._team import reachable
+from agents._core.team import reachable
 from agents.graph.findings import Finding
 from agents.graph.structure import Edge, Graph, Member
 from agents.handoffs import Handoff

@@ -10,8 +10,8 @@ from dataclasses import dataclass
 from itertools import chain
 from typing import TYPE_CHECKING, TypeAlias
 
-from agents._sync import run_to_completion
-from agents._util import needs_extra
+from agents._core.sync import run_to_completion
+from agents._core.util import needs_extra
 from agents.exceptions import UserError
 from agents.graph.findings import Finding
 from agents.graph.structure import Graph, Member

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cache
 from typing import Any, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from agents._team import everyone_behind, reachable
+from agents._core.team import everyone_behind, reachable
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.handoffs import Handoff, handoff

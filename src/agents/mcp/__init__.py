@@ -1,6 +1,6 @@
 """The Model Context Protocol: use the tools of MCP servers, and serve an agent as one."""
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 
 with needs_extra("mcp"):
     from agents.mcp.base import MCPServer, MCPToolMetaContext, MCPToolMetaResolver

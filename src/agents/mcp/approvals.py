@@ -11,8 +11,8 @@ from typing import Any
 from mcp import types
 from mcp.server import ServerRequestContext
 
-from agents._unicode import encodable
-from agents._util import Json
+from agents._core.unicode import encodable
+from agents._core.util import Json
 from agents.exceptions import ApprovalNotPendingError
 from agents.items import ToolApprovalItem
 from agents.mcp.job import Job

@@ -14,9 +14,9 @@ from urllib.parse import unquote
 
 import pydantic_core
 
-from agents._util import Json
-from agents.names import did_you_mean
-from agents.schema import InvalidValue, is_simple, loaded
+from agents._core.names import did_you_mean
+from agents._core.schema import InvalidValue, is_simple, loaded
+from agents._core.util import Json
 
 Shape: TypeAlias = list[Json]
 """Schemas that all apply to one value."""

@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING, Any, Self, TypeAlias
 
 from mcp import types
 
-from agents._absent import absent
-from agents._util import Json, MaybeAwaitable
+from agents._core.absent import absent
+from agents._core.util import Json, MaybeAwaitable
 from agents.mcp.policies import ApprovalRule, RequireApproval, approval_rule
 from agents.run_context import RunContextWrapper
 

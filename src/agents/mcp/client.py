@@ -17,8 +17,9 @@ from mcp.shared.exceptions import ConnectionClosedError, RequestTimeoutError, Se
 from pydantic import TypeAdapter, ValidationError
 from typing_extensions import TypedDict
 
-from agents._numbers import check_count, check_seconds
-from agents._util import Json, T, logger
+from agents._core.numbers import check_count, check_seconds
+from agents._core.schema import explained
+from agents._core.util import Json, T, logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer, MCPToolMetaResolver
 from agents.mcp.connection import Connection, MCPConnectionError, Transport
@@ -26,7 +27,6 @@ from agents.mcp.policies import RequireApproval, ToolFilter, checked_lists, filt
 from agents.mcp.repairs import repair
 from agents.mcp.rule_names import remember_names, statically_filtered
 from agents.run_context import RunContextWrapper
-from agents.schema import explained
 
 if TYPE_CHECKING:
     from agents.agent import Agent

@@ -13,13 +13,13 @@ from typing import Any
 import jsonc  # type: ignore[import-untyped]
 from dotenv import dotenv_values
 
-from agents._util import Json, logger
+from agents._core.names import did_you_mean
+from agents._core.util import Json, logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer
 from agents.mcp.policies import approval_rule, checked_lists, create_static_tool_filter
 from agents.mcp.server import MCPServerSse, MCPServerStdio, MCPServerStreamableHttp
 from agents.mcp.variables import Variables, project_of
-from agents.names import did_you_mean
 
 _TRANSPORTS: dict[str, Any] = {
     "stdio": MCPServerStdio,

@@ -14,7 +14,7 @@ from typing import Any, Self, TypeAlias
 import anyio
 from mcp import Client
 
-from agents._util import logger, uninterrupted
+from agents._core.util import logger, uninterrupted
 from agents.exceptions import UserError
 
 Transport: TypeAlias = AbstractAsyncContextManager[Any]

@@ -10,9 +10,9 @@ from urllib.parse import quote
 
 from mcp import types
 
-from agents._data_urls import data_url
-from agents._unicode import encodable
-from agents._util import Json
+from agents._core.data_urls import data_url
+from agents._core.unicode import encodable
+from agents._core.util import Json
 from agents.messages import Content
 
 _VIEWABLE = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})

@@ -11,7 +11,9 @@ from weakref import WeakSet
 import anyio
 from mcp import types
 
-from agents._util import Json, cancel_and_wait, enabled, logger
+from agents._core.names import unique_name
+from agents._core.tool_output import to_content, to_plain
+from agents._core.util import Json, cancel_and_wait, enabled, logger
 from agents.agent import Agent
 from agents.capability import tools_brought_by
 from agents.conversation import Conversation
@@ -20,14 +22,12 @@ from agents.items import ToolApprovalItem, ToolCallOutputItem, TResponseInputIte
 from agents.lifecycle import RunHooks
 from agents.mcp.content import blocks_of
 from agents.messages import Content, ToolCall
-from agents.names import unique_name
 from agents.nesting.programs import OneCall
 from agents.patterns.steps import CallsAndResults
 from agents.result import RunResult, RunResultBase
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
 from agents.tool import FunctionTool
-from agents.tool_output import to_content, to_plain
 
 GRACE_SECONDS = 30
 ERROR_KEY = "handoff-agents/error"

@@ -9,8 +9,8 @@ from typing import Any
 
 from mcp.types import Tool as MCPTool
 
-from agents._failure import is_transient
-from agents._util import cancel_and_wait, logger
+from agents._core.failure import is_transient
+from agents._core.util import cancel_and_wait, logger
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer

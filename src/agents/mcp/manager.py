@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Iterable
 from typing import Self
 
-from agents._util import logger, uninterrupted
+from agents._core.util import logger, uninterrupted
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer
 from agents.mcp.connection import MCPConnectionError

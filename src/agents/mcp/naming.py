@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+from agents._core.names import legal_name, unique_name
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer
-from agents.names import legal_name, unique_name
 
 
 def offered_names(

@@ -10,10 +10,10 @@ from mcp.types import Tool as MCPTool
 from pydantic import ConfigDict, TypeAdapter, ValidationError, with_config
 from typing_extensions import TypedDict
 
-from agents._util import MaybeAwaitable, logger, resolved
+from agents._core.schema import explained
+from agents._core.util import MaybeAwaitable, logger, resolved
 from agents.exceptions import UserError
 from agents.run_context import RunContextWrapper
-from agents.schema import explained
 
 if TYPE_CHECKING:
     from agents.agent import Agent

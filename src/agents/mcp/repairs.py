@@ -12,7 +12,7 @@ from mcp.client import MCPMessage, SendNext
 from mcp.types.methods import parse_server_result
 from pydantic import ValidationError
 
-from agents._util import Json, logger
+from agents._core.util import Json, logger
 
 Fits: TypeAlias = Callable[[Json], bool]
 

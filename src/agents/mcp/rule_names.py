@@ -6,12 +6,12 @@ from collections.abc import Iterable, Sequence
 
 from mcp.types import Tool as MCPTool
 
-from agents._util import logger
+from agents._core.names import did_you_mean
+from agents._core.util import logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer
 from agents.mcp.naming import aliases
 from agents.mcp.policies import ToolFilterStatic
-from agents.names import did_you_mean
 
 _MEANWHILE = " Until another server of its file is found to have it, all its tools need approval."
 

@@ -16,13 +16,13 @@ from mcp.server.transport_security import TransportSecuritySettings
 from mcp.types.version import MODERN_PROTOCOL_VERSIONS
 from starlette.types import Message, Receive, Scope, Send
 
-from agents._util import cancel_and_wait, resolved
+from agents._core.names import did_you_mean, snake_name
+from agents._core.util import cancel_and_wait, resolved
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.lifecycle import RunHooks
 from agents.mcp.approvals import WaitingRoom, ask_now, can_ask, decide
 from agents.mcp.job import Job, Setup, ToolJob, failure
-from agents.names import did_you_mean, snake_name
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.serving import Guarded, GuardOptions, guarded

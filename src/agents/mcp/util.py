@@ -10,7 +10,8 @@ from typing import Any
 from mcp import MCPError
 from mcp.types import Tool as MCPTool
 
-from agents._util import Json, logger, resolved
+from agents._core.schema import without_nulls
+from agents._core.util import Json, logger, resolved
 from agents.agent import Agent, MCPConfig
 from agents.exceptions import ToolError, UserError
 from agents.handoffs import handoffs_of
@@ -31,7 +32,6 @@ from agents.mcp.policies import (
 )
 from agents.mcp.rule_names import has_unmatched_names, is_named_for_approval
 from agents.run_context import RunContextWrapper
-from agents.schema import without_nulls
 from agents.tool import (
     FunctionTool,
     NeedsApproval,

@@ -6,7 +6,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from typing import Protocol, TypeAlias, runtime_checkable
 
-from agents._util import MaybeAwaitable, uninterrupted
+from agents._core.util import MaybeAwaitable, uninterrupted
 from agents.items import TResponseInputItem
 from agents.memory.session_settings import SessionSettings
 

@@ -11,7 +11,7 @@ from functools import partial
 from itertools import islice
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from agents._util import logger, uninterrupted
+from agents._core.util import logger, uninterrupted
 from agents.exceptions import UserError
 from agents.items import TResponseInputItem
 from agents.memory.session import SessionABC

@@ -8,7 +8,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
 from agents.items import as_input_items
 from agents.messages import Item, from_dict, unmarked

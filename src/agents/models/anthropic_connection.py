@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import httpx2
 
-from agents._util import Json, needs_extra
+from agents._core.util import Json, needs_extra
 from agents.exceptions import UserError
 from agents.model_settings import ModelSettings
 from agents.models.ban import refuse_if_banned

@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Iterable
 
-from agents._util import json_bytes
+from agents._core.util import json_bytes
 from agents.history import Exchange
 from agents.messages import Reasoning
 from agents.models.anthropic_messages import encoded_messages, text_block

@@ -8,8 +8,8 @@ import math
 import mimetypes
 from urllib.parse import unquote_to_bytes
 
-from agents._data_urls import data_url
-from agents._util import Json
+from agents._core.data_urls import data_url
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.messages import (
     Content,

@@ -6,7 +6,7 @@ from contextlib import aclosing
 from itertools import takewhile
 from typing import TYPE_CHECKING
 
-from agents._util import Json, json_bytes
+from agents._core.util import Json, json_bytes
 from agents.history import Exchange
 from agents.messages import Message
 from agents.model_settings import ModelSettings, plain

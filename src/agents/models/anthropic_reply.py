@@ -6,7 +6,7 @@ import json
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import IncompleteReplyError
 from agents.messages import Item, Message, ProviderItem, Reasoning, ToolCall, arguments_text
 from agents.models.events import Channel, EventWriter, replayed

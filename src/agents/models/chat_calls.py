@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.messages import ToolCall, arguments_text
 
 _STANDARD_FIELDS = ("id", "index", "type", "function")

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.messages import (
     Content,

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import IncompleteReplyError
 from agents.messages import Item, Message, Reasoning, ToolCall
 from agents.model_settings import ToolChoice

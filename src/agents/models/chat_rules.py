@@ -7,7 +7,7 @@ import json
 import re
 from itertools import takewhile
 
-from agents._util import Json, json_bytes
+from agents._core.util import Json, json_bytes
 from agents.messages import Item, Reasoning, text_of
 from agents.models.chat_messages import chat_messages
 from agents.models.encoding import GO_ON, elements

@@ -7,7 +7,7 @@ from abc import ABC, abstractmethod
 from typing import TYPE_CHECKING, Any, ClassVar
 from urllib.parse import quote
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.model_settings import ModelSettings
 from agents.models.chatcmpl_helpers import HEADERS_OVERRIDE, RESPONSES_HEADERS_OVERRIDE
 from agents.models.reading import refused_attempt

@@ -7,15 +7,15 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from agents._util import Json, json_bytes
+from agents._core.hosted_tools import HostedTool
+from agents._core.schema import NO_FIELDS
+from agents._core.util import Json, json_bytes
 from agents.exceptions import UserError
-from agents.hosted_tools import HostedTool
 from agents.model_settings import ModelSettings, plain
 from agents.models.connection import CLIENT_ARGUMENTS
 from agents.models.interface import ModelRequest
 from agents.models.profiles import Profile
 from agents.models.schemas import Dialect, adapted, adapted_parameters
-from agents.schema import NO_FIELDS
 from agents.tool import FunctionTool
 
 _MOST_CACHED_TOOLS = 4096

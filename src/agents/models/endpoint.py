@@ -6,7 +6,7 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from agents._util import collector_paused
+from agents._core.util import collector_paused
 from agents.exceptions import UserError
 from agents.models.ban import refuse_if_banned
 from agents.models.connection import OpenAIConnection, url_of

@@ -8,8 +8,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import asdict, dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._openai_types import in_output_form
-from agents._util import Json
+from agents._core.openai_types import in_output_form
+from agents._core.util import Json
 from agents.messages import Item, Message, Reasoning, ToolCall, refusal_in, to_dict
 
 if TYPE_CHECKING:

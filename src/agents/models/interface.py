@@ -9,8 +9,8 @@ from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._openai_types import stream_event
-from agents._util import Json
+from agents._core.openai_types import stream_event
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.history import History
 from agents.items import ModelResponse, as_openai_item

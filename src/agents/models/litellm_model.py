@@ -13,7 +13,7 @@ from importlib import import_module
 from typing import Any
 from urllib.parse import urlsplit
 
-from agents._util import Json, needs_extra
+from agents._core.util import Json, needs_extra
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.ban import refuse_if_banned

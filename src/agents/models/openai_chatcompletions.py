@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.model_settings import plain
 from agents.models.chat_reply import ChatReader
 from agents.models.chat_rules import arranged, encoded_for

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from agents._util import Json, json_bytes
-from agents.hosted_tools import HostedTool
+from agents._core.hosted_tools import HostedTool
+from agents._core.util import Json, json_bytes
 from agents.messages import (
     Item,
     Message,

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import Any, Literal
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.models.schemas import Dialect
 
 _EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.models.interface import ModelReply
 from agents.usage import InputTokensDetails, OutputTokensDetails, Usage
 

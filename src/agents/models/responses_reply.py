@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import IncompleteReplyError
 from agents.messages import Item, assistant_text, from_dict
 from agents.models.events import INCOMPLETE_REASONS, replayed

@@ -7,7 +7,7 @@ from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
 from typing import TypeVar
 
-from agents._util import logger
+from agents._core.util import logger
 from agents.exceptions import ModelTimeoutError
 from agents.model_settings import ModelSettings
 from agents.models.failures import default_advice, normalized

@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from typing import Any, NamedTuple
 from urllib.parse import unquote
 
-from agents._util import Json
+from agents._core.util import Json
 
 _DEFINITIONS = ("$defs", "definitions")
 # The keywords that hold schemas by name, and those that hold one or a list. The rest hold data.

@@ -6,7 +6,7 @@ import codecs
 import json
 from collections.abc import Iterator
 
-from agents._util import Json
+from agents._core.util import Json
 
 DONE: Json = {"object": "[DONE]"}
 """Stands for the `[DONE]` that ends a Chat Completions stream."""

@@ -15,7 +15,7 @@ from typing import Any
 import httpx2
 import openai
 
-from agents._util import Json, json_bytes
+from agents._core.util import Json, json_bytes
 
 _CLIENT_METHODS = ("post", "request")
 _RESOURCES = (

@@ -8,17 +8,17 @@ from typing import TYPE_CHECKING, Any, Literal, cast
 
 from typing_extensions import TypedDict
 
-from agents._util import Json, resolved
+from agents._core.names import snake_name
+from agents._core.tool_output import to_plain
+from agents._core.util import Json, resolved
 from agents.agent_output import PayloadSchema
 from agents.exceptions import UserError
 from agents.items import FinishedCall, ItemHelpers, TResponseInputItem
-from agents.names import snake_name
 from agents.nesting.nested_run import NestedRunOptions, run_nested
 from agents.result import RunResultBase
 from agents.run import check_options
 from agents.tool import FunctionTool, IsEnabled, NeedsApproval, ToolErrorFunction
 from agents.tool_context import ToolContext
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.agent import Agent

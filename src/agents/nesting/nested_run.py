@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
-from agents._util import MaybeAwaitable, logger, resolved
+from agents._core.util import MaybeAwaitable, logger, resolved
 from agents.engine.calls import roll_back
 from agents.engine.driver import Opening, drive
 from agents.engine.log import Log

@@ -8,19 +8,19 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from agents._core.names import snake_name
+from agents._core.schema import InvalidValue
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.items import FinishedCall
 from agents.messages import Item, Message, ToolCall
-from agents.names import snake_name
 from agents.nesting.journal import GivenUp
 from agents.nesting.programs import Program
 from agents.patterns.errors import PatternError, raise_again
 from agents.patterns.steps import Step, Steps, check_step, name_of
 from agents.patterns.values import as_json, as_output, typed
 from agents.run_context import TContext
-from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_context import ToolContext
 

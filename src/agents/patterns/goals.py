@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from agents._util import MaybeAwaitable, evaluated
+from agents._core.util import MaybeAwaitable, evaluated
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.run_context import RunContextWrapper

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from agents._team import everyone_behind, name_in
+from agents._core.team import everyone_behind, name_in
 from agents.agent import Agent
 from agents.capability import tools_brought_by
 from agents.patterns.base import Pattern

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
 
-from agents._team import traits_of
+from agents._core.team import traits_of
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.patterns.base import Pattern

@@ -8,7 +8,8 @@ from typing import Any, ClassVar
 
 from pydantic import BaseModel, Field
 
-from agents._arguments import fault_in_edit
+from agents._core.arguments import fault_in_edit
+from agents._core.schema import InvalidValue
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.items import CallStatus
@@ -19,7 +20,6 @@ from agents.patterns.inventory import is_named, tools_behind
 from agents.patterns.steps import ResultsOnly, Step, Steps
 from agents.patterns.values import as_json, as_text, labelled, typed
 from agents.run_context import TContext
-from agents.schema import InvalidValue
 from agents.tool import FunctionTool
 from agents.tool_context import ToolContext
 

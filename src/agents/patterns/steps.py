@@ -11,8 +11,10 @@ from typing import Any, TypeAlias
 
 from pydantic_core import to_jsonable_python
 
-from agents._sync import in_thread
-from agents._util import resolved
+from agents._core.schema import InvalidValue
+from agents._core.sync import in_thread
+from agents._core.tool_output import CallResult
+from agents._core.util import resolved
 from agents.agent import Agent
 from agents.capability import Capability, TurnContext, tools_brought_by
 from agents.exceptions import UserError
@@ -37,10 +39,8 @@ from agents.patterns.errors import PatternError, StepRejected, raise_again
 from agents.patterns.values import as_json, as_text, return_type, typed
 from agents.result import RunResultBase
 from agents.run_config import as_run_config
-from agents.schema import InvalidValue
 from agents.tool import DecoratedTool, FunctionTool
 from agents.tool_context import ToolContext
-from agents.tool_output import CallResult
 
 Step: TypeAlias = Agent[Any] | FunctionTool | Callable[[Any], Any]
 """An agent, a function of one value, or a tool with one parameter."""

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from typing_extensions import TypedDict
 
-from agents._util import logger
+from agents._core.util import logger
 from agents.agent import Agent
 from agents.agent_output import AgentOutputSchema, AgentOutputSchemaBase
 from agents.exceptions import InputGuardrailTripwireTriggered

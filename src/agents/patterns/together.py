@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Collection, Mapping
 from typing import Any
 
-from agents._util import logger
+from agents._core.util import logger
 
 
 async def together(

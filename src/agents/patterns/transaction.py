@@ -6,7 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
-from agents._util import logger
+from agents._core.tool_output import to_plain
+from agents._core.util import logger
 from agents.agent import Agent
 from agents.exceptions import OutputGuardrailTripwireTriggered, UserError
 from agents.items import FinishedCall
@@ -20,7 +21,6 @@ from agents.patterns.values import as_json
 from agents.run_context import TContext
 from agents.tool import FunctionTool, Undo
 from agents.tool_context import ToolContext
-from agents.tool_output import to_plain
 
 _WORK = "work"
 

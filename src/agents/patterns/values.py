@@ -7,11 +7,11 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, get_type_hints
 
+from agents._core.tool_output import to_plain
 from agents.agent_output import AgentOutputSchema, output_schema_of
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.function_schema import annotated_callable
 from agents.patterns.errors import PatternError
-from agents.tool_output import to_plain
 
 
 def as_text(value: Any) -> str:

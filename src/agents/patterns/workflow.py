@@ -6,12 +6,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Generic, TypeVar
 
-from agents._util import evaluated, resolved
+from agents._core.names import did_you_mean
+from agents._core.tool_output import to_plain
+from agents._core.util import evaluated, resolved
 from agents.agent import Agent
 from agents.agent_output import AgentOutputSchema, output_schema_of
 from agents.exceptions import UserError
 from agents.messages import arguments_value
-from agents.names import did_you_mean
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, StepRejected
 from agents.patterns.steps import Step, Steps, Watch, check_step
@@ -19,7 +20,6 @@ from agents.patterns.values import as_text, typed
 from agents.patterns.workflow_graph import END, Edge, edge_faults, links_of, mermaid
 from agents.run_context import TContext
 from agents.tool import FunctionTool
-from agents.tool_output import to_plain
 
 TState = TypeVar("TState")
 

@@ -5,9 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from typing import Any, Final, Literal, NamedTuple, TypeAlias
 
-from agents._util import MaybeAwaitable
+from agents._core.names import did_you_mean
+from agents._core.util import MaybeAwaitable
 from agents.graph.pictures import mermaid_label
-from agents.names import did_you_mean
 
 END: Final = "__end__"
 """The target of an edge that ends the workflow."""

@@ -1,6 +1,6 @@
 """A team of agents as an HTTP service."""
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 
 with needs_extra("server"):
     from agents.server.app import create_app

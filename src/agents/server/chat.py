@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field
 from starlette.requests import Request
 from starlette.responses import Response
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.conversation import HostedRun, RunInfo
 from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.server.chat_input import ChatInput, Said

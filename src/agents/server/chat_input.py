@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any, TypeAlias
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.conversation import Conversation
 from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.serving.refusal import Refusal

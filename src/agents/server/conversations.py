@@ -9,6 +9,7 @@ from typing import Any
 from starlette.requests import Request
 from starlette.responses import Response
 
+from agents._core.tool_output import CallResult
 from agents.conversation import Conversation, HostedRun
 from agents.server import shapes, views
 from agents.server.endpoint import Endpoint, plain
@@ -17,7 +18,6 @@ from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal
 from agents.serving.service import Action, Decision, Service
 from agents.stores import ConversationInfo
-from agents.tool_output import CallResult
 
 Reply = shapes.Turn | Response
 

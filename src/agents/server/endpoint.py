@@ -16,7 +16,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.server.shapes import Failure
 from agents.serving.refusal import Refusal, refusal_for
 from agents.serving.service import json_response

@@ -9,7 +9,7 @@ from contextlib import suppress
 from starlette.requests import Request
 from starlette.responses import StreamingResponse
 
-from agents._util import json_bytes
+from agents._core.util import json_bytes
 from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal, refusal_for
 

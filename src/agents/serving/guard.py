@@ -7,7 +7,7 @@ from typing import Unpack
 
 from typing_extensions import TypedDict
 
-from agents._util import json_bytes, logger, needs_extra
+from agents._core.util import json_bytes, logger, needs_extra
 from agents.exceptions import UserError
 from agents.serving.refusal import Refusal, failed
 from agents.serving.rules import Rules, header, shape_refusal

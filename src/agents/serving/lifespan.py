@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from agents._util import cancel_and_wait
+from agents._core.util import cancel_and_wait
 
 if TYPE_CHECKING:
     from agents.conversation import Host

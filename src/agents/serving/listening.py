@@ -9,7 +9,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import asynccontextmanager, contextmanager
 from typing import Unpack
 
-from agents._util import needs_extra, uninterrupted
+from agents._core.util import needs_extra, uninterrupted
 from agents.exceptions import UserError
 from agents.serving.guard import Guarded, GuardOptions, guarded
 

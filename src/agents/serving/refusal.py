@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import asdict
 from typing import Any
 
-from agents._failure import Failure
-from agents._util import Json, logger
+from agents._core.failure import Failure
+from agents._core.util import Json, logger
 from agents.exceptions import AgentsException, UnresolvedToolCallError
 
 _STATUSES = {

@@ -14,7 +14,7 @@ from starlette.responses import Response
 from starlette.routing import BaseRoute
 from starlette.types import Receive, Scope, Send
 
-from agents._util import Json, MaybeAwaitable, json_bytes, resolved
+from agents._core.util import Json, MaybeAwaitable, json_bytes, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, Host, HostedRun
 from agents.conversation.host import HostOptions

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, cast
 
-from agents._util import Json, logger
+from agents._core.util import Json, logger
 from agents.engine.records import ContextGiven, ContextSaved, Record
 from agents.engine.state import State
 from agents.exceptions import UserError

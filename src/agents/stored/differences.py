@@ -11,7 +11,7 @@ import os
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.engine import records as r
 from agents.engine.fields import AnyItem
 from agents.engine.progress import NeedsWholeLog

@@ -8,7 +8,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
-from agents._util import cancel_and_wait, logger, uninterrupted
+from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
 from agents.engine.records import Input, Record, Resumed

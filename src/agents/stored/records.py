@@ -10,14 +10,14 @@ from typing import Any
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
 
-from agents._install import upgrade_advice
-from agents._util import Json
+from agents._core.install import upgrade_advice
+from agents._core.schema import explained
+from agents._core.util import Json
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
 from agents.engine.records import Record
 from agents.exceptions import UserError
 from agents.messages import ENGINE, withdrawal_note
-from agents.schema import explained
 from agents.stored.context import UNMARKED
 from agents.stored.differences import Bases
 from agents.stored.values import gap

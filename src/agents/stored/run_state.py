@@ -6,15 +6,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
-from agents._install import upgrade_advice
-from agents._util import Json, logger
+from agents._core.install import upgrade_advice
+from agents._core.tool_output import to_plain
+from agents._core.util import Json, logger
 from agents.engine.log import Log
 from agents.engine.records import ContextSaved
 from agents.exceptions import UserError
 from agents.stored.context import missing_from, restored, saved, with_gaps_of
 from agents.stored.differences import Bases
 from agents.stored.records import VERSION, add_stored, stored_forms
-from agents.tool_output import to_plain
 
 _FORMAT = "handoff-agents/run-state"
 

@@ -13,7 +13,7 @@ from typing import Literal
 
 from pydantic import TypeAdapter
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.engine import records as r
 from agents.engine.fields import AnyItem
 from agents.engine.progress import Arrival, CallIds, Frame, Mark, Skipped

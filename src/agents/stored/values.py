@@ -33,7 +33,7 @@ from zoneinfo import ZoneInfo
 from pydantic import AnyUrl, BaseModel, Secret, SecretBytes, SecretStr
 from pydantic.fields import FieldInfo
 
-from agents._util import Json
+from agents._core.util import Json
 
 RESOURCE = "resource"
 """The mark of a connection, a lock or the like, for which any other will do."""
@@ -392,6 +392,8 @@ def class_name(kind: type) -> str:
 
 def class_named(name: str, modules: Sequence[str] = ()) -> type | None:
     home, _, path = name.partition(":")
+    if home.startswith("agents."):  # Our classes move between releases, and keep their public name.
+        modules = ("agents", *modules)
     for module in (home, *modules):
         found: Any = sys.modules.get(module)
         found = reduce(lambda at, part: getattr(at, part, None), path.split("."), found)

@@ -11,7 +11,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from typing import Self
 
-from agents._numbers import check_count
+from agents._core.numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
 from agents.stores.summary import (
     ConversationInfo,

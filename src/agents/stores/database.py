@@ -12,8 +12,8 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
 from typing import TypeVar
 
-from agents._numbers import check_seconds
-from agents._util import logger, uninterrupted
+from agents._core.numbers import check_seconds
+from agents._core.util import logger, uninterrupted
 from agents.exceptions import ConversationBusyError, StoreError
 from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal

@@ -9,8 +9,8 @@ import json
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any, TypeAlias
 
-from agents._install import upgrade_advice
-from agents._util import logger
+from agents._core.install import upgrade_advice
+from agents._core.util import logger
 from agents.exceptions import StoreError, UserError
 from agents.stores.rows import Row, approval_from, wait_rows
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from agents._numbers import check_count, check_seconds
-from agents._util import needs_extra
+from agents._core.numbers import check_count, check_seconds
+from agents._core.util import needs_extra
 from agents.stores.base import MAX_SECONDS
 from agents.stores.database import DEFAULT_LEASE, DatabaseStore
 

@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
-from agents._util import logger
+from agents._core.util import logger
 from agents.exceptions import StoreError
 from agents.stores.tables import Leases, Tables
 

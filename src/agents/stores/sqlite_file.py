@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from agents._files import create_empty
+from agents._core.files import create_empty
 from agents.exceptions import StoreError
 
 IN_MEMORY = ":memory:"

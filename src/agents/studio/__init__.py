@@ -1,6 +1,6 @@
 """A local web page for talking to a team, and for looking into its stored conversations."""
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 
 with needs_extra("studio"):
     import nicegui  # noqa: F401 - first, so that a missing extra is named as this one

@@ -8,9 +8,9 @@ from dataclasses import dataclass
 from typing import Any
 from uuid import uuid4
 
-from agents._failure import Failure
-from agents._resolution import Resolution, Resolve, Resolver
-from agents._util import logger, resolved
+from agents._core.failure import Failure
+from agents._core.resolution import Resolution, Resolve, Resolver
+from agents._core.util import logger, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, Host, copied_context
 from agents.exceptions import AgentsException, UnresolvedCall, UnresolvedToolCallError, UserError

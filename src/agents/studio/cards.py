@@ -6,13 +6,13 @@ from collections.abc import Awaitable, Callable
 
 from nicegui import ui
 
-from agents._resolution import Resolution
-from agents._unicode import encodable
+from agents._core.resolution import Resolution
+from agents._core.tool_output import CallResult
+from agents._core.unicode import encodable
 from agents.stores import PendingApproval
 from agents.studio import widgets as w
 from agents.studio.actions import Actions, Doubt, explained
 from agents.studio.wording import indented, joined
-from agents.tool_output import CallResult
 
 # The next card moves up under the pointer, and the second half of a double click would decide it.
 _FIRST_CLICK_ONLY = "(e) => e.detail > 1 && e.stopPropagation()"

@@ -12,7 +12,7 @@ from uuid import uuid4
 
 from nicegui import ui
 
-from agents._unicode import encodable
+from agents._core.unicode import encodable
 from agents.conversation import RunInfo
 from agents.stores import ConversationInfo
 from agents.stores.summary import unexpired

@@ -9,7 +9,7 @@ from typing import Any
 from nicegui import ui
 from nicegui.events import UploadEventArguments
 
-from agents._rows import is_json
+from agents._core.rows import is_json
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of

@@ -6,7 +6,7 @@ from collections.abc import Awaitable, Callable
 
 from nicegui import ui
 
-from agents._unicode import encodable
+from agents._core.unicode import encodable
 from agents.exceptions import AgentsException
 from agents.studio.actions import STUDIO, Studio
 from agents.studio.widgets import STYLE, box, link, notice, text

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 
 from nicegui import ui
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.messages import Content, Item, Message, Reasoning, ToolCall, ToolResult
 from agents.studio import widgets as w
 from agents.studio.steps import ICONS

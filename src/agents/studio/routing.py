@@ -9,10 +9,10 @@ from typing import Any
 
 from nicegui import ui
 
-from agents._team import everyone_behind
-from agents._unicode import encodable
+from agents import HandoffRecord, selection_rates
+from agents._core.team import everyone_behind
+from agents._core.unicode import encodable
 from agents.agent import Agent
-from agents.audit import HandoffRecord, selection_rates
 from agents.exceptions import StoreError
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply

@@ -14,7 +14,7 @@ from nicegui import ui
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from typing_extensions import TypedDict
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.agent import Agent
 from agents.conversation import Fleet
 from agents.exceptions import UserError

@@ -10,7 +10,7 @@ from urllib.parse import urlencode
 from nicegui import ui
 from nicegui.elements.mixins.text_element import TextElement
 
-from agents._unicode import encodable
+from agents._core.unicode import encodable
 
 T = TypeVar("T")
 

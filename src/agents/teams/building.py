@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.agent import Agent
 from agents.capability import Capability, tools_brought_by
 from agents.exceptions import UserError

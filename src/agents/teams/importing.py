@@ -12,8 +12,8 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from agents._core.names import did_you_mean
 from agents.exceptions import UserError
-from agents.names import did_you_mean
 from agents.teams.problems import suggestion
 
 

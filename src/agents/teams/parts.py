@@ -7,14 +7,14 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Any, TypeVar, get_origin
 
-from agents._util import Json
+from agents._core.hosted_tools import HostedTool
+from agents._core.util import Json
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of
 from agents.capability import Capability
 from agents.exceptions import UserError
 from agents.extensions import handoff_filters
 from agents.guardrail import InputGuardrail, OutputGuardrail
 from agents.handoffs import HandoffInputFilter
-from agents.hosted_tools import HostedTool
 from agents.lifecycle import AgentHooks, RunHooks
 from agents.model_settings import ModelSettings
 from agents.models.interface import Model

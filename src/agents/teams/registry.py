@@ -12,7 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_origin
 
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.teams.importing import Importer
 from agents.teams.problems import suggestion

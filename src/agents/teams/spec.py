@@ -20,7 +20,7 @@ from pydantic import (
     model_validator,
 )
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.teams.document import YES_OR_NO
 
 VERSION = 1

@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
-from agents._install import upgrade_advice
+from agents._core.install import upgrade_advice
 from agents.teams.problems import Place, Report, suggestion
 from agents.teams.spec import IGNORED_KEYS, VERSION, TeamSpec
 

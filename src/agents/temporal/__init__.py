@@ -1,6 +1,6 @@
 """Conversations on a fleet of Temporal workers. The log stays in the store."""
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 
 with needs_extra("temporal"):
     from agents.temporal.client import TemporalConversation

@@ -21,9 +21,9 @@ from temporalio.exceptions import ApplicationError
 from temporalio.service import RPCError, RPCStatusCode
 from typing_extensions import TypedDict
 
-from agents._numbers import check_count, check_seconds
-from agents._resolution import Resolve, arguments_json
-from agents._util import Json
+from agents._core.numbers import check_count, check_seconds
+from agents._core.resolution import Resolve, arguments_json
+from agents._core.util import Json
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
 from agents.messages import from_input

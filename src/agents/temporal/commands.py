@@ -6,14 +6,14 @@ from contextlib import aclosing
 from datetime import UTC, datetime
 from typing import Any, assert_never
 
-from agents._resolution import Resolver
-from agents._util import Json
+from agents._core.resolution import Resolver
+from agents._core.tool_output import to_plain
+from agents._core.util import Json
 from agents.conversation import Conversation, RunInfo
 from agents.conversation.host import hosted
 from agents.exceptions import ApprovalNotPendingError, RunCancelledError, UserError
 from agents.result import RunResultBase
 from agents.temporal.protocol import APPROVALS, RESULT, Command, TemporalResult, resolve_from
-from agents.tool_output import to_plain
 
 
 async def carry_out(

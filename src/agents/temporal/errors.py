@@ -6,11 +6,12 @@ from inspect import signature
 from typing import Any
 
 import agents.exceptions as exceptions
-from agents._failure import Failure
-from agents._unicode import encodable
-from agents._util import Json
+from agents._core.budget import Budget
+from agents._core.failure import Failure
+from agents._core.tool_output import to_plain
+from agents._core.unicode import encodable
+from agents._core.util import Json
 from agents.agent import Agent
-from agents.budget import Budget
 from agents.exceptions import (
     AgentsException,
     InputGuardrailTripwireTriggered,
@@ -30,7 +31,6 @@ from agents.tool_guardrails import (
     ToolInputGuardrail,
     ToolOutputGuardrail,
 )
-from agents.tool_output import to_plain
 
 _MAX_MESSAGE_CHARS = 2_000
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from temporalio.client import Client
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.conversation import Fleet
 from agents.temporal.client import TemporalConversation, message_keywords, run_keywords
 from agents.temporal.protocol import DEFAULT_TASK_QUEUE

@@ -14,9 +14,9 @@ from typing import Any, Literal, NotRequired, TypeAlias
 from pydantic import TypeAdapter
 from typing_extensions import TypedDict
 
+from agents._core.tool_output import CallResult, to_plain
 from agents.exceptions import UnresolvedCall, UserError
 from agents.stores import PendingApproval
-from agents.tool_output import CallResult, to_plain
 from agents.usage import Usage
 
 WORKFLOW = "agents.conversation.v1"

@@ -13,8 +13,8 @@ from temporalio.client import Client
 from temporalio.exceptions import ApplicationError
 from temporalio.worker import Worker
 
-from agents._resolution import Resolver
-from agents._util import MaybeAwaitable, cancel_and_wait, logger, resolved
+from agents._core.resolution import Resolver
+from agents._core.util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.conversation import Conversation
 from agents.conversation.host import hosted
 from agents.exceptions import StoreError, UserError

@@ -9,8 +9,8 @@ from typing import Any, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 
-from agents._install import upgrade_advice
-from agents._util import Json
+from agents._core.install import upgrade_advice
+from agents._core.util import Json
 from agents.exceptions import UserError
 
 T = TypeVar("T")

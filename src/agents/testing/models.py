@@ -11,13 +11,13 @@ from typing import Any, TypeAlias
 
 from pydantic import BaseModel
 
-from agents._util import MaybeAwaitable, resolved
+from agents._core.tool_output import to_plain
+from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.messages import Item, Message, ToolCall, arguments_text, from_dict
 from agents.models.ban import FailedTest
 from agents.models.events import replayed
 from agents.models.interface import ModelReply, ModelRequest, NativeModel, StreamPart
-from agents.tool_output import to_plain
 from agents.usage import Usage
 
 Said: TypeAlias = str | Item | Mapping[str, Any] | BaseModel

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 from contextlib import AsyncExitStack, suppress
 
-from agents._util import cancel_and_wait, needs_extra, uninterrupted
+from agents._core.util import cancel_and_wait, needs_extra, uninterrupted
 from agents.exceptions import UserError
 from agents.toolkit._download import Download, Downloader
 from agents.toolkit.web_errors import WebError

@@ -5,7 +5,7 @@ from __future__ import annotations
 import io
 import warnings
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 
 with needs_extra("web"), warnings.catch_warnings():
     warnings.filterwarnings("ignore", "SOCKS support")  # For its own downloads, which are unused.

@@ -10,9 +10,11 @@ from typing import Any
 
 from pydantic import BaseModel, PydanticUserError, StrictBool, TypeAdapter, ValidationError
 
-from agents._numbers import check_positive
-from agents._scripts import INDIC, UNSPACED
-from agents._util import MaybeAwaitable, json_bytes, logger, resolved
+from agents._core.numbers import check_positive
+from agents._core.schema import explained, unfenced
+from agents._core.scripts import INDIC, UNSPACED
+from agents._core.tool_output import to_plain
+from agents._core.util import MaybeAwaitable, json_bytes, logger, resolved
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.models.ban import FailedTest
@@ -20,8 +22,6 @@ from agents.models.interface import Model
 from agents.nesting.side_run import run_beside
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
-from agents.schema import explained, unfenced
-from agents.tool_output import to_plain
 from agents.toolkit.check import Check
 
 __all__ = ["Check", "blocklist", "judge", "length", "rule", "schema"]

@@ -11,10 +11,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from agents._numbers import check_count
-from agents._rows import listed
-from agents._unicode import encodable
-from agents._util import json_bytes
+from agents._core.numbers import check_count
+from agents._core.rows import listed
+from agents._core.unicode import encodable
+from agents._core.util import json_bytes
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.tool import FunctionTool, function_tool
 from agents.toolkit.chunking import passages_of

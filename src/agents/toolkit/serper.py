@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from pydantic import BaseModel, ValidationError
 
-from agents._numbers import check_count, check_positive
-from agents._util import json_bytes
+from agents._core.numbers import check_count, check_positive
+from agents._core.util import json_bytes
 from agents.exceptions import ToolError, UserError
 from agents.tool import FunctionTool, function_tool
 from agents.toolkit.web_errors import WebError

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from itertools import count
 from pathlib import Path
 
-from agents._unicode import encodable
+from agents._core.unicode import encodable
 
 _FROM_FILE = "file:"
 

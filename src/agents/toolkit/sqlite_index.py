@@ -10,8 +10,8 @@ import struct
 from collections.abc import Callable, Sequence
 from typing import Any, TypeVar
 
-from agents._install import upgrade_advice
-from agents._util import needs_extra
+from agents._core.install import upgrade_advice
+from agents._core.util import needs_extra
 from agents.exceptions import StoreError
 from agents.stores.sqlite_file import SQLiteFile, transaction
 from agents.toolkit.index import Passage, Vector

@@ -8,8 +8,8 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from agents._numbers import check_count, check_positive
-from agents._util import Json
+from agents._core.numbers import check_count, check_positive
+from agents._core.util import Json
 from agents.exceptions import ToolError, UserError
 from agents.tool import FunctionTool, function_tool
 from agents.toolkit.addresses import networks

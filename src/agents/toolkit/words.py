@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 import unicodedata
 
-from agents._scripts import UNSPACED
+from agents._core.scripts import UNSPACED
 
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 _MAX_TERMS = 200

@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Protocol, TypedDict
 
-from agents._util import logger
+from agents._core.util import logger
 from agents.tracing.processor_interface import TracingProcessor
 
 if TYPE_CHECKING:

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from agents._util import Json
+from agents._core.util import Json
 
 Item = Mapping[str, Any]
 

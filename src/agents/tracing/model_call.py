@@ -9,8 +9,8 @@ from functools import cached_property
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
 
-from agents._openai_types import in_output_form
-from agents._util import Json
+from agents._core.openai_types import in_output_form
+from agents._core.util import Json
 from agents.items import as_input_items
 from agents.tool import FunctionTool
 from agents.tracing import metrics

@@ -6,7 +6,7 @@ import time
 from types import TracebackType
 from typing import Any, ClassVar, Self, TypedDict
 
-from agents._util import printable
+from agents._core.util import printable
 from agents.tracing.config import logged_failure, notify
 from agents.tracing.context import Scope
 from agents.tracing.util import iso_time

@@ -8,7 +8,7 @@ import threading
 from collections import deque
 from typing import Any
 
-from agents._util import logger, printable
+from agents._core.util import logger, printable
 from agents.tracing.processor_interface import TracingExporter, TracingProcessor
 from agents.tracing.spans import Span
 from agents.tracing.traces import Trace

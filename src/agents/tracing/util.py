@@ -8,7 +8,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import TypeVar
 
-from agents._util import T, printable
+from agents._core.util import T, printable
 
 Provider = TypeVar("Provider")
 

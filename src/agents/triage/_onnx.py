@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 from agents.exceptions import UserError
 
 with needs_extra("triage"):

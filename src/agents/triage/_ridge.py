@@ -11,7 +11,7 @@ import math
 from collections.abc import Sequence
 from typing import TypeAlias
 
-from agents._util import needs_extra
+from agents._core.util import needs_extra
 from agents.exceptions import UserError
 
 with needs_extra("triage"):

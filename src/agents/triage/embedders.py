@@ -8,7 +8,7 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Literal
 
-from agents._unicode import encodable
+from agents._core.unicode import encodable
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.models.endpoint import Endpoint
 from agents.models.servers import OPENAI, SERVERS

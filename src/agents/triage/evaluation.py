@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from contextlib import nullcontext
 from typing import TYPE_CHECKING, Any
 
-from agents._measuring import progress_bar
+from agents._core.measuring import progress_bar
 from agents.exceptions import ModelRefusalError, UserError
 from agents.handoffs import handoffs_of
 from agents.messages import ToolCall

@@ -7,7 +7,7 @@ import unicodedata
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 
-from agents._scripts import INDIC, UNSPACED
+from agents._core.scripts import INDIC, UNSPACED
 from agents.exceptions import UserError
 from agents.triage.matching import Match, Target
 

@@ -8,9 +8,9 @@ from collections.abc import Container, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias
 
-from agents._rows import TEXT_FIELDS, field_name, listed, plain, read_rows
+from agents._core.names import did_you_mean
+from agents._core.rows import TEXT_FIELDS, field_name, listed, plain, read_rows
 from agents.exceptions import UserError
-from agents.names import did_you_mean
 
 Labelled: TypeAlias = str | os.PathLike[str] | Iterable[tuple[str, str | None]]
 """A CSV or JSON Lines file, or pairs of a text and an agent's name."""

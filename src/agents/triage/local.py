@@ -9,7 +9,7 @@ from contextlib import aclosing
 from dataclasses import replace
 from typing import Any, TypeAlias
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.agent import Agent
 from agents.exceptions import ModelRefusalError, UserError
 from agents.handoffs import Handoff, handoff

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
-from agents._measuring import quantile_of
+from agents._core.measuring import quantile_of
 from agents.usage import Usage, whole_cost
 
 __all__ = ["RoutedRequest", "RoutingReport"]

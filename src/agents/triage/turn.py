@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import Any
 from uuid import uuid4
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.handoffs import Handoff, way_back_among
 from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.models.interface import ModelRequest

@@ -9,9 +9,9 @@ from contextlib import aclosing
 from dataclasses import dataclass, replace
 from typing import TypeAlias
 
-from agents._numbers import check_count, check_seconds
+from agents._core.hosted_tools import HostedTool
+from agents._core.numbers import check_count, check_seconds
 from agents.exceptions import UserError
-from agents.hosted_tools import HostedTool
 from agents.messages import Message, ToolCall, assistant_text
 from agents.models.events import replayed
 from agents.models.interface import Model, ModelReply, ModelRequest, StreamPart

@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator, Callable
 from contextlib import aclosing
 from dataclasses import replace
 
-from agents._numbers import check_seconds
-from agents._util import logger
+from agents._core.numbers import check_seconds
+from agents._core.util import logger
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.model_settings import ModelSettings
 from agents.models.failures import is_transient, normalized

@@ -8,7 +8,7 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing, asynccontextmanager, nullcontext
 from time import monotonic
 
-from agents._numbers import check_count, check_seconds
+from agents._core.numbers import check_count, check_seconds
 from agents.exceptions import UserError
 from agents.models.interface import Model, ModelReply, ModelRequest, StreamPart
 from agents.wrappers.base import Wrapper

@@ -6,7 +6,7 @@ import math
 from collections.abc import Hashable
 from typing import TYPE_CHECKING
 
-from agents._util import logger
+from agents._core.util import logger
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.messages import Item, Message, ToolCall, is_from_user
 from agents.models.failures import is_transient

@@ -6,7 +6,7 @@ import json
 from collections.abc import Iterator
 from dataclasses import replace
 
-from agents._util import Json
+from agents._core.util import Json
 from agents.history import History
 from agents.messages import Content, Message, ToolCall, ToolResult
 from agents.models.encoding import Function, forced_tool, functions

@@ -10,7 +10,7 @@ from functools import lru_cache
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from agents._util import logger, needs_extra, uninterrupted
+from agents._core.util import logger, needs_extra, uninterrupted
 from agents.exceptions import UserError
 from agents.items import TResponseInputItem
 from agents.memory.session import SessionABC

@@ -9,8 +9,8 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
-from agents._rows import TEXT_FIELDS, Row, field_name, is_json, listed, read_rows
-from agents._util import Json
+from agents._core.rows import TEXT_FIELDS, Row, field_name, is_json, listed, read_rows
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.testing.evals.cases import EXPECTATIONS, NAME_LISTS, PHRASE_LISTS, TEXTS, Case
 from agents.testing.evals.headings import remedy_for

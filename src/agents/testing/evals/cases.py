@@ -7,12 +7,12 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from agents._util import Json, MaybeAwaitable
+from agents._core.names import legal_name
+from agents._core.tool_output import to_plain
+from agents._core.util import Json, MaybeAwaitable
 from agents.exceptions import UserError
 from agents.messages import Message, from_input
-from agents.names import legal_name
 from agents.testing.evals.report import Score
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.items import TResponseInputItem

@@ -9,11 +9,11 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
+from agents._core.names import snake_name
+from agents._core.tool_output import to_plain
 from agents.messages import arguments_value
-from agents.names import snake_name
 from agents.testing.evals.cases import Case, as_list, expectations
 from agents.testing.evals.report import CallMade, Score
-from agents.tool_output import to_plain
 
 if TYPE_CHECKING:
     from agents.result import RunResultBase

@@ -6,14 +6,14 @@ import json
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
-from agents._team import everyone_behind
+from agents._core.team import everyone_behind
+from agents._core.tool_output import to_plain
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.run import Runner
 from agents.run_config import RunConfig
 from agents.testing.evals.checks import path_of
 from agents.testing.evals.report import Score
-from agents.tool_output import to_plain
 from agents.usage import whole_cost
 
 if TYPE_CHECKING:

@@ -11,10 +11,10 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from agents._files import write_whole
-from agents._measuring import quantile_of
-from agents._rows import read_text
-from agents._util import Json
+from agents._core.files import write_whole
+from agents._core.measuring import quantile_of
+from agents._core.rows import read_text
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.testing.evals.printing import dollars, duration, joined, named, share, table
 from agents.testing.files import Format, encoded

@@ -11,9 +11,9 @@ from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from agents._measuring import progress_bar
-from agents._rows import listed
-from agents._util import MaybeAwaitable
+from agents._core.measuring import progress_bar
+from agents._core.rows import listed
+from agents._core.util import MaybeAwaitable
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.models.interface import Model

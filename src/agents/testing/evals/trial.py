@@ -8,7 +8,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, TypeVar
 
-from agents._util import MaybeAwaitable, resolved
+from agents._core.tool_output import to_plain
+from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.run import Runner
 from agents.testing.evals.cases import Case, Scorer, expectations
@@ -16,7 +17,6 @@ from agents.testing.evals.checks import calls_of, checked, path_of
 from agents.testing.evals.judge import Judge
 from agents.testing.evals.report import CaseResult, Score
 from agents.testing.evals.unknown_names import unknown_tools
-from agents.tool_output import to_plain
 from agents.usage import Usage, whole_cost
 
 if TYPE_CHECKING:

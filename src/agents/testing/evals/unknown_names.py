@@ -8,13 +8,13 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator
 from typing import TYPE_CHECKING, Any
 
-from agents._rows import listed
-from agents._team import everyone_behind
+from agents._core.names import REMOTE_APPROVAL, did_you_mean, snake_name
+from agents._core.rows import listed
+from agents._core.team import everyone_behind
 from agents.agent import Agent
 from agents.capability import tools_brought_by
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
-from agents.names import REMOTE_APPROVAL, did_you_mean, snake_name
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
 from agents.testing.evals.cases import Case

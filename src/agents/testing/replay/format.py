@@ -12,9 +12,9 @@ from typing import Annotated, Any, Literal, NotRequired
 from pydantic import Field
 from typing_extensions import TypedDict
 
-from agents._rows import json_lines
-from agents._util import Json
-from agents.hosted_tools import HostedTool
+from agents._core.hosted_tools import HostedTool
+from agents._core.rows import json_lines
+from agents._core.util import Json
 from agents.messages import Content, Item, Message, ProviderItem, Reasoning, ToolCall, ToolResult
 from agents.models.encoding import functions, output_format
 from agents.models.interface import ModelReply, ModelRequest

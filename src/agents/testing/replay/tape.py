@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from agents._files import make_folder, open_private, write_whole
-from agents._util import logger
+from agents._core.files import make_folder, open_private, write_whole
+from agents._core.util import logger
 from agents.exceptions import UserError
 from agents.testing.files import encoded
 from agents.testing.replay.format import RECORDING, Recorded

@@ -12,7 +12,7 @@ from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform, overload
 
-from agents._install import install_command
+from agents._core.install import install_command
 
 T = TypeVar("T")
 Json: TypeAlias = dict[str, Any]

@@ -23,7 +23,7 @@ _NAMES = (
     r"|AgentToolInvocation|ResponsesWebSocketSession|[a-z_]+_span)"
 )
 
-if os.path.exists(os.path.join(os.path.dirname(__file__), "version.py")):
+if os.path.exists(os.path.join(os.path.dirname(__file__), os.pardir, "version.py")):
     raise ImportError(
         "The files of openai-agents and handoff-agents are mixed. "
         "Run the `agents` command to see how to mend that."

@@ -7,7 +7,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, ClassVar, Literal, NotRequired, TypeAlias, TypedDict
 
-from agents._util import Json, MaybeAwaitable
+from agents._core.util import Json, MaybeAwaitable
 from agents.exceptions import UserError
 
 if TYPE_CHECKING:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from agents._unicode import encodable
-from agents._util import printable
+from agents._core.unicode import encodable
+from agents._core.util import printable
 from agents.exceptions import AgentsException, ModelBehaviorError
 from agents.models.failures import default_advice
 from agents.retry import ModelRetryAdviceRequest

@@ -6,7 +6,7 @@ import re
 import textwrap
 from typing import Literal, TypeAlias
 
-from agents._util import collector_paused
+from agents._core.util import collector_paused
 
 DocstringStyle: TypeAlias = Literal["google", "numpy", "sphinx"]
 

@@ -9,9 +9,9 @@ from __future__ import annotations
 from collections.abc import Iterable
 from typing import Any
 
-from agents._util import resolved
+from agents._core.hosted_tools import HostedMCPTool, MCPToolApprovalRequest
+from agents._core.util import resolved
 from agents.exceptions import ToolError
-from agents.hosted_tools import HostedMCPTool, MCPToolApprovalRequest
 from agents.items import as_openai_item
 from agents.messages import ToolCall
 from agents.tool import FunctionTool, Tool

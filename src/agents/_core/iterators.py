@@ -13,8 +13,8 @@ from collections.abc import AsyncIterable, AsyncIterator, Callable, Iterator
 from copy import copy
 from typing import Any
 
-from agents._plain import MAX_ITEMS, SCALARS, fields_of, is_withheld
-from agents._sync import in_thread
+from agents._core.plain import MAX_ITEMS, SCALARS, fields_of, is_withheld
+from agents._core.sync import in_thread
 from agents.exceptions import ToolError
 
 MAX_READ_CHARS = 50_000_000

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from functools import cache
 from typing import Any, get_args
 
-from agents._util import Json
+from agents._core.util import Json
 
 _FLAT = (str, int, str | None, int | None)
 

@@ -3,7 +3,7 @@
 import logging
 import sys
 
-from agents._util import logger
+from agents._core.util import logger
 
 
 def enable_verbose_stdout_logging() -> None:

@@ -10,9 +10,7 @@ from typing import Any, Literal, get_origin
 from pydantic import BaseModel, PydanticUserError, RootModel, TypeAdapter, ValidationError
 from typing_extensions import is_typeddict
 
-from agents._util import Json
-from agents.exceptions import UserError
-from agents.schema import (
+from agents._core.schema import (
     InvalidValue,
     Reader,
     UnknownName,
@@ -24,6 +22,8 @@ from agents.schema import (
     strict_schema,
     with_root_inlined,
 )
+from agents._core.util import Json
+from agents.exceptions import UserError
 
 _EXTRA_NAME = ("extra_forbidden", "unexpected_keyword_argument")
 

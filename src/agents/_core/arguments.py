@@ -9,10 +9,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from decimal import Decimal
 from typing import Any, TypeAlias
 
-from agents._plain import MASK, as_key, fields_of, to_plain
-from agents._util import Json
+from agents._core.plain import MASK, as_key, fields_of, to_plain
+from agents._core.schema import InvalidValue
+from agents._core.util import Json
 from agents.messages import arguments_value
-from agents.schema import InvalidValue
 
 Validate: TypeAlias = Callable[[str], object] | None
 

@@ -13,7 +13,7 @@ from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from agents._util import logger
+from agents._core.util import logger
 from agents.exceptions import ToolError
 
 T = TypeVar("T")

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 from urllib.parse import unquote
 
-from agents._util import Json
+from agents._core.names import did_you_mean
+from agents._core.util import Json
 from agents.exceptions import ModelBehaviorError
-from agents.names import did_you_mean
 
 if TYPE_CHECKING:
     from pydantic import ValidationError

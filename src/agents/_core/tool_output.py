@@ -10,9 +10,9 @@ from typing import Any, Literal, NotRequired, TypeAlias
 
 from typing_extensions import TypedDict
 
-from agents._plain import Converter, as_data_url, media_type
-from agents._plain import to_plain as to_plain
-from agents._util import Json, logger
+from agents._core.plain import Converter, as_data_url, media_type
+from agents._core.plain import to_plain as to_plain
+from agents._core.util import Json, logger
 from agents.exceptions import UserError
 from agents.messages import Content
 

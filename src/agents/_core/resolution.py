@@ -6,9 +6,9 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any, Literal, TypeAlias
 
-from agents._util import MaybeAwaitable
+from agents._core.tool_output import CallResult, to_plain
+from agents._core.util import MaybeAwaitable
 from agents.exceptions import UnresolvedCall, UserError
-from agents.tool_output import CallResult, to_plain
 
 Resolution: TypeAlias = Literal["retry", "skip"] | CallResult
 Resolve: TypeAlias = Resolution | Mapping[str, Resolution]
