@@ -4,7 +4,8 @@ import sys
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-from agents import _absent, compat
+from agents import compat
+from agents._core import absent as _absent
 from agents._core.budget import Budget
 from agents._core.hosted_tools import (
     CodeInterpreterTool,

@@ -135,6 +135,13 @@ class StoredLog:
         self._check(log.state)
         return log
 
+    async def follow_whole(self) -> Log:
+        """As `read`, but from the first record."""
+        if not self._spare or (copy := await self._borrow()).log.start:
+            copy = await self._from_the_start()
+        self._spare[:] = [copy]
+        return copy.log
+
     @asynccontextmanager
     async def writing(
         self, wait: bool | float, needs_whole: Callable[[State], bool] | None = None
