@@ -94,10 +94,10 @@ def watched(store, ledger, fate):
         async with claim(id, wait) as held:
             append, save_snapshot = held.append, held.save_snapshot
 
-            async def watched_append(position, records, summary):
+            async def watched_append(position, records, summary, rewrites):
                 fate.passing("before an append")
                 fate.passing("during an append")
-                await append(position, records, summary)
+                await append(position, records, summary, rewrites)
                 for at, text in enumerate(records, position):
                     ledger.note("committed", at=at, text=text)
                 fate.passing("after an append")

@@ -98,6 +98,18 @@ class InvalidEditError(UserError):
         self.public_message = message
 
 
+class CallCannotRunError(UserError):
+    """The code has changed since a call was stored. The call and any decision on it are kept."""
+
+    code = "call_cannot_run"
+    public_message = "That call does not fit the agents as they are now. It is still waiting."
+
+    def __init__(self, fault: str) -> None:
+        super().__init__(
+            f"{fault.rstrip('.')}. Use the code that it was made with, or reject or cancel it."
+        )
+
+
 class MessageIdReusedError(UserError):
     """A `message_id` came with another message than the first time."""
 

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, overload
 
@@ -35,6 +35,16 @@ class GuardrailFunctionOutput:
 
     tripwire_triggered: bool
     """True ends the run with a tripwire exception."""
+
+    masks: Mapping[str, str] = field(default_factory=dict, kw_only=True, repr=False)
+    """Pieces of the text, each with what is to take its place, as in `{"4111…": "[card]"}`."""
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.masks, Mapping) or not all(
+            found and isinstance(found, str) and isinstance(stand_in, str)
+            for found, stand_in in self.masks.items()
+        ):
+            raise UserError("masks= is a dict from pieces of the text to what takes their place.")
 
 
 GuardrailFunction: TypeAlias = Callable[
@@ -82,7 +92,13 @@ class InputGuardrail(_Guardrail[TContext]):
         context: RunContextWrapper[TContext],
     ) -> InputGuardrailResult:
         """Apply the check."""
-        return InputGuardrailResult(self, await self._verdict(context, agent, input))
+        verdict = await self._verdict(context, agent, input)
+        if self.run_in_parallel and getattr(verdict, "masks", None):
+            raise UserError(
+                f"Guardrail {self.get_name()} masks text, which a model may have seen by then. "
+                "Take run_in_parallel=True off it."
+            )
+        return InputGuardrailResult(self, verdict)
 
 
 @dataclass

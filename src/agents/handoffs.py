@@ -60,6 +60,9 @@ class HandoffInputData:
 
     _summarise: Summariser | None = field(default=None, repr=False, compare=False)
 
+    _is_directed: bool = field(default=False, repr=False, compare=False)
+    """Code or a person chose the handoff, so no model has written a payload."""
+
     def clone(self, **changes: Any) -> HandoffInputData:
         """A copy with some fields changed."""
         return replace(self, **changes)

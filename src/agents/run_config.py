@@ -132,6 +132,9 @@ class RunConfig:
     hold_streamed_text: bool = True
     """With False, text is streamed before the output guardrails have checked it."""
 
+    keep_blocked_text: bool = False
+    """Leave in the log what a guardrail has blocked or masked, for staff to review."""
+
     resume_without: Sequence[str] = ()
     """Guardrails, capabilities and filters that a run may have begun with, and now goes without."""
 

@@ -181,8 +181,8 @@ class Commits(MemoryStore):
         super().__init__()
         self.lengths = []
 
-    async def _append(self, conversation_id, token, position, records, summary):
-        await super()._append(conversation_id, token, position, records, summary)
+    async def _append(self, conversation_id, token, position, records, summary, rewrites):
+        await super()._append(conversation_id, token, position, records, summary, rewrites)
         self.lengths.append(position + len(records))
 
 

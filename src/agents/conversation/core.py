@@ -99,12 +99,16 @@ class ConversationCore(ConversationView):
     def _stored_run(self, run: Run, writer: LogWriter) -> StoredRun:
         return StoredRun(run, writer, self._contexts)
 
+    async def _settings(self) -> RunConfig:
+        """They go by the owner, so that they hold whoever resumes the run."""
+        if not callable(self._config):
+            return self._config
+        info = await self.info() or self._owned or Owned(None)
+        config = as_run_config(await resolved(self._config(info.owner, info.tenant)))
+        return replace(config, group_id=config.group_id or self.id)
+
     async def _configure(self, run: Run) -> None:
-        """The settings go by the owner, so that they hold whoever resumes the run."""
-        if callable(self._config):
-            info = await self.info() or self._owned or Owned(None)
-            config = as_run_config(await resolved(self._config(info.owner, info.tenant)))
-            run.config = replace(config, group_id=config.group_id or self.id)
+        run.config = await self._settings()
         budgets = run.config.budgets
         self._log.keeps_cost = any(b.per == "conversation" and b.usd is not None for b in budgets)
 

@@ -63,7 +63,7 @@ class RunInfo:
     id: str
     message_id: str | None
     messages: list[Json]
-    """The role and content of each message that was sent, whether or not it was blocked."""
+    """The role and content of each message that was sent, as far as guardrails have left it."""
 
     status: RunStatus
     """It is `superseded` if another message came before it ended."""

@@ -245,12 +245,14 @@ class Host:
 async def _send_to(
     fleet: Fleet, chat: Conversation[Any], message: Any, if_busy: IfBusy, options: Json
 ) -> str:
-    """A fleet has a queue of its own, in which a message that would steer waits its turn."""
+    """A fleet has a queue of its own."""
     info = await chat.info()
     if if_busy == "reject" and info and info.has_writer:
         raise busy(chat.id)
     if if_busy == "interrupt":
         await chat._stop_agents()
+    if if_busy == "steer":
+        await chat._store_message(message, options["message_id"], options["drop_unanswered"])
     if not info and chat._owned:  # Workers know only its id.
         await chat._begin_empty()
     return await fleet.send(chat.id, message, options)

@@ -40,6 +40,8 @@ IfBusy: TypeAlias = Literal["queue", "steer", "interrupt", "reject", "wait"]
 _STORE_AFTER_SECONDS = 0.25
 """Most claims are free, or come free sooner than a letter would arrive."""
 
+_STEER_SECONDS = 5
+
 
 class Inbox(Staff):
     _restart: bool
@@ -115,10 +117,7 @@ class Inbox(Staff):
 
         def store_it() -> None:
             nonlocal own
-            holder = self._contexts
-            if (given := options.get("context", holder.value)) is not None and holder.is_shared:
-                context = saved(given)
-                own = replace(own, context=context.data, context_type=context.type)
+            own = self._with_context(own, options)
             storing.append(asyncio.create_task(Enqueue(self._log, own).store(patience_for(wait))))
 
         def needs_whole(state: State) -> bool:
@@ -140,6 +139,20 @@ class Inbox(Staff):
                 timer.cancel()
                 await cancel_and_wait(*storing)
             yield writer, own
+
+    def _with_context(self, queued: Queued, options: TurnOptions[Any]) -> Queued:
+        holder = self._contexts
+        if (given := options.get("context", holder.value)) is None or not holder.is_shared:
+            return queued
+        context = saved(given)
+        return replace(queued, context=context.data, context_type=context.type)
+
+    async def _store_message(self, message: Any, message_id: str, drops: bool = False) -> None:
+        """Offer a message to the run under way, before a fleet is asked to answer it in turn."""
+        if (info := await self.info()) and info.has_writer:
+            queued = Queued(message_id, Opening.of(message, "").input, True, drops)
+            with suppress(ConversationBusyError):
+                await Enqueue(self._log, queued).store(_STEER_SECONDS)
 
     async def _run_queued(self, writer: LogWriter, queued: Queued, run: Run | None = None) -> None:
         """Nobody here is waiting for it, unless `run` is given. How it ends is in the log."""
@@ -216,7 +229,7 @@ class Inbox(Staff):
             if position is None:
                 return None
             state = (await self._log.read_whole(await self._end_of_run(position, log.length))).state
-        if _messages_of(state)[id] != opening.input:
+        if _messages_of(state)[id] != opening.input and not state.run.is_redacted:
             raise _reused(id)
         if was_cancelled(state):
             raise RunCancelledError(f"The run for message {id!r} was cancelled.")

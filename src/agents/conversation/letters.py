@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 
 from agents.conversation.mailbox import Letter
 from agents.conversation.runs import (
@@ -15,6 +16,7 @@ from agents.conversation.runs import (
 )
 from agents.engine import decisions
 from agents.engine.deferral import giving
+from agents.engine.deploys import fault_in_call
 from agents.engine.records import (
     Answered,
     ApprovalDecided,
@@ -29,15 +31,18 @@ from agents.engine.records import (
 )
 from agents.engine.roster import Roster
 from agents.engine.state import State
-from agents.exceptions import UserError
+from agents.exceptions import CallCannotRunError, UserError
+from agents.run_config import RunConfig
 from agents.stored.log import LogWriter, StoredLog
 from agents.stores.base import busy
 
 
 class Decision(Letter):
-    def __init__(self, log: StoredLog, decision: ApprovalDecided, roster: Roster | None) -> None:
+    def __init__(
+        self, log: StoredLog, decision: ApprovalDecided, roster: Roster | None, config: RunConfig
+    ) -> None:
         super().__init__(log, decision)
-        self._decision, self._roster = decision, roster
+        self._decision, self._roster, self._config = decision, roster, config
 
     def is_due(self, state: State) -> bool:
         return bool(self._records(state))
@@ -48,7 +53,13 @@ class Decision(Letter):
     def _records(self, state: State) -> list[Record]:
         if self._roster:
             self._roster.follow(state.arrivals.values())
-        return decisions.decide(state, self._roster, self._decision)
+        records = decisions.decide(state, self._roster, decision := self._decision)
+        if self._roster and decision.approved:
+            found = next(each for each in state.open_calls() if each.call.id == decision.call_id)
+            found = replace(found, call=replace(found.call, decision=decision))
+            if fault := fault_in_call(found, self._roster, self._config.capabilities):
+                raise CallCannotRunError(fault)
+        return records
 
 
 class Result(Letter):

@@ -140,7 +140,7 @@ class ConversationView:
         reader, last = None, list[str]()
         while True:
             texts = await self.store.read(self.id, position - len(last), position + _PAGE)
-            if texts[: len(last)] != last:
+            if texts[: len(last)] != last and _times(texts[:1]) != _times(last):
                 return
             if texts and not last:
                 await self._check_owner()
@@ -175,7 +175,7 @@ class ConversationView:
         return await total_usage(self.store, self.id)
 
     async def export(self) -> Json:
-        """The whole log as plain data, blocked input and output included."""
+        """The whole log as plain data."""
         records = stored_forms((await self._log.read_whole()).records)
         kind = "handoff-agents/conversation"
         return {"format": kind, "version": VERSION, "id": self.id, "records": records}
@@ -226,6 +226,11 @@ class ConversationView:
                 with reading(self.id):
                     reader = RunReader(self.id, start, records)
                 yield reader, start + len(records) == length
+
+
+def _times(texts: list[str]) -> list[float]:
+    """A record keeps its time when it is redacted, so another time means another conversation."""
+    return [json.loads(text).get("at") for text in texts]
 
 
 def owned_by(owner: str | None, tenant: str | None, metadata: Json | None) -> Owned | None:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agents._core.numbers import check_seconds
 from agents._core.resolution import arguments_json
@@ -13,13 +13,12 @@ from agents.conversation.letters import Cancel, Decision, NothingToCancel, Resul
 from agents.conversation.runs import StoredRun
 from agents.engine import decisions
 from agents.engine.deferral import result_given
+from agents.engine.deploys import faults_in
 from agents.engine.records import ApprovalDecided
 from agents.exceptions import UnresolvedCall
+from agents.stored.context import fault_in_stored
 from agents.stored.log import LogWriter
 from agents.stores.base import MAX_SECONDS, patience_for
-
-if TYPE_CHECKING:
-    pass
 
 _TICKS_TO_START = 3
 _WIND_UP_SECONDS = 60
@@ -97,6 +96,18 @@ class Waiting(ConversationCore):
         async with self._log.writing(self._wait) as writer:
             return decisions.in_doubt(writer.log.state)
 
+    async def check(self) -> list[str]:
+        """Why these agents could not go on with the stored conversation. Nothing is run."""
+        roster, config = self._team(), await self._settings()
+        if not (state := (await self._log.read()).state).progress:
+            return []
+        roster.follow(state.arrivals.values())
+        faults = list(faults_in(state, roster, config.capabilities))
+        if state.context and self._contexts.is_stored:
+            faults += filter(None, [fault_in_stored(state.context, self._contexts.value)])
+        return list(dict.fromkeys(faults))
+
     async def _decide(self, decision: ApprovalDecided) -> None:
-        letter = Decision(self._log, decisions.well_formed(decision), self._roster)
+        decision = decisions.well_formed(decision)
+        letter = Decision(self._log, decision, self._roster, await self._settings())
         await letter.deliver(patience_for(self._wait))

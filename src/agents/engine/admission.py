@@ -13,11 +13,12 @@ from agents._core.schema import InvalidValue
 from agents._core.team import traits_of
 from agents._core.util import resolved
 from agents.engine.decisions import CUT_OFF, already_done, repeated
+from agents.engine.deploys import declared
 from agents.engine.progress import standing_key
 from agents.engine.records import ApprovalRequested, CallFinished, Record
 from agents.engine.run import Run
 from agents.engine.turn import Call
-from agents.exceptions import ModelBehaviorError, UserError
+from agents.exceptions import CallCannotRunError, ModelBehaviorError, UserError
 from agents.history import MAX_ARGUMENT_CHARS
 from agents.items import CallStatus
 from agents.tool import NeedsApproval
@@ -38,6 +39,20 @@ async def refuse_unknown(run: Run, call: Call, undone: str = "") -> None:
     await run.record(
         CallFinished(call.id, status, await run.worded("tool_not_found", call, default))
     )
+
+
+def keep_if_approved(run: Run, call: Call, invalid: InvalidValue | None = None) -> None:
+    """An approval is not spent on a call that a deploy has broken. One that is disabled is."""
+    if call.started or not (call.decision and call.decision.approved):
+        return
+    if invalid and not call.decision.arguments:
+        raise CallCannotRunError(
+            f"The arguments of call {call.id} no longer fit {call.name}: {invalid}"
+        )
+    if not invalid and call.name not in declared(run.agent, run.config.capabilities):
+        raise CallCannotRunError(
+            f"Call {call.id} is to {call.name}, which {run.agent.name} no longer has"
+        )
 
 
 def parsed(call: Call, validate: Callable[[str], object] | None) -> Any:

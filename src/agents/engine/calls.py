@@ -10,12 +10,13 @@ from dataclasses import replace
 from typing import Any
 
 from agents._core.iterators import collected
+from agents._core.masking import masked_data
 from agents._core.people import Deferred, HandoffTo
 from agents._core.schema import InvalidValue
 from agents._core.tool_output import to_plain
 from agents._core.util import all_to_the_end, logger, resolved
 from agents.agent import Agent
-from agents.engine import admission, budgets, capabilities
+from agents.engine import admission, budgets, capabilities, redaction
 from agents.engine.decisions import already_done, withdrawable, withdrawal
 from agents.engine.deferral import TIMED_OUT, deferring
 from agents.engine.guardrails import (
@@ -23,7 +24,7 @@ from agents.engine.guardrails import (
     check_tool_input,
     check_tool_output,
     input_guards,
-    input_trip,
+    rule_on_input,
 )
 from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
 from agents.engine.records import (
@@ -107,13 +108,17 @@ async def _run_call(run: Run, call: Call) -> None:
     if not call.started and not await may_call(run):
         return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if tool is None:
+        admission.keep_if_approved(run, call)
         await _roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
         return await admission.refuse_unknown(run, call, rollback.report())
     context = _context(run, call, tool)
     try:
-        is_self_checking = isinstance(tool, DecoratedTool) and not tool.needs_approval
+        is_self_checking = isinstance(tool, DecoratedTool) and not (
+            tool.needs_approval or call.approval
+        )
         arguments = admission.parsed(call, str if is_self_checking else tool._validate)
     except InvalidValue as error:
+        admission.keep_if_approved(run, call, error)
         return await run.record(await _failure(run, call, tool, context, error))
     if not call.started and not await admission.is_approved(
         run, call, tool.needs_approval, arguments
@@ -160,7 +165,11 @@ async def _execute(
         return None
     if error and agent.turns_taken_by == "code" and (blocked := _block_behind(nest, error)):
         told = f"A guardrail blocked it.{already_done(call)}{await _rolled_back(nest, error)}"
-        await run.record(CallFinished(call.id, "blocked", told), blocked)
+        if isinstance(error, OutputGuardrailTripwireTriggered):
+            redacted = redaction.of_output(run, error.guardrail_result.agent_output, None)
+        else:
+            redacted = redaction.of_input(run, None)
+        await run.record(redacted, CallFinished(call.id, "blocked", told), blocked)
         raise error
     finished = await _failure(run, call, tool, context, error) if error else None
     undone = await _rolled_back(nest, error) if nest.runs else ""
@@ -180,8 +189,13 @@ async def _take_given(run: Run, call: Call, tool: FunctionTool | None) -> None:
     value = json.loads(call.given.value)
     if call.deferred and call.deferred.question:
         said, root = value if isinstance(value, str) else call.given.value, run.root
-        if await input_trip(root, input_guards(root, root.agent), said):
-            return await run.record(CallFinished(call.id, "blocked", "The answer was blocked."))
+        ruling = await rule_on_input(root, input_guards(root, root.agent), said)
+        if ruling.trip:
+            refusal = CallFinished(call.id, "blocked", "The answer was blocked.")
+            return await run.record(redaction.of_answer(run, call.id, redaction.REMOVED), refusal)
+        if ruling.masks:
+            value = masked_data(value, ruling.masks)
+            await run.record(redaction.of_answer(run, call.id, value))
     # The tool may have been switched off since, and its result is no less real.
     declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
     if tool := tool or next(declared, None):

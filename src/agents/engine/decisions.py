@@ -17,6 +17,7 @@ from agents._core.tool_output import MAX_RESULT_CHARS, CallResult, to_plain
 from agents._core.util import resolved
 from agents.agent import Agent
 from agents.engine.deferral import overdue
+from agents.engine.deploys import declared
 from agents.engine.progress import OpenCall
 from agents.engine.records import ApprovalDecided, CallFinished, CallStarted, Record, RetryAllowed
 from agents.engine.roster import Roster
@@ -30,8 +31,6 @@ from agents.exceptions import (
     UnresolvedToolCallError,
     UserError,
 )
-from agents.handoffs import handoffs_of
-from agents.tool import FunctionTool
 
 _EXPIRED = "Not run: nobody approved this call in time."
 CUT_OFF = "This call was cut off, and was not tried again. It may or may not have taken effect."
@@ -211,10 +210,8 @@ def _resolution(call_id: str, answer: Resolution) -> Record:
 def _check_arguments(roster: Roster | None, found: OpenCall, arguments: str) -> None:
     agent = roster.agent_or_stand_in(found) if roster else Agent(found.agent)
     name = found.call.name
-    tools = [tool for tool in agent.tools if isinstance(tool, FunctionTool) and tool.name == name]
-    routes = [route for route in handoffs_of(agent) if route.tool_name == name]
-    takers = [(tool._validate, tool.params_json_schema) for tool in tools]
-    takers += [(route._validate, route.input_json_schema) for route in routes]
-    validate, schema = takers[0] if takers else (None, {})
+    taker = declared(agent).get(name)
+    validate = taker._validate if taker else None
+    schema = getattr(taker, "params_json_schema", None) or getattr(taker, "input_json_schema", {})
     if fault := fault_in_edit(validate, schema, arguments, [found.call.asked.arguments]):
         raise InvalidEditError(f"Those arguments do not fit {name}: {fault}")

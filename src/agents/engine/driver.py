@@ -5,26 +5,39 @@ from __future__ import annotations
 import os
 from collections import Counter
 from contextlib import ExitStack
+from dataclasses import replace
 from typing import Any, assert_never
 
+from agents._core.masking import masked_input
 from agents._core.util import immutable, logger, uninterrupted
 from agents.agent import Agent
 from agents.capability import StopRun
-from agents.engine import decisions, steps
+from agents.engine import decisions, redaction, steps
 from agents.engine.calls import give_up, run_calls
 from agents.engine.finish import review_results, stop_with, take_output
-from agents.engine.guardrails import input_guards, input_trip, tripwire_again
+from agents.engine.guardrails import input_guards, rule_on_input, tripwire_again
 from agents.engine.handoff import hand_off, redirect, serve_queue
 from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import take_turn
-from agents.engine.records import Blocked, Input, InputAccepted, Parked, Record, Reopened, Resumed
+from agents.engine.progress import items_in
+from agents.engine.records import (
+    Blocked,
+    Input,
+    InputAccepted,
+    Parked,
+    Record,
+    Redacted,
+    Reopened,
+    Resumed,
+    Unqueued,
+)
 from agents.engine.records.fields import ServerHistory
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.engine.waits import can_be_parked
 from agents.exceptions import UserError
 from agents.items import as_input_items
-from agents.messages import Item, Message, from_input
+from agents.messages import Item, from_input
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tracing import agent_span
 from agents.tracing.scope import run_scope, trace_link
@@ -133,7 +146,7 @@ async def begin(run: Run, opening: Opening) -> None:
     if state.progress and (not state.run.outcome or opening.drops_unanswered):
         decisions.refuse_doubt(state)
         if not opening.is_automatic:
-            after = await _check_beforehand(run, agent, opening.input)
+            opening, after = await _check_beforehand(run, agent, opening)
         before = await leave_turn(run, "the user sent a new message", parks=opening.keeps_waits)
     record = Input(
         os.urandom(16).hex(),
@@ -170,16 +183,24 @@ async def leave_turn(run: Run, because: str, *, parks: bool) -> list[Record]:
 
 
 async def _check_beforehand(
-    run: Run, agent: Agent[Any], input: str | tuple[Item, ...]
-) -> list[Record]:
+    run: Run, agent: Agent[Any], opening: Opening
+) -> tuple[Opening, list[Record]]:
     """A message that takes the place of unfinished work must pass before that is given up."""
-    said = [Message("user", input)] if isinstance(input, str) else input
-    run.context.turn_input, run.context._earlier = as_input_items(said), run.state.view.items[:]
+    input, id = opening.input, opening.message_id
+    run.context.turn_input = as_input_items(items_in(input))
+    run.context._earlier = run.state.view.items[:]
     guards = input_guards(run, agent)
     members = [(each, check) for each in agent._first_members() for check in each.input_guardrails]
-    if trip := await input_trip(run, guards, input) or await input_trip(run, members, said):
+    ruling = await rule_on_input(run, guards, input)
+    input = masked_input(input, ruling.masks)
+    if trip := ruling.trip or (await rule_on_input(run, members, items_in(input))).trip:
+        if redacted := redaction.of_queued(run, id, None):
+            await run.write([*redacted, Unqueued(id or "")])
         raise trip
-    return [InputAccepted()] if guards else []
+    after: list[Record] = [InputAccepted()] if guards else []
+    if ruling.masks:
+        after += redaction.of_queued(run, id, ruling.masks) or [Redacted()]
+    return replace(opening, input=input), after
 
 
 async def _resume(run: Run, resumed: Resumed | None) -> None:

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 from agents.engine import records as r
 from agents.engine.records.fields import Entry
 from agents.engine.run_items import as_run_item
-from agents.messages import ToolCall
-from agents.models.interface import Restart
+from agents.messages import Message, ToolCall
+from agents.models.events import replayed
+from agents.models.interface import ModelReply, Restart
 from agents.stream_events import (
     AgentUpdatedStreamEvent,
     ItemEventName,
@@ -48,6 +49,8 @@ class Events:
         """What may turn out to be the output, until the output guardrails have passed it."""
 
         self._holds_words = False
+        self._is_redacted = False
+        """What was held has been dropped, and a masked answer is streamed in its place."""
 
     def announce(self, agent: Agent[Any]) -> None:
         self._put(AgentUpdatedStreamEvent(agent))
@@ -77,6 +80,12 @@ class Events:
             match record:
                 case r.ModelReplied() if turn and not _states_output(turn):
                     self._release()
+                case r.Redacted():
+                    self._is_redacted = bool(self._held)
+                    self._held.clear()
+                case r.Answered(message=str(text)) if self._is_redacted:
+                    self._is_redacted = self._holds_words = False
+                    self.restate(replayed(ModelReply([Message("assistant", text)])), is_new=True)
                 case r.Answered(replaces_reply=True) | r.HandedOff(mode="transfer" | "returning"):
                     # There was no such output, and what tools returned is now only their result.
                     self._held[:] = [

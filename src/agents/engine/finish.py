@@ -7,11 +7,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any, Literal
 
+from agents._core.masking import Masks, masked_data, masked_json
 from agents._core.tool_output import to_plain
 from agents._core.util import resolved
 from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
-from agents.engine import admission
+from agents.engine import admission, redaction
 from agents.engine.calls import give_up
 from agents.engine.guardrails import check_output
 from agents.engine.records import Answered, CallFinished, Continued, ModelReplied
@@ -182,6 +183,21 @@ async def _answer(run: Run, answer: Answered) -> None:
             await resolved(agent.hooks.on_end(run.hook_context(), agent, output))
     # An agent that owes a typed result has guardrails written for that, not for its messages.
     is_aside = output_schema_of(agent.output_type) is not None and answer.form == "text"
-    run.output_has_passed &= not answer.replaces_reply
-    await check_output(run, output, own=not is_aside, shared=True)
-    await run.record(replace(answer, goes_on=goes_on))
+    if answer.replaces_reply:
+        run.passed_output = None
+    if masks := await check_output(run, output, own=not is_aside, shared=True):
+        masked = replace(_masked(run, answer, masks), goes_on=goes_on)
+        await run.record(redaction.of_output(run, output, masks), masked)
+    else:
+        await run.record(replace(answer, goes_on=goes_on))
+
+
+def _masked(run: Run, answer: Answered, masks: Masks) -> Answered:
+    """It takes the place of the reply, and of the results that it was made from."""
+    if answer.form == "text":
+        text = masked_json(answer.text, masks)
+        return Answered(text, message=text, replaces_reply=True)
+    text = _json(value := masked_data(json.loads(answer.text), masks))
+    if answer.form == "typed" and (schema := output_schema_of(run.agent.output_type)):
+        value = schema.validate_json(text)
+    return Answered(text, answer.form, text, replaces_reply=True, value=value)

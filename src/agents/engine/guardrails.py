@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 import asyncio
+import json
 import time
 from collections.abc import Awaitable, Callable, Coroutine, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, TypeAlias, TypeVar
 
-from agents._core.util import cancel_and_wait, logger
+from agents._core.masking import Masks, masked_data, masked_input, masked_item
+from agents._core.tool_output import to_plain
+from agents._core.util import cancel_and_wait, immutable, logger
 from agents.agent_output import output_schema_of
+from agents.engine import redaction
 from agents.engine.progress import items_in
-from agents.engine.records import Blocked, CallFinished, HandoffAccepted, ModelUsed, Timed
+from agents.engine.records import Blocked, CallFinished, HandoffAccepted, Masked, ModelUsed, Timed
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import (
     AgentsException,
     InputGuardrailTripwireTriggered,
+    ModelBehaviorError,
     OutputGuardrailTripwireTriggered,
     StoreError,
     ToolInputGuardrailTripwireTriggered,
@@ -75,10 +80,16 @@ def input_guards(run: Run, agent: Agent[Any]) -> list[Guard]:
     return list({id(guard[1]): guard for guard in reversed(owned)}.values())[::-1]
 
 
-async def input_trip(
-    run: Run, guards: Sequence[Guard], input: str | Sequence[Item]
-) -> InputGuardrailTripwireTriggered | None:
-    """The error to raise if one of them blocks the input. Each gets a copy of its own."""
+@immutable
+class Ruling:
+    """What several guardrails, which all saw the same, have made of it."""
+
+    trip: InputGuardrailTripwireTriggered | OutputGuardrailTripwireTriggered | None
+    masks: Masks
+
+
+async def rule_on_input(run: Run, guards: Sequence[Guard], input: str | Sequence[Item]) -> Ruling:
+    """Each guardrail gets a copy of its own."""
     checks = [
         _traced(
             run,
@@ -90,14 +101,45 @@ async def input_trip(
         )
         for agent, guardrail in guards
     ]
-    tripped = await _first_to_trip(checks, run.verdicts.input)
-    return InputGuardrailTripwireTriggered(tripped) if tripped else None
+    results: list[InputGuardrailResult] = []
+    try:
+        tripped = await _first_to_trip(checks, results)
+    finally:
+        run.verdicts.input += results
+    return Ruling(InputGuardrailTripwireTriggered(tripped) if tripped else None, _masks(results))
 
 
 async def check_input(run: Run, guards: Sequence[Guard], input: str | Sequence[Item]) -> None:
-    if guards and (trip := await input_trip(run, guards, input)):
-        await run.record(blocked_by(trip))
-        raise trip
+    if not guards:
+        return
+    ruling = await rule_on_input(run, guards, input)
+    if ruling.trip:
+        await run.record(redaction.of_input(run, None), blocked_by(ruling.trip))
+        raise ruling.trip
+    if ruling.masks:
+        await _mask_input(run, ruling.masks)
+
+
+async def _mask_input(run: Run, masks: Masks) -> None:
+    progress, items = run.state.run, run.state.view.items
+    given, start = progress.input, 0 if progress.accepted else progress.before.view_length
+    shown = {
+        index: masked
+        for index in range(start - len(items), 0)
+        if (masked := masked_item(items[index], masks)) != items[index]
+    }
+    history = given.history and tuple(masked_item(item, masks) for item in given.history)
+    if run.session:
+        await run.session.start_over(run.state)
+    await run.record(
+        redaction.of_input(run, masks), Masked(masked_input(given.input, masks), history, shown)
+    )
+    run.context.turn_input = as_input_items(progress.input_items)
+
+
+def _masks(results: Sequence[InputGuardrailResult | OutputGuardrailResult]) -> Masks:
+    """A verdict of another library's class has none."""
+    return {k: v for each in results for k, v in getattr(each.output, "masks", {}).items()}
 
 
 def checks_handoffs(run: Run, target: Agent[Any]) -> bool:
@@ -135,34 +177,56 @@ def _handed_message(run: Run) -> str | Sequence[Item]:
     return said
 
 
-async def output_trip(
-    run: Run, output: Any, *, own: bool, shared: bool
-) -> OutputGuardrailTripwireTriggered | None:
+async def rule_on_output(run: Run, output: Any, *, own: bool, shared: bool) -> Ruling:
     """Apply the agent's own guardrails, the run's, or both."""
-    tripped = await _first_to_trip(_output_checks(run, output, own, shared), run.verdicts.output)
-    return OutputGuardrailTripwireTriggered(tripped) if tripped else None
-
-
-async def check_output(run: Run, output: Any, *, own: bool, shared: bool) -> None:
-    if run.output_has_passed:
-        run.output_has_passed = False
-    elif trip := await output_trip(run, output, own=own, shared=shared):
-        await run.record(blocked_by(trip))
-        raise trip
-
-
-async def may_say(run: Run, text: str) -> bool:
-    """Whether words on the way to an output pass. If not, they are dropped and the run goes on."""
-    if (await run.offer()).output:
-        return False  # The guardrails are written for the output's type.
-    own = output_schema_of(run.agent.output_type) is None
+    results: list[OutputGuardrailResult] = []
     try:
-        return not await _first_to_trip(_output_checks(run, text, own, True), [])
+        tripped = await _first_to_trip(_output_checks(run, output, own, shared), results)
+    finally:
+        run.verdicts.output += results
+    masks = _masks(results)
+    if masks and not tripped and not _can_be_masked(run, output, masks):
+        tripped = next(each for each in results if _masks([each]))
+    return Ruling(OutputGuardrailTripwireTriggered(tripped) if tripped else None, masks)
+
+
+def _can_be_masked(run: Run, output: Any, masks: Masks) -> bool:
+    """Not if it would then no longer fit its type, as when a number is masked."""
+    schema = output_schema_of(run.agent.output_type)
+    try:
+        if schema and not isinstance(output, str):
+            schema.validate_json(json.dumps(masked_data(to_plain(output), masks)))
+    except (ModelBehaviorError, ValueError):
+        return False
+    return True
+
+
+async def check_output(run: Run, output: Any, *, own: bool, shared: bool) -> Masks:
+    """Gives what has to be masked in it."""
+    if run.passed_output:
+        run.passed_output = None
+        return {}
+    ruling = await rule_on_output(run, output, own=own, shared=shared)
+    if ruling.trip:
+        await run.record(redaction.of_output(run, output, None), blocked_by(ruling.trip))
+        raise ruling.trip
+    return ruling.masks
+
+
+async def as_passed(run: Run, said: Message) -> Item | None:
+    """Words on the way to an output, as they may be said. If None, the run goes on without."""
+    if (await run.offer()).output:
+        return None  # The guardrails are written for the output's type.
+    own, results = output_schema_of(run.agent.output_type) is None, list[OutputGuardrailResult]()
+    try:
+        if await _first_to_trip(_output_checks(run, said.text, own, True), results):
+            return None
     except (StoreError, FailedTest):
         raise
     except Exception:  # The run's may be written for the type that another agent gives.
         logger.debug("A guardrail could not check what was said on the way.", exc_info=True)
-        return False
+        return None
+    return masked_item(said, masks) if (masks := _masks(results)) else said
 
 
 def _output_checks(

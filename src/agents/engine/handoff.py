@@ -8,14 +8,23 @@ from dataclasses import replace
 from functools import partial
 from typing import Any, Literal
 
+from agents._core.masking import Masks, masked_json
 from agents._core.schema import InvalidValue
 from agents._core.tool_output import to_plain
 from agents._core.util import resolved
 from agents.agent import Agent
 from agents.agent_output import output_schema_of
-from agents.engine import admission
-from agents.engine.guardrails import check_output, checks_handoffs
-from agents.engine.records import CallFinished, Continued, Dequeued, HandedOff, HumanAsked, Record
+from agents.engine import admission, redaction
+from agents.engine.guardrails import Ruling, check_output, checks_handoffs
+from agents.engine.records import (
+    CallFinished,
+    Continued,
+    Dequeued,
+    HandedOff,
+    HumanAsked,
+    ModelReplied,
+    Record,
+)
 from agents.engine.records.fields import Entry, Filtered
 from agents.engine.requirements import NOT_ALLOWED, stand_in_for
 from agents.engine.run import Run
@@ -31,10 +40,12 @@ from agents.messages import Message, ToolCall, arguments_value, from_input
 from agents.models.ban import FailedTest
 from agents.tool import default_tool_error_function
 from agents.tracing import handoff_span
+from agents.usage import Usage
 
 _MAX_BOUNCES = 3
 _IGNORED = "Multiple handoffs detected, ignoring this one."
 _OVERRULED = "Not taken: a tool has chosen the agent who goes on."
+_MASKED = "Not taken as it was: a guardrail has masked it."
 _QUEUED = "Queued: this agent takes over once the one before has done its part."
 
 
@@ -44,10 +55,12 @@ async def hand_off(run: Run, call: Call) -> None:
         return await _as_directed(run, call, run.roster.agent(directed.target))
     route = (await run.offer()).handoffs.get(call.name)
     if route is None:
+        admission.keep_if_approved(run, call)
         return await admission.refuse_unknown(run, call)
     try:
         payload = admission.parsed(call, route._validate) if _takes_payload(route) else {}
     except InvalidValue as error:
+        admission.keep_if_approved(run, call, error)
         problem = default_tool_error_function(run.context, error)
         return await run.record(CallFinished(call.id, "invalid", problem))
     if not route._is_way_back and (cycle := _cycle(run, route)):
@@ -56,12 +69,32 @@ async def hand_off(run: Run, call: Call) -> None:
         return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if route._is_way_back:
         is_typed = output_schema_of(run.agent.output_type) is not None
-        await check_output(run, payload if is_typed else _plain(payload), own=True, shared=False)
+        output = payload if is_typed else _plain(payload)
+        if masks := await check_output(run, output, own=True, shared=False):
+            await _return_masked(run, call, output, masks)
+            return None
     if await admission.is_approved(run, call, route.needs_approval, payload):
         with handoff_span(from_agent=run.agent.name, to_agent=route.agent_name):
             if target := await _target(run, call, route):
                 await _move(run, call, route, target, payload)
     return None
+
+
+async def _return_masked(run: Run, call: Call, output: Any, masks: Masks) -> None:
+    """The call is made again in its masked form, in place of the model's."""
+    assert run.state.turn
+    again = with_unique_id(
+        ToolCall("", call.name, masked_json(call.arguments, masks)), run.state.call_ids
+    )
+    dropped = [CallFinished(each.id, "ignored", _MASKED) for each in run.state.turn.unfinished()]
+    held = (again.call_id,)
+    reply = ModelReplied(
+        run.state.agent, (again,), Usage(), {again.call_id: "handoff"}, is_guarded=True, held=held
+    )
+    closing = [Continued()] if run.state.turn.reply.needs_review else []
+    await run.record(redaction.of_output(run, output, masks), *dropped, *closing)
+    await run.record(reply)
+    run.passed_output = Ruling(None, {})
 
 
 async def redirect(run: Run) -> None:
@@ -213,6 +246,7 @@ async def _filtered(run: Run, edit: HandoffInputFilter, this_turn: list[Entry]) 
         new_items=tuple(as_run_item(entry, roster) for entry in this_turn),
         run_context=run.context,
         _summarise=partial(summarise, run),
+        _is_directed=bool(run.state.turn and run.state.turn.directed),
     )
     edited = await resolved(edit(data))
     if not isinstance(edited, HandoffInputData):

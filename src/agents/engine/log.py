@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from agents.engine.records import Input, Record, Steered, Stopped
+from agents.engine.records import Input, Nested, Record, Redacted, Steered, Stopped, innermost
+from agents.engine.redaction import edited
 from agents.engine.state import State
 
 
@@ -21,6 +22,9 @@ class Log:
         self._run_start = 0
         self.stopped_at = -1
         """The position of the latest `Stopped`."""
+
+        self.rewritten: dict[int, Record] = {}
+        """By position, the records that a redaction has changed. A store's writer takes them."""
 
         self.add(records)
 
@@ -48,7 +52,14 @@ class Log:
             self.message_ids[record.message_id] = self._run_start
         elif isinstance(record, Stopped):
             self.stopped_at = self.length
+        elif isinstance(record, Redacted | Nested):
+            self._redact(record)
         self.records.append(record)
+
+    def _redact(self, record: Record) -> None:
+        if isinstance(mark := innermost(record), Redacted) and mark.edit:
+            for index, new in list(edited(self.records, record)):
+                self.records[index] = self.rewritten[self.start + index] = new
 
     async def write(self, records: Sequence[Record]) -> None:
         """`add`, for a run whose log lives only in memory."""

@@ -12,17 +12,18 @@ from operator import is_
 from typing import Any
 
 from agents._core.hosted_tools import HostedTool
+from agents._core.masking import masked_input
 from agents._core.util import cancel_and_wait, resolved
-from agents.engine import capabilities
+from agents.engine import capabilities, redaction
 from agents.engine.budgets import check_before_model_call
 from agents.engine.finish import handled
 from agents.engine.guardrails import (
     Guard,
+    as_passed,
     check_handed_input,
     check_input,
     input_guards,
-    input_trip,
-    may_say,
+    rule_on_input,
 )
 from agents.engine.handoff import asking_human
 from agents.engine.model_call import call_model, model_of
@@ -32,6 +33,7 @@ from agents.engine.records import (
     InputAccepted,
     ModelReplied,
     ModelUsed,
+    Queued,
     Record,
     Steered,
     Unqueued,
@@ -90,12 +92,22 @@ async def _is_for_another(run: Run) -> bool:
     elif state.run.input.is_automatic and not _can_speak_unasked(run):
         await run.record(Yielded())
     elif steering and agent.turns_taken_by == "model":
-        id, input = steering[0].message_id, steering[0].input
-        is_blocked = await input_trip(run, input_guards(run, agent), input)
-        await run.record(Unqueued(id) if is_blocked else Steered(id, input))
+        await _steer(run, steering[0])
     else:
         return bool(agent.requires) and await divert(run)
     return True
+
+
+async def _steer(run: Run, queued: Queued) -> None:
+    id, ruling = (
+        queued.message_id,
+        await rule_on_input(run, input_guards(run, run.agent), queued.input),
+    )
+    if ruling.trip:
+        await run.record(*redaction.of_queued(run, id, None), Unqueued(id))
+    else:
+        redacted = redaction.of_queued(run, id, ruling.masks) if ruling.masks else []
+        await run.record(*redacted, Steered(id, masked_input(queued.input, ruling.masks)))
 
 
 def _can_speak_unasked(run: Run) -> bool:
@@ -184,7 +196,7 @@ def _llm_hooks(run: Run) -> list[RunHooks[Any] | AgentHooks[Any]]:
 
 
 async def _ask_model(run: Run, input_passed: asyncio.Event | None) -> ModelReply:
-    agent = run.agent
+    agent, run.passed_output = run.agent, None
     await shorten_history(run, input_passed)
     request = await make_request(run)
     for hooks in _llm_hooks(run):
@@ -254,14 +266,15 @@ def _once(reply: ModelReply) -> list[Item]:
 
 
 async def _screened(run: Run, reply: ModelReply) -> ModelReply:
-    """Less what is said on the way to the output, if the output guardrails do not pass it."""
+    """With only what the output guardrails pass of what is said on the way to the output."""
     if not run.is_guarded:
         return reply
     said = [item for item in reply.items if isinstance(item, Message)]
     if not any(isinstance(item, ToolCall) for item in reply.items):
         del said[-1:]  # That is the output.
-    unfit = [id(each) for each in said if each.text.strip() and not await may_say(run, each.text)]
-    return replace(reply, items=[i for i in reply.items if id(i) not in unfit]) if unfit else reply
+    passed = {id(each): await as_passed(run, each) for each in said if each.text.strip()}
+    items = [kept for item in reply.items if (kept := passed.get(id(item), item))]
+    return reply if items == list(reply.items) else replace(reply, items=items)
 
 
 def _may_give_output(run: Run, offer: Offer, call: ToolCall) -> bool:

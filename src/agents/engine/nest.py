@@ -12,6 +12,7 @@ from agents._core.util import cancel_and_wait
 from agents.engine import budgets
 from agents.engine.records import Nested, Record
 from agents.exceptions import (
+    CallCannotRunError,
     NestingTooDeepError,
     RunCancelledError,
     StoreError,
@@ -24,7 +25,7 @@ if TYPE_CHECKING:
     from agents.engine.run import Run, Writer
     from agents.engine.turn import Call
 
-_FATAL = (StoreError, UnresolvedToolCallError, NestingTooDeepError, FailedTest)
+_FATAL = (CallCannotRunError, StoreError, UnresolvedToolCallError, NestingTooDeepError, FailedTest)
 
 
 class Suspended(BaseException):

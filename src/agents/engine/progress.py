@@ -142,6 +142,10 @@ class Progress:
     before: Mark
     frames_before: tuple[Frame, ...]
     handoffs_before: int
+    was_queued: bool = False
+    is_redacted: bool = False
+    """Its messages may no longer be as they were sent."""
+
     accepted: bool = False
     handed: r.HandedOff | None = None
     """The latest handoff, until its target has checked the input or has replied."""
@@ -194,6 +198,12 @@ class Progress:
     @property
     def input_items(self) -> Sequence[Item]:
         return items_in(self.input.input)
+
+    @property
+    def request(self) -> str:
+        """The user's last words in the input."""
+        said = (item for item in reversed(self.input_items) if isinstance(item, Message))
+        return next((item.text for item in said if item.role == "user"), "")
 
 
 def items_in(input: str | Sequence[Item]) -> Sequence[Item]:

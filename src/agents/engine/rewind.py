@@ -1,14 +1,14 @@
-"""What a new message, or a block, takes back from a state. Part of the fold, so with no I/O."""
+"""What a new message, a block or a mask takes back. Part of the fold, so with no I/O."""
 
 from __future__ import annotations
 
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from agents.engine.progress import Mark, NeedsWholeLog
-from agents.engine.records import Answered, Input
+from agents.engine.progress import Mark, NeedsWholeLog, items_in
+from agents.engine.records import Answered, Input, Masked
 from agents.engine.view import View, tool_use_in, without_unanswered
-from agents.messages import note
+from agents.messages import Item, note
 
 if TYPE_CHECKING:
     from agents.engine.state import State
@@ -45,6 +45,30 @@ def withdraw_input(state: State) -> None:
     if state.unfiltered and state.unfiltered.transcript_length > run.before.transcript_length:
         state.unfiltered = None
     state.agent, state.view = run.before.agent, state.view_since(run.before)
+
+
+def mask_input(state: State, record: Masked) -> None:
+    run, view = state.run, state.view
+    items, changes = (
+        list(view.items),
+        list(zip(run.input_items, items_in(record.input), strict=True)),
+    )
+    for index, item in record.shown.items():
+        if -index <= len(items):  # A reader who began at this run has only the view's end.
+            changes.append((items[index], item))
+            items[index] = item
+
+    def changed(item: Item) -> Item:
+        return next((new for old, new in changes if old == item != new), item)
+
+    count, start = len(view.input), run.before.transcript_length
+    produced = [replace(e, item=item) for e, item in zip(view.produced, items[count:], strict=True)]
+    state.view = View(items[:count], produced, view.lineage)
+    state.transcript[start:] = [replace(e, item=changed(e.item)) for e in state.transcript[start:]]
+    state.unsent = [changed(item) for item in state.unsent]
+    run.input = replace(run.input, input=record.input, history=record.history)
+    since = run.handoffs_before
+    state.handoffs[since:] = [replace(each, request=run.request) for each in state.handoffs[since:]]
 
 
 def _move_marks_up(state: State) -> None:

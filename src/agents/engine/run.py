@@ -18,6 +18,7 @@ if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.capability import Capability
     from agents.engine.events import Events
+    from agents.engine.guardrails import Ruling
     from agents.engine.log import Log
     from agents.engine.nest import Nest
     from agents.engine.roster import Roster
@@ -101,7 +102,7 @@ class Run:
     tools_at_work: set[Nest] = field(default_factory=set)
     """On the outermost run: the calls whose tools have begun, until their results are recorded."""
 
-    output_has_passed: bool = False
+    passed_output: Ruling | None = None
     """A pattern has had its output checked already, before its call was recorded as finished."""
 
     _offer: Offer | None = None

@@ -88,6 +88,11 @@ class SessionKeeper:
             flags = self._is_narrowed, self._is_unsure
             await run.write([SessionSaved(self._count, tuple(self._ahead), *flags)])
 
+    async def start_over(self, state: State) -> None:
+        """The input is about to be masked, so all that this run has saved is to be saved again."""
+        await self._take_back(state)
+        self._handoffs = state.run.handoffs_before
+
     async def _take_back(self, state: State) -> None:
         """A later agent has not passed the input. Remove it, and all that this run has saved."""
         own, others = Counter(map(_gist, self._saved)), []

@@ -190,6 +190,10 @@ class State:
                 self._answer(record)
             case r.Blocked():
                 self._block(record)
+            case r.Masked():
+                rewind.mask_input(self, record)
+            case r.Redacted():
+                self.run.is_redacted = True
             case r.Yielded():
                 self.run.outcome = record
                 self.mark_answered()
@@ -260,9 +264,9 @@ class State:
 
     def start(self, record: r.Input) -> None:
         """Begin a run, for which the way is clear. A snapshot is of the moment before this."""
-        self.inbox.pop(record.message_id or "", None)
         self._activate(record.agent)
         self.progress = Progress(record, self.mark(), tuple(self.frames), len(self.handoffs))
+        self.run.was_queued = self.inbox.pop(record.message_id or "", None) is not None
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)
         self.unsent = list(items)
@@ -325,10 +329,8 @@ class State:
 
     def _hand_off(self, record: r.HandedOff) -> None:
         assert self.turn
-        said = [item for item in self.run.input_items if isinstance(item, Message)]
-        request = next((item.text for item in reversed(said) if item.role == "user"), "")
         call, by = self.call(record.call_id), self.turn.directed.by if self.turn.directed else None
-        self.handoffs.append(Handover(record, call, self.turn.reply, request, by))
+        self.handoffs.append(Handover(record, call, self.turn.reply, self.run.request, by))
         arrival = Arrival(record.source, call.name, record.target, record.target_mark)
         self.arrivals.setdefault(record.target, arrival)
         self._close_turn(
@@ -362,7 +364,7 @@ class State:
         self.run.answers.append(record)
         self.mark_answered()
         # A reader who began at this run does not know all the frames, and so goes by the record.
-        has_queue = self.next_in_queue and not record.replaces_reply
+        has_queue = self.next_in_queue and (record.goes_on or not record.replaces_reply)
         if not (has_queue if record.goes_on is None else record.goes_on):
             self.run.outcome = record
         elif has_queue:

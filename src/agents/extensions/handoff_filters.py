@@ -58,6 +58,8 @@ def last_turns(count: int) -> HandoffInputFilter:
 
 def payload_only(data: HandoffInputData) -> HandoffInputData:
     """Nothing but the handoff's `input_type` payload, as the user's message."""
+    if data._is_directed:
+        return _in_place_of_all(data, [note("The conversation has been passed on to you.")])
     return _in_place_of_all(data, [Message("user", _payload(data))])
 
 

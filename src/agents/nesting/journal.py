@@ -7,8 +7,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
 
+from agents._core.masking import Masks
+from agents.engine import redaction
 from agents.engine.calls import roll_back
-from agents.engine.guardrails import output_trip
+from agents.engine.guardrails import rule_on_output
 from agents.engine.nest import GivenUp as GivenUp
 from agents.engine.nest import Rollback
 from agents.engine.nest import Suspended as Suspended
@@ -31,14 +33,18 @@ class Journal:
         self.rollback = nest.rollback
         """Set if the pattern has been entered only so that its transactions can roll back."""
 
-    async def check_output(self, output: Any) -> None:
+    async def check_output(self, output: Any) -> Masks:
         """Apply the output guardrails while the call is open, so that it keeps nothing blocked."""
         run = self._nest.run
         is_returned = bool(run.state.frames) and run.state.frames[-1].returns
-        if not run.output_has_passed:
-            if trip := await output_trip(run, output, own=True, shared=not is_returned):
-                raise trip
-            run.output_has_passed = True
+        if not run.passed_output:
+            ruling = await rule_on_output(run, output, own=True, shared=not is_returned)
+            if ruling.trip:
+                raise ruling.trip
+            if ruling.masks:
+                await run.record(redaction.of_output(run, output, ruling.masks))
+            run.passed_output = ruling
+        return run.passed_output.masks
 
     async def give_up(self, key: str, because: str, number: int = 1) -> None:
         """Roll back the transactions that this run of the key has left unfinished."""

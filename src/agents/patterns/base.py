@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self
 
+from agents._core.masking import Masks, masked_json
 from agents._core.names import snake_name
 from agents._core.schema import InvalidValue
 from agents.agent import Agent
@@ -106,8 +107,8 @@ class Pattern(Program[TContext]):
             if isinstance(error, InvalidValue):  # It would be taken for this call's own arguments.
                 raise ModelBehaviorError(str(error)) from error
             raise
-        await self._check_output(steps, value)
-        text = as_output(value, self.output_type)
+        masks = await self._check_output(steps, value)
+        text = masked_json(as_output(value, self.output_type), masks)
         return {"output": json.loads(text) if output_schema_of(self.output_type) else text}
 
     def _next_move(self, last: FinishedCall | None, way_back: str | None) -> Item:
@@ -126,11 +127,11 @@ class Pattern(Program[TContext]):
             return ToolCall("", way_back, as_json({"result": output} if is_text else output))
         return Message("assistant", output if is_text else as_json(output))
 
-    async def _check_output(self, steps: Steps, value: Any) -> None:
+    async def _check_output(self, steps: Steps, value: Any) -> Masks:
         if steps.journal.rollback:
             raise GivenUp
         output = typed(value, self.output_type, f"The output of {self._title}")
-        await steps.journal.check_output(output)
+        return await steps.journal.check_output(output)
 
     def _check_steps(self, field: str, steps: object, *, at_least: int = 1) -> None:
         if not isinstance(steps, list | tuple) or len(steps) < at_least:

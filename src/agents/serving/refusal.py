@@ -15,6 +15,7 @@ _STATUSES = {
     402: ["budget_exceeded"],
     409: [
         "busy",
+        "call_cannot_run",
         "calls_in_doubt",
         "cancelled",
         "message_id_reused",

@@ -189,6 +189,23 @@ def missing_from(stored: ContextSaved) -> str | None:
     return None
 
 
+def fault_in_stored(stored: ContextSaved, own: Any) -> str | None:
+    """Why it no longer fits its class, or that of `own`. What is not stored is taken as given."""
+    gaps = {name for name, data in stored.data.items() if any(_gaps(data, name))}
+    kind = values.class_named(stored.type, ["__main__"]) if own is None else type(own)
+    if _WHOLE in stored.data or kind is dict:
+        return None
+    if kind is None:
+        return f"The context's class, {stored.type}, is not found. Import it, or pass a context."
+    try:
+        plain = {name: data for name, data in stored.data.items() if name not in gaps}
+        fields = Decoder(Encoder(), [kind.__module__, "__main__"]).fields(plain)
+        values.built(kind, fields | dict.fromkeys(gaps), own)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        return f"The stored context cannot be restored: {error}."
+    return None
+
+
 def gaps_in(fields: Json) -> list[str]:
     return [path for name, data in fields.items() for path in _gaps(data, name)]
 

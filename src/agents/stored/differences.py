@@ -70,6 +70,8 @@ class Bases:
         if isinstance(record, r.ContextSaved):
             self.context = record.data
             return
+        if isinstance(r.innermost(record), r.Redacted):  # Readers may now differ on those before.
+            self.histories.clear()
         place, items = _history_in(record)
         if items:
             self.histories.pop(place, None)

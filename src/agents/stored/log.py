@@ -46,6 +46,7 @@ class LogWriter:
         self.log, self.claim = copy.log, claim
         self._store, self._copy, self._keeps_cost = store, copy, keeps_cost
         self._unwritten: list[str] = []
+        self._rewrites: dict[int, str] = {}
         self._lock = asyncio.Lock()
         self.is_under_way = False
         """It has begun or resumed a run."""
@@ -60,14 +61,20 @@ class LogWriter:
             self.log.add([record])
             copy.bases.note(record)
             self.is_under_way |= isinstance(record, Input | Resumed)
-            # A parked call may have whole runs inside it, so a snapshot waits until it has ended.
-            is_due = copy.chars_to_snapshot <= 0 and not self.log.state.waits
-            if isinstance(record, Input) and is_due:
+            if isinstance(record, Input) and copy.chars_to_snapshot <= 0 and self._is_settled():
                 saved = snapshot_of(self.log.state, copy.bases, with_cost=self._keeps_cost)
                 self._snapshot = Snapshot(self.log.length - 1, saved)
             copy.chars_to_snapshot -= len(text)
             self._unwritten.append(text)
+        while self.log.rewritten:
+            position, record = self.log.rewritten.popitem()
+            self._rewrites[position] = json.dumps(stored_form(record))
         await uninterrupted(self._flush())
+
+    def _is_settled(self) -> bool:
+        """A parked call may have whole runs inside it, and a queued message may yet be redacted."""
+        state = self.log.state
+        return not (state.waits or state.inbox or state.run.was_queued)
 
     async def close(self) -> bool:
         """Whether the copy is worth keeping."""
@@ -107,7 +114,14 @@ class LogWriter:
         copy, id = self._copy, self.claim.conversation_id
         if texts := list(self._unwritten):
             summary = summary_of(id, self.log.state, is_under_way=self.is_under_way)
-            await self.claim.append(copy.stored, texts, summary)
+            sent, rewrites = dict(self._rewrites), dict(self._rewrites)
+            for position in [each for each in rewrites if each >= copy.stored]:
+                index = position - copy.stored
+                texts[index] = self._unwritten[index] = rewrites.pop(position)
+            await self.claim.append(copy.stored, texts, summary, rewrites)
+            self._rewrites = {
+                at: new for at, new in self._rewrites.items() if new is not sent.get(at)
+            }
             copy.stored, copy.last_text = copy.stored + len(texts), texts[-1]
             del self._unwritten[: len(texts)]
 

@@ -22,6 +22,7 @@ class Backend(ABC):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None: ...
 
     @abstractmethod

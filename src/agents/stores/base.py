@@ -45,21 +45,32 @@ class Claim:
         self._token = token
         self._ended = False
 
-    async def append(self, position: int, records: Sequence[str], summary: Summary) -> None:
+    async def append(
+        self,
+        position: int,
+        records: Sequence[str],
+        summary: Summary,
+        rewrites: Mapping[int, str] | None = None,
+    ) -> None:
         """Add the records and replace the summary: all of it or none, and durably on return.
 
         `position` is the index of the first new record, which must be the length of the log.
+        `rewrites` has records, by index, to take the place of earlier ones.
         """
         self._check_held()
         check_count("position", position, least=0, most=_MAX_COUNT)
         if isinstance(records, str) or not all(isinstance(record, str) for record in records):
             raise UserError("Records are a list of strings, each of them JSON text.")
+        for index in rewrites or ():
+            check_count("The index of a rewrite", index, least=0, most=position - 1)
         if sum(map(len, records)) > MAX_APPEND_CHARS:
             raise StoreError(
                 f"One append holds at most {MAX_APPEND_CHARS:,} characters. "
                 "Keep large files elsewhere and refer to them."
             )
-        await self._store._append(self.conversation_id, self._token, position, records, summary)
+        await self._store._append(
+            self.conversation_id, self._token, position, records, summary, rewrites or {}
+        )
 
     async def save_snapshot(self, snapshot: Snapshot, messages: Mapping[str, int]) -> None:
         """Replace the snapshot, and add the position of each message id that it newly covers."""

@@ -111,9 +111,12 @@ class DatabaseStore(Store):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None:
         await self._write(
-            lambda: self._tables.append(conversation_id, token, position, records, summary)
+            lambda: self._tables.append(
+                conversation_id, token, position, records, summary, rewrites
+            )
         )
 
     async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]:

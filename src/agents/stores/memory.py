@@ -70,6 +70,7 @@ class MemoryStore(Store):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None:
         metadata = metadata_text(summary.metadata)
         with self._lock:
@@ -77,6 +78,8 @@ class MemoryStore(Store):
             kept = self._kept.get(conversation_id) or _Conversation(summary, now, now)
             if position != len(kept.records):
                 raise wrong_position(conversation_id, position, len(kept.records))
+            for index, record in rewrites.items():
+                kept.records[index] = record
             kept.records.extend(records)
             if not kept.records:
                 return

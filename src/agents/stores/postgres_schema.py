@@ -156,7 +156,7 @@ _APPEND = """
         _agent bytea, _status text, _title bytea, _searchable bytea, _error_code bytea,
         _reason bytea, _has_open_calls boolean, _team bytea, _due_at bigint, _owner bytea,
         _tenant bytea, _metadata bytea, _queue bytea, _queued_at bigint, _taken_by bytea,
-        _ledger text
+        _ledger text, _rewrites json
     ) RETURNS bigint LANGUAGE plpgsql AS $$
     DECLARE
         may_write boolean := agents_ledger_is(_ledger);
@@ -193,6 +193,11 @@ _APPEND = """
         INSERT INTO agents_records
         SELECT _id, _position + number - 1, data, checksum
         FROM unnest(_data, _checksums) WITH ORDINALITY AS given (data, checksum, number);
+        IF _rewrites IS NOT NULL THEN
+            UPDATE agents_records SET data = decode(new->>1, 'hex'), checksum = (new->>2)::bigint
+            FROM json_array_elements(_rewrites) AS new
+            WHERE conversation_id = _id AND position = (new->>0)::bigint;
+        END IF;
         IF before.waits_digest IS DISTINCT FROM _waits_digest THEN
             DELETE FROM agents_waits WHERE conversation_id = _id;
             INSERT INTO agents_waits

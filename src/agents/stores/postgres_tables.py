@@ -23,6 +23,7 @@ from agents.stores.rows import (
     digest,
     encrypted_waits,
     record_rows,
+    rewritten_rows,
     snapshot_columns,
     summary_columns,
     to_bytes,
@@ -93,19 +94,22 @@ class PostgresTables(Tables):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None:
         rows, waits = record_rows(self.keys, conversation_id, position, records), wait_rows(summary)
+        rewritten = rewritten_rows(self.keys, conversation_id, rewrites)
         [(length,)] = self._write(
             """SELECT agents_append(:id, :token, :lease, :attempt, :position, :data::bytea[],
                 :checksums::bigint[], :waits::json, :waits_digest, :agent, :status, :title,
                 :searchable, :error_code, :reason, :has_open_calls, :team, :due_at, :owner,
-                :tenant, :metadata, :queue, :queued_at, :taken_by, :ledger)""",
+                :tenant, :metadata, :queue, :queued_at, :taken_by, :ledger, :rewrites::json)""",
             id=conversation_id,
             token=token,
             attempt=uuid.uuid4(),
             position=position,
             data=[data for _, data, _ in rows] or None,
             checksums=[checksum for _, _, checksum in rows] or None,
+            rewrites=json.dumps(rewritten, default=bytes.hex) if rewritten else None,
             waits=json.dumps(encrypted_waits(self.keys, conversation_id, waits), default=bytes.hex)
             if waits
             else None,

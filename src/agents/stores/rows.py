@@ -10,7 +10,7 @@ from __future__ import annotations
 import hashlib
 import json
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from datetime import UTC, datetime, timedelta
 from typing import Any, TypeAlias
@@ -127,6 +127,10 @@ def record_rows(
     """The position, data and checksum of each record."""
     numbered = enumerate((keys.encrypt(id, to_bytes(record)) for record in records), position)
     return [(index, data, zlib.crc32(data, index)) for index, data in numbered]
+
+
+def rewritten_rows(keys: Keys, id: str, records: Mapping[int, str]) -> list[tuple[int, bytes, int]]:
+    return [record_rows(keys, id, index, [record])[0] for index, record in records.items()]
 
 
 def records_from(keys: Keys, id: str, rows: Sequence[Row], start: int, stop: int) -> list[str]:

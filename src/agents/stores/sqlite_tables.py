@@ -17,6 +17,7 @@ from agents.stores.rows import (
     digest,
     encrypted_waits,
     record_rows,
+    rewritten_rows,
     snapshot_columns,
     summary_columns,
     to_bytes,
@@ -71,6 +72,7 @@ class SQLiteTables(Tables):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None:
         rows = [
             (conversation_id, *row)
@@ -86,6 +88,12 @@ class SQLiteTables(Tables):
             if not count:
                 return
             db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", rows)
+            for index, data, checksum in rewritten_rows(self.keys, conversation_id, rewrites):
+                db.execute(
+                    """UPDATE records SET data = ?, checksum = ?
+                    WHERE conversation_id = ? AND position = ?""",
+                    (data, checksum, conversation_id, index),
+                )
             db.execute(
                 """INSERT INTO conversations
                 VALUES (:id, :agent, :status, :title, :searchable, :count, :now, :now,

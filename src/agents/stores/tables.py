@@ -232,6 +232,7 @@ class Tables(ABC):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None: ...
 
     @abstractmethod

@@ -47,8 +47,10 @@ from agents.engine.records.runs import (
     HistoryShortened,
     Input,
     InputAccepted,
+    Masked,
     ModelReplied,
     ModelUsed,
+    Redacted,
     RequestMade,
     Resumed,
     SessionSaved,
@@ -78,6 +80,7 @@ __all__ = [
     "HumanAsked",
     "Input",
     "InputAccepted",
+    "Masked",
     "ModelReplied",
     "ModelUsed",
     "Nested",
@@ -87,6 +90,7 @@ __all__ = [
     "Posted",
     "Queued",
     "Record",
+    "Redacted",
     "Reopened",
     "RequestMade",
     "ResultGiven",
@@ -131,6 +135,8 @@ Record: TypeAlias = Annotated[
     | Continued
     | Answered
     | Blocked
+    | Masked
+    | Redacted
     | Yielded
     | ContextSaved
     | ContextGiven

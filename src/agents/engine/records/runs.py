@@ -208,6 +208,31 @@ class Blocked(Fact):
 
 
 @immutable
+class Masked(Fact):
+    """A guardrail has let the input pass, with parts of it replaced."""
+
+    input: str | tuple[AnyItem, ...]
+    history: tuple[AnyItem, ...] | None
+    shown: dict[int, AnyItem]
+    """The items of the view that have changed, by their index from its end."""
+
+    kind: Literal["masked"] = "masked"
+
+
+@immutable
+class Redacted(Fact):
+    """Text that a guardrail blocked or masked has been taken out of the records before."""
+
+    edit: Any = field(default=None, compare=False, metadata=LIVE)
+    """Gives a record of this run without it."""
+
+    looks_back: bool = field(default=False, compare=False, metadata=LIVE)
+    """It was first stored before the run."""
+
+    kind: Literal["redacted"] = "redacted"
+
+
+@immutable
 class Yielded(Fact):
     """The run is over with no output, as it is not for an agent to speak."""
 
