@@ -55,7 +55,7 @@ def test_a_mistaken_field_is_explained(fields, complaint):
         "from agents.sandbox.session import Sandbox",
         "from agents.extensions.memory import RedisSession",
         "from agents import ComputerTool",
-        "from agents.tool import ShellTool",
+        "import agents.tool; agents.tool.ShellTool",
         "from agents import OpenAIConversationsSession",
         "RunConfig(sandbox=None)",
         "RunConfig(nest_handoff_history=True)",

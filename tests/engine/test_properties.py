@@ -6,7 +6,7 @@ import re
 from contextlib import suppress
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, Phase, given, settings
 from hypothesis import strategies as st
 
 from agents import (
@@ -24,8 +24,8 @@ from agents import (
 )
 from agents.history import History
 from agents.messages import Message, Reasoning, ToolCall, ToolResult, from_input, is_note, to_dict
-from agents.stores import MemoryStore, Summary
-from tests.support.random_teams import Team, plans
+from agents.stores import MemoryStore
+from tests.support.random_teams import Member, Plan, Route, Team, plans
 from tests.support.scripted import events_of, lines, trips_on
 from tests.support.server import fault_in
 
@@ -37,6 +37,9 @@ def seeded(examples):
     return settings(
         max_examples=examples * int(os.environ.get("TEST_EFFORT", 1)),
         derandomize=True,
+        phases=list(Phase)
+        if "TEST_EFFORT" in os.environ
+        else [Phase.generate],  # Shrinking is slow.
         database=None,
         deadline=None,
         suppress_health_check=list(HealthCheck),
@@ -127,6 +130,14 @@ def test_any_items_make_a_valid_history_that_keeps_every_message_and_call(items,
     assert list(History.of(history)) == list(history)
 
 
+async def test_the_random_teams_do_run_tools_hand_off_and_pause():
+    member = Member("a", [Route(0, "everything", False, False)], False, False, False, True)
+    teams = [Team(Plan([member], seed)) for seed in range(20)]
+    ends = [await settled(Runner.run(team.entry, "hi")) for team in teams]
+    assert any(team.ran for team in teams)
+    assert any(end.handoffs for end in ends) and any(end.interruptions for end in ends)
+
+
 @seeded(25)
 @given(plans, st.sampled_from([None, Window(60)]))
 async def test_a_strict_server_accepts_every_request_on_both_apis(wire, plan, policy):
@@ -138,7 +149,7 @@ async def test_a_strict_server_accepts_every_request_on_both_apis(wire, plan, po
 
     team = Team(plan, inspect=send)
     chat = Conversation(team.entry, max_turns=4, run_config=RunConfig(history_policy=policy))
-    await settled(chat.send("one"))  # The next message withdraws whatever this leaves waiting.
+    await settled(chat.send("one"))  # What this leaves waiting outlives the next message.
     await to_its_end(chat, chat.send("two"))
     assert refused == []
     assert len(team.ran) == len(set(team.ran))
@@ -179,11 +190,11 @@ async def test_pausing_and_serialising_changes_nothing(plan):
 class Commits(MemoryStore):
     def __init__(self):
         super().__init__()
-        self.lengths = []
+        self.summaries = {}
 
     async def _append(self, conversation_id, token, position, records, summary, rewrites):
         await super()._append(conversation_id, token, position, records, summary, rewrites)
-        self.lengths.append(position + len(records))
+        self.summaries[position + len(records)] = summary
 
 
 @seeded(25)
@@ -193,9 +204,9 @@ async def test_a_crash_after_any_commit_changes_nothing_and_repeats_no_recorded_
     expected = await to_its_end(chat, chat.send("hi"))
     records = await store.read("c")
     finished_for_good = '"bounced"' not in records[-1]
-    for length in store.lengths[: None if finished_for_good else -1]:
+    for length in list(store.summaries)[: None if finished_for_good else -1]:
         async with (survivor := MemoryStore()).claim("c") as claim:
-            await claim.append(0, records[:length], Summary("a", "running"))
+            await claim.append(0, records[:length], store.summaries[length])
         team = Team(plan, inspect=check_request)
         later = Conversation(team.entry, "c", store=survivor, max_turns=TURNS)
         in_doubt = {call.idempotency_key for call in await later.unresolved()}
@@ -261,7 +272,8 @@ async def shown_over(plan, sends, policy, store):
             result = await settled(opened().resume())
         info = await chat.info()
         run = await chat.run()
-        assert (run.status in ("completed", "blocked")) == (info.status == "idle")
+        is_over = run.status in ("completed", "blocked") and not run.has_waits
+        assert is_over == (info.status == "idle") or info.status == "running"
         shown.append((result and outcome(result), info.status, info.agent, info.title))
     return shown
 

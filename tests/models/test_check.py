@@ -17,9 +17,15 @@ async def test_a_capable_model_passes(wire, claude, monkeypatch, model):
 
 
 async def test_each_check_can_fail(wire):
-    wire.script(whole({"content": "No usage."}, "stop"), say(""), *[say("Words.")] * 9)
+    wire.script(whole({"content": "No usage."}, "stop"), say(""), say(""), *[say("Words.")] * 9)
     found = await problems(wire.model())
-    told = ["No tokens", "No text", "TextToolsModel", "did not hand off", "MaxTurnsExceeded"]
+    told = [
+        "No tokens",
+        "two empty replies",
+        "TextToolsModel",
+        "did not hand off",
+        "MaxTurnsExceeded",
+    ]
     assert all(words in found[name] for name, words in zip(NAMES, told, strict=True)), found
 
 

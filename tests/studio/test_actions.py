@@ -5,30 +5,27 @@ from dataclasses import dataclass, field
 import pytest
 
 from agents import Agent, Conversation, RunContextWrapper, UserError, function_tool
-from agents.conversation import Fleet
 from agents.messages import ToolResult
 from agents.studio.actions import Actions, Studio, doubts_in
 from agents.testing import FunctionModel, ScriptedModel, function_call
 from agents.timeline import TimelineReader, timeline
 from tests.contract.team import until
 from tests.studio.team import Shop
+from tests.support.hosts import Nearby
 
 
 async def doubts(chat):
     return await doubts_in(chat, await chat.info())
 
 
-class Workers(Fleet):
+class Workers(Nearby):
     """As with any fleet, only plain data crosses over."""
 
-    def __init__(self, agent, store):
-        self._open = lambda id: Conversation(agent, id, store=store)
-
     async def send(self, id, message, options):
-        return (await self._open(id).send(message, **json.loads(json.dumps(options)))).final_output
+        return await super().send(id, message, json.loads(json.dumps(options)))
 
     async def resume(self, id, options):
-        return (await self._open(id).resume(**json.loads(json.dumps(options)))).final_output
+        return await super().resume(id, json.loads(json.dumps(options)))
 
 
 async def test_a_tool_under_way_is_not_in_doubt_until_its_writer_is_gone(store):

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from agents import Agent, Usage, function_tool, handoff
+from agents import Agent, Deferred, Human, Usage, function_tool, handoff
 from agents.extensions.handoff_filters import last_turns, payload_only, remove_all_tools
 from agents.messages import Reasoning, ToolCall, is_note
 from agents.models.interface import ModelReply
@@ -25,6 +25,7 @@ class Note(BaseModel):
     text: str
 
 
+HUMAN = Human("staff")
 FILTERS = {
     "everything": None,
     "no tools": remove_all_tools,
@@ -69,12 +70,13 @@ plans = st.builds(Plan, st.lists(_members, min_size=1, max_size=4), st.integers(
 
 
 class Team:
-    def __init__(self, plan, approvals=True, inspect=None):
+    def __init__(self, plan, approvals=True, inspect=None, people=False):
         self.plan, self.inspect = plan, inspect
         self.ran = []
         """The idempotency key of each call that really began."""
 
         tools = [self._tool("act", False), self._tool("refund", approvals)]
+        tools += [self._deferring()] * people
         helper = Agent("helper", model=self._model("helper"), tools=tools)
         team = [
             Agent(
@@ -101,7 +103,17 @@ class Team:
             ]
             if not member.stops:
                 agent.tool_use_behavior = "run_llm_again"
+            if people:
+                agent.handoffs.append(HUMAN)
+                agent.tools.append(function_tool(lambda: team[0], name_override="start_again"))
         self.entry = team[0]
+
+    def _deferring(self):
+        def order(context: ToolContext, text: str):
+            self.ran.append(context.idempotency_key)
+            return Deferred()
+
+        return function_tool(order)
 
     def _tool(self, name, needs_approval):
         async def act(context: ToolContext, text: str):
@@ -117,11 +129,11 @@ class Team:
             if self.inspect:
                 await self.inspect(request)
             dice = random.Random(f"{self.plan.seed} {label} {lines(request.history)}")
-            names = [tool.name for tool in request.tools]
-            names += [route.tool_name for route in request.handoffs] * 2
+            offered = [(tool.name, tool.params_json_schema) for tool in request.tools]
+            offered += [(each.tool_name, each.input_json_schema) for each in request.handoffs] * 2
             items = [Reasoning("hmm", origin="elsewhere")] * (dice.random() < 0.2)
             items += [assistant_message(f"said {dice.randrange(9)}")] * (dice.random() < 0.5)
-            items += [_call(dice, names) for _ in range(dice.choice([0, 1, 1, 1, 2, 3]))]
+            items += [_call(dice, offered) for _ in range(dice.choice([0, 1, 1, 1, 2, 3]))]
             if is_note(list(request.history)[-1]):  # Two empty replies would end the run.
                 items.append(assistant_message("sorry"))
             return ModelReply(items, Usage(1, total_tokens=3))
@@ -129,11 +141,13 @@ class Team:
         return FunctionModel(reply)
 
 
-def _call(dice, names):
-    text = str(dice.randrange(4))
-    arguments = json.dumps({"text": text, "input": text, "result": text})
+def _call(dice, offered):
+    text, (name, schema) = str(dice.randrange(4)), dice.choice(offered)
+    if name == "withdraw_call":
+        text = dice.choice(["same", "call00002", "call00003"])
+    arguments = json.dumps(dict.fromkeys(schema.get("properties", ()), text))
     return ToolCall(
         dice.choice(["", "same", "x" * 70, f"c{dice.randrange(99)}"]),
-        dice.choice(names) if dice.random() < 0.9 else "no such tool!",
+        name if dice.random() < 0.9 else "no such tool!",
         arguments if dice.random() < 0.9 else dice.choice(['{"text": ', "[]", "{}"]),
     )

@@ -87,7 +87,7 @@ class StoredRun:
     ) -> None:
         state = self._run.state
         if answers := await self._resolutions(options):
-            if any(isinstance(innermost(answer), RetryAllowed) for answer in answers):
+            if _retries(answers):
                 raise UserError(
                     'A new message would withdraw a retry. Call resume(resolve="retry") first.'
                 )
@@ -107,7 +107,8 @@ class StoredRun:
         answers = await self._resolutions(options)
         if answers or "context" in options:  # That is stored even if there is nothing else to do.
             await self.write(answers)
-        if was_cancelled(state) and answers:  # They held up its rollback, and ask for no more.
+        if was_cancelled(state) and answers and not _retries(answers):
+            # They held up its rollback, and ask for no more.
             await self.cancel()
             take_up(run)
         elif was_cancelled(state) and run.agent.turns_taken_by == "code":
@@ -245,6 +246,10 @@ class StoredRun:
             yield
         finally:
             contexts.keeper, run.context.context = keeper, new
+
+
+def _retries(answers: Sequence[Record]) -> bool:
+    return any(isinstance(innermost(answer), RetryAllowed) for answer in answers)
 
 
 def owes_rollback(state: State) -> bool:

@@ -37,7 +37,9 @@ MAX_METADATA_CHARS = 10_000
 
 class ConversationView:
     def __init__(self, store: Store, id: str, owned: Owned | None) -> None:
-        self.id, self.store, self._owned = id, store, owned
+        self.id = id
+        self.store = store
+        self._owned = owned
         self._log = StoredLog(store, id, partial(_check_state, id, owned))
 
     async def info(self) -> ConversationInfo | None:
