@@ -7,7 +7,7 @@ import time
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from agents.exceptions import IncompleteReplyError, ModelTimeoutError
+from agents.exceptions import AgentsException, IncompleteReplyError, ModelTimeoutError
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest, ModelRetryNormalizedError
 
 # Errors reported inside a 200 have no status, only one of these as their code or type.
@@ -79,7 +79,13 @@ def default_advice(request: ModelRetryAdviceRequest, response_started: bool) -> 
 
 
 def _first(error: Exception, name: str) -> Any:
-    values = (getattr(cause, name, None) for cause in causes(error))
+    """An error of ours has a `code` too, which is not the provider's."""
+    theirs = (
+        each
+        for each in causes(error)
+        if name != "code" or name in vars(each) or not isinstance(each, AgentsException)
+    )
+    values = (getattr(cause, name, None) for cause in theirs)
     return next((value for value in values if value is not None), None)
 
 
