@@ -69,8 +69,19 @@ async def test_a_stored_conversation_opens_whole_and_goes_on(bank, version):
     assert seen(billing) == stored["expected"]["view"]
 
 
+async def test_a_conversation_with_staff_waits_and_masks_opens_whole():
+    stored, store = fixture("people", 2), MemoryStore()
+    async with store.claim("c") as claim:
+        await claim.append(0, [*map(json.dumps, stored["records"])], Summary("desk", "idle"))
+    chat = Conversation(scripted("desk", "Hello again."), "c", store=store)
+    assert await chat.history() == stored["expected"]["history"]
+    assert [[e.type, e.author] for e in await chat.transcript()] == stored["expected"]["transcript"]
+    assert (await chat.send("Hello")).final_output == "Hello again."
+
+
 def test_the_latest_fixtures_hold_every_kind_of_record():
     stored = fixture("conversation", VERSION)["records"] + fixture("run-state", VERSION)["records"]
+    stored += fixture("people", VERSION)["records"]
     kinds = {cls.__dataclass_fields__["kind"].default for cls in get_args(get_args(Record)[0])}
     assert {record["kind"] for record in stored} == kinds
     assert {r["kind"] for r in stored if "difference" in r} == {"handed_off", "context_saved"}

@@ -30,7 +30,7 @@ Edit = Callable[[Record], Record]
 def of_input(run: Run, masks: Masks | None) -> r.Redacted:
     """For the run's messages, wherever they were copied to. With no masks, they go whole."""
     progress = run.state.run
-    sent = [progress.input, *progress.steered]
+    sent: list[r.Input | r.Steered] = [progress.input, *progress.steered]
     ids = {each.message_id for each in sent}
     said = [i for each in sent for i in items_in(each.input) if isinstance(i, Message)]
     forms = {form for each in said for form in (each.text, _as_in_json(each.text)) if form}
