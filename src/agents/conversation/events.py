@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Container, Hashable, Iterable, Iterator
 from copy import deepcopy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Literal, TypeAlias
 
@@ -56,6 +56,17 @@ class Event:
     """Notes, approvals, and most tools' arguments and results, are not written for the user."""
 
 
+@dataclass(frozen=True, slots=True)
+class ParkedCall:
+    """A call that has outlived its run, and what it or the agents inside it wait for."""
+
+    call_id: str
+    approvals: list[PendingApproval]
+    deferred: list[DeferredCall]
+    is_decided: bool
+    """An approver has decided, and that has yet to be acted on."""
+
+
 @dataclass(frozen=True, slots=True, kw_only=True)
 class RunInfo:
     """A user's message, and where the work on it stands."""
@@ -101,6 +112,17 @@ class RunInfo:
 
     usage: Usage
     updated_at: datetime
+    parked: list[ParkedCall] = field(default_factory=list)
+    """In the latest run, the calls of earlier runs that have yet to end."""
+
+    left_waiting: list[str] = field(default_factory=list)
+    """The ids of its own calls that outlived it."""
+
+    late_endings: dict[str, Literal["finished", "withdrawn"]] = field(default_factory=dict)
+    """By id, the calls of earlier runs that ended in this one."""
+
+    extras: list[Event] = field(default_factory=list)
+    """What the user may see besides the agents' words: staff's messages and visible tools."""
 
 
 class RunReader:
@@ -116,6 +138,7 @@ class RunReader:
         self._transcript_told, self._was_cancelled = 0, False
         self._asked: dict[str, tuple[str, ToolCall]] = {}
         self._status: tuple[str, str | None] | None = None
+        self._late_endings: dict[str, Literal["finished", "withdrawn"]] = {}
         for record in records:
             self.add(record)
 
@@ -128,6 +151,11 @@ class RunReader:
                 self.state.apply(record)
         elif isinstance(inner, r.ModelReplied | r.ModelUsed):
             self.state.run.usage.add(inner.usage)
+        elif isinstance(record, r.Withdrawn | r.CallFinished):
+            is_withdrawn = isinstance(record, r.Withdrawn)
+            self._late_endings.setdefault(
+                record.call_id, "withdrawn" if is_withdrawn else "finished"
+            )
         self._was_cancelled = isinstance(inner, r.ApprovalDecided) and inner.cancels
         if self._was_cancelled:
             self.state.run.stopped = cancellation()
@@ -168,8 +196,19 @@ class RunReader:
             events.insert(sum(place_of(each.id or "") < place for each in events), extra)
         return events
 
-    def info(self, *, is_latest: bool) -> RunInfo:
-        return run_info(self._id, self.state, moment(self._at), is_latest=is_latest)
+    def info(self, *, is_latest: bool, whole: State | None = None) -> RunInfo:
+        """`whole` is the state with the calls of earlier runs, of which this knows nothing."""
+        shown = (event for event in self.events if event.audience == "everyone")
+        return replace(
+            run_info(self._id, whole or self.state, moment(self._at), is_latest=is_latest),
+            left_waiting=list(self.state.waits),
+            late_endings=dict(self._late_endings),
+            extras=[
+                event
+                for event in shown
+                if event.type in ("tool_call", "tool_result") or event.data.get("role") == "staff"
+            ],
+        )
 
     def _new_entries(self, record: Record) -> Iterator[Entry]:
         transcript, turn = self.state.transcript, self.state.turn
@@ -287,7 +326,26 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         open_calls=in_doubt(state) if is_latest else [],
         usage=deepcopy(run.usage),
         updated_at=at,
+        parked=_parked_calls(conversation_id, state) if is_latest and state.waits else [],
     )
+
+
+def _parked_calls(conversation_id: str, state: State) -> list[ParkedCall]:
+    inside: dict[str, dict[str, bool]] = {id: {} for id in state.waits}
+    for found in state.open_calls():
+        call, outermost = found.call, found.path[0][0] if found.path else found.call.id
+        inside.get(outermost, {})[call.id] = bool(call.decision and not call.started)
+    approvals = approvals_of(conversation_id, state)
+    deferred = deferred_calls(conversation_id, state)
+    return [
+        ParkedCall(
+            id,
+            [each for each in approvals if each.call_id in calls],
+            [each for each in deferred if each.call_id in calls],
+            any(calls.values()),
+        )
+        for id, calls in inside.items()
+    ]
 
 
 def place_of(cursor: str) -> tuple[int, int]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from agents._core.numbers import check_count
 from agents._core.util import Json
-from agents.conversation.events import Event, RunInfo, RunReader, place_of, run_info
+from agents.conversation.events import Event, RunInfo, RunReader, place_of
 from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
@@ -185,12 +185,12 @@ class ConversationView:
             await self.info()
 
     async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
-        info = reader.info(is_latest=is_latest)
-        if is_latest and reader.state.run.input.has_waits:  # The reader knows nothing of those.
+        begun = reader.state.run.input
+        if is_latest and begun.has_waits:
             state = (await self._log.read()).state
-            if state.run.input.run_id == info.id:
-                return run_info(self.id, state, info.updated_at, is_latest=True)
-        return info
+            if state.run.input.run_id == begun.run_id:
+                return reader.info(is_latest=True, whole=state)
+        return reader.info(is_latest=is_latest)
 
     async def _position_of(self, message_id: str) -> int | None:
         log = await self._log.read()

@@ -13,7 +13,7 @@ from agents.conversation.letters import Cancel, Decision, NothingToCancel, Resul
 from agents.conversation.runs import StoredRun
 from agents.engine import decisions
 from agents.engine.deferral import result_given
-from agents.engine.records import ApprovalDecided
+from agents.engine.records import ApprovalDecided, Reopened, Withdrawn
 from agents.exceptions import UnresolvedCall
 from agents.stored.log import LogWriter
 from agents.stores.base import MAX_SECONDS, patience_for
@@ -90,6 +90,22 @@ class Waiting(ConversationCore):
             await letter.deliver(grace + _WIND_UP_SECONDS)
         except NothingToCancel:
             return False
+        return True
+
+    async def withdraw(self, call_id: str) -> bool:
+        """Give up one call that an earlier run left waiting. False if it no longer waits."""
+        async with self._writing(self._wait) as writer:
+            state = writer.log.state
+            wait = state.waits.get(call_id)
+            if not wait or wait.call.given or state.aside:
+                return False
+            await self._configure(run := self._new_run({}))
+            stored = self._stored_run(run, writer)
+            if wait.call.owes_rollback:
+                stored.load_context({}, is_send=False)
+            write = stored.write if wait.call.owes_rollback else writer.write
+            await write([Withdrawn(call_id), Reopened(call_id)])
+            await write(await stored.give_up())
         return True
 
     async def unresolved(self) -> list[UnresolvedCall]:
