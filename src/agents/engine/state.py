@@ -236,8 +236,9 @@ class State:
             state.total_usage.add(usage)
 
     def _start_call(self, record: r.CallStarted) -> None:
-        self.call(record.call_id).started = record
-        for state in self._and_outer():
+        call = self.call(record.call_id)
+        is_new, call.started = not call.started, record  # A tool may revise `repeatable`.
+        for state in self._and_outer() if is_new else ():
             state.run.tool_calls += 1
             state.total_tool_calls += 1
 

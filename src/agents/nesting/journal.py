@@ -62,6 +62,12 @@ class Journal:
         """Keep something that a later entry must not work out differently."""
         await self._nest.run.write([Noted(self._nest.call.id, key, value)])
 
+    async def set_repeatable(self, is_repeatable: bool) -> None:
+        """Say whether the tool may be entered again from here on, as it must be to pause."""
+        started = self._nest.call.started
+        if started and started.repeatable != is_repeatable:
+            await self._nest.run.write([replace(started, repeatable=is_repeatable)])
+
     def was_stopped(self, key: str) -> bool:
         """Whether a capability or a handler gave the output of the latest run of this key."""
         runs = [run for step, run in self._nest.runs.items() if step.rpartition("/")[0] == key]
