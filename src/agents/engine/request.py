@@ -45,6 +45,7 @@ async def make_request(run: Run) -> ModelRequest:
         idempotency_key=state.idempotency_key(f"turn {len(state.run.replies)}"),
         cache_key=_cache_key(run),
         model_provider=provider_inside(run, chosen_model(run.config, agent)),
+        is_nested=run.outer is not None,
     )
     request = await capabilities.on_request(run, request)
     if run.keeps_details and (made := _as_record(request, unedited)) != state.request:

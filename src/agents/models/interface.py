@@ -58,6 +58,9 @@ class ModelRequest:
     model_provider: ModelProvider | None = field(default=None, compare=False)
     """The run's provider, for the names inside a model that wraps others."""
 
+    is_nested: bool = field(default=False, compare=False)
+    """The run is inside a tool call, so its answer goes to that tool and not to the user."""
+
 
 @dataclass(frozen=True, slots=True)
 class ModelReply:
