@@ -61,7 +61,10 @@ class Decision:
 
 
 class Service:
-    def __init__(self, agent: Agent[Any], options: ServiceOptions) -> None:
+    def __init__(
+        self, agent: Agent[Any], options: ServiceOptions, *, owners_decide: bool = False
+    ) -> None:
+        """With `owners_decide`, callers who are not staff may approve their own calls."""
         check_options("create_app", options, ServiceOptions.__optional_keys__)
         given: Json = dict(options)
         for name in ("context", "identify", "authorize"):
@@ -76,6 +79,7 @@ class Service:
             agent, **{k: given[k] for k in given.keys() & HostOptions.__optional_keys__}
         )
         self.agent, self.store, self._options = agent, self.host.store, options
+        self._for_staff = ("resolve",) if owners_decide else ("decide", "resolve")
         self._guard: Json = {k: given[k] for k in given.keys() & GuardOptions.__optional_keys__}
 
     def app(self, routes: Sequence[BaseRoute], public_path: str) -> Guarded:
@@ -118,7 +122,7 @@ class Service:
         authorize = self._options.get("authorize")
         if authorize and not await resolved(authorize(request, action, id)):
             raise Refusal(403, "forbidden", f"You may not {action} here.")
-        if action in ("decide", "resolve"):
+        if action in self._for_staff:
             await self.require_staff(request)
         if caller and id is not None:
             try:
