@@ -21,7 +21,7 @@ from agents.engine.records import Blocked, Input, InputAccepted, Parked, Record,
 from agents.engine.records.fields import ServerHistory
 from agents.engine.request import make_request
 from agents.engine.run import Run
-from agents.engine.waits import can_be_parked
+from agents.engine.waits import can_be_parked, ready_wait
 from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.messages import Item, Message, from_input
@@ -188,7 +188,9 @@ async def _resume(run: Run, resumed: Resumed | None) -> None:
         _refuse_weaker_config(run)
     decisions.refuse_doubt(run.state)
     records = decisions.expiries(run.state)
-    if resumed and (records or steps.next_step(run.state) or run.state.run.stopped):
+    # A parked call need not wait for the calls that the latest run is paused on.
+    is_ready = not run.state.run.outcome and ready_wait(run.state, may_have_effects=True)
+    if resumed and (records or is_ready or steps.next_step(run.state) or run.state.run.stopped):
         records.append(resumed)
     if records:
         await run.write(records)
