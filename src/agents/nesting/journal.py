@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -66,7 +67,7 @@ class Journal:
         """Say whether the tool may be entered again from here on, as it must be to pause."""
         started = self._nest.call.started
         if started and started.repeatable != is_repeatable:
-            await self._nest.run.write([replace(started, repeatable=is_repeatable)])
+            await self._nest.run.write([replace(started, repeatable=is_repeatable, at=time.time())])
 
     def was_stopped(self, key: str) -> bool:
         """Whether a capability or a handler gave the output of the latest run of this key."""
