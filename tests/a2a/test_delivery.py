@@ -44,8 +44,9 @@ async def test_an_approved_call_is_made_at_the_next_resume(asked_to_pay, bank, r
     if resumes:
         assert len((await chat.resume()).interruptions) == 1
     assert bank.paid == paid
-    assert (await chat.send("Leave the rest")).final_output == "Ok."
-    assert (bank.paid, await store.approvals()) == (paid, [])
+    asked_again = (await chat.send("And the rest?")).interruptions
+    assert (bank.paid, len(asked_again)) == (paid, 2 - len(paid))
+    assert len(await store.approvals()) == len(asked_again)
     assert await shown_as_given(chat) == len(paid)
 
 
@@ -127,7 +128,7 @@ async def test_a_caller_who_may_not_decide_can_still_send(asked_to_pay, bank):
     await chat.approve(asked)
     with pytest.raises(RemoteAgentError, match="403"):
         await chat.resume()
-    assert ((await chat.send("Never mind")).final_output, bank.paid) == ("Ok.", [])
+    assert (text_of(await events_of(chat.send_streamed("Why not?"))), bank.paid) == ("Ok.", [])
 
 
 @pytest.mark.parametrize("wrong", [edit(to=["x"]), edit(to="x", amont=2)])

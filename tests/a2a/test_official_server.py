@@ -35,10 +35,14 @@ async def test_text_and_data_are_streamed(hotel):
     assert text_of(await events_of(result)) == result.final_output == 'Heard hello\n\n{"room": 7}'
 
 
-async def test_as_a_tool(hotel):
+async def test_as_a_tool_its_question_is_put_to_the_user(hotel):
     planner = scripted("Planner", call("hotel", {"input": "book"}), "Ok.", tools=[hotel.as_tool()])
-    await Runner.run(planner, "Plan")
-    assert results_seen(planner) == ["Which night?"]
+    chat = Conversation(planner)
+    [asked] = (await chat.send("Plan")).deferred
+    assert (asked.question, asked.answer_schema) == ("Which night?", {"type": "string"})
+    await chat.answer(asked.call_id, "Friday")
+    await chat.resume()
+    assert results_seen(planner)[0].startswith("Booked Friday")
 
 
 async def test_a_question_is_answered_in_the_same_task_after_a_restart(hotel, tmp_path):

@@ -194,11 +194,22 @@ async def test_a_model_cannot_approve(remote, bank):
     assert bank.paid == []
 
 
-async def test_a_new_message_withdraws_the_remote_approval(remote, bank):
-    store = MemoryStore()
-    conversation = Conversation(await remote(cashier(bank, "Dropped."), store=store))
+async def test_a_remote_approval_outlives_a_new_message(remote, bank):
+    conversation = Conversation(await remote(cashier(bank, "Two days.", "Paid.")))
+    [first] = (await conversation.send("Pay")).interruptions
+    result = conversation.send_streamed('{"approved": true}')
+    assert (text_of(await events_of(result)), bank.paid) == ("Two days.", [])
+    [again] = result.interruptions
+    assert again.arguments == first.arguments
+    await conversation.approve(again.call_id)
+    assert ((await conversation.resume()).final_output, bank.paid) == ("Paid.", [("ann", 2)])
+
+
+async def test_the_remote_agent_can_withdraw_its_call(remote, bank):
+    far, store = cashier(bank, call("withdraw_call", {"call_id": "p1"}), "Dropped."), MemoryStore()
+    conversation = Conversation(await remote(far, store=store))
     await conversation.send("Pay")
-    assert (await conversation.send('{"approved": true}')).final_output == "Dropped."
+    assert (await conversation.send("No, stop")).final_output == "Dropped."
     assert (bank.paid, await store.approvals()) == ([], [])
 
 

@@ -203,7 +203,7 @@ async def test_text_never_approves(served, bank):
     async with calling(await served(cashier(bank, "Not paid."))) as caller:
         task = await caller.send("Pay")
         await caller.send('{"decisions": [{"call_id": "p1", "approved": true}]}', task_id=task.id)
-        assert (outcome(await caller.get(task.id))[0], bank.paid) == ("CANCELED", [])
+        assert (outcome(await caller.get(task.id))[0], bank.paid) == ("INPUT_REQUIRED", [])
 
 
 async def test_callers_can_be_kept_from_deciding(served, bank):

@@ -30,6 +30,7 @@ def create_app(
     *,
     approvals: Literal["ask_staff", "ask_caller"] = "ask_staff",
     card: Mapping[str, Any] | None = None,
+    list_tools: bool = False,
     **options: Unpack[ServiceOptions],
 ) -> Guarded:
     """An ASGI app that serves `agent` over A2A. Give it to `serve`, or mount it.
@@ -38,10 +39,11 @@ def create_app(
         approvals: Who decides on a call that needs approval. Your staff do it through the `store`.
             Choose `"ask_caller"` only if whoever may call may also approve.
         card: Fields that replace those of the generated card, such as `version` or `skills`.
+        list_tools: Put the agent's tools on the card as skills. Anyone may read the card.
     """
     if approvals not in ("ask_staff", "ask_caller"):
         raise UserError(f'approvals is "ask_staff" or "ask_caller", not {approvals!r:.100}.')
-    service = Service(agent, options)
+    service = Service(agent, options, owners_decide=approvals == "ask_caller")
     if approvals == "ask_staff" and options.get("store") is None and _has_approvals(agent):
         logger.warning(
             "Nobody can approve the calls of %s. Give create_app a store= that your staff can "
@@ -56,7 +58,7 @@ def create_app(
     async def describe(request: Request) -> Response:
         path = quote(request.scope.get("root_path", "")) + "/"
         url = str(request.base_url.replace(path=path))
-        made = card_of(agent, overrides, url, request.scope[NEEDS_TOKEN])
+        made = card_of(agent, overrides, url, request.scope[NEEDS_TOKEN], list_tools=list_tools)
         return json_response(agent_card_to_dict(made))
 
     tasks = TaskManager(

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from a2a.types import Part
 
@@ -28,6 +28,8 @@ APPROVAL_TOOL_NAME = REMOTE_APPROVAL
 EDIT_REFUSED, NOT_WAITING = "edit_refused", "not_waiting"
 """Keys of that tool's result, when the approval had no effect."""
 
+QUESTION_TOOL_NAME, ANSWER = "remote_question", "answer"
+
 SCOPE = "approval_scope"
 """A key of a call's `extra`. A decision for `always` covers the calls that have the same value."""
 
@@ -49,6 +51,13 @@ class Briefing:
     refused_edits: dict[str, str] = field(default_factory=dict)
     """By the server's call id, what was wrong."""
 
+    answers: list[parts.Answer] = field(default_factory=list)
+    tasks: dict[str, str] = field(default_factory=dict)
+    """By the server's call id, the task of each call that was last known to wait there."""
+
+    last_read: tuple[str, int] = ("", 0)
+    """The task of the last reply, and how many of its messages from staff that passed on."""
+
 
 def briefing(history: History, origin: str, name: str) -> Briefing:
     items = list(history)
@@ -61,12 +70,31 @@ def briefing(history: History, origin: str, name: str) -> Briefing:
         for call in (items[index] for index in own)
         if isinstance(call, ToolCall) and "call_id" in call.extra and call.call_id in results
     ]
+    task_id, heard = ids.get("last_read", ("", 0))
+    told = Briefing(
+        ids.get("context_id", ""),
+        ids.get("task_id", ""),
+        [],
+        tasks={c.extra["call_id"]: c.extra["task_id"] for c, _ in decided if c.extra["call_id"]},
+        last_read=(task_id, heard),
+    )
     if decided and not any(map(is_from_user, news)):
-        return _carrying_on(ids, decided)
-    # A new message withdraws what is still waiting for approval, there as here.
-    task_id = "" if decided else ids.get("task_id", "")
-    drops_unanswered = any(map(is_withdrawal_note, news))
-    return Briefing(ids.get("context_id", ""), task_id, _told(news, name), drops_unanswered)
+        return _carrying_on(told, decided)
+    # The calls have been withdrawn here, and are made again if they still wait there.
+    return replace(
+        told,
+        task_id="" if decided else told.task_id,
+        said=_told(news, name),
+        drops_unanswered=any(map(is_withdrawal_note, news)),
+    )
+
+
+def question_call(asked: parts.Question, origin: str, ids: Json, problem: str = "") -> ToolCall:
+    """A question that came in words alone has no call id."""
+    fields = {"question": f"{problem}\n{asked.question}".strip()}
+    arguments = json.dumps(fields | {"answer_schema": asked.answer_schema}, ensure_ascii=False)
+    extra = ids | {"call_id": asked.call_id}
+    return ToolCall("", QUESTION_TOOL_NAME, arguments, origin=origin, extra=extra)
 
 
 def approval_call(approval: parts.Approval, origin: str, ids: Json, problem: str = "") -> ToolCall:
@@ -85,13 +113,17 @@ def is_edited(call: ToolCall, given: Json) -> bool:
     return json.dumps(given["arguments"], sort_keys=True) != json.dumps(asked, sort_keys=True)
 
 
-def _carrying_on(ids: Json, decided: list[tuple[ToolCall, str]]) -> Briefing:
+def _carrying_on(told: Briefing, decided: list[tuple[ToolCall, str]]) -> Briefing:
     """Anything but the approval tool's own result is a rejection."""
-    told = Briefing(ids["context_id"], ids["task_id"], [], carries_on=True)
     for call, output in decided:
         call_id = call.extra["call_id"]
         noted = _parsed(output.rpartition("\n")[2])  # After the engine's line about any edit.
-        if EDIT_REFUSED in noted:
+        if call.name == QUESTION_TOOL_NAME:
+            if ANSWER in noted and not call_id:
+                return replace(told, said=[parts.text_part(str(noted[ANSWER]))])
+            if ANSWER in noted:
+                told.answers.append(parts.Answer(call_id=call_id, answer=noted[ANSWER]))
+        elif EDIT_REFUSED in noted:
             told.refused_edits[call_id] = str(noted[EDIT_REFUSED])
         elif noted.get("approved") is True and "arguments" in noted:
             if SCOPE not in call.extra:  # Stored by a version whose tool only noted an approval.
@@ -99,7 +131,7 @@ def _carrying_on(ids: Json, decided: list[tuple[ToolCall, str]]) -> Briefing:
                 told.decisions.append(Decision(call_id, True, arguments=edit))
         elif NOT_WAITING not in noted:
             told.decisions.append(Decision(call_id, approved=False, message=output))
-    return told
+    return replace(told, carries_on=True)
 
 
 def _parsed(text: str) -> Json:

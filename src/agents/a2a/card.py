@@ -10,12 +10,20 @@ from agents._core.names import snake_name
 from agents.a2a.parts import INPUT_MODES
 from agents.agent import Agent
 from agents.handoffs import handoffs_of
+from agents.tool import FunctionTool
 
 
-def card_of(agent: Agent[Any], overrides: AgentCard, url: str, needs_token: bool) -> AgentCard:
+def card_of(
+    agent: Agent[Any], overrides: AgentCard, url: str, needs_token: bool, *, list_tools: bool
+) -> AgentCard:
     """A skill for the agent, and one for each agent that it always offers to hand off to."""
     routes = [route for route in handoffs_of(agent) if route.is_enabled is True]
     skills = [_skill(each) for each in (agent, *(route.agent for route in routes)) if each]
+    skills += [
+        _tool_skill(tool)
+        for tool in (agent.tools if list_tools and agent.turns_taken_by == "model" else ())
+        if isinstance(tool, FunctionTool) and tool.is_enabled is True
+    ]
     card = AgentCard(
         name=agent.name,
         description=skills[0].description,
@@ -35,6 +43,15 @@ def card_of(agent: Agent[Any], overrides: AgentCard, url: str, needs_token: bool
         card.ClearField(field.name)
     card.MergeFrom(overrides)
     return card
+
+
+def _tool_skill(tool: FunctionTool) -> AgentSkill:
+    return AgentSkill(
+        id=f"tool:{tool.name}",  # An agent may have the same name.
+        name=tool.name,
+        description=tool.description or f"The {tool.name} tool.",
+        tags=tool.tags or [tool.name],
+    )
 
 
 def _skill(agent: Agent[Any]) -> AgentSkill:

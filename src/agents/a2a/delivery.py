@@ -16,15 +16,42 @@ from agents.serving.service import Decision
 async def deliver(
     connection: Connection, told: Briefing, message_id: str, progress: Progress
 ) -> dict[str, str]:
-    """Gives, by the server's call id, what it found wrong with an edit."""
+    """Gives, by the server's call id, what it found wrong with an edit or an answer."""
     if not told.carries_on:
         await _say(connection, told, message_id, progress)
         return {}
-    task = WaitingTask(connection, told.context_id, told.task_id)
-    for number, decision in enumerate(told.decisions):
-        await task.decide(decision, f"{message_id}-{number}")
-    await task.carry_on(message_id, progress)
-    return told.refused_edits | task.refused_edits
+    problems = dict(told.refused_edits)
+    replies: list[Decision | parts.Answer] = [*told.decisions, *told.answers]
+    for number, reply in enumerate(replies):
+        task = WaitingTask(connection, told.context_id, told.tasks[reply.call_id])
+        await task.decide(reply, f"{message_id}-{number}")
+        problems |= task.refused_edits
+    await WaitingTask(connection, told.context_id, told.task_id).carry_on(message_id, progress)
+    return problems
+
+
+async def still_waiting(connection: Connection, told: Briefing, besides: str) -> list[types.Task]:
+    """The earlier tasks that need a decision or an answer yet."""
+    tasks = [
+        await connection.task(id) for id in dict.fromkeys(told.tasks.values()) if id != besides
+    ]
+    return [task for task in tasks if task and task.status.state in parts.WAITING]
+
+
+async def words_of_staff(
+    connection: Connection, told: Briefing, progress: Progress
+) -> tuple[list[str], int]:
+    """What the server's staff have written since the last reply, and how much in this task."""
+
+    async def written_in(task_id: str) -> list[str]:
+        task = await connection.task(task_id)
+        return [parts.as_text(each.parts) for each in (parts.staff_messages(task) if task else ())]
+
+    is_with_staff, (last, heard) = parts.awaited_in(progress.status) == "staff", told.last_read
+    own = await written_in(progress.task_id) if is_with_staff else []
+    may_have_more = last not in ("", progress.task_id) and (is_with_staff or told.task_id)
+    missed = (await written_in(last))[heard:] if may_have_more else []
+    return [*missed, *own], len(own)
 
 
 async def _say(connection: Connection, told: Briefing, message_id: str, progress: Progress) -> None:
@@ -47,15 +74,21 @@ class WaitingTask:
         self._connection, self._context_id, self._task_id = connection, context_id, task_id
         self.refused_edits: dict[str, str] = {}
 
-    async def decide(self, decision: Decision, message_id: str) -> bool:
+    async def decide(self, decision: Decision | parts.Answer, message_id: str) -> bool:
         """Has the server act on it, and go no further. False if the call was not waiting."""
         standing = Progress(lambda text: None)
         standing.take_task(await self._read())
         await self._connection.follow(standing)
-        waiting = parts.approvals_in(standing.status.message.parts)
-        if all(each.call_id != decision.call_id for each in waiting):
+        said = standing.status.message.parts
+        if isinstance(decision, Decision):
+            waiting = [each.call_id for each in parts.approvals_in(said)]
+            part = parts.decisions_part([decision])
+        else:
+            waiting = [each.call_id for each in parts.questions_in(said)]
+            part = parts.answers_part([decision])
+        if decision.call_id not in waiting:
             return False
-        message, progress = self._decisions(message_id, [decision]), Progress(lambda text: None)
+        message, progress = self._reply(message_id, part), Progress(lambda text: None)
         message.metadata[parts.CALLS_ONLY] = True
         try:
             await self._connection.send(message, progress)
@@ -72,8 +105,9 @@ class WaitingTask:
 
     async def carry_on(self, message_id: str, progress: Progress) -> None:
         task = await self._read()
-        if task.status.state in (*parts.WAITING, *parts.STOPPED):
-            return await self._connection.send(self._decisions(message_id, []), progress)
+        if task.status.state in (*parts.WAITING, *parts.STOPPED) and not asks_in_words(task.status):
+            message = self._reply(message_id, parts.decisions_part([]))
+            return await self._connection.send(message, progress)
         progress.take_task(task)
         return await self._connection.follow(progress)
 
@@ -82,10 +116,16 @@ class WaitingTask:
             raise ValueError("It no longer has the task that was waiting. Send a new message.")
         return task
 
-    def _decisions(self, message_id: str, decisions: list[Decision]) -> types.Message:
-        message = _message(message_id, self._context_id, [parts.decisions_part(decisions)])
+    def _reply(self, message_id: str, part: types.Part) -> types.Message:
+        message = _message(message_id, self._context_id, [part])
         message.task_id = self._task_id
         return message
+
+
+def asks_in_words(status: types.TaskStatus) -> bool:
+    """As other makers' servers do."""
+    needs_input = status.state == types.TaskState.TASK_STATE_INPUT_REQUIRED
+    return needs_input and not parts.has_requests(status.message.parts)
 
 
 def _message(id: str, context_id: str, said: Sequence[types.Part]) -> types.Message:

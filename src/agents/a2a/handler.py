@@ -80,8 +80,8 @@ def _answering(params: Any, context: ServerCallContext) -> Iterator[Request]:
         raise
     except Exception as error:
         refusal = refusal_for(error)
-        if refusal.status == 403:
-            raise HTTPException(403, refusal.message) from None
+        if refusal.status in (401, 403):
+            raise HTTPException(refusal.status, refusal.message) from None
         kind = errors.InternalError if refusal.status >= 500 else errors.InvalidParamsError
         raise kind(refusal.message, {"code": refusal.code}) from None
 

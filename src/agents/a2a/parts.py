@@ -1,17 +1,18 @@
-"""What goes in A2A messages: content, requests for approval, and decisions on them."""
+"""What goes in A2A messages: content, what a task waits for, and the replies to that."""
 
 from __future__ import annotations
 
 import base64
+import hashlib
 import json
 import mimetypes
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, Literal, TypeAlias
 
 from a2a.helpers import new_data_part
-from a2a.types import Message, Part, TaskState
+from a2a.types import Message, Part, Task, TaskState, TaskStatus
 from a2a.utils.errors import ContentTypeNotSupportedError, InvalidParamsError
 from google.protobuf.json_format import MessageToDict
 from pydantic import BaseModel, TypeAdapter, ValidationError
@@ -35,6 +36,10 @@ CALLS_ONLY = "calls_only"
 RESUME_CANCELLED = "resume_cancelled"
 """Another: the message is meant to carry its task on, even if that has been cancelled."""
 
+STAFF = "staff"
+"""Another, on a message that a member of staff wrote: their name."""
+
+Awaited: TypeAlias = Literal["result", "staff"]
 INPUT_MODES = ["text/plain", "application/json", "image/*"]
 
 
@@ -50,15 +55,36 @@ class Approval(BaseModel):
     """The same for all of one agent's calls to one tool, and for no others."""
 
 
+class Question(BaseModel):
+    """A tool's question to the user."""
+
+    call_id: str
+    question: str
+    answer_schema: Json
+
+
+class Answer(BaseModel):
+    call_id: str
+    answer: Any
+
+
 _APPROVALS, _DECISIONS = TypeAdapter(list[Approval]), TypeAdapter(list[Decision])
+_QUESTIONS, _ANSWERS = TypeAdapter(list[Question]), TypeAdapter(list[Answer])
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()[:32]
 
 
 def text_part(text: str, media_type: str = "") -> Part:
     return Part(text=encodable(text), media_type=media_type)
 
 
-def approvals_part(approvals: Iterable[Approval]) -> Part:
-    return new_data_part({"approvals": [each.model_dump() for each in approvals]})
+def requests_part(approvals: Iterable[Approval], questions: Iterable[Question]) -> Part:
+    data = {"approvals": [each.model_dump() for each in approvals]}
+    if asked := [each.model_dump() for each in questions]:
+        data["questions"] = asked
+    return new_data_part(json.loads(encodable(json.dumps(data, ensure_ascii=False))))
 
 
 def approvals_in(parts: Iterable[Part]) -> list[Approval]:
@@ -67,6 +93,62 @@ def approvals_in(parts: Iterable[Part]) -> list[Approval]:
         return _APPROVALS.validate_python(_listed(parts, "approvals") or [])
     except ValidationError:
         return []
+
+
+def questions_in(parts: Iterable[Part]) -> list[Question]:
+    try:
+        return _QUESTIONS.validate_python(_listed(parts, "questions") or [])
+    except ValidationError:
+        return []
+
+
+def has_requests(parts: Iterable[Part]) -> bool:
+    """Whether they list what is wanted, so that their words are no question."""
+    return _listed(parts, "approvals") is not None
+
+
+def awaited_part(awaited: Awaited) -> Part:
+    return new_data_part({"waiting_for": awaited})
+
+
+def awaited_in(status: TaskStatus) -> Awaited | None:
+    """What a task that is working waits for, if no agent is at work on it."""
+    awaited = _listed(status.message.parts, "waiting_for") if status.state in UNDER_WAY else None
+    return awaited if awaited in ("result", "staff") else None
+
+
+def staff_messages(task: Task) -> list[Message]:
+    return [message for message in task.history if STAFF in message.metadata]
+
+
+def answers_part(answers: Iterable[Answer]) -> Part:
+    return new_data_part({"answers": [each.model_dump() for each in answers]})
+
+
+def answers_in(parts: Iterable[Part]) -> list[Answer] | None:
+    if (given := _listed(parts, "answers")) is None:
+        return None
+    try:
+        return _ANSWERS.validate_python(given)
+    except ValidationError:
+        shape = '{"answers": [{"call_id": "...", "answer": ...}]}'
+        raise InvalidParamsError(f"Answers have the form {shape}.") from None
+
+
+def as_answer(parts: Sequence[Part], schema: Json) -> Any:
+    """A data part's value, or else text, which is read as JSON if only that fits the schema."""
+    from jsonschema import Draft202012Validator
+
+    if data := [_data(part) for part in parts if part.HasField("data")]:
+        return data[0]
+    if not isinstance(text := as_input(parts), str):
+        raise ContentTypeNotSupportedError("An answer is text or data.")
+    if not Draft202012Validator(schema).is_valid(text):
+        with suppress(ValueError, RecursionError):
+            value = json.loads(text)
+            json.dumps(value, allow_nan=False)
+            return value
+    return text
 
 
 def decisions_part(decisions: Iterable[Decision]) -> Part:

@@ -47,7 +47,9 @@ class Progress:
 
     @property
     def is_settled(self) -> bool:
-        """Whether the task has ended, or waits for the caller."""
+        """Whether the task has ended, or waits for the caller or for the server's staff."""
+        if parts.awaited_in(self.status) == "staff":
+            return True
         return self.status.state not in (types.TaskState.TASK_STATE_UNSPECIFIED, *parts.UNDER_WAY)
 
     @property
@@ -115,6 +117,11 @@ class Peer:
                     connection = Connection(http, card)
                     yield connection
             except TimeoutError:
+                if connection and connection.spare_awaited_result():
+                    raise RemoteAgentError(
+                        f"The agent at {self.url} is still waiting for a result after "
+                        f"{self.timeout:g} s. Its task goes on: resume to wait again."
+                    ) from None
                 raise RemoteAgentError(
                     f"The agent at {self.url} took more than {self.timeout:g} s. Raise timeout=."
                 ) from None
@@ -169,6 +176,12 @@ class Connection:
     @property
     def has_task(self) -> bool:
         return bool(self._progress and self._progress.task_id)
+
+    def spare_awaited_result(self) -> bool:
+        """Keep `close` from cancelling a task that waits for a result, which would be lost."""
+        if is_awaited := bool(self._progress and parts.awaited_in(self._progress.status)):
+            self._progress = None
+        return is_awaited
 
     async def task(self, task_id: str) -> types.Task | None:
         with suppress(TaskNotFoundError):

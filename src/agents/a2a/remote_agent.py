@@ -11,11 +11,14 @@ from a2a.utils.constants import AGENT_CARD_WELL_KNOWN_PATH
 
 from agents.a2a.approval_tool import APPROVAL_TOOL
 from agents.a2a.peer import Peer
+from agents.a2a.question_tool import QUESTION_TOOL
 from agents.a2a.remote_model import RemoteModel
 from agents.agent import Agent, TurnTaker
 from agents.exceptions import UserError
 from agents.run_context import TContext
 from agents.serving.rules import Rules
+
+_TOOLS = (APPROVAL_TOOL, QUESTION_TOOL)
 
 
 @dataclass(eq=False, repr=False)
@@ -39,7 +42,7 @@ class RemoteAgent(Agent[TContext]):
         super().__post_init__()
         theirs = {
             "instructions": self.instructions,
-            "tools": [tool for tool in self.tools if tool is not APPROVAL_TOOL],
+            "tools": [tool for tool in self.tools if not any(tool is t for t in _TOOLS)],
             "mcp_servers": self.mcp_servers,
             "handoffs": self.handoffs,
             "output_type": self.output_type,
@@ -48,7 +51,7 @@ class RemoteAgent(Agent[TContext]):
         for name in (name for name, value in theirs.items() if value):
             raise UserError(f"RemoteAgent {self.name}: {name} is for its own server to set.")
         self.url = _checked(self.url)
-        self.tools, self.model = [APPROVAL_TOOL], RemoteModel(self)
+        self.tools, self.model = [*_TOOLS], RemoteModel(self)
 
     @classmethod
     async def discover(cls, url: str, **fields: Any) -> Self:

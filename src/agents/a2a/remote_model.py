@@ -7,12 +7,12 @@ import json
 from collections.abc import AsyncGenerator, Callable
 from typing import TYPE_CHECKING, Any
 
-from a2a.types import TaskState
+from a2a.types import TaskState, TaskStatus
 
-from agents._core.util import cancel_and_wait
+from agents._core.util import Json, cancel_and_wait
 from agents.a2a import parts
-from agents.a2a.briefing import approval_call, briefing
-from agents.a2a.delivery import deliver
+from agents.a2a.briefing import approval_call, briefing, question_call
+from agents.a2a.delivery import asks_in_words, deliver, still_waiting, words_of_staff
 from agents.a2a.peer import Peer, Progress, RemoteAgentError
 from agents.exceptions import UserError
 from agents.handoffs import way_back_among
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from agents.a2a.remote_agent import RemoteAgent
 
 _ANSWERS = (TaskState.TASK_STATE_COMPLETED, TaskState.TASK_STATE_REJECTED, *parts.WAITING)
+_WORDS = {"type": "string"}
 
 
 class RemoteModel(NativeModel):
@@ -71,39 +72,63 @@ class RemoteModel(NativeModel):
         told = briefing(request.history, self.name, self._agent.name)
         progress = Progress(on_text, told.context_id)
         async with self.peer.connected() as connection:
-            refused_edits = await deliver(connection, told, request.idempotency_key, progress)
-        items = self._items(request, progress, refused_edits)
-        return ModelReply(items, model=self.name, provider="a2a")
-
-    def _items(
-        self, request: ModelRequest, progress: Progress, refused_edits: dict[str, str]
-    ) -> list[Item]:
-        state, said = progress.status.state, progress.status.message.parts
-        name = TaskState.Name(state).removeprefix("TASK_STATE_").lower().replace("_", " ")
-        note = progress.note
-        if state not in _ANSWERS:
-            raise RemoteAgentError(f"The task at {self.peer.url} is {name}. {note:.500}".strip())
-        ids = {"context_id": progress.context_id}
-        if state in parts.WAITING:
+            problems = await deliver(connection, told, request.idempotency_key, progress)
+            state, is_with_staff = progress.status.state, parts.awaited_in(progress.status)
+            if state not in _ANSWERS and not is_with_staff:
+                said = f"The task at {self.peer.url} is {_name_of(state)}. {progress.note:.500}"
+                raise RemoteAgentError(said.strip())
+            earlier = await still_waiting(connection, told, progress.task_id)
+            from_staff, heard = await words_of_staff(connection, told, progress)
+        ids: Json = {"context_id": progress.context_id, "last_read": [progress.task_id, heard]}
+        if is_waiting := state in parts.WAITING or is_with_staff:
             ids["task_id"] = progress.task_id
-            if approvals := parts.approvals_in(said):
-                return [
-                    approval_call(each, self.name, ids, refused_edits.get(each.call_id, ""))
-                    for each in approvals
-                ]
-        status = parts.as_text(said).strip()
-        if state == TaskState.TASK_STATE_COMPLETED:
-            text = progress.text or status
-        elif state == TaskState.TASK_STATE_REJECTED:
-            text = f"The request was declined. {note}".strip()
-        else:
-            text = "\n\n".join(filter(None, (progress.text, status)))
-        # A blank message would be dropped from the history, and the ids with it.
-        text = text if text.strip() else f"[The task is {name}, with no message.]"
-        if (way_back := way_back_among(request.handoffs)) and state not in parts.WAITING:
+        own = self._calls(progress.status, ids, problems)
+        # The user sees an answer, and can reply to it, but not one that goes to a tool.
+        if request.is_nested and asks_in_words(progress.status):
+            asked = parts.Question(call_id="", question=_text(progress), answer_schema=_WORDS)
+            own = {"": question_call(asked, self.name, ids)}
+        calls: dict[str, Item] = {}
+        for task in earlier:
+            calls |= self._calls(task.status, ids | {"task_id": task.id}, problems)
+        calls |= own
+        text = "\n\n".join([*from_staff, *([] if own or heard else [_text(progress)])])
+        if (way_back := way_back_among(request.handoffs)) and not (is_waiting or calls):
             result = json.dumps({"result": text})
-            return [ToolCall("", way_back.tool_name, result, origin=self.name, extra=ids)]
-        return [Message("assistant", text, origin=self.name, extra=ids)]
+            items: list[Item] = [
+                ToolCall("", way_back.tool_name, result, origin=self.name, extra=ids)
+            ]
+        else:
+            items = [Message("assistant", text, origin=self.name, extra=ids)] if text else []
+        return ModelReply([*items, *calls.values()], model=self.name, provider="a2a")
+
+    def _calls(self, status: TaskStatus, ids: Json, problems: dict[str, str]) -> dict[str, Item]:
+        """By the server's call id, a local call for each that waits there."""
+        said = status.message.parts if status.state in parts.WAITING else ()
+        calls: dict[str, Item] = {}
+        for approval in parts.approvals_in(said):
+            id = approval.call_id
+            calls[id] = approval_call(approval, self.name, ids, problems.get(id, ""))
+        for question in parts.questions_in(said):
+            id = question.call_id
+            calls[id] = question_call(question, self.name, ids, problems.get(id, ""))
+        return calls
+
+
+def _name_of(state: TaskState) -> str:
+    return str(TaskState.Name(state)).removeprefix("TASK_STATE_").lower().replace("_", " ")
+
+
+def _text(progress: Progress) -> str:
+    state, status = progress.status.state, parts.as_text(progress.status.message.parts).strip()
+    if state == TaskState.TASK_STATE_COMPLETED:
+        text = progress.text or status
+    elif state == TaskState.TASK_STATE_REJECTED:
+        text = f"The request was declined. {progress.note}".strip()
+    else:
+        is_ours = state in parts.UNDER_WAY or parts.has_requests(progress.status.message.parts)
+        text = "\n\n".join(filter(None, (progress.text, progress.note if is_ours else status)))
+    # A blank message would be dropped from the history, and the ids with it.
+    return text if text.strip() else f"[The task is {_name_of(state)}, with no message.]"
 
 
 class _Drafting:

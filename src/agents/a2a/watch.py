@@ -14,14 +14,8 @@ from a2a.utils.errors import TaskNotFoundError
 from agents._core.failure import Failure
 from agents._core.util import cancel_and_wait
 from agents.a2a import parts
-from agents.a2a.tasks import (
-    WORKING,
-    TaskKey,
-    answer_artifact,
-    ended_with,
-    message_id_of,
-    standing_of,
-)
+from agents.a2a.standing import WORKING, Course, Standing, ended_with, goes_on_later
+from agents.a2a.tasks import TaskKey, answer_artifact, message_id_of
 from agents.conversation import Conversation, HostedRun, RunInfo
 from agents.serving.words import Words, words_of
 
@@ -47,42 +41,54 @@ class TaskWatch:
     hosted: HostedRun | None = None
     """This process's work on it."""
 
-    run: RunInfo | None = None
+    course: Course | None = None
     """As last read. None until it has begun."""
 
     is_running: bool = False
     """Some process had begun it, and was still at work."""
 
-    async def read(self) -> RunInfo | None:
+    _has_writer: bool = False
+    _is_with_staff: bool = False
+
+    async def read(self) -> Course | None:
         before = await self.chat.info()
-        self.run = run = await self._find_run() if before else None
+        runs = await self._find_runs() if before else []
+        self.course = course = Course.of(runs) if runs else None
         self.is_running = False
-        if before and run and run.status == "running":
+        if before and course:
             # A writer may have come and gone while the run was read.
-            self.is_running = before.has_writer or before != await self.chat.info()
-        return run
+            may_change = course.is_running or course.current.status == "with_human"
+            after = await self.chat.info() if may_change else before
+            self._has_writer = before.has_writer or before != after
+            self._is_with_staff = bool(after and after.status == "with_human")
+            self.is_running = course.is_running and self._has_writer
+        return course
 
     async def task(self) -> Task:
         """As the store has it, but for what this process has yet to put there."""
         hosted = self.hosted
         is_live = hosted and not (hosted.task.done() or hosted.is_withdrawn)
         failure = await _failure_of(hosted) if hosted and hosted.task.done() else None
-        if (run := await self.read()) is None:
+        if (course := await self.read()) is None:
             if is_live:
-                return self.key.task((TaskState.TASK_STATE_SUBMITTED,))
+                return self.key.task(Standing(TaskState.TASK_STATE_SUBMITTED))
             if hosted and hosted.is_withdrawn:
                 return self.key.task(ended_with("cancelled"))
             if failure:
                 return self.key.task(ended_with(failure.code, failure.public_message))
             raise TaskNotFoundError
-        standing = standing_of(run, has_writer=self.is_running, asks_caller=self.asks_caller)
-        if hosted and is_live and run.is_latest and run.answer is None:
-            task = self.key.task(WORKING, run)
+        standing = course.standing(
+            has_writer=self._has_writer,
+            is_with_staff=self._is_with_staff,
+            asks_caller=self.asks_caller,
+        )
+        if hosted and is_live and course.can_resume and course.current.answer is None:
+            task = self.key.task(WORKING, course)
             task.artifacts.extend([answer_artifact(hosted.text)] if hosted.text else [])
             return task
-        if failure and standing[0] not in (*_STOPPED, *parts.UNDER_WAY):  # It was turned away.
+        if failure and standing.state not in (*_STOPPED, *parts.UNDER_WAY):  # It was turned away.
             return self.key.task(ended_with(failure.code, failure.public_message))
-        return self.key.task(standing, run)
+        return self.key.task(standing, course)
 
     async def begun(self) -> None:
         """Wait until the work that was accepted here has begun, or is over."""
@@ -99,26 +105,31 @@ class TaskWatch:
         return await self.task()
 
     async def settled(self) -> Task:
-        """The task, once it ends or has to wait."""
+        """The task, once it ends or has to wait. A result or a person may take days."""
         while (hosted := self.hosted) and not (hosted.task.done() or hosted.is_withdrawn):
             await asyncio.wait([hosted.task], timeout=HEARTBEAT_SECONDS)
-        if (task := await self.task()).status.state not in parts.UNDER_WAY:
+        if not _is_being_worked_on(task := await self.task()):
             return task
-        async for _ in self.updates():
-            pass
+        async with aclosing(self.updates()) as updates:
+            async for update in updates:
+                if isinstance(update, TaskStatusUpdateEvent) and parts.awaited_in(update.status):
+                    break
         return await self.task()
 
     async def updates(self) -> AsyncGenerator[Update, None]:
-        """The task as it stands, then each change until it ends or has to wait."""
+        """The task as it stands, then each change until it ends or needs the caller."""
         cursor, message = await self.chat.cursor(), list[str]()
         hosted, task = self.hosted, await self.task()
         if task.status.state not in parts.UNDER_WAY and not hosted:
             yield task
             return
         # All that a hosted run has said is to follow, even if it was quick enough to have ended.
-        yield self.key.task(WORKING, self.run) if hosted and self.run else task
+        first = self.key.task(WORKING, self.course) if hosted and self.course else task
+        yield first
+        told = {each.message_id for each in (*first.history, first.status.message)}
         while hosted or task.status.state in parts.UNDER_WAY:
-            source = _hosted_words(hosted) if hosted else self._stored_words(cursor)
+            is_own = bool(self.course and self.course.current.is_latest)
+            source = _hosted_words(hosted) if hosted else self._stored_words(cursor, is_own)
             async with aclosing(_with_pauses(source)) as heard:
                 async for words in heard:
                     if words:
@@ -126,10 +137,13 @@ class TaskWatch:
                         message.append(words.text)
                         yield self._chunk(words.text, append=not words.begins_message)
                     elif (task := await self.task()).status.state in parts.UNDER_WAY:
-                        yield self._status(task)
+                        for update in self._news(task, told) or [self._status(task)]:
+                            yield update
                     else:
                         break
             cursor, task = await self.chat.cursor(), await self.task()
+            for update in self._news(task, told):
+                yield update
             if hosted and hosted.task.cancelled():
                 break  # This process is stopping. The caller can follow the task through the next.
             hosted = None
@@ -140,22 +154,46 @@ class TaskWatch:
                 yield self._chunk(answer.text, answer.media_type, append=False, is_last=True)
         yield self._status(task)
 
-    async def _find_run(self) -> RunInfo | None:
-        if self.message_id and not self.run:
-            return await self.chat.run(self.message_id)
+    def _news(self, task: Task, told: set[str]) -> list[TaskStatusUpdateEvent]:
+        """An update for each message from staff, and for a wait that has begun."""
+        updates = []
+        waits = [task.status.message] if parts.awaited_in(task.status) else []
+        for message in {m.message_id: m for m in (*parts.staff_messages(task), *waits)}.values():
+            if message.message_id not in told:
+                told.add(message.message_id)
+                updates.append(update := self._status(task))
+                update.status.state = TaskState.TASK_STATE_WORKING
+                update.status.message.CopyFrom(message)
+        return updates
+
+    async def _find_runs(self) -> list[RunInfo]:
+        """The task's run, and those after it if they matter."""
+        if self.message_id and not self.course:
+            if not (run := await self.chat.run(self.message_id)):
+                return []
+            if run.is_latest or not goes_on_later(run):
+                return [run]
+        found = []
         async with aclosing(self.chat.runs()) as runs:
             async for run in runs:
+                found.append(run)
                 if TaskKey.of(self.chat.id, message_id_of(run)) == self.key:
-                    return run
-        return None
+                    return found[::-1]
+        return []
 
-    async def _stored_words(self, cursor: str | None) -> AsyncGenerator[Words, None]:
-        """Another process's words come by way of the store, and so a message at a time."""
+    async def _stored_words(self, cursor: str | None, is_own: bool) -> AsyncGenerator[Words, None]:
+        """Another process's words come by way of the store, and so a message at a time.
+
+        Unless the latest run `is_own`, they are another task's. It ends at what may be a change.
+        """
         async with aclosing(self.chat.events(cursor)) as events:
             async for event in events:
+                role = event.data["role"] if event.type == "message" else None
                 if event.type in ("run", "status") and event.data.get("status") != "running":
                     return
-                if event.type == "message" and event.data["role"] == "assistant":
+                if role == "staff" or (event.type == "tool_result" and not is_own):
+                    return
+                if role == "assistant" and is_own:
                     yield Words(event.data["content"], True)
 
     def _status(self, task: Task) -> TaskStatusUpdateEvent:
@@ -171,6 +209,10 @@ class TaskWatch:
             append=append,
             last_chunk=is_last,
         )
+
+
+def _is_being_worked_on(task: Task) -> bool:
+    return task.status.state in parts.UNDER_WAY and not parts.awaited_in(task.status)
 
 
 async def _failure_of(run: HostedRun) -> Failure | None:
