@@ -23,6 +23,7 @@ from agents._core.util import Json, T, logger
 from agents.exceptions import UserError
 from agents.mcp.base import MCPServer, MCPToolMetaResolver
 from agents.mcp.connection import Connection, MCPConnectionError, Transport
+from agents.mcp.elicitation import call_with_questions, refuse
 from agents.mcp.policies import RequireApproval, ToolFilter, checked_lists, filtered
 from agents.mcp.repairs import repair
 from agents.mcp.rule_names import remember_names, statically_filtered
@@ -31,12 +32,14 @@ from agents.run_context import RunContextWrapper
 if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.tool import ToolErrorFunction
+    from agents.tool_context import ToolContext
     from agents.tool_guardrails import ToolInputGuardrail, ToolOutputGuardrail
 
 Params = TypeVar("Params")
 Page = TypeVar("Page", bound=types.PaginatedResult)
 
 _NEVER_SENT = (httpx2.ConnectError, httpx2.ConnectTimeout, httpx2.PoolTimeout)
+_FORMS_ONLY = types.ElicitationCapability(form=types.FormElicitationCapability())
 _WAIT_LONGER = "If it needs longer, raise client_session_timeout_seconds."
 
 
@@ -76,6 +79,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         retry_backoff_seconds_max: float | None = None,
         max_list_pages: int | None = 1000,
         message_handler: MessageHandlerFnT | None = None,
+        ask_user: bool = False,
         **options: Unpack[ToolOptions],
     ) -> None:
         """Nothing is started until `connect`.
@@ -86,6 +90,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
             max_retry_attempts: Repeat a failed request so many times, even a call that may have
                 run. -1 means until it succeeds.
             message_handler: Is given the server's notifications.
+            ask_user: When a tool asks for input, pause the run with a question to the user.
         """
         super().__init__(**options)
         try:
@@ -108,7 +113,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
         self.retry_backoff_seconds_base = retry_backoff_seconds_base or 0
         self.retry_backoff_seconds_max = retry_backoff_seconds_max
         self.max_list_pages = max_list_pages
-        self.message_handler = message_handler
+        self.message_handler, self._asks_user = message_handler, ask_user
         self._name = name or self._default_name()
         self._connection: Connection | None = None
         self._tools: list[types.Tool] | None = None
@@ -194,8 +199,27 @@ class ConnectedServer(MCPServer, Generic[Params]):
     ) -> types.CallToolResult:
         return await self._request(
             lambda client: client.call_tool(tool_name, arguments, meta=cast(Any, meta)),
-            repeatable=any(t.name == tool_name and is_idempotent(t) for t in self._tools or ()),
+            repeatable=self._is_idempotent(tool_name),
         )
+
+    async def _call_for_user(
+        self, context: ToolContext[Any], tool_name: str, arguments: Json, meta: Json | None
+    ) -> types.CallToolResult:
+        repeatable = self._is_idempotent(tool_name)
+
+        def send(answers: types.InputResponses | None, state: str | None) -> Awaitable[Any]:
+            options: Json = {"input_responses": answers, "request_state": state, "meta": meta}
+            return self._request(
+                lambda client: client.session.call_tool(
+                    tool_name, arguments, allow_input_required=True, **options
+                ),
+                repeatable=repeatable,
+            )
+
+        return await call_with_questions(context, send, is_idempotent=repeatable)
+
+    def _is_idempotent(self, tool_name: str) -> bool:
+        return any(t.name == tool_name and is_idempotent(t) for t in self._tools or ())
 
     async def list_prompts(self) -> types.ListPromptsResult:
         pages = await self._pages(Client.list_prompts)
@@ -319,6 +343,8 @@ class ConnectedServer(MCPServer, Generic[Params]):
             self.create_streams,
             read_timeout_seconds=self.client_session_timeout_seconds or None,
             message_handler=self._on_message,
+            elicitation_callback=refuse if self._asks_user else None,
+            elicitation_capabilities=_FORMS_ONLY,
             middleware=[repair],
             validate_tool_results=False,  # By then the tool has run, so its result is wanted as is.
         )

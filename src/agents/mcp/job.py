@@ -17,16 +17,22 @@ from agents._core.util import Json, cancel_and_wait, enabled, logger
 from agents.agent import Agent
 from agents.capability import tools_brought_by
 from agents.conversation import Conversation
-from agents.exceptions import RunCancelledError, ToolInputGuardrailTripwireTriggered
+from agents.exceptions import (
+    InvalidEditError,
+    RunCancelledError,
+    ToolInputGuardrailTripwireTriggered,
+)
 from agents.items import ToolApprovalItem, ToolCallOutputItem, TResponseInputItem
 from agents.lifecycle import RunHooks
 from agents.mcp.content import blocks_of
+from agents.mcp.forms import Form, accepted, question_form
 from agents.messages import Content, ToolCall
 from agents.nesting.programs import OneCall
 from agents.patterns.steps import CallsAndResults
 from agents.result import RunResult, RunResultBase
 from agents.run_config import RunConfig
 from agents.run_context import RunContextWrapper
+from agents.serving.refusal import Refusal
 from agents.tool import FunctionTool
 
 GRACE_SECONDS = 30
@@ -34,6 +40,9 @@ ERROR_KEY = "handoff-agents/error"
 """Where an error's code is, in a result's `_meta`."""
 
 _APPROVER = "MCP client"
+_MAX_MISFITS = 3
+_DEFERRED = "Not finished: a tool has begun work whose result this server cannot wait for."
+_NO_HUMAN = "This needs a person, and this server cannot reach one. Nobody has been told."
 _TOOLS_RAN = "Tools had already run by then, and may have had effects."
 
 
@@ -74,9 +83,11 @@ class Job:
         self._setup, self._message = setup, message
         self._runs: list[asyncio.Task[RunResult]] = []
         self._so_far: RunResultBase | None = None
+        self._problems: dict[str, str] = {}
+        self._misfits = 0
 
-    async def advance(self) -> list[ToolApprovalItem]:
-        """Go on until the work is done, or until the calls returned are decided."""
+    async def advance(self) -> tuple[list[ToolApprovalItem], list[Form]]:
+        """Go on until the work is done, or needs the approvals and the answers returned."""
         # In a task, so that a cancelled request does not cut a tool off.
         run = self._chat.resume() if self._runs else self._chat.send(self._message)
         self._runs.append(task := asyncio.create_task(run))
@@ -91,10 +102,31 @@ class Job:
             if task.cancelled():
                 raise RuntimeError("Something that the run waited for was cancelled.") from error
             raise
-        return self._so_far.interruptions
+        deferred = self._so_far.deferred
+        # The conversation is in this object alone, so no webhook and no staff can reach it.
+        if any(not call.question for call in deferred):
+            raise Refusal(501, "result_deferred", _DEFERRED)
+        if await self._chat.status() == "with_human":
+            raise Refusal(501, "human_required", _NO_HUMAN)
+        questions = [question_form(call, self._problems.get(call.call_id, "")) for call in deferred]
+        return self._so_far.interruptions, questions
 
-    async def decide(self, call_id: str, approved: bool) -> None:
-        await (self._chat.approve if approved else self._chat.reject)(call_id, by=_APPROVER)
+    async def take(self, form: Form, reply: object) -> None:
+        """Act on what the client's user made of a form. An answer that does not fit is left out."""
+        content, chat = accepted(reply), self._chat
+        if form.is_approval:
+            approved = (content or {}).get("approve") is True
+            return await (chat.approve if approved else chat.reject)(form.call_id, by=_APPROVER)
+        if content is None:
+            raise Refusal(400, "input_declined", "Not finished: a question was not answered.")
+        try:
+            return await chat.answer(form.call_id, form.answer_in(content), by=_APPROVER)
+        except InvalidEditError as error:
+            self._misfits += 1
+            if self._misfits >= _MAX_MISFITS:
+                raise
+            self._problems[form.call_id] = error.public_message
+        return None
 
     async def cancel(self) -> None:
         """Nobody will resume it. A tool that has begun may finish, and transactions roll back."""
@@ -119,7 +151,7 @@ class Job:
 
     @property
     def _tools_ran(self) -> bool:
-        return bool(self._so_far and self._so_far.has_run_tools)
+        return bool(self._so_far and (self._so_far.has_run_tools or self._so_far.deferred))
 
 
 class ToolJob(Job):

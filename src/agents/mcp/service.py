@@ -21,7 +21,8 @@ from agents._core.util import cancel_and_wait, resolved
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.lifecycle import RunHooks
-from agents.mcp.approvals import WaitingRoom, ask_now, can_ask, decide
+from agents.mcp.approvals import WaitingRoom, ask_now, can_ask
+from agents.mcp.forms import approval_form
 from agents.mcp.job import Job, Setup, ToolJob, failure
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
@@ -122,8 +123,9 @@ class MCPService:
             if params.request_state is None:
                 job = await self._job(request, params.name, params.arguments or {})
             else:
-                job, call_ids = await self._waiting.take(params)
-                await decide(job, call_ids, params.input_responses or {})
+                job, forms = await self._waiting.take(params)
+                for form in forms:
+                    await job.take(form, (params.input_responses or {}).get(form.call_id))
             return await self._work(request, params, job)
         except (Exception, asyncio.CancelledError) as error:
             if job:
@@ -134,8 +136,9 @@ class MCPService:
             return (job.failure if job else failure)(refusal.code, refusal.message)
 
     async def _work(self, request: Request, params: types.CallToolRequestParams, job: Job) -> Reply:
-        while calls := await job.advance():
-            if self._approvals == "refuse" or not can_ask(request):
+        while any(waits := await job.advance()):
+            calls, questions = waits
+            if calls and (self._approvals == "refuse" or not can_ask(request)):
                 names = ", ".join(dict.fromkeys(call.name for call in calls))
                 why = (
                     "this server does not take approvals from its callers"
@@ -144,9 +147,14 @@ class MCPService:
                 )
                 told = f"Not run: {names} needs approval, and {why}."
                 raise Refusal(403, "approval_required", told)
+            if not can_ask(request):
+                asked = " ".join(form.message for form in questions)
+                told = f"Not finished: this client does not support elicitation, to ask: {asked}"
+                raise Refusal(400, "input_required", told)
+            forms = [*map(approval_form, calls), *questions]
             if request.protocol_version in MODERN_PROTOCOL_VERSIONS:
-                return await self._waiting.ask(params, job, calls)
-            await ask_now(request, job, calls)
+                return await self._waiting.ask(params, job, forms)
+            await ask_now(request, job, forms)
         return job.outcome()
 
     async def _context(self, request: Request) -> Any:

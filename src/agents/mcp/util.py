@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Iterator, Sequence
 from copy import deepcopy
 from types import EllipsisType
-from typing import Any
+from typing import Any, cast
 
 from mcp import MCPError
 from mcp.types import Tool as MCPTool
@@ -17,7 +17,7 @@ from agents.exceptions import ToolError, UserError
 from agents.handoffs import handoffs_of
 from agents.mcp.arguments import parse_arguments, refuse_unknown
 from agents.mcp.base import MCPServer, MCPToolMetaContext, MCPToolMetaResolver
-from agents.mcp.client import is_idempotent
+from agents.mcp.client import ConnectedServer, is_idempotent
 from agents.mcp.connection import MCPConnectionError
 from agents.mcp.content import error_text, output_of
 from agents.mcp.listing import list_all
@@ -39,6 +39,7 @@ from agents.tool import (
     ToolErrorFunction,
     default_tool_error_function,
 )
+from agents.tool_context import ToolContext
 from agents.tracing import get_current_span
 from agents.tracing.span_data import FunctionSpanData
 
@@ -144,7 +145,9 @@ class MCPUtil:
             return without_nulls(arguments, schema, schema) if is_strict else arguments
 
         async def invoke(context: RunContextWrapper[Any], text: str) -> Any:
-            return await _call(server, tool, context, parse(text), None)
+            # To pause, the tool is entered again, which another that calls this may not bear.
+            is_own_call = isinstance(context, ToolContext) and context.tool_name == made.name
+            return await _call(server, tool, context, parse(text), None, may_pause=is_own_call)
 
         if not isinstance(server._failure_error_function, EllipsisType):
             failure_error_function = server._failure_error_function
@@ -195,6 +198,8 @@ async def _call(
     context: RunContextWrapper[Any],
     arguments: Json,
     meta: Json | None,
+    *,
+    may_pause: bool = False,
 ) -> str | list[Json]:
     if (span := get_current_span()) and isinstance(span.span_data, FunctionSpanData):
         span.span_data.mcp_data = {"server": server._label}
@@ -203,8 +208,12 @@ async def _call(
         made: Json | None = await resolved(resolver(about))
         meta = (made or {}) | (meta or {})
     try:
-        # A subclass's `call_tool` need not take `meta`.
-        result = await server.call_tool(tool.name, arguments, **{"meta": meta} if meta else {})
+        may_ask = may_pause and getattr(context, "_nest", None)
+        if may_ask and isinstance(server, ConnectedServer) and server._asks_user:
+            call = cast("ToolContext[Any]", context)
+            result = await server._call_for_user(call, tool.name, arguments, meta or None)
+        else:  # A subclass's `call_tool` need not take `meta`.
+            result = await server.call_tool(tool.name, arguments, **{"meta": meta} if meta else {})
     except MCPConnectionError as error:
         logger.warning("Tool %s failed. %s", tool.name, error)
         outcome = "may or may not have taken effect" if error.may_have_run else "was not made"
