@@ -76,6 +76,9 @@ class RunInfo:
     messages: list[Json]
     """The role and content of each message that was sent, as far as guardrails have left it."""
 
+    is_redacted: bool = False
+    """A guardrail has removed or masked some of its text."""
+
     status: RunStatus
     """It is `superseded` if another message came before it ended."""
 
@@ -310,6 +313,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         ],
         status="superseded" if status in ("running", "paused") and not is_latest else status,
         error_code=code,
+        is_redacted=run.is_redacted,
         is_latest=is_latest,
         is_recoverable=is_latest
         and bool(run.input.team)
