@@ -11,14 +11,14 @@ from a2a.client.errors import A2AClientError
 from a2a.utils import errors
 from pydantic import BaseModel, Field
 
-from agents import Agent, Conversation, Deferred, Human, function_tool
+from agents import Agent, Conversation, Deferred, Human, InputGuardrail, function_tool
 from agents.a2a import RemoteAgent, RemoteAgentError, watch
 from agents.a2a.tasks import TaskKey
 from agents.serving import Caller
 from agents.stores import SQLiteStore
 from tests.a2a.caller import calling, data_in, outcome
 from tests.a2a.test_tasks import CARRY_ON, Workers, comes_to
-from tests.support.scripted import call, results_seen, scripted, seen
+from tests.support.scripted import call, results_seen, scripted, seen, trips_on
 
 PAY, ORDER = call("pay", {"to": "acct-9"}, "p"), call("order", {}, "o")
 TO_STAFF = call("transfer_to_tier2", {"reason": "private"})
@@ -159,6 +159,13 @@ async def test_only_visible_tools_are_shown_and_no_notes(served, store, bank, is
     assert ("acct-9" in shown, "liar" in shown) == (is_visible, False)
     data = [d for message in task.history for d in helpers.get_data_parts(message.parts)]
     assert [key for each in data for key in each] == ["tool_call", "tool_result"] * is_visible
+
+
+async def test_a_blocked_message_can_be_sent_again_though_it_was_not_kept(served):
+    agent = scripted("Desk", "Hi.", input_guardrails=[InputGuardrail(trips_on("rude"))])
+    async with calling(await served(agent)) as caller:
+        tasks = [await caller.send("rude", context_id="c", message_id="m") for _ in range(2)]
+    assert [outcome(task)[0] for task in tasks] == ["REJECTED"] * 2
 
 
 SHIRT = {"size": {"kind": "M"}, "count": 2}

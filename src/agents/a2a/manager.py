@@ -226,7 +226,8 @@ async def _cancel(watch: TaskWatch, chat: Conversation[Any]) -> Task:
 def _is_same_message(watch: TaskWatch, input: Any) -> bool:
     if watch.course:
         sent = [{"role": "user", "content": input}] if isinstance(input, str) else input
-        return watch.course.runs[0].messages == sent
+        run = watch.course.runs[0]
+        return run.is_redacted or run.messages == sent
     return not watch.hosted or watch.hosted.message == input
 
 
