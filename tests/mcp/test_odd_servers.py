@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from agents import Agent, RunContextWrapper, Runner, UserError
+from agents.exceptions import CallCannotRunError
 from agents.mcp import MCPServerManager, MCPServerStdio, load_mcp_servers
 from tests.mcp.helpers import HERE, Custom, shown
 from tests.support.scripted import call, results_seen, scripted
@@ -112,7 +113,9 @@ async def test_an_approval_does_not_pass_to_a_namesake_while_its_server_is_down(
     state = (await Runner.run(agent, "go")).to_state()
     state.approve(*state.get_interruptions())
     agent.mcp_servers = [Broken("test"), live := Custom("live", "wipe", require_approval=True)]
-    assert ((await Runner.run(agent, state)).final_output, live.calls) == ("done", [])
+    with pytest.raises(CallCannotRunError):
+        await Runner.run(agent, state)
+    assert live.calls == []
 
 
 async def test_an_agent_goes_on_with_its_own_tools_but_not_with_none(bank):

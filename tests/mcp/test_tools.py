@@ -2,6 +2,7 @@
 
 import json
 import re
+from contextlib import nullcontext
 from itertools import permutations
 
 import pytest
@@ -17,7 +18,7 @@ from agents import (
     tool_input_guardrail,
     tool_output_guardrail,
 )
-from agents.exceptions import ToolError
+from agents.exceptions import CallCannotRunError, ToolError
 from agents.mcp import MCPServerStdio, MCPUtil
 from agents.mcp.naming import offered_names
 from tests.mcp.helpers import Custom, shown, text_result, tool
@@ -81,7 +82,8 @@ async def test_a_saved_approval_runs_the_tool_that_was_approved_or_nothing(names
     agent = scripted("A", "done", mcp_servers=servers(names))
     state = await RunState.from_string(agent, saved)
     state.approve(*state.get_interruptions())
-    await Runner.run(agent, state)
+    with nullcontext() if ran else pytest.raises(CallCannotRunError):
+        await Runner.run(agent, state)
     assert [server.name for server in agent.mcp_servers if server.calls] == ran
 
 

@@ -28,11 +28,12 @@ async def call_with_questions(
     context: ToolContext[Any], send: Round, *, is_idempotent: bool
 ) -> types.CallToolResult:
     """Each round's reply is noted, so none is sent again when the tool is entered after a pause."""
-    journal, answers, state = Journal(context), None, None
+    answers: types.InputResponses = {}
+    journal, state = Journal(context), None
     for number in range(MAX_ROUNDS):
         if (noted := journal.recall(key := f"input required {number}")) is None:
             await journal.set_repeatable(is_idempotent)  # A crash now leaves the call in doubt.
-            if isinstance(reply := await send(answers, state), types.CallToolResult):
+            if isinstance(reply := await send(answers or None, state), types.CallToolResult):
                 return reply
             await journal.note(key, noted := reply.model_dump_json(by_alias=True))
             await asyncio.sleep(0 if reply.input_requests else _PAUSE_SECONDS)
@@ -40,7 +41,7 @@ async def call_with_questions(
         forms = {name: _form_in(each) for name, each in (asked.input_requests or {}).items()}
         await journal.set_repeatable(True)
         answers = {n: await _answer(context, f"{key} {n}", form) for n, form in forms.items()}
-        answers, state = answers or None, asked.request_state
+        state = asked.request_state
     raise ToolError(f"The server still wanted more input after {MAX_ROUNDS} rounds.")
 
 
