@@ -132,10 +132,12 @@ from agents.run_state import RunState
 from agents.stream_events import (
     AgentToolStreamEvent,
     AgentUpdatedStreamEvent,
+    NestedStreamEvent,
     RawResponsesStreamEvent,
     ReplyRestartedStreamEvent,
     RunItemStreamEvent,
     StreamEvent,
+    ToolProgressStreamEvent,
 )
 from agents.tool import (
     FunctionTool,
@@ -271,6 +273,7 @@ __all__ = [
     "ModelTimeoutError",
     "ModelTracing",
     "MultiProvider",
+    "NestedStreamEvent",
     "NestingTooDeepError",
     "OpenAIChatCompletionsModel",
     "OpenAIProvider",
@@ -340,6 +343,7 @@ __all__ = [
     "ToolOutputImageDict",
     "ToolOutputText",
     "ToolOutputTextDict",
+    "ToolProgressStreamEvent",
     "ToolTimeoutError",
     "ToolsToFinalOutputFunction",
     "ToolsToFinalOutputResult",

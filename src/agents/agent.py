@@ -232,6 +232,10 @@ class Agent(Generic[TContext]):
         """Those that a pattern runs."""
         return []
 
+    def _tools_inside(self) -> list[tuple[Agent[Any], FunctionTool]]:
+        """A pattern's tools that no agent inside declares, each with the agent who calls it."""
+        return []
+
     def _first_members(self) -> list[Agent[Any]]:
         """Those that a pattern gives its own input to, at any depth."""
         return []

@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from agents._core.tool_output import CallResult
     from agents.agent import Agent
     from agents.items import FinishedCall
-    from agents.messages import ToolCall
+    from agents.messages import Message, ToolCall, ToolResult
     from agents.models.interface import ModelReply, ModelRequest
     from agents.tool import Tool
     from agents.tool_context import ToolContext
@@ -49,6 +49,9 @@ class Capability(Generic[TContext]):
     tools: Sequence[Tool] = ()
     """Offered beside the agent's own."""
 
+    async def on_start(self, turn: TurnContext[TContext]) -> None:
+        """Before the first turn in a run of any agent that has this capability."""
+
     async def on_request(self, turn: TurnContext[TContext], request: ModelRequest) -> ModelRequest:
         """The request to send. Change it with `dataclasses.replace`."""
         return request
@@ -64,6 +67,16 @@ class Capability(Generic[TContext]):
     async def on_result(self, context: ToolContext[TContext], result: Any) -> Any:
         """What a tool that succeeded is taken to have returned. Its guardrails come after."""
         return result
+
+    async def on_history(
+        self, turn: TurnContext[TContext], item: Message | ToolResult
+    ) -> Message | ToolResult | None:
+        """What the history keeps of an agent's message or a tool's result. None leaves it out."""
+        return item
+
+    async def on_end(self, turn: TurnContext[TContext], output: Any) -> Any:
+        """The run's final output. The output guardrails come after."""
+        return output
 
 
 def tools_brought_by(capabilities: Sequence[Capability[Any]]) -> list[Tool]:

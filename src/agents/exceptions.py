@@ -110,6 +110,13 @@ class CallCannotRunError(UserError):
         )
 
 
+class CannotUndoError(UserError):
+    """The call has no undo, has not finished, or has been undone."""
+
+    code = "cannot_undo"
+    public_message = "That call cannot be undone, or has been already."
+
+
 class MessageIdReusedError(UserError):
     """A `message_id` came with another message than the first time."""
 

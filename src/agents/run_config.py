@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
@@ -153,6 +153,9 @@ class RunConfig:
     max_depth: int = 10
     """How deep agents used as tools may nest."""
 
+    needs_approval: Sequence[str] = ()
+    """The names of tools and handoffs that wait for approval in this run, at any depth."""
+
     approval_timeout: float | None = None
     """Seconds after which a call that nobody has approved counts as rejected."""
 
@@ -195,6 +198,7 @@ class RunConfig:
         _check_guardrails("output", self.output_guardrails, InputGuardrail)
         if isinstance(self.budgets, Budget):
             self.budgets = [self.budgets]
+        self.needs_approval = _names(self.needs_approval)
         if isinstance(self.resume_without, str):
             self.resume_without = [self.resume_without]
         if self.tracing and (key := self.tracing.get("api_key")):
@@ -212,6 +216,7 @@ class RunConfig:
             *(guardrail.get_name() for guardrail in guardrails),
             *(type(capability).__name__ for capability in self.capabilities),
             *(name for name in filters if getattr(self, name)),
+            *(f"needs_approval={name}" for name in set(self.needs_approval)),
         )
 
     def _inside(self, outer: RunConfig, agent: Agent[Any]) -> RunConfig:
@@ -232,6 +237,7 @@ class RunConfig:
             capabilities=_joined(outer.capabilities, self.capabilities),
             input_guardrails=_joined(outer.input_guardrails, self.input_guardrails),
             output_guardrails=_joined(outer.output_guardrails, self.output_guardrails),
+            needs_approval=[*outer.needs_approval, *self.needs_approval],
             handoff_input_filter=self.handoff_input_filter or outer.handoff_input_filter,
             approval_timeout=outer.approval_timeout
             if self.approval_timeout is None
@@ -241,6 +247,13 @@ class RunConfig:
             if shows_content is None
             else shows_content,
         )
+
+
+def _names(given: object) -> list[str]:
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    for name in (each for each in names if not isinstance(each, str)):
+        raise UserError(f"needs_approval is a list of the names of tools, not of {name!r:.100}.")
+    return names
 
 
 def _joined(outer: Sequence[T] | None, own: Sequence[T] | None) -> list[T]:

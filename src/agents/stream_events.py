@@ -18,10 +18,12 @@ if TYPE_CHECKING:
 __all__ = [
     "AgentToolStreamEvent",
     "AgentUpdatedStreamEvent",
+    "NestedStreamEvent",
     "RawResponsesStreamEvent",
     "ReplyRestartedStreamEvent",
     "RunItemStreamEvent",
     "StreamEvent",
+    "ToolProgressStreamEvent",
 ]
 
 
@@ -85,11 +87,43 @@ class ReplyRestartedStreamEvent:
     type: Literal["reply_restarted_stream_event"] = field(default="reply_restarted_stream_event")
 
 
+@dataclass
+class ToolProgressStreamEvent:
+    """What a tool, at any depth, has said with `ToolContext.report_progress`."""
+
+    call_id: str
+    tool_name: str
+    message: str
+    fraction: float | None = None
+    """How much is done, from 0 to 1."""
+
+    type: Literal["tool_progress_stream_event"] = field(default="tool_progress_stream_event")
+
+
+@dataclass
+class NestedStreamEvent:
+    """An event of an agent that runs inside a tool or a pattern."""
+
+    event: StreamEvent
+    agent: Agent[Any]
+    """The active agent of that run."""
+
+    source: tuple[str, ...]
+    """The names of the tools and patterns that it is inside, the outermost first."""
+
+    call_id: str
+    """The outermost of those calls."""
+
+    type: Literal["nested_stream_event"] = field(default="nested_stream_event")
+
+
 StreamEvent: TypeAlias = (
     RawResponsesStreamEvent
     | RunItemStreamEvent
     | AgentUpdatedStreamEvent
     | ReplyRestartedStreamEvent
+    | ToolProgressStreamEvent
+    | NestedStreamEvent
 )
 
 

@@ -185,6 +185,10 @@ class _Fold:
             case r.Directed(call):
                 self._asked[call.call_id] = call, "handoff"
                 self._call(call.call_id, record.at).details["directed_by"] = record.by
+            case r.UndoAsked(call):
+                self._asked[call.call_id] = call, None
+                self._parked.add(call.call_id)
+                self._call(call.call_id, record.at).details["asked_by"] = record.by
             case r.Parked(call_id):
                 self._parked.add(call_id)
             case r.CallDeferred(call_id):

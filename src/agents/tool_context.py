@@ -9,9 +9,11 @@ from typing import TYPE_CHECKING, Any, Unpack
 
 from agents._core.tool_output import to_plain
 from agents._core.util import resolved
+from agents.exceptions import UserError
 from agents.items import as_input_items, as_openai_item
 from agents.messages import ToolCall
 from agents.run_context import RunContextWrapper, TContext
+from agents.stream_events import ToolProgressStreamEvent
 
 if TYPE_CHECKING:
     from openai.types.responses import ResponseFunctionToolCall
@@ -58,6 +60,15 @@ class ToolContext(RunContextWrapper[TContext]):
     def conversation_id(self) -> str | None:
         """The id of the `Conversation` that the call is part of, if it is part of one."""
         return self._nest.run.root.conversation_id if self._nest else None
+
+    def report_progress(self, message: str, fraction: float | None = None) -> None:
+        """Tell whoever streams the run, the user included, how far it has got. It is not stored."""
+        if not isinstance(message, str) or not (fraction is None or 0 <= fraction <= 1):
+            raise UserError("Progress is a message, and if you like a fraction from 0 to 1.")
+        if self._nest and (events := self._nest.run.events):
+            events.report(
+                ToolProgressStreamEvent(self.tool_call_id, self.tool_name, message, fraction)
+            )
 
     async def run(
         self,

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import contextvars
+import inspect
 import os
 import threading
 import weakref
@@ -13,7 +14,7 @@ from functools import cache, partial
 from queue import Empty, SimpleQueue
 from typing import Any, TypeVar
 
-from agents._core.util import logger
+from agents._core.util import logger, resolved
 from agents.exceptions import ToolError
 
 T = TypeVar("T")
@@ -124,3 +125,10 @@ def _close(loop: asyncio.AbstractEventLoop, pid: int) -> None:
         loop.run_until_complete(asyncio.wait(left))
     loop.run_until_complete(loop.shutdown_asyncgens())
     loop.close()
+
+
+async def called(function: Callable[..., Any], *arguments: Any) -> Any:
+    """As for any tool, a sync function runs in a thread."""
+    if inspect.iscoroutinefunction(function):
+        return await function(*arguments)
+    return await resolved(await in_thread(partial(function, *arguments)))

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import hashlib
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from agents.agent import Agent
+from agents.capability import tools_brought_by
 from agents.handoffs import Handoff
 from agents.tool import FunctionTool
 
@@ -35,6 +37,14 @@ def everyone_behind(*entries: Agent[Any]) -> list[Agent[Any]]:
     return found
 
 
+def tools_behind(entry: Agent[Any]) -> Iterator[tuple[Agent[Any], FunctionTool]]:
+    """Each tool and its holder, through handoffs, agents used as tools, and patterns."""
+    for agent in everyone_behind(entry):
+        brought = tools_brought_by(agent.capabilities)
+        yield from ((agent, t) for t in (*agent.tools, *brought) if isinstance(t, FunctionTool))
+        yield from agent._tools_inside()
+
+
 def named_by_tools(*entries: Agent[Any]) -> list[Agent[Any]]:
     """The agents that the team's tools refer to in their code, and so may hand off to."""
     found: list[Agent[Any]] = []
@@ -52,6 +62,11 @@ def named_by_tools(*entries: Agent[Any]) -> list[Agent[Any]]:
 def name_in(key: str) -> str:
     name, _, number = key.rpartition("#")
     return name if name and number.isdigit() else key
+
+
+def is_named(key: str, name: str) -> bool:
+    """Whether a call's `agent` may be the agent of this name. Namesakes are numbered."""
+    return name in (key, name_in(key))
 
 
 def traits_of(agent: Agent[Any]) -> str:

@@ -106,7 +106,9 @@ class LiveView:
             self._is_typed = event.new_agent.output_type not in (None, str)
         elif event.type == "reply_restarted_stream_event":
             self._step(("The reply broke off, and starts again.", "yellow"))
-        else:
+        elif event.type == "tool_progress_stream_event":
+            self._step((f"  {brief(event.message)}", "dim"))
+        elif event.type == "run_item_stream_event":
             self._show_item(event.item, result)
         self._spin()
 

@@ -5,6 +5,7 @@ from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo
 from agents.conversation.host import Host
 from agents.conversation.hosted_run import Fleet, HostedRun
+from agents.engine.undo import UndoReport
 from agents.stored.context import copied as copied_context
 
 __all__ = [
@@ -16,5 +17,6 @@ __all__ = [
     "HostedRun",
     "RunInfo",
     "TurnOptions",
+    "UndoReport",
     "copied_context",
 ]

@@ -27,7 +27,7 @@ from agents.usage import Usage
 EventType: TypeAlias = Literal[
     "run", "message", "tool_call", "tool_result", "handoff", "approval", "decision", "status",
     "deferred", "question", "note", "taken",
-    "agent", "text", "restart",
+    "agent", "text", "restart", "progress", "nested",
 ]  # fmt: skip
 _EARLIER = ""
 """In place of the agent of a call that an earlier run made."""
@@ -140,6 +140,7 @@ class RunReader:
 
         self._transcript_told, self._was_cancelled = 0, False
         self._asked: dict[str, tuple[str, ToolCall]] = {}
+        self._undos: set[str] = set()
         self._status: tuple[str, str | None] | None = None
         self._late_endings: dict[str, Literal["finished", "withdrawn"]] = {}
         for record in records:
@@ -221,6 +222,8 @@ class RunReader:
             held = {id for id in turn.reply.held if turn.calls[id].role != "tool"}
             # Words beside an attempt at an output are checked along with it.
             yield from () if held else turn.entries_for_callers()
+        elif isinstance(record, r.CallFinished) and record.call_id in self._undos:
+            yield from self._late_result(record)
         elif turn and isinstance(record, r.CallFinished):
             call = turn.calls[record.call_id]
             yield from [turn.result(call)] if call.role == "tool" and not turn.holds(call) else ()
@@ -256,6 +259,14 @@ class RunReader:
             case r.CallDeferred(id, _, question, schema):
                 data = {"call_id": id, "question": question, "answer_schema": schema}
                 yield Event("question", data, agent, at)
+            case r.UndoAsked(call, _, _, _, asker):
+                data = {
+                    "call_id": call.call_id,
+                    "tool_name": call.name,
+                    "arguments": call.arguments,
+                }
+                self._undos.add(call.call_id)
+                yield Event("tool_call", data, asker or agent, at, audience="staff")
             case r.Taken(by):
                 yield Event("taken", {}, by, at, audience="staff")
             case r.Posted(by, text, True):

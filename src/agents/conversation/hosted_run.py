@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
+from collections.abc import AsyncGenerator, Awaitable, Callable, Container, Coroutine
 from contextlib import aclosing, suppress
 from datetime import UTC, datetime
 from typing import Any, TypeAlias
@@ -15,12 +15,21 @@ from agents._core.util import Json, cancel_and_wait
 from agents.agent_output import output_schema_of
 from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo, event_of, run_info
+from agents.engine.roster import Roster
 from agents.engine.run import Hosting, Run
 from agents.engine.run_items import as_entry
 from agents.engine.state import State
 from agents.exceptions import HostClosedError, StoreError, UserError
 from agents.result import RunResultBase, RunResultStreaming, result_of
-from agents.stream_events import RawResponsesStreamEvent, StreamEvent
+from agents.stream_events import (
+    AgentUpdatedStreamEvent,
+    NestedStreamEvent,
+    RawResponsesStreamEvent,
+    ReplyRestartedStreamEvent,
+    RunItemStreamEvent,
+    StreamEvent,
+    ToolProgressStreamEvent,
+)
 
 _RELAYED = ("message", "tool_call", "tool_result", "handoff")
 
@@ -131,17 +140,32 @@ async def run_here(
 
 
 def _update_for(event: StreamEvent, run: Run) -> Event | None:
+    if not isinstance(event, NestedStreamEvent):
+        return _as_event(event, run.state.agent, run.roster, run.state.run.visible)
+    if not (inner := _as_event(event.event, event.agent.name, Roster(event.agent), ())):
+        return None
+    data = {"source": list(event.source), "call_id": event.call_id}
+    data |= {"event": {"type": inner.type, **inner.data}}
+    return Event("nested", data, inner.author, inner.at, audience="staff")
+
+
+def _as_event(
+    event: StreamEvent, agent: str, roster: Roster, visible: Container[str]
+) -> Event | None:
     now = datetime.now(UTC)
-    if isinstance(event, RawResponsesStreamEvent):
-        data = event.data
-        if data.type != "response.output_text.delta" or not data.delta:
-            return None
-        return Event("text", {"delta": data.delta}, run.state.agent, now)
-    if event.type == "agent_updated_stream_event":
-        return Event("agent", {"agent": event.new_agent.name}, event.new_agent.name, now)
-    if event.type == "reply_restarted_stream_event":
-        return Event("restart", {}, run.state.agent, now)
-    return event_of(as_entry(event.item, run.roster), now, run.state.run.visible)
+    match event:
+        case RawResponsesStreamEvent(data) if data.type == "response.output_text.delta":
+            return Event("text", {"delta": data.delta}, agent, now) if data.delta else None
+        case AgentUpdatedStreamEvent(new_agent):
+            return Event("agent", {"agent": new_agent.name}, new_agent.name, now)
+        case ReplyRestartedStreamEvent():
+            return Event("restart", {}, agent, now)
+        case ToolProgressStreamEvent(call_id, _, message, fraction):
+            said = {"call_id": call_id, "message": message, "fraction": fraction}
+            return Event("progress", said, agent, now)
+        case RunItemStreamEvent(_, item):
+            return event_of(as_entry(item, roster), now, visible)
+    return None
 
 
 async def run_on_fleet(

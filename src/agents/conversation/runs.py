@@ -30,7 +30,7 @@ from agents.engine.run import Run, Writer
 from agents.engine.state import State
 from agents.engine.steps import next_step
 from agents.engine.waits import can_be_parked, ready_wait
-from agents.exceptions import RunCancelledError, StoreError, UserError
+from agents.exceptions import CannotUndoError, RunCancelledError, StoreError, UserError
 from agents.stored.context import ContextKeeper, UnstoredContext
 from agents.stored.log import LogWriter
 
@@ -153,6 +153,20 @@ class StoredRun:
             await hand_off(run, state.call(directed.call.call_id))
         if target.turns_taken_by == "human":
             await run.record(asking_human(run))
+
+    async def undo(self, undos: Sequence[Record]) -> None:
+        state = self._run.state
+        if (
+            not state.run.outcome
+            and self._run.agent.turns_taken_by != "model"
+            and not was_cancelled(state)
+        ):
+            raise CannotUndoError(
+                "A pattern or a remote agent is at work. Resume or cancel it first."
+            )
+        opening = Opening((), state.agent, is_automatic=True, is_silent=True, along=tuple(undos))
+        async with self._recording_the_end():
+            await self._drive(opening, None)
 
     async def cancel(self) -> None:
         await end_as_cancelled(self._run.state, self.give_up, self.write)

@@ -15,6 +15,7 @@ from agents.engine import decisions
 from agents.engine.deferral import result_given
 from agents.engine.deploys import faults_in
 from agents.engine.records import ApprovalDecided, Reopened, Withdrawn
+from agents.engine.undo import UndoPlan, UndoReport
 from agents.exceptions import UnresolvedCall
 from agents.stored.context import fault_in_stored
 from agents.stored.log import LogWriter
@@ -106,6 +107,19 @@ class Waiting(ConversationCore):
             await write([Withdrawn(call_id), Reopened(call_id)])
             await write(await stored.give_up())
         return True
+
+    async def undo(self, call_id: str, *, by: str | None = None) -> UndoReport:
+        """Undo a finished call, once only. For a transaction or an agent, undo the calls inside it.
+
+        The model is told, and speaks at the next `send`.
+        """
+        await self._configure(run := self._new_run({}))
+        async with self._writing(self._wait, lambda state: True) as writer:
+            stored = self._stored_run(run, writer)
+            plan = UndoPlan(run, writer.log.records, call_id, by)
+            stored.load_context({}, is_send=False)
+            await stored.undo(plan.records)
+            return plan.report(writer.log.state)
 
     async def unresolved(self) -> list[UnresolvedCall]:
         """The calls that a crash left in doubt. This waits for a live writer, as writing would."""

@@ -16,7 +16,7 @@ from agents._core.schema import InvalidValue
 from agents._core.tool_output import to_plain
 from agents._core.util import all_to_the_end, logger, resolved
 from agents.agent import Agent
-from agents.engine import admission, budgets, capabilities, redaction
+from agents.engine import admission, budgets, capabilities, redaction, undo
 from agents.engine.decisions import already_done, withdrawable, withdrawal
 from agents.engine.deferral import TIMED_OUT, deferring
 from agents.engine.guardrails import (
@@ -58,7 +58,9 @@ from agents.tracing import SpanError, function_span, get_current_span
 async def run_calls(run: Run, calls: list[Call]) -> None:
     offer = await run.offer()
     if run.config.tool_not_found_behavior == "raise_error":
-        for unknown in (call for call in calls if not offer.function_for(call.asked)):
+        for unknown in (
+            call for call in calls if not (call.undoes or offer.function_for(call.asked))
+        ):
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
     await all_to_the_end([_run_call(run, call) for call in calls])
@@ -102,10 +104,14 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 async def _run_call(run: Run, call: Call) -> None:
     if call.is_withdrawn:
         return await run.record(*await give_up(run, "it was withdrawn"))
-    tool = (await run.offer()).function_for(call.asked)
+    tool = (
+        undo.tool_for(run, call.undoes)
+        if call.undoes
+        else (await run.offer()).function_for(call.asked)
+    )
     if call.given:
         return await _take_given(run, call, tool)
-    if not call.started and not await may_call(run):
+    if not (call.started or call.undoes or await may_call(run)):
         return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if tool is None:
         admission.keep_if_approved(run, call)
@@ -130,6 +136,7 @@ async def _run_call(run: Run, call: Call) -> None:
         if span.captures_content:
             span.span_data.input = call.arguments
         nest = context._nest = Nest(run, call)
+        nest.is_screened = bool(tool.tool_output_guardrails)
         try:
             finished = await _execute(run, call, tool, context, nest)
         finally:
@@ -217,12 +224,13 @@ async def _finish(
     if isinstance(value, Agent | HandoffTo) and run.agent.turns_taken_by == "model":
         target, value = (value, None) if isinstance(value, Agent) else (value.agent, value.result)
         value = f"The {target.name} agent takes over." if value is None else value
-    may_be_undone = tool.undo and not finished and run.is_in_transaction
+    may_be_undone = tool.undo and not finished and (run.is_in_transaction or run.keeps_details)
     for_undo = json.dumps(to_plain(value)) if may_be_undone else None
     try:
         if not finished:
             finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
         finished = await check_tool_output(run, tool, context, finished)
+        finished = await capabilities.result_for_history(run, finished)
     except BaseException:
         await run.record(CallFinished(call.id, "blocked", WITHHELD, for_undo=for_undo))
         raise

@@ -16,15 +16,71 @@ from agents.engine.run_items import finished_calls
 from agents.engine.turn import Call
 from agents.exceptions import UserError
 from agents.items import FinishedCall
-from agents.messages import ToolCall
+from agents.messages import Message, ToolCall, ToolResult
 from agents.models.interface import ModelReply, ModelRequest
 from agents.tool_context import ToolContext
 
 T = TypeVar("T")
+Kept = TypeVar("Kept", Message, ToolResult)
+_NOT_KEPT = "The call has ended, and its result was not kept."
 
 
 def rewrites_replies(run: Run) -> bool:
-    return any(type(each).on_reply is not Capability.on_reply for each in run.capabilities)
+    return bool(run.capabilities and _with(run, "on_reply"))
+
+
+def edits_output(run: Run) -> bool:
+    return bool(run.capabilities and _with(run, "on_end"))
+
+
+def _with(run: Run, method: str) -> list[Capability[Any]]:
+    """Those that override it."""
+    return [
+        c for c in run.capabilities if getattr(type(c), method) is not getattr(Capability, method)
+    ]
+
+
+async def on_start(run: Run) -> None:
+    if not (run.state.is_fresh and run.has_messages):
+        return
+    spoken = map(run.roster.agent, {reply.agent for reply in run.state.run.replies})
+    started = {id(each) for agent in spoken for each in run.capabilities_of(agent)}
+    for each in run.capabilities:
+        if id(each) not in started:
+            await resolved(each.on_start(_turn(run)))
+
+
+async def on_end(run: Run, output: Any) -> Any:
+    for each in reversed(_with(run, "on_end")):
+        given, output = output, await resolved(each.on_end(_turn(run), output))
+        if output is None and given is not None:
+            raise UserError(f"Capability {type(each).__name__}'s on_end must return the output.")
+    return output
+
+
+async def for_history(run: Run, item: Kept) -> Kept | None:
+    kept: Kept | None = item
+    for each in reversed(_with(run, "on_history") if run.has_messages else ()):
+        if kept is not None and (kept := await resolved(each.on_history(_turn(run), kept))):  # type: ignore[assignment]
+            _checked(each, kept, type(item))
+    return kept
+
+
+async def words_for_history(run: Run, reply: ModelReply) -> ModelReply:
+    """For what is said beside calls. An answer comes to `for_history` once it has passed."""
+    if not _with(run, "on_history") or not any(isinstance(i, ToolCall) for i in reply.items):
+        return reply
+    items = [await for_history(run, i) if isinstance(i, Message) else i for i in reply.items]
+    return replace(reply, items=[item for item in items if item])
+
+
+async def result_for_history(run: Run, finished: CallFinished) -> CallFinished:
+    if not run.capabilities or run.agent.turns_taken_by != "model":
+        return finished
+    kept = await for_history(run, result := ToolResult(finished.call_id, finished.output))
+    if kept == result:
+        return finished
+    return replace(finished, output=kept.output if kept else _NOT_KEPT, value=finished.returned)
 
 
 async def on_request(run: Run, request: ModelRequest) -> ModelRequest:

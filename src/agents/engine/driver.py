@@ -19,6 +19,7 @@ from agents.engine.guardrails import input_guards, rule_on_input, tripwire_again
 from agents.engine.handoff import hand_off, redirect, serve_queue
 from agents.engine.model_call import call_model, model_of
 from agents.engine.model_turn import take_turn
+from agents.engine.offer import check_names_for_approval
 from agents.engine.progress import items_in
 from agents.engine.records import (
     Blocked,
@@ -55,6 +56,7 @@ class Opening:
     drops_unanswered: bool = False
     keeps_waits: bool = True
     is_automatic: bool = False
+    is_silent: bool = False
     along: tuple[Record, ...] = ()
     """To be recorded with the `Input`."""
 
@@ -140,6 +142,8 @@ async def _perform(run: Run, step: steps.Step) -> None:
 
 async def begin(run: Run, opening: Opening) -> None:
     agent = run.roster.agent(opening.agent)  # If it is gone, say so before recording anything.
+    if run.config.needs_approval and not run.outer:
+        await check_names_for_approval(run)
     state, before, after = run.state, list[Record](), list[Record]()
     if state.progress and opening.is_automatic:
         _refuse_weaker_config(run)
@@ -161,6 +165,7 @@ async def begin(run: Run, opening: Opening) -> None:
         trace=trace_link(),
         team="" if run.outer else run.entry.name,
         is_automatic=opening.is_automatic,
+        is_silent=opening.is_silent,
         has_waits=bool(state.waits) or any(isinstance(each, Parked) for each in before),
     )
     after = [InputAccepted()] if opening.is_automatic else after

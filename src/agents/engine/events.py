@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import asyncio
+import threading
 from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
 from agents.engine import records as r
+from agents.engine.capabilities import edits_output
 from agents.engine.records.fields import Entry
 from agents.engine.run_items import as_run_item
 from agents.messages import Message, ToolCall
@@ -16,14 +19,17 @@ from agents.models.interface import ModelReply, Restart
 from agents.stream_events import (
     AgentUpdatedStreamEvent,
     ItemEventName,
+    NestedStreamEvent,
     RawResponsesStreamEvent,
     ReplyRestartedStreamEvent,
     RunItemStreamEvent,
     StreamEvent,
+    ToolProgressStreamEvent,
 )
 
 if TYPE_CHECKING:
     from agents.agent import Agent
+    from agents.engine.nest import Nest
     from agents.engine.run import Run
     from agents.engine.turn import Turn
 
@@ -41,23 +47,32 @@ _NAMES: dict[str, ItemEventName] = {
 
 
 class Events:
-    def __init__(self, run: Run) -> None:
+    def __init__(self, run: Run, *, has_reader: bool = True) -> None:
+        """Those of a nested run are passed on to the run around it, with a reader or without."""
+        self._has_reader, self._loop = has_reader, asyncio.get_running_loop()
         self.ready: deque[StreamEvent] = deque()
         self.changed = asyncio.Event()
-        self._run = run
+        self._run, self._thread = run, threading.get_ident()
         self._held: list[StreamEvent] = []
         """What may turn out to be the output, until the output guardrails have passed it."""
 
         self._holds_words = False
-        self._is_redacted = False
+        self._was_holding = False
         """What was held has been dropped, and a masked answer is streamed in its place."""
 
     def announce(self, agent: Agent[Any]) -> None:
         self._put(AgentUpdatedStreamEvent(agent))
 
+    def report(self, progress: ToolProgressStreamEvent) -> None:
+        """From any thread. A sync tool's reports reach the loop before its result does."""
+        if threading.get_ident() == self._thread:
+            self._emit(progress)
+        elif not self._loop.is_closed():
+            self._loop.call_soon_threadsafe(self._emit, progress)
+
     def begin_reply(self) -> None:
         self._held.clear()  # It was not taken as the output, and so will never be checked.
-        self._holds_words = self._run.is_guarded and self._run.config.hold_streamed_text
+        self._holds_words = _checks_output(self._run)
 
     def relay(self, part: Any) -> None:
         """Pass on a piece of the model's stream."""
@@ -81,10 +96,12 @@ class Events:
                 case r.ModelReplied() if turn and not _states_output(turn):
                     self._release()
                 case r.Redacted():
-                    self._is_redacted = bool(self._held)
+                    self._was_holding = bool(self._held)
                     self._held.clear()
-                case r.Answered(message=str(text)) if self._is_redacted:
-                    self._is_redacted = self._holds_words = False
+                case r.Answered(text, replaces_reply=True) if self._was_holding or (
+                    self._holds_words and self._held and self._run.capabilities
+                ):
+                    self._was_holding = self._holds_words = False
                     self.restate(replayed(ModelReply([Message("assistant", text)])), is_new=True)
                 case r.Answered(replaces_reply=True) | r.HandedOff(mode="transfer" | "returning"):
                     # There was no such output, and what tools returned is now only their result.
@@ -122,16 +139,48 @@ class Events:
 
     def _release(self) -> None:
         self._holds_words = False
-        self.ready += self._held
+        for event in self._held:
+            self._emit(event)
         self._held.clear()
-        self.changed.set()
 
     def _put(self, event: StreamEvent, is_held: bool = False) -> None:
         if is_held:
             self._held.append(event)
         else:
+            self._emit(event)
+
+    def _emit(self, event: StreamEvent) -> None:
+        if self._has_reader:
             self.ready.append(event)
             self.changed.set()
+        if (
+            (nest := self._run.nest)
+            and nest.run.events
+            and (passed := self._passed_on(event, nest))
+        ):
+            nest.run.events._emit(passed)
+
+    def _passed_on(self, event: StreamEvent, nest: Nest) -> StreamEvent | None:
+        """Words that may become an output stay inside, if that has checks still to pass."""
+        if isinstance(event, ToolProgressStreamEvent):
+            return event
+        if not isinstance(event, NestedStreamEvent):
+            if self._run.agent.turns_taken_by == "code" and self._run.has_messages:
+                return None  # Its members speak for it.
+            event = NestedStreamEvent(event, self._run.principal, (), "")
+        is_wordless = isinstance(event.event, AgentUpdatedStreamEvent) or (
+            isinstance(event.event, RunItemStreamEvent)
+            and event.event.name in ("tool_called", "handoff_occured")
+        )
+        if not is_wordless and (nest.is_screened or _checks_output(nest.run)):
+            return None
+        is_pattern = nest.run.agent.turns_taken_by == "code" and nest.run.has_messages
+        name = nest.run.agent.name if is_pattern else nest.call.name
+        return replace(event, source=(name, *event.source), call_id=nest.call.id)
+
+
+def _checks_output(run: Run) -> bool:
+    return (run.is_guarded or edits_output(run)) and run.config.hold_streamed_text
 
 
 def _has_result_to_show(turn: Turn, call_id: str) -> bool:

@@ -12,7 +12,8 @@ from agents._core.tool_output import to_plain
 from agents._core.util import resolved
 from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
-from agents.engine import admission, redaction
+from agents.capability import StopRun
+from agents.engine import admission, capabilities, redaction
 from agents.engine.calls import give_up
 from agents.engine.guardrails import check_output
 from agents.engine.records import Answered, CallFinished, Continued, ModelReplied
@@ -177,6 +178,9 @@ async def _answer(run: Run, answer: Answered) -> None:
     agent = run.agent
     output = answer.text if answer.form == "text" else answer.value
     if not (goes_on := run.state.next_in_queue and not answer.replaces_reply):
+        if (changed := await _as_capabilities_end(run, output)) is not output:
+            answer = _from_handler(run, RunErrorHandlerResult(changed))
+            output = answer.text if answer.form == "text" else answer.value
         if run.hooks:
             await resolved(run.hooks.on_agent_end(run.hook_context(), agent, output))
         if agent.hooks:
@@ -186,10 +190,27 @@ async def _answer(run: Run, answer: Answered) -> None:
     if answer.replaces_reply:
         run.passed_output = None
     if masks := await check_output(run, output, own=not is_aside, shared=True):
-        masked = replace(_masked(run, answer, masks), goes_on=goes_on)
-        await run.record(redaction.of_output(run, output, masks), masked)
+        masked = await _for_history(run, _masked(run, answer, masks))
+        await run.record(redaction.of_output(run, output, masks), replace(masked, goes_on=goes_on))
     else:
-        await run.record(replace(answer, goes_on=goes_on))
+        await run.record(replace(await _for_history(run, answer), goes_on=goes_on))
+
+
+async def _as_capabilities_end(run: Run, output: Any) -> Any:
+    try:
+        return await capabilities.on_end(run, output)
+    except StopRun as stop:  # The run is stopping anyway.
+        return stop.final_output
+
+
+async def _for_history(run: Run, answer: Answered) -> Answered:
+    """The caller gets the answer whole, whatever the history keeps of it."""
+    if not run.capabilities or (answer.replaces_reply and answer.message is None):
+        return answer
+    kept = await capabilities.for_history(run, said := Message("assistant", answer.text))
+    if kept == said:
+        return answer
+    return replace(answer, message=kept.text if kept else None, replaces_reply=True)
 
 
 def _masked(run: Run, answer: Answered, masks: Masks) -> Answered:

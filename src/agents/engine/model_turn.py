@@ -114,7 +114,11 @@ def _can_speak_unasked(run: Run) -> bool:
     """Code, remote agents and routers would take the user's last message for a new one."""
     if run.state.run.replies:
         return True
-    return run.agent.turns_taken_by == "model" and writes_text(chosen_model(run.config, run.agent))
+    return (
+        not run.state.run.input.is_silent
+        and run.agent.turns_taken_by == "model"
+        and writes_text(chosen_model(run.config, run.agent))
+    )
 
 
 def _check_limits(run: Run) -> None:
@@ -169,6 +173,7 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
             await resolved(run.hooks.on_agent_start(run.hook_context(), agent))
         if agent.hooks:
             await resolved(agent.hooks.on_start(run.hook_context(), agent))
+    await capabilities.on_start(run)
     if run.events:
         run.events.begin_reply()
     return await (
@@ -215,7 +220,9 @@ async def _take(run: Run, reply: ModelReply) -> None:
         if not (error := _fault_in(reply)):
             reply, answered = await capabilities.on_calls(run, _with_usable_ids(run, reply))
             reply = await _screened(run, said := reply)
-            records = await _records(run, reply, answered)
+            records = await _records(
+                run, await capabilities.words_for_history(run, reply), answered
+            )
             is_restated = reply is not said
         if run.events and (capabilities.rewrites_replies(run) or is_restated):
             run.events.restate(replayed(reply), is_new=capabilities.rewrites_replies(run))

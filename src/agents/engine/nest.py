@@ -54,6 +54,9 @@ class Nest:
         self.runs: dict[str, Run] = {}
         """By step, those made since the tool was last entered."""
 
+        self.is_screened = False
+        """Its result has guardrails to pass, so what its agents say is not streamed."""
+
         self.is_suspended = False
         self.interruption: Exception | None = None
         """An error that ends the outer run too, whatever the tool makes of it."""

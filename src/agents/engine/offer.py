@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
 from typing import TYPE_CHECKING, Any, Literal
@@ -9,7 +10,8 @@ from typing import TYPE_CHECKING, Any, Literal
 from typing_extensions import TypedDict
 
 from agents._core.hosted_approvals import approval_tool
-from agents._core.names import snake_name, unique_name
+from agents._core.names import did_you_mean, snake_name, unique_name
+from agents._core.team import everyone_behind, named_by_tools, tools_behind
 from agents._core.util import enabled
 from agents.agent_output import (
     AgentOutputSchema,
@@ -17,8 +19,10 @@ from agents.agent_output import (
     output_schema_of,
     read_answer,
 )
+from agents.capability import tools_brought_by
 from agents.engine.deferral import withdraw_tool
 from agents.engine.settings import settings_of
+from agents.exceptions import UserError
 from agents.handoffs import Handoff, handoff, handoffs_of
 from agents.messages import ToolCall, is_mcp_approval
 from agents.model_settings import ModelSettings
@@ -40,6 +44,7 @@ class Offer:
     handoffs: dict[str, Handoff[Any, Any]] = field(default_factory=dict)
     output: AgentOutputSchemaBase | None = None
     output_tool: str | None = None
+    needs_approval: Sequence[str] = ()
 
     @property
     def names(self) -> list[str]:
@@ -62,13 +67,16 @@ class Offer:
         if isinstance(tool, FunctionTool):
             if self.functions.get(tool.name) is tool:
                 return
+            if tool.name in self.needs_approval and tool._has_effects:
+                tool = replace(tool, needs_approval=True)
             if tool.name in self.functions:
                 tool = replace(tool, name=unique_name(tool.name, tool.description, self.functions))
             self.functions[tool.name] = tool
         self.tools.append(tool)
 
     def add_handoff(self, route: Handoff[Any, Any]) -> None:
-        name = route.tool_name
+        if (name := route.tool_name) in self.needs_approval:
+            route = replace(route, needs_approval=True)
         if name in self.functions or name in self.handoffs:
             name = unique_name(name, route.agent_name, self.names)
             route = replace(route, tool_name=name)
@@ -77,7 +85,7 @@ class Offer:
 
 async def make_offer(run: Run) -> Offer:
     agent, state = run.agent, run.state
-    offer = Offer(state.activation, _settings(run))
+    offer = Offer(state.activation, _settings(run), needs_approval=run.config.needs_approval)
     for tool in await agent.get_all_tools(run.context):
         offer.add_tool(tool)
     for capability in run.capabilities:
@@ -99,6 +107,22 @@ async def make_offer(run: Run) -> Offer:
             offer.output_tool = unique_name("final_output", agent.name, offer.names)
             offer.tools.append(_output_tool(offer.output_tool, output))
     return offer
+
+
+async def check_names_for_approval(run: Run) -> None:
+    """A mistyped name would let the tool that was meant run unasked."""
+    team = everyone_behind(run.entry, *named_by_tools(run.entry))
+    tools = [tool for agent in team for _, tool in tools_behind(agent)]
+    tools += [t for t in tools_brought_by(run.config.capabilities) if isinstance(t, FunctionTool)]
+    known = {tool.name for tool in tools} | {h.tool_name for a in team for h in handoffs_of(a)}
+    for agent in team:
+        if not known.issuperset(run.config.needs_approval):
+            known |= {tool.name for tool in await agent.get_mcp_tools(run.context)}
+    if unknown := [name for name in run.config.needs_approval if name not in known]:
+        raise UserError(
+            f"RunConfig.needs_approval names {unknown[0]!r}, and no agent has such a tool or "
+            f"handoff.{did_you_mean(unknown[0], sorted(known))}"
+        )
 
 
 def _settings(run: Run) -> ModelSettings:

@@ -76,6 +76,9 @@ class Run:
     outer: Run | None = None
     """The run whose tool call this one is nested in."""
 
+    nest: Nest | None = None
+    """That call."""
+
     place: str = ""
     """The tools and steps that lead to a nested run."""
 
@@ -138,8 +141,10 @@ class Run:
 
     @property
     def capabilities(self) -> list[Capability[Any]]:
+        return self.capabilities_of(self.agent)
+
+    def capabilities_of(self, agent: Agent[Any]) -> list[Capability[Any]]:
         """The run's are for models, so code has them only through the agents that it runs."""
-        agent = self.agent
         return [
             *(() if agent.turns_taken_by == "code" else self.config.capabilities),
             *agent.capabilities,

@@ -174,6 +174,8 @@ class State:
                 waits.reopen(self, call_id)
             case r.Withdrawn(call_id):
                 self.call(call_id).is_withdrawn = True
+            case r.UndoAsked():
+                waits.add_undo(self, record)
             case r.Noted(call_id, key, value):
                 self.call(call_id).notes[key] = value
             case r.RetryAllowed(call_id):

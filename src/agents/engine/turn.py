@@ -16,6 +16,7 @@ from agents.engine.records import (
     HandedOff,
     ModelReplied,
     ResultGiven,
+    UndoAsked,
 )
 from agents.engine.records.fields import Entry
 from agents.messages import Content, Item, Reasoning, ToolCall, ToolResult, result_of
@@ -40,6 +41,7 @@ class Call:
     notes: dict[str, str | None] = field(default_factory=dict)
     deferred: CallDeferred | None = None
     given: ResultGiven | None = None
+    undoes: UndoAsked | None = None
     is_withdrawn: bool = False
     is_suspended: bool = False
     decisions_inside: int = 0

@@ -10,7 +10,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agents.engine.progress import Aside, Wait
-from agents.engine.records import CallFinished, ModelReplied
+from agents.engine.records import CallFinished, ModelReplied, UndoAsked
 from agents.engine.records.fields import Entry
 from agents.engine.turn import Call, Turn
 from agents.messages import is_mcp_approval, note, text_of
@@ -23,7 +23,9 @@ if TYPE_CHECKING:
 def waits_for(call: Call) -> str:
     if call.deferred:
         return "the user's answer" if call.deferred.question else "its result"
-    return "approval" if call.awaits_approval else "something outside this conversation"
+    if call.is_suspended:
+        return "an approval or a result that the agent inside it needs"
+    return "approval" if call.awaits_approval else "its turn"
 
 
 def can_be_parked(call: Call) -> bool:
@@ -58,6 +60,12 @@ def park(state: State, call_id: str) -> None:
     return None
 
 
+def add_undo(state: State, record: UndoAsked) -> None:
+    call = Call(record.call, "tool", undoes=record)
+    state.waits[call.id] = Wait(state.agent, call, state.run.input.run_id)
+    state.call_ids.add(call.id)
+
+
 def reopen(state: State, call_id: str) -> None:
     wait = state.waits[call_id]
     state.aside = Aside(call_id, state.agent, state.turn, state.latest_turn)
@@ -75,6 +83,8 @@ def leave_aside(state: State) -> None:
     state.agent, state.turn, state.latest_turn = aside.agent, aside.turn, aside.latest_turn
     state.aside, state.activation = None, state.activation + 1
     about = f"The earlier call to {call.name} ({call.id})"
+    if call.undoes:
+        about = f"The undoing of the earlier call to {call.undoes.tool} with {call.arguments:.500}"
     if call.finished:
         del state.waits[call.id]
         result = turn.result(call).item

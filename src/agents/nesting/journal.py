@@ -19,6 +19,8 @@ from agents.engine.records import Answered, CallFinished, Noted
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
 from agents.engine.turn import Call
+from agents.engine.undo import undo_id as undo_id
+from agents.engine.undo import undo_tool as undo_tool
 from agents.exceptions import UserError
 from agents.items import FinishedCall
 from agents.messages import arguments_value

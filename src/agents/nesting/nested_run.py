@@ -13,6 +13,7 @@ from typing_extensions import TypedDict
 from agents._core.util import MaybeAwaitable, logger, resolved
 from agents.engine.calls import roll_back
 from agents.engine.driver import Opening, drive
+from agents.engine.events import Events
 from agents.engine.log import Log
 from agents.engine.nest import GivenUp, Nest
 from agents.engine.roster import Roster
@@ -129,7 +130,9 @@ def _prepared(
     )
     if nest:
         run.place = f"{nest.run.place}{nest.run.state.agent}/{nest.call.name}/{step}/"
-        nest.runs[step] = run
+        nest.runs[step], run.nest = run, nest
+        if nest.run.events:
+            run.events = Events(run, has_reader=False)
     return run
 
 

@@ -79,7 +79,6 @@ class Pattern(Program[TContext]):
         return [*first, *(inner for agent in first for inner in agent._first_members())]
 
     def _tools_inside(self) -> list[tuple[Agent[Any], FunctionTool]]:
-        """The tools that no agent inside declares, each with the agent who calls it."""
         return [(self, step) for step in self._members() if isinstance(step, FunctionTool)]
 
     def _gives(self) -> Any:

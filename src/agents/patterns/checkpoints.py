@@ -5,13 +5,13 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Any
 
+from agents._core.team import is_named
 from agents._core.tool_output import CallResult
 from agents.capability import Capability, TurnContext
 from agents.exceptions import UserError
 from agents.items import FinishedCall
 from agents.messages import ToolCall
 from agents.models.interface import ModelRequest
-from agents.patterns.inventory import is_named
 from agents.tool import FunctionTool, function_tool
 
 

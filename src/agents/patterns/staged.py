@@ -10,13 +10,13 @@ from pydantic import BaseModel, Field
 
 from agents._core.arguments import fault_in_edit
 from agents._core.schema import InvalidValue
+from agents._core.team import is_named, tools_behind
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.items import CallStatus
 from agents.messages import arguments_value
 from agents.patterns.base import Pattern, check_names_differ, giving
 from agents.patterns.errors import PatternError
-from agents.patterns.inventory import is_named, tools_behind
 from agents.patterns.steps import ResultsOnly, Step, Steps
 from agents.patterns.values import as_json, as_text, labelled, typed
 from agents.run_context import TContext

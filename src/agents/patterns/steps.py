@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import inspect
 from collections.abc import Callable, Sequence
 from copy import deepcopy
 from dataclasses import replace
@@ -12,13 +11,12 @@ from typing import Any, TypeAlias
 from pydantic_core import to_jsonable_python
 
 from agents._core.schema import InvalidValue
-from agents._core.sync import in_thread
+from agents._core.sync import called
 from agents._core.tool_output import CallResult
 from agents._core.util import resolved
 from agents.agent import Agent
 from agents.capability import Capability, TurnContext, tools_brought_by
 from agents.exceptions import UserError
-from agents.function_schema import annotated_callable
 from agents.items import FinishedCall, TResponseInputItem, as_input_items
 from agents.messages import (
     Item,
@@ -215,13 +213,6 @@ class CallsAndResults(ResultsOnly):
 
 def user(text: str) -> TResponseInputItem:
     return {"role": "user", "content": text}
-
-
-async def called(function: Callable[..., Any], *arguments: Any) -> Any:
-    """As for any tool, a sync function runs in a thread."""
-    if inspect.iscoroutinefunction(annotated_callable(function)):
-        return await function(*arguments)
-    return await resolved(await in_thread(partial(function, *arguments)))
 
 
 def _without_calls_to(name: str, items: Sequence[Item]) -> list[Item]:

@@ -6,21 +6,19 @@ from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
 from typing import Any, ClassVar
 
+from agents._core.team import is_named, tools_behind
 from agents._core.tool_output import to_plain
-from agents._core.util import logger
 from agents.agent import Agent
 from agents.exceptions import OutputGuardrailTripwireTriggered, UserError
 from agents.items import FinishedCall
-from agents.nesting.journal import GivenUp, Suspended
+from agents.nesting.journal import GivenUp, Suspended, undo_id, undo_tool
 from agents.patterns.base import Pattern
 from agents.patterns.errors import PatternError, TransactionFailed
-from agents.patterns.inventory import is_named, tools_behind
 from agents.patterns.staged import StandIn
-from agents.patterns.steps import Step, Steps, Watch, called, output_type_of
+from agents.patterns.steps import Step, Steps, Watch, output_type_of
 from agents.patterns.values import as_json
 from agents.run_context import TContext
-from agents.tool import FunctionTool, Undo
-from agents.tool_context import ToolContext
+from agents.tool import Undo
 
 _WORK = "work"
 
@@ -106,7 +104,7 @@ class Transaction(Pattern[TContext]):
         await steps.journal.withdraw_approvals(_WORK, "Not run: the transaction failed.")
         begun, held = steps.journal.calls_begun(_WORK), list(tools_behind(self.agent))
         by_id = {call.call_id: call for call, _ in begun}
-        undo_ids = set(map(_undo_id, by_id.values()))  # A transaction inside may have made some.
+        undo_ids = set(map(undo_id, by_id))  # A transaction inside may have made some.
         undone, undo_failed, without_undo, uncertain = [], [], [], []
         for call, ran_agents in reversed(begun):
             tools = (t for by, t in held if t.name == call.name and is_named(call.agent, by.name))
@@ -119,7 +117,7 @@ class Transaction(Pattern[TContext]):
             elif not undo:
                 without_undo.append(call)
             elif (
-                made := by_id.get(_undo_id(call)) or await _undo(steps, call, undo)
+                made := by_id.get(undo_id(call.call_id)) or await _undo(steps, call, undo)
             ).status == "ok":
                 undone.append(call)
             else:
@@ -127,18 +125,6 @@ class Transaction(Pattern[TContext]):
         return TransactionFailed(cause, undone, undo_failed, without_undo, uncertain)
 
 
-def _undo_id(call: FinishedCall) -> str:
-    return f"undo_{call.call_id}"
-
-
 async def _undo(steps: Steps, call: FinishedCall, undo: Undo) -> FinishedCall:
-    async def invoke(context: ToolContext[Any], arguments: str) -> Any:
-        return await called(undo, context, to_plain(call.output))  # As in another process.
-
-    tool = FunctionTool(f"undo_{call.name}", "", {}, invoke, failure_error_function=_described)
-    return await steps.undo(_undo_id(call), tool, as_json(call.arguments))
-
-
-def _described(context: object, error: Exception) -> str:
-    logger.error("An undo failed.", exc_info=error)
-    return f"{type(error).__name__}: {error}"
+    tool = undo_tool(call.name, undo, to_plain(call.output))
+    return await steps.undo(undo_id(call.call_id), tool, as_json(call.arguments))

@@ -18,6 +18,7 @@ _STATUSES = {
         "call_cannot_run",
         "calls_in_doubt",
         "cancelled",
+        "cannot_undo",
         "message_id_reused",
         "not_in_doubt",
         "not_pending",

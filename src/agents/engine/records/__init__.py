@@ -21,6 +21,7 @@ from agents.engine.records.calls import (
     Reopened,
     ResultGiven,
     RetryAllowed,
+    UndoAsked,
     Withdrawn,
 )
 from agents.engine.records.fields import ByKind, Fact
@@ -101,6 +102,7 @@ __all__ = [
     "Stopped",
     "Taken",
     "Timed",
+    "UndoAsked",
     "Unqueued",
     "Withdrawn",
     "Yielded",
@@ -154,6 +156,7 @@ Record: TypeAlias = Annotated[
     | Parked
     | Reopened
     | Withdrawn
+    | UndoAsked
     | CallFinished
     | Owned
     | HumanAsked

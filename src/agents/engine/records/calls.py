@@ -11,7 +11,7 @@ from agents._core.tool_output import to_content
 from agents._core.util import Json, immutable
 from agents.engine.records.fields import LIVE, Fact, Flag
 from agents.items import CallStatus
-from agents.messages import Content
+from agents.messages import Content, ToolCall
 
 
 @immutable
@@ -130,6 +130,20 @@ class Withdrawn(Fact):
 
     call_id: str
     kind: Literal["withdrawn"] = "withdrawn"
+
+
+@immutable
+class UndoAsked(Fact):
+    """A finished call is to be undone, by a call that is parked until its turn comes."""
+
+    call: ToolCall
+    agent: str
+    tool: str
+    result: str
+    """As JSON, what the tool returned."""
+
+    by: str | None = None
+    kind: Literal["undo_asked"] = "undo_asked"
 
 
 @immutable

@@ -41,6 +41,9 @@ class Input(Fact):
     is_automatic: bool = False
     """Nobody has sent a message: something else has happened."""
 
+    is_silent: bool = False
+    """It only makes calls, and no agent speaks."""
+
     has_waits: bool = False
     """Calls of earlier runs are parked."""
 
