@@ -67,6 +67,13 @@ async def test_filters_add_up(store):
     assert len(await store.approvals(owner="ann", tenant="acme", agent="Billing")) == 1
 
 
+async def test_those_without_a_tenant_come_in_full_pages(store):
+    for id, owner, tenant in [("a", "ann", None), ("b", "bob", None), ("c", "ann", "acme")]:
+        await add(store, id, "1", summary=waiting(id, owner=owner, tenant=tenant))
+    assert ids(await store.conversations(owner="ann", without_tenant=True, limit=1)) == ["a"]
+    assert ids(await store.conversations(without_tenant=True)) == ["b", "a"]
+
+
 async def test_a_call_is_listed_under_its_own_agent_and_the_latest_owner(store):
     await add(store, "a", "1", summary=waiting("a"))
     await add(store, "a", "2", summary=replace(waiting("a", owner="ann"), agent="Desk"))

@@ -151,17 +151,22 @@ class Store(Backend):
         tenant: str | None = None,
         agent: str | None = None,
         taken_by: str | None = None,
+        without_tenant: bool = False,
     ) -> list[ConversationInfo]:
         """A page of conversations, the last written first. Names are matched exactly.
 
         Args:
             search: Plain text to find in the id or the title, in any case.
             in_doubt: Only those with calls in doubt.
+            without_tenant: Only those that have no tenant.
         """
         if status is not None:
             check_status(status)
         _check_page(limit, offset)
         match = exact_matches(taken_by=taken_by, owner=owner, tenant=tenant, agent=agent)
+        if without_tenant and tenant is not None:
+            raise UserError("Give tenant= or without_tenant=True, and not both.")
+        match |= {"tenant": None} if without_tenant else {}
         self._check_open()
         search = (search or "").casefold()
         return await self._conversations(status, search, in_doubt, match, limit, offset)

@@ -12,7 +12,7 @@ from typing import Any, Literal, TypeAlias, TypeVar, get_args
 from agents.exceptions import UserError
 
 Status: TypeAlias = Literal["idle", "running", "paused", "with_human", "failed", "cancelled"]
-Match: TypeAlias = dict[str, str]
+Match: TypeAlias = dict[str, str | None]
 """The value that each field must have, with the field that narrows a listing most first."""
 
 MAX_ID_CHARS = 512

@@ -168,10 +168,8 @@ class Tables(ABC):
         return [conversation_id for (conversation_id,) in rows]
 
     def owned(self, owner: str, tenant: str | None, only: str | None) -> list[str]:
-        match = exact_matches(owner=owner, tenant=tenant)
+        match = exact_matches(owner=owner, tenant=tenant) | {"tenant": tenant}
         conditions = _equal(match, by_index=only is None)
-        if tenant is None:
-            conditions.append("{unindexed}tenant IS NULL")
         if only is not None:
             conditions.append("id = :id")
         query = f"SELECT id FROM {{p}}conversations WHERE {' AND '.join(conditions)}"
@@ -272,12 +270,14 @@ class Tables(ABC):
 
 def _equal(match: Match, *, by_index: bool = True) -> list[str]:
     """Only the first can use an index: SQLite does not know which narrows a listing most."""
-    conditions = [f"{{unindexed}}{name} = :{name}" for name in match]
-    if match and by_index:
-        name = next(iter(match))
+    conditions = [
+        f"{{unindexed}}{name} {'IS NULL' if value is None else f'= :{name}'}"
+        for name, value in match.items()
+    ]
+    if by_index and match and match[name := next(iter(match))] is not None:
         conditions[0] = f"{name} IS NOT NULL AND {{key}}({name}) = {{key}}(:{name})"
     return conditions
 
 
 def _values(match: Match) -> dict[str, bytes]:
-    return {name: to_bytes(value) for name, value in match.items()}
+    return {name: to_bytes(value) for name, value in match.items() if value is not None}
