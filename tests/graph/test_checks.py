@@ -14,6 +14,7 @@ from agents import (
     Conversation,
     GuardrailFunctionOutput,
     Handoff,
+    Human,
     InputGuardrail,
     RunConfig,
     Runner,
@@ -341,3 +342,31 @@ def test_a_method_that_the_run_applies_to_all_is_not_idle():
         found(team, run_config=SKIPPING | {"input_guardrails": [InputGuardrail(policy.allows)]})
         == []
     )
+
+
+def test_agents_that_code_leads_to_are_reached():
+    vip, verifier = Agent("vip"), Agent("verifier")
+
+    @function_tool
+    def look_up():
+        return vip
+
+    desk = Agent("desk", tools=[look_up], requires=bool, otherwise=verifier)
+    assert check(desk, agents=[vip, verifier]) == []
+    [finding] = check(desk.clone(requires=None))
+    assert (finding.code, finding.agents) == ("unused-otherwise", ("desk", "verifier"))
+
+
+def test_a_human_has_no_output_and_a_stand_in_has():
+    lead = Human("lead", handoff_description="Complaints.")
+    billing = Agent("billing", output_type=Invoice, handoffs=[lead])
+    assert check(billing) == []
+    [finding] = check(billing.clone(requires=bool, otherwise=Agent("verifier", handoffs=[lead])))
+    assert (finding.code, finding.agents) == ("output-types-differ", ("billing", "verifier"))
+
+
+def test_a_human_cannot_take_over_inside_a_tool_or_a_pattern():
+    inner = Agent("inner", requires=bool, otherwise=Human("lead"))
+    for outer in (Agent("a", tools=[inner.as_tool("ask", "Ask.")]), Pipeline("a", steps=[inner])):
+        [finding] = check(outer).errors
+        assert (finding.code, finding.agents) == ("human-inside-run", ("inner", "lead"))

@@ -3,7 +3,7 @@ import re
 
 import pytest
 
-from agents import Agent, Handoff, WebSearchTool, function_tool, handoff
+from agents import Agent, Handoff, Human, WebSearchTool, function_tool, handoff
 from agents.graph import to_graphviz, to_mermaid
 
 NAMES = [
@@ -107,3 +107,15 @@ def test_control_characters_and_endless_names(draw):
     picture = draw(Agent("a\0\x1b\ud800" + "z" * 20_000))
     assert picture.replace("\n", "").isprintable()
     assert picture.count("z") == 195
+
+
+def test_a_human_and_a_stand_in():
+    billing = Agent("billing", requires=bool, otherwise=Agent("verifier"), handoffs=[Human("lead")])
+    assert [line.strip() for line in to_mermaid(billing).splitlines()[2:]] == [
+        'n1[/"lead"/]',
+        'n2["verifier"]',
+        "n0 --> n1",
+        'n0 ==>|"otherwise"| n2',
+    ]
+    assert 'n1 [label="lead", shape=parallelogram];' in to_graphviz(billing)
+    assert 'n0 -> n2 [label="otherwise", style=bold];' in to_graphviz(billing)

@@ -9,7 +9,19 @@ from typing import Annotated
 
 import typer
 
-from agents.cli import approvals, checks, conversations, evals, options, servers, starting, terminal
+from agents.cli import (
+    approvals,
+    checks,
+    conversations,
+    deferred,
+    evals,
+    options,
+    servers,
+    staff,
+    starting,
+    terminal,
+    upkeep,
+)
 from agents.cli.chat import chat
 from agents.cli.environment import load_env_file
 from agents.cli.failures import explaining
@@ -57,7 +69,7 @@ def _add(panel: str, name: str, function: Callable[..., None]) -> None:
 def _add_group(panel: str, name: str, help: str, **functions: Callable[..., None]) -> None:
     group = typer.Typer(help=help, no_args_is_help=True)
     for command, function in functions.items():
-        group.command(command)(explaining(function))
+        group.command(command.replace("_", "-"))(explaining(function))
     app.add_typer(group, name=name, rich_help_panel=panel)
 
 
@@ -89,6 +101,8 @@ _add_group(
     "List, show, cancel, export and delete stored conversations.",
     list=conversations.list_conversations,
     show=conversations.show,
+    messages=conversations.messages,
+    set_owner=conversations.set_owner,
     cancel=conversations.cancel,
     export=conversations.export,
     delete=conversations.delete,
@@ -100,4 +114,30 @@ _add_group(
     list=approvals.list_approvals,
     approve=approvals.approve,
     reject=approvals.reject,
+)
+_add_group(
+    "Operate",
+    "deferred",
+    "List the calls that wait for a result or an answer, and give it.",
+    list=deferred.list_deferred,
+    complete=deferred.complete,
+    answer=deferred.answer,
+)
+_add_group(
+    "Operate",
+    "staff",
+    "Take conversations over from the agents, write in them, and hand them back.",
+    queue=staff.queue,
+    take=staff.take,
+    post=staff.post,
+    hand_back=staff.hand_back,
+    transfer=staff.transfer,
+)
+_add_group(
+    "Operate",
+    "store",
+    "Erase an owner, prune old conversations, and change keys.",
+    erase=upkeep.erase,
+    prune=upkeep.prune,
+    rotate=upkeep.rotate,
 )

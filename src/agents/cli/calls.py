@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 import json
+import shlex
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from agents._core.util import Json
 from agents.cli import terminal
+from agents.cli.answers import hint_for
 from agents.cli.terminal import brief
 from agents.conversation import Conversation
 from agents.exceptions import UnresolvedCall
 from agents.messages import arguments_value
-from agents.stores import PendingApproval
+from agents.stores import DeferredCall, PendingApproval
 
 
 def fields_of(arguments: str) -> list[tuple[str, str]]:
@@ -44,16 +47,44 @@ async def calls_in_doubt(chat: Conversation[Any]) -> list[UnresolvedCall]:
     return run.open_calls if info and info.in_doubt and (run := await chat.run()) else []
 
 
-async def warn_of_withdrawing(chat: Conversation[Any]) -> None:
-    for waiting in await chat.pending():
-        terminal.note((f"This withdraws the call to {waiting.tool_name}.", "yellow"))
-    for name in run.approved if (run := await chat.run()) else ():
-        said = f"This withdraws the call to {name}. It was approved, but has not run."
-        terminal.note((said, "yellow"))
+def show_deferred(call: DeferredCall) -> None:
+    if call.question:
+        terminal.note((f"{brief(call.agent)} asks: ", "bold yellow"), call.question)
+    else:
+        waits = f"{call.tool_name} waits for its result. It is call {call.call_id}."
+        terminal.note((brief(waits, 1000), "yellow"))
 
 
-def approval_json(call: PendingApproval) -> Json:
+def list_calls(calls: Sequence[PendingApproval | DeferredCall], as_json: bool, advice: str) -> None:
+    if as_json:
+        terminal.result_json([call_json(call) for call in calls])
+        return
+    for call in calls:
+        when = f"  asked {terminal.local_time(call.requested_at)}"
+        when += f", expires {terminal.local_time(call.expires_at)}" if call.expires_at else ""
+        lines: list[list[terminal.Part]] = [
+            [(shlex.join([call.conversation_id, call.call_id]), "bold"), (when, "dim")],
+            [f"  {call.agent} calls ", (call.tool_name, "cyan")],
+        ]
+        for name, value in fields_of(call.arguments):
+            lines.append([(f"    {name}: ", "dim"), value])
+        if isinstance(call, DeferredCall) and call.question:
+            hint = hint_for(call.answer_schema or {})
+            lines.append([f"  and asks: {call.question}", (hint and f" ({hint})", "dim")])
+        for line in lines:
+            terminal.out.print(terminal.styled(*line))
+    terminal.note((advice if calls else "No call is waiting.", "dim"))
+
+
+def call_json(call: PendingApproval | DeferredCall) -> Json:
     return asdict(call) | {"arguments": arguments_value(call.arguments)}
+
+
+async def waits_json(chat: Conversation[Any]) -> Json:
+    return {
+        "approvals": [call_json(call) for call in await chat.pending()],
+        "deferred": [call_json(call) for call in await chat.deferred()],
+    }
 
 
 def _show_whole(heading: str, arguments: str) -> None:

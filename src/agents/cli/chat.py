@@ -5,32 +5,45 @@ from __future__ import annotations
 import asyncio
 import re
 import sys
-from contextlib import AsyncExitStack, aclosing
+from collections.abc import Container
+from contextlib import AsyncExitStack, suppress
 
 import typer
 
 from agents._core.resolution import Resolution
 from agents._core.tool_output import CallResult
 from agents.cli import options, terminal
-from agents.cli.approvals import user_name
-from agents.cli.calls import show_approval, show_doubt, warn_of_withdrawing
+from agents.cli.answers import ask_for
+from agents.cli.calls import show_approval, show_deferred, show_doubt
+from agents.cli.deciding import user_name
 from agents.cli.exit_codes import FAILED, INTERRUPTED
 from agents.cli.failures import may_be_the_messages_fault, report
 from agents.cli.live import LiveView
-from agents.cli.prompts import ask, choose, enable_line_editing
+from agents.cli.prompts import ask, ask_meanwhile, choose, enable_line_editing
 from agents.cli.target import json_object, load
 from agents.cli.terminal import brief
 from agents.cli.trace import show_trace
-from agents.cli.workspace import Workspace, open_workspace
-from agents.exceptions import ApprovalNotPendingError, UnresolvedToolCallError, UserError
+from agents.cli.transcript import line_for
+from agents.cli.unattended import with_whom
+from agents.cli.workspace import Whose, Workspace, open_workspace
+from agents.conversation.inbox import IfBusy
+from agents.exceptions import (
+    ApprovalNotPendingError,
+    InvalidEditError,
+    MessageQueuedError,
+    StoreError,
+    UnresolvedToolCallError,
+    UserError,
+)
 from agents.messages import text_of
 from agents.run_config import DEFAULT_MAX_TURNS
-from agents.stores import PendingApproval
+from agents.stores import DeferredCall, PendingApproval
 
-_RECAP_TURNS = 3
+_RECAP_ENTRIES = 8
+_OTHERS = ("staff", "assistant")
 _UNFINISHED = {"running": "did not finish", "failed": "failed", "cancelled": "was cancelled"}
 _HELP = """\
-/resume  Carry on after Ctrl-C, a cancel, an error, or an approval left for later
+/resume  Carry on after Ctrl-C, a cancel, an error, or an approval or question left for later
 /drop    Send a message in place of those that got no answer
 /trace   Show the last turn's steps, with their time and cost
 /new     Start another conversation
@@ -40,35 +53,51 @@ _HELP = """\
 def chat(
     target: options.Target,
     conversation: options.Continued = None,
+    if_busy: options.IfBusy = "queue",
     store: options.StoreLocation = options.DEFAULT_STORE,
+    owner: options.Owner = None,
+    tenant: options.Tenant = None,
+    metadata: options.Metadata = None,
     model: options.Model = None,
     context: options.Context = None,
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Talk to a team, and decide its approvals at the prompt."""
+    """Talk to a team, and decide its approvals and answer its questions at the prompt."""
     setup, held = load(target, model, context, config, max_turns), AsyncExitStack()
     enable_line_editing()
     # The loop runs only between prompts, so that Ctrl-C reaches whichever has the terminal.
     with asyncio.Runner() as runner:
         try:
-            workspace = runner.run(held.enter_async_context(open_workspace(setup, store)))
-            _Chat(runner, workspace, conversation).until_it_ends()
+            opening = open_workspace(setup, store, Whose(owner, tenant, metadata))
+            workspace = runner.run(held.enter_async_context(opening))
+            _Chat(runner, workspace, conversation, if_busy).until_it_ends()
         finally:
             runner.run(held.aclose())
 
 
 class _Chat:
-    def __init__(self, runner: asyncio.Runner, workspace: Workspace, id: str | None) -> None:
-        self._run, self._workspace = runner.run, workspace
-        self._chat = self._run(workspace.conversation(id))
+    def __init__(
+        self, runner: asyncio.Runner, workspace: Workspace, id: str | None, if_busy: IfBusy
+    ) -> None:
+        self._run, self._workspace, self._if_busy = runner.run, workspace, if_busy
         self._has_failed = self._was_stopped = False
+        self._open(id)
+
+    def _open(self, id: str | None) -> None:
+        self._chat = self._run(self._workspace.conversation(id))
+        self._cursor = self._run(self._chat.cursor())
+        self._put_off: set[str] = set()
+        """The calls that have been shown, and are not brought up again until /resume."""
+
+        self._whereabouts = ""
 
     def until_it_ends(self) -> None:
         try:
             self._greet()
-            while (line := ask("You:")).lower() not in ("/quit", "/exit"):
+            while (line := self._ask()).lower() not in ("/quit", "/exit"):
                 if line:
+                    self._catch_up()
                     self._obey(line)
                     terminal.note()
         except EOFError:
@@ -81,37 +110,53 @@ class _Chat:
         if self._has_failed and not sys.stdin.isatty():  # A script has no other way to know.
             raise typer.Exit(FAILED)
 
+    def _ask(self) -> str:
+        self._catch_up()
+        if self._whereabouts or self._run(self._chat.deferred()):
+            return ask_meanwhile("You:", lambda: self._run(self._news()))
+        return ask("You:")
+
+    def _catch_up(self, roles: Container[str] = _OTHERS) -> None:
+        for line in self._run(self._news(roles)):
+            terminal.note(*line)
+
+    async def _news(self, roles: Container[str] = _OTHERS) -> list[list[terminal.Part]]:
+        """What has been written from elsewhere since the last look, and who has it now."""
+        news, info = [], await self._chat.info()
+        async for event in self._chat.events(self._cursor, follow=False):
+            self._cursor = event.id
+            if event.type == "message" and event.data["role"] in roles:
+                news.append(line_for(event))
+        whereabouts = with_whom(info) if info and info.status == "with_human" else ""
+        if whereabouts != self._whereabouts:
+            self._whereabouts = whereabouts
+            news.append([(whereabouts or "This is with the agents again.", "yellow")])
+        return news
+
     def _greet(self) -> None:
-        info, said = self._run(self._chat.info()), self._run(self._recap())
+        info = self._run(self._chat.info())
+        recap = self._run(self._chat.transcript(_RECAP_ENTRIES, for_staff=False))
         about = f", conversation {self._chat.id}. /help lists commands, and Ctrl-D leaves.\n"
         terminal.note(
             ((info.agent if info else self._workspace.setup.agent.name), "bold"), (about, "dim")
         )
-        for who, text in said:
-            terminal.row(terminal.err, (f"{brief(who)}: ", "bold dim"), (brief(text), "dim"))
+        for event in (each for each in recap if each.type == "message"):
+            if event.data["role"] == "staff":  # It may be news, so none of it is left out.
+                terminal.note(*line_for(event))
+            else:
+                who, text = brief(event.author or "You"), brief(text_of(event.data["content"]))
+                terminal.row(terminal.err, (f"{who}: ", "bold dim"), (text, "dim"))
         if info is None:
             return
         if info.status == "paused":
             self._obey("/resume")
         elif info.has_writer:
             terminal.note(("Another process is working on the last turn.", "yellow"))
-        elif info.status != "idle":
+        elif info.status in _UNFINISHED:
             why = f" {brief(info.reason)}\n" if info.reason else " "
             unfinished = f"The last turn {_UNFINISHED[info.status]}.{why}/resume carries it on."
             terminal.note((unfinished, "yellow"))
         terminal.note()
-
-    async def _recap(self) -> list[tuple[str, str]]:
-        """Who said what in the last few turns."""
-        turns: list[list[tuple[str, str | None]]] = []
-        async with aclosing(self._chat.runs()) as runs:
-            async for run in runs:
-                if run.status != "blocked":
-                    asked = [text_of(m["content"]) for m in run.messages if m["role"] == "user"]
-                    turns.append([("You", "".join(asked[-1:])), (run.agent, run.answer)])
-                if len(turns) == _RECAP_TURNS:
-                    break
-        return [(who, text) for turn in reversed(turns) for who, text in turn if text]
 
     def _say_how_to_return(self) -> None:
         if self._run(self._chat.info()):
@@ -133,13 +178,15 @@ class _Chat:
                 self._run(show_trace(self._workspace.store, self._chat.id, last=1))
             elif command == "/new":
                 self._say_how_to_return()
-                self._chat = self._run(self._workspace.conversation(None))
+                self._open(None)
                 terminal.note((f"This is now conversation {self._chat.id}.", "dim"))
             else:
                 terminal.note(_HELP)
         except KeyboardInterrupt:
             self._was_stopped = True
             terminal.note(("\nStopped. /resume carries on, or send another message.", "yellow"))
+        except MessageQueuedError as queued:
+            terminal.note((f"{queued.public_message} /resume waits for that.", "yellow"))
         except (EOFError, BrokenPipeError):
             raise
         except Exception as error:
@@ -152,16 +199,16 @@ class _Chat:
 
     def _converse(self, message: str | None, *, drops: bool = False) -> None:
         if message is not None:
-            self._run(warn_of_withdrawing(self._chat))
             self._turn(message, drops=drops)
-        elif self._run(self._chat.status()) == "idle":
+        elif (status := self._run(self._chat.status())) == "idle":
             terminal.note(("There is nothing to resume.", "dim"))
-        elif not self._run(self._chat.pending()):
-            self._turn(None)
-        while self._run(self._chat.pending()):
-            if not self._decide_all():
-                terminal.note(("It waits. /resume asks again.", "dim"))
-                return
+        else:
+            self._put_off.clear()
+            if status == "with_human":
+                terminal.note((self._whereabouts, "yellow"))
+            elif status != "paused" or not self._waiting():
+                self._turn(None)
+        while self._settle_all():
             self._turn(None)
 
     def _turn(self, message: str | None, *, drops: bool = False) -> None:
@@ -175,26 +222,59 @@ class _Chat:
                 self._run(self._stream(None, answers))
                 answers = {}
             self._run(self._stream(message, answers, drops=drops))
+        finally:
+            with suppress(StoreError):
+                self._catch_up(["staff"])  # The agents' own words have just been shown.
 
     async def _stream(
         self, message: str | None, resolve: dict[str, Resolution] | None, *, drops: bool = False
     ) -> None:
         if message is None:
-            await LiveView().follow(self._chat, self._chat.resume_streamed(resolve=resolve))
+            result = self._chat.resume_streamed(resolve=resolve)
         else:
-            result = self._chat.send_streamed(message, resolve=resolve, drop_unanswered=drops)
-            await LiveView().follow(self._chat, result)
+            result = self._chat.send_streamed(
+                message, resolve=resolve, if_busy=self._if_busy, drop_unanswered=drops
+            )
+        await LiveView().follow(self._chat, result)
 
-    def _decide_all(self) -> bool:
-        """False if a call is left for later. One decision can settle several, so ask anew."""
-        while waiting := self._run(self._chat.pending()):
-            show_approval(call := waiting[0])
+    def _waiting(self) -> list[PendingApproval | DeferredCall]:
+        calls = [*self._run(self._chat.pending()), *self._run(self._chat.deferred())]
+        return [call for call in calls if call.call_id not in self._put_off]
+
+    def _settle_all(self) -> bool:
+        """True if the run is to go on. One decision can settle several calls, so look anew."""
+        has_settled = False
+        while waiting := self._waiting():
+            call = waiting[0]
             try:
-                if not self._decide(call):
-                    return False
+                if isinstance(call, PendingApproval):
+                    show_approval(call)
+                    is_settled = self._decide(call)
+                else:
+                    show_deferred(call)
+                    if not call.question:
+                        self._put_off.add(call.call_id)
+                        continue
+                    is_settled = self._answer(call)
             except ApprovalNotPendingError as error:
                 terminal.note((str(error), "yellow"))
-        return True
+                is_settled = True
+            if not is_settled:
+                self._put_off.update(each.call_id for each in waiting)
+                terminal.note(("It waits. /resume asks again.", "dim"))
+            has_settled |= is_settled
+        return has_settled
+
+    def _answer(self, call: DeferredCall) -> bool:
+        by = self._workspace.whose.owner or user_name()
+        while answer := ask_for(call.answer_schema or {}):
+            try:
+                self._run(self._chat.answer(call.call_id, answer[0], by=by))
+            except InvalidEditError as error:
+                terminal.note((str(error), "yellow"))
+            else:
+                return True
+        return False
 
     def _decide(self, call: PendingApproval) -> bool:
         chat, by = self._chat, user_name()

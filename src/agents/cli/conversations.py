@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import json
-import sys
 from dataclasses import asdict
 from pathlib import Path
 from typing import Annotated, Any
@@ -14,17 +13,25 @@ import typer
 from agents._core.files import write_whole
 from agents.cli import options, terminal
 from agents.cli.calls import calls_in_doubt, show_doubt
-from agents.cli.prompts import choose
+from agents.cli.prompts import confirm_deleting
 from agents.cli.storage import WAIT_SECONDS, existing, open_store
 from agents.cli.target import load_if_named
 from agents.cli.trace import show_trace
-from agents.cli.workspace import open_workspace
+from agents.cli.transcript import line_for
+from agents.cli.workspace import open_existing
 from agents.conversation import Conversation
 from agents.exceptions import UserError
 from agents.stores.base import MAX_SECONDS
 from agents.stores.summary import ConversationInfo, Status
 
-_COLOURS = {"idle": "", "paused": "yellow", "running": "cyan", "failed": "red", "cancelled": "dim"}
+_COLOURS = {
+    "idle": "",
+    "paused": "yellow",
+    "running": "cyan",
+    "failed": "red",
+    "cancelled": "dim",
+    "with_human": "magenta",
+}
 
 
 def list_conversations(
@@ -35,8 +42,14 @@ def list_conversations(
     search: Annotated[
         str | None, typer.Option(metavar="TEXT", help="Text in the id or the title.")
     ] = None,
-    limit: Annotated[int, typer.Option(min=1, metavar="N", help="How many.")] = 20,
-    offset: Annotated[int, typer.Option(min=0, metavar="N", help="How many to skip.")] = 0,
+    owner: options.OfOwner = None,
+    tenant: options.OfTenant = None,
+    agent: options.OfAgent = None,
+    taken_by: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Only those that this person has taken.")
+    ] = None,
+    limit: options.Limit = 20,
+    offset: options.Offset = 0,
     as_json: options.AsJson = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
 ) -> None:
@@ -44,22 +57,36 @@ def list_conversations(
 
     async def show() -> None:
         async with open_store(store, must_exist=True) as opened:
-            found = await opened.conversations(status, search, limit + 1, offset, in_doubt=in_doubt)
+            found = await opened.conversations(
+                status,
+                search,
+                limit + 1,
+                offset,
+                in_doubt=in_doubt,
+                owner=owner,
+                tenant=tenant,
+                agent=agent,
+                taken_by=taken_by,
+            )
         page = found[:limit]
         if as_json:
             terminal.result_json([asdict(info) for info in page])
         elif page:
+            whose = [name for name in ("owner", "tenant") if any(getattr(i, name) for i in page)]
             rows = [
                 [
                     (info.id, "bold"),
                     _standing(info),
                     (info.agent, ""),
+                    *((getattr(info, name) or "", "") for name in whose),
                     (terminal.local_time(info.updated_at), "dim"),
                     (terminal.brief(info.title), ""),
                 ]
                 for info in page
             ]
-            terminal.table(["ID", "STATUS", "AGENT", "UPDATED", "TITLE"], rows)
+            terminal.table(
+                ["ID", "STATUS", "AGENT", *map(str.upper, whose), "UPDATED", "TITLE"], rows
+            )
         else:
             terminal.note(("No conversations were found.", "dim"))
         if len(found) > limit:
@@ -72,6 +99,7 @@ def _standing(info: ConversationInfo) -> tuple[str, str]:
     if info.in_doubt:
         return f"{info.status} (in doubt)", "bold yellow"
     why = "" if info.error_code in (None, info.status) else f" ({info.error_code})"
+    why = f" ({info.taken_by})" if info.taken_by else why
     return info.status + why, _COLOURS[info.status]
 
 
@@ -91,6 +119,47 @@ def show(
             await show_trace(opened, id, last=last, is_full=full)
 
     asyncio.run(draw())
+
+
+def messages(
+    id: options.ConversationId,
+    last: Annotated[
+        int | None, typer.Option(min=1, metavar="N", help="Only the last N entries.")
+    ] = None,
+    as_user: Annotated[bool, options.flag("--as-user", help="Only what the user may see.")] = False,
+    as_json: options.AsJson = False,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+) -> None:
+    """Show who said what, with staff's messages and notes."""
+
+    async def read() -> None:
+        async with open_existing(id, store) as chat:
+            events, info = await chat.transcript(last, for_staff=not as_user), await chat.info()
+        if as_json:
+            terminal.result_json([asdict(event) for event in events])
+            return
+        for event in events:
+            terminal.out.print(terminal.styled(*line_for(event)))
+        if info and info.status == "with_human" and info.reason and not as_user:
+            terminal.note(("Why it is with a person: ", "yellow"), info.reason)
+
+    asyncio.run(read())
+
+
+def set_owner(
+    id: options.ConversationId,
+    owner: Annotated[str, typer.Argument(metavar="OWNER", help="Whose it is to be.")],
+    tenant: options.Tenant = None,
+    store: options.StoreLocation = options.DEFAULT_STORE,
+) -> None:
+    """Give an owner to a conversation that was begun without one."""
+
+    async def give() -> None:
+        async with open_existing(id, store) as chat:
+            await chat.set_owner(owner, tenant=tenant)
+        terminal.note(f"{id} is {owner}'s.")
+
+    asyncio.run(give())
 
 
 def cancel(
@@ -124,15 +193,12 @@ def cancel(
             terminal.note(("Settle it with --resolve on `agents run`, or in `agents chat`.", "dim"))
 
     async def open_and_stop() -> None:
-        if setup:
-            async with open_workspace(setup, store, must_exist=True) as workspace:
-                await existing(workspace.store, id)
-                return await stop(await workspace.conversation(id))
-        async with open_store(store, must_exist=True) as opened:
-            chat = await existing(opened, id)
+        async with open_existing(id, store, setup) as chat:
             try:
-                return await stop(chat)
+                await stop(chat)
             except UserError:  # The id and the grace have been checked.
+                if setup:
+                    raise
                 raise UserError(
                     "It has a transaction to roll back, which needs the agents. Add --team TARGET."
                 ) from None
@@ -164,14 +230,11 @@ def export(
 
 def delete(
     ids: Annotated[list[str], typer.Argument(metavar="ID", help="One or more.")],
-    yes: Annotated[bool, options.flag("--yes", "-y", help="Do not ask first.")] = False,
+    yes: options.Yes = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
 ) -> None:
     """Remove conversations for good."""
-    if not (yes or sys.stdin.isatty()):
-        raise UserError("Deleting cannot be undone, and there is nobody to ask. Add --yes.")
-    if not yes and choose(f"Delete {terminal.safe(', '.join(ids))}?", "yes", "no") == "no":
-        raise typer.Abort
+    confirm_deleting(", ".join(ids), yes)
 
     async def remove() -> None:
         async with open_store(store, must_exist=True) as opened:

@@ -20,7 +20,14 @@ from agents._core.failure import Failure
 from agents._core.util import ExtraNotFoundError, Json
 from agents.cli import terminal
 from agents.cli.exit_codes import FAILED, MISTAKE, PIPE_CLOSED
-from agents.exceptions import AgentsException, UnresolvedToolCallError, UserError
+from agents.cli.storage import KEYS_VARIABLE
+from agents.exceptions import (
+    AgentsException,
+    StoreError,
+    TakenError,
+    UnresolvedToolCallError,
+    UserError,
+)
 from agents.models.failures import causes, normalized
 
 P = ParamSpec("P")
@@ -67,6 +74,10 @@ def sentence(error: BaseException) -> str:
         return sentence(error.exceptions[0])
     if isinstance(error, UnresolvedToolCallError):
         return "The conversation cannot go on while a call is in doubt."
+    if isinstance(error, TakenError):
+        return f"{error.taken_by} has this conversation. See `agents staff take --force`."
+    if isinstance(error, StoreError):  # The command's keys come from a variable.
+        return str(error).replace("keys=", KEYS_VARIABLE)
     if isinstance(error, AgentsException | ExtraNotFoundError):
         return str(error)
     if isinstance(error, Exception) and (refusal := _from_a_server(error)):

@@ -52,9 +52,12 @@ class LiveView:
         self._unshown: list[tuple[str, str]] = []
         """Who said what, in messages that were not streamed and may yet be the answer."""
 
-    async def follow(self, chat: Conversation[Any], result: RunResultStreaming) -> None:
-        """Show the run to its end. Ctrl-C stops it, but lets a tool that has begun finish."""
-        showing = asyncio.create_task(self._show_all(result))
+    async def follow(self, chat: Conversation[Any], result: RunResultStreaming) -> bool:
+        """Show the run to its end, and say whether it has an answer.
+
+        Ctrl-C stops it, but lets a tool that has begun finish.
+        """
+        showing = asyncio.create_task(self._show_all(chat, result))
         try:
             await asyncio.wait([showing])
         except asyncio.CancelledError:
@@ -63,9 +66,9 @@ class LiveView:
             raise
         finally:
             await cancel_and_wait(showing)
-        showing.result()
+        return showing.result()
 
-    async def _let_tools_finish(self, chat: Conversation[Any], showing: asyncio.Task[None]) -> None:
+    async def _let_tools_finish(self, chat: Conversation[Any], showing: asyncio.Task[bool]) -> None:
         async def cancel() -> None:
             if (run := await chat.run()) and run.open_calls and not showing.done():
                 names = ", ".join(dict.fromkeys(call.name for call in run.open_calls))
@@ -82,7 +85,7 @@ class LiveView:
             signal.signal(signal.SIGINT, before)
             await cancel_and_wait(cancelling)
 
-    async def _show_all(self, result: RunResultStreaming) -> None:
+    async def _show_all(self, chat: Conversation[Any], result: RunResultStreaming) -> bool:
         try:
             self._spin()
             async with aclosing(result.stream_events()) as events:
@@ -91,10 +94,14 @@ class LiveView:
         finally:
             self._spinner.stop()
             self._end_message()
-        if result.interruptions:
+        if result.final_output is None and (
+            result.interruptions or result.deferred or await chat.status() != "idle"
+        ):
             self._show_unshown()
-        elif self._prints_answer:
+            return False
+        if self._prints_answer:
             self._show_answer(result)
+        return True
 
     def _show(self, event: StreamEvent, result: RunResultStreaming) -> None:
         if event.type == "raw_response_event":

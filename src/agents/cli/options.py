@@ -7,9 +7,11 @@ from typing import Annotated
 
 import typer
 
+from agents.conversation import inbox
+
 DEFAULT_STORE = "agents.db"
 STORE_VARIABLE = "AGENTS_STORE"
-_TEAM = "The team"
+_TEAM, _WHOSE = "The team", "Whose conversation it is"
 
 # Otherwise the help shows <bool>, as if it took a value.
 flag = partial(typer.Option, metavar="")
@@ -37,6 +39,24 @@ StoreLocation = Annotated[
     ),
 ]
 AsJson = Annotated[bool, flag("--json", help="Print the result as JSON.")]
+Yes = Annotated[bool, flag("--yes", "-y", help="Do not ask first.")]
+Limit = Annotated[int, typer.Option(min=1, metavar="N", help="How many.")]
+Offset = Annotated[int, typer.Option(min=0, metavar="N", help="How many to skip.")]
+OfOwner = Annotated[str | None, typer.Option(metavar="NAME", help="Only this owner's.")]
+OfTenant = Annotated[str | None, typer.Option(metavar="NAME", help="Only this tenant's.")]
+OfAgent = Annotated[str | None, typer.Option(metavar="NAME", help="Only this agent's.")]
+Owner = Annotated[
+    str | None,
+    typer.Option(metavar="NAME", help="Another owner's is refused.", rich_help_panel=_WHOSE),
+]
+Tenant = Annotated[
+    str | None, typer.Option(metavar="NAME", help="The owner's tenant.", rich_help_panel=_WHOSE)
+]
+Metadata = Annotated[
+    str | None,
+    typer.Option(metavar="JSON", help="Kept with the first message.", rich_help_panel=_WHOSE),
+]
+IfBusy = Annotated[inbox.IfBusy, typer.Option(help="If another process is running the agents.")]
 Model = Annotated[
     str | None,
     typer.Option(

@@ -2,10 +2,17 @@
 
 from __future__ import annotations
 
+import select
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout, suppress
 
+import typer
+
 from agents.cli import terminal
+from agents.exceptions import UserError
+
+_NEWS_SECONDS = 0.5
 
 
 def enable_line_editing() -> None:
@@ -15,6 +22,28 @@ def enable_line_editing() -> None:
 
             # Or each line of a paste would be a message.
             readline.parse_and_bind("set enable-bracketed-paste on")
+
+
+def confirm_deleting(what: str, is_confirmed: bool) -> None:
+    if not (is_confirmed or sys.stdin.isatty()):
+        raise UserError("Deleting cannot be undone, and there is nobody to ask. Add --yes.")
+    if not is_confirmed and choose(f"Delete {terminal.safe(what)}?", "yes", "no") == "no":
+        raise typer.Abort
+
+
+def ask_meanwhile(prompt: str, find_news: Callable[[], list[list[terminal.Part]]]) -> str:
+    """As `ask`, but lines of news are shown as they come, where the keyboard can be watched."""
+    if sys.platform == "win32" or not sys.stdin.isatty():
+        return ask(prompt)
+    terminal.note((prompt, "bold"), end=" ")
+    while not select.select([sys.stdin], [], [], _NEWS_SECONDS)[0]:
+        if news := find_news():
+            for line in [[], *news]:
+                terminal.note(*line)
+            terminal.note((prompt, "bold"), end=" ")
+    if not (typed := sys.stdin.readline()):
+        raise EOFError
+    return typed.strip()
 
 
 def ask(prompt: str, *, editing: str = "") -> str:

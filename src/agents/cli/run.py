@@ -13,11 +13,10 @@ import typer
 from agents._core.resolution import Resolution, Resolve
 from agents._core.tool_output import CallResult
 from agents.cli import options
-from agents.cli.calls import warn_of_withdrawing
 from agents.cli.storage import existing
 from agents.cli.target import load
 from agents.cli.unattended import show_run
-from agents.cli.workspace import open_workspace
+from agents.cli.workspace import Whose, open_workspace
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
 
@@ -46,34 +45,49 @@ def run(
         bool,
         options.flag("--drop-unanswered", help="Hide the messages since the last answer."),
     ] = False,
+    withdraw_waits: Annotated[
+        bool, options.flag("--withdraw-waits", help="Withdraw what the last message left waiting.")
+    ] = False,
+    if_busy: options.IfBusy = "queue",
     as_json: options.AsJson = False,
     quiet: Annotated[bool, options.flag("--quiet", "-q", help="Show no progress.")] = False,
     store: options.StoreLocation = options.DEFAULT_STORE,
+    owner: options.Owner = None,
+    tenant: options.Tenant = None,
+    metadata: options.Metadata = None,
     model: options.Model = None,
     context: options.Context = None,
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
     """Send one message and print the answer."""
-    if (resume or resolve or drop_unanswered) and conversation is None:
+    if (resume or resolve or drop_unanswered or withdraw_waits) and conversation is None:
         raise UserError("Say which conversation to carry on, with -c ID.")
     if resume and message:
         raise UserError("--resume sends no message. Leave out one or the other.")
-    if resume and drop_unanswered:
-        raise UserError("--drop-unanswered goes with a new message, and not with --resume.")
+    for_message = {"--drop-unanswered": drop_unanswered, "--withdraw-waits": withdraw_waits}
+    for option, is_given in (for_message | {"--if-busy": if_busy != "queue"}).items():
+        if resume and is_given:
+            raise UserError(f"{option} goes with a new message, and not with --resume.")
+    whose = Whose(owner, tenant, metadata)
     answers = _resolutions(resolve) if resolve else None
     setup = load(target, model, context, config, max_turns)
     text = None if resume else _message(message or [])
 
     async def talk() -> None:
-        async with open_workspace(setup, store, must_exist=resume) as workspace:
+        async with open_workspace(setup, store, whose, must_exist=resume) as workspace:
             chat = await workspace.conversation(conversation)
             if text is None:
                 await existing(workspace.store, chat.id)
                 result = chat.resume_streamed(resolve=answers)
             else:
-                await warn_of_withdrawing(chat)
-                result = chat.send_streamed(text, resolve=answers, drop_unanswered=drop_unanswered)
+                result = chat.send_streamed(
+                    text,
+                    resolve=answers,
+                    if_busy=if_busy,
+                    drop_unanswered=drop_unanswered,
+                    withdraw_waits=withdraw_waits,
+                )
             await show_run(workspace, chat, result, as_json, quiet)
 
     asyncio.run(talk())

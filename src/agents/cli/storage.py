@@ -10,8 +10,10 @@ from agents.cli.options import DEFAULT_STORE, STORE_VARIABLE
 from agents.conversation import Conversation
 from agents.exceptions import UserError
 from agents.stores import MemoryStore, PostgresStore, SQLiteStore, Store
+from agents.stores.keys import Keys
 
 IN_MEMORY = ":memory:"
+KEYS_VARIABLE = "AGENTS_STORE_KEYS"
 _URL_LEFT_OUT = "URL"
 WAIT_SECONDS = 15
 """For another writer: long enough for a dead one's claim to lapse."""
@@ -26,14 +28,29 @@ def open_store(location: str, *, must_exist: bool = False) -> Store:
     if is_url:
         if scheme not in ("postgresql", "postgres"):
             raise UserError(f"--store is a file's path or a postgresql:// URL, not {scheme}://.")
-        return PostgresStore(location)
+        return PostgresStore(location, keys=store_keys())
     path = Path(location).expanduser()
     if must_exist and not path.exists():
         raise UserError(
             f"There is no store at {path}. `agents run` and `agents chat` make one. "
             f"Name another with --store or {STORE_VARIABLE}."
         )
-    return SQLiteStore(path)
+    return SQLiteStore(path, keys=store_keys())
+
+
+def store_keys() -> list[str] | None:
+    """There is no option for them, since others can list a command line."""
+    if (given := os.environ.get(KEYS_VARIABLE)) is None:
+        return None
+    keys = given.replace(",", " ").split()
+    try:
+        Keys(keys)  # An empty one is refused too: a secret that went missing must not mean plain.
+    except UserError:
+        raise UserError(
+            f"{KEYS_VARIABLE} holds keys with commas between them, and the newest first. "
+            "Make each with `openssl rand -base64 32`. To encrypt nothing, leave it unset."
+        ) from None
+    return keys
 
 
 def store_words(location: str) -> list[str]:

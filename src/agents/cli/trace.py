@@ -59,6 +59,8 @@ def _step(step: Step, is_full: bool) -> Branch:
         facts.append("edited" if details.get("edited") else "")
     elif step.kind == "run":
         texts = [details["input"]]
+    if by := details.get("directed_by") or details.get("given_by"):
+        facts.append(f"by {brief(by)}")
     if (outcome := details.get("result", details.get("answer"))) is not None:
         texts.append(f"{symbol('→')} {outcome}")
     heading: list[Part] = [

@@ -10,10 +10,27 @@ from dataclasses import dataclass
 from typing import Any
 
 from agents.cli import terminal
-from agents.cli.storage import IN_MEMORY, WAIT_SECONDS, open_store, store_words
-from agents.cli.target import Setup
+from agents.cli.storage import IN_MEMORY, WAIT_SECONDS, existing, open_store, store_words
+from agents.cli.target import Setup, json_object
 from agents.conversation import Conversation
-from agents.stores import PendingApproval, Store
+from agents.stores import DeferredCall, PendingApproval, Store
+
+
+@dataclass(frozen=True)
+class Whose:
+    """What `--owner`, `--tenant` and `--metadata` say."""
+
+    owner: str | None = None
+    tenant: str | None = None
+    metadata: str | None = None
+
+    @property
+    def words(self) -> list[str]:
+        given = {"owner": self.owner, "tenant": self.tenant}
+        return [f"--{name}={value}" for name, value in given.items() if value]
+
+
+ANYONES = Whose()
 
 
 @dataclass(frozen=True)
@@ -23,33 +40,42 @@ class Workspace:
     setup: Setup
     store: Store
     location: str
+    whose: Whose
 
     @property
     def keeps_anything(self) -> bool:
         return self.location != IN_MEMORY
 
     async def conversation(self, id: str | None) -> Conversation[Any]:
-        setup = self.setup
+        setup, whose = self.setup, self.whose
         return Conversation(
             setup.agent,
             uuid.uuid4().hex[:12] if id is None else id,
             store=self.store,
+            owner=whose.owner,
+            tenant=whose.tenant,
+            metadata=None if whose.metadata is None else json_object(whose.metadata, "--metadata"),
             context=await setup.context(),
             run_config=setup.config,
             max_turns=setup.max_turns,
             wait=WAIT_SECONDS,
         )
 
+    async def existing(self, id: str) -> Conversation[Any]:
+        await existing(self.store, id)
+        return await self.conversation(id)
+
     def command(self, name: str, id: str, *more: str) -> str:
-        words = [*self.setup.words, *store_words(self.location), "-c", id, *more]
+        words = [*self.setup.words, *store_words(self.location), *self.whose.words, "-c", id, *more]
         return shlex.join(["agents", name, *words])
 
-    def decision(self, verdict: str, call: PendingApproval) -> str:
-        words = [call.conversation_id, call.call_id]
+    def decision(self, verb: str, call: PendingApproval | DeferredCall, *more: str) -> str:
+        group = "approvals" if isinstance(call, PendingApproval) else "deferred"
+        words = [call.conversation_id, call.call_id, *more]
         options = [*store_words(self.location), "--resume", *self.setup.words]
         looks_like_option = any(word.startswith("-") for word in words)
         words = [*options, "--", *words] if looks_like_option else [*words, *options]
-        return shlex.join(["agents", "approvals", verdict, *words])
+        return shlex.join(["agents", group, verb, *words])
 
     def advise(self, sentence: str, *commands: str) -> None:
         if self.keeps_anything:
@@ -58,9 +84,22 @@ class Workspace:
 
 @asynccontextmanager
 async def open_workspace(
-    setup: Setup, location: str, *, must_exist: bool = False
+    setup: Setup, location: str, whose: Whose = ANYONES, *, must_exist: bool = False
 ) -> AsyncIterator[Workspace]:
     async with open_store(location, must_exist=must_exist) as store:
         await store.conversations(limit=0)  # A bad store fails now, not at the first message.
         async with setup.connected():
-            yield Workspace(setup, store, location)
+            yield Workspace(setup, store, location, whose)
+
+
+@asynccontextmanager
+async def open_existing(
+    id: str, location: str, setup: Setup | None = None
+) -> AsyncIterator[Conversation[Any]]:
+    """A stored conversation, with its agents if the command was given them."""
+    if setup:
+        async with open_workspace(setup, location, must_exist=True) as workspace:
+            yield await workspace.existing(id)
+    else:
+        async with open_store(location, must_exist=True) as store:
+            yield await existing(store, id)

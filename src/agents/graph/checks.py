@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any, get_args
 
 from agents._core.names import did_you_mean
+from agents._core.team import named_by_tools
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.graph.clashes import name_clashes
 from agents.graph.examples import overlapping_examples
 from agents.graph.findings import Code, Finding, Findings
-from agents.graph.paths import differing_outputs, idle_guardrails
+from agents.graph.paths import differing_outputs, humans_inside_runs, idle_guardrails
 from agents.graph.structure import Edge, Graph, Member, TeamLike, listed
 from agents.handoffs import Handoff
 from agents.run_config import RunConfig, as_run_config
@@ -52,9 +53,13 @@ def check(
         raise UserError(f"embedder takes one such as OnnxEmbedder(), not {embedder!r:.100}.")
     graph = Graph(agent, agents, inside_patterns=True)
     live = graph.distances([graph.entry], lambda _: True)
+    returned = [agent for agent in named_by_tools(*live) if agent in graph.edges]
+    live = graph.distances([graph.entry, *returned], lambda _: True)
     found = [
         *name_clashes(graph),
         *_unreachable(graph, live),
+        *humans_inside_runs(graph, live),
+        *_unused_stand_ins(graph),
         *_undescribed(graph),
         *overlapping_examples(graph, embedder, similarity),
         *idle_guardrails(graph, live, as_run_config(run_config), conversation),
@@ -73,6 +78,18 @@ def _unreachable(graph: Graph, live: Collection[Member]) -> Iterator[Finding]:
                 (agent.name,),
                 f"No enabled handoff or tool leads from {graph.entry.name!r} to {agent.name!r}. "
                 "Add it to the handoffs of an agent that can be reached, or remove it.",
+            )
+
+
+def _unused_stand_ins(graph: Graph) -> Iterator[Finding]:
+    for agent in graph.agents:
+        if agent.otherwise and not agent.requires:
+            yield Finding(
+                "warning",
+                "unused-otherwise",
+                (agent.name, agent.otherwise.name),
+                f"{agent.name!r} serves everyone, so {agent.otherwise.name!r} never stands in for "
+                "it. Give it requires=, or leave out otherwise=.",
             )
 
 

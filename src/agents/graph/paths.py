@@ -55,13 +55,28 @@ def idle_guardrails(
             )
 
 
+def humans_inside_runs(graph: Graph, live: Collection[Member]) -> Iterator[Finding]:
+    """Mirrors `engine.handoff.asking_human`."""
+    edges = (edge for agent in live for edge in graph.open_edges(agent))
+    for start in dict.fromkeys(e.target for e in edges if e.target and not e.is_handoff):
+        behind = graph.distances([start], lambda edge: edge.is_handoff)
+        if humans := [agent.name for agent in behind if agent.turns_taken_by == "human"]:
+            yield Finding(
+                "error",
+                "human-inside-run",
+                tuple(dict.fromkeys([start.name, *humans])),
+                f"{start.name!r} runs inside a tool or a pattern, where a Human cannot take over, "
+                f"and leads to {listed(humans)}. Hand off to them from the agent that calls it.",
+            )
+
+
 def differing_outputs(graph: Graph) -> Iterator[Finding]:
     # Behind a returning handoff every output goes to the caller, even after further transfers.
     steps = graph.distances([graph.entry], lambda edge: edge.is_transfer)
     endings: list[tuple[Any, list[str]]] = []
     for agent in steps:
         kind = _output_of(agent)
-        if kind is str and _only_routes(agent, graph, steps):
+        if agent.turns_taken_by == "human" or (kind is str and _only_routes(agent, graph, steps)):
             continue
         # Not a dict, as a type need not be hashable.
         names = next((names for known, names in endings if known == kind), None)
@@ -84,10 +99,11 @@ def differing_outputs(graph: Graph) -> Iterator[Finding]:
 def _only_routes(agent: Member, graph: Graph, steps: dict[Member, int]) -> bool:
     """Whether the agent's job is to pass requests on: it has no tools, and sends them onward."""
     edges = graph.open_edges(agent)
+    onward = [e.target for e in edges if e.target and e.target.turns_taken_by != "human"]
     return (
         not (agent.tools or agent.mcp_servers)
         and all(edge.is_transfer for edge in edges)
-        and any(edge.target and steps[edge.target] > steps[agent] for edge in edges)
+        and any(steps[target] > steps[agent] for target in onward)
     )
 
 

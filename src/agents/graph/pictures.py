@@ -14,15 +14,32 @@ from agents.tool import FunctionTool, Tool
 
 _MAX_LABEL = 200
 
-NodeKind: TypeAlias = Literal["entry", "agent", "tool"]
-LinkKind: TypeAlias = Literal["handoff", "returning", "agent tool", "tool"]
+NodeKind: TypeAlias = Literal["entry", "agent", "human", "tool"]
+LinkKind: TypeAlias = Literal["handoff", "returning", "otherwise", "agent tool", "tool"]
 
-_MERMAID_NODES = {"entry": '(["{}"])', "agent": '["{}"]', "tool": '{{{{"{}"}}}}'}
-_MERMAID_LINKS = {"handoff": "-->", "returning": "<-->", "agent tool": "-.->", "tool": "-.-"}
-_DOT_NODES = {"entry": ", style=rounded, peripheries=2", "agent": "", "tool": ", shape=hexagon"}
+_MERMAID_NODES = {
+    "entry": '(["{}"])',
+    "agent": '["{}"]',
+    "human": '[/"{}"/]',
+    "tool": '{{{{"{}"}}}}',
+}
+_MERMAID_LINKS = {
+    "handoff": "-->",
+    "returning": "<-->",
+    "otherwise": "==>",
+    "agent tool": "-.->",
+    "tool": "-.-",
+}
+_DOT_NODES = {
+    "entry": ", style=rounded, peripheries=2",
+    "agent": "",
+    "human": ", shape=parallelogram",
+    "tool": ", shape=hexagon",
+}
 _DOT_LINKS = {
     "handoff": "",
     "returning": ", dir=both",
+    "otherwise": ", style=bold",
     "agent tool": ", style=dashed",
     "tool": ", style=dotted, arrowhead=none",
 }
@@ -71,7 +88,12 @@ def drawing(graph: Graph, with_tools: bool) -> tuple[list[Node], list[Link]]:
     def node(key: object, kind: NodeKind, name: str) -> str:
         return nodes.setdefault(key, Node(f"n{len(nodes)}", kind, name)).id
 
-    ids = {a: node(a, "entry" if a is graph.entry else "agent", a.name) for a in graph.agents}
+    def kind_of(agent: Agent[Any]) -> NodeKind:
+        if agent.turns_taken_by == "human":
+            return "human"
+        return "entry" if agent is graph.entry else "agent"
+
+    ids = {agent: node(agent, kind_of(agent), agent.name) for agent in graph.agents}
     links = []
     for agent, source in ids.items():
         for via, target in graph.edges[agent]:
@@ -80,6 +102,8 @@ def drawing(graph: Graph, with_tools: bool) -> tuple[list[Node], list[Link]]:
                 links.append(_link(source, end, "returning" if via.returns else "handoff", via))
             elif target:
                 links.append(_link(source, ids[target], "agent tool", via))
+        if agent.otherwise:
+            links.append(Link(source, ids[agent.otherwise], "otherwise", "otherwise"))
         for tool in agent.tools if with_tools else ():
             if not (isinstance(tool, FunctionTool) and tool._agent):
                 links.append(_link(source, node(id(tool), "tool", tool.name), "tool", tool))

@@ -68,7 +68,9 @@ class Graph:
         steps = dict.fromkeys(starts, 0)
         queue = list(steps)
         for agent in queue:
-            for edge in self.open_edges(agent):
+            # A run goes to `otherwise` as it does by a handoff, though no model can choose it.
+            diverted = [self._plain_edge(agent.otherwise)] if agent.otherwise else []
+            for edge in (*self.open_edges(agent), *diverted):
                 if edge.target and edge.target not in steps and follows(edge):
                     steps[edge.target] = steps[agent] + 1
                     queue.append(edge.target)

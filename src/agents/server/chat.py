@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 import time
 from collections.abc import AsyncIterator
+from itertools import takewhile
 from typing import Annotated, Any, Literal
 from urllib.parse import quote, unquote
 
@@ -13,7 +14,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from agents._core.util import Json
-from agents.conversation import HostedRun, RunInfo
+from agents.conversation import Conversation, HostedRun, RunInfo
 from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.server.chat_input import ChatInput, Said
 from agents.server.endpoint import Endpoint
@@ -26,6 +27,7 @@ from agents.serving.service import Service, json_response, new_id
 from agents.serving.words import words_of
 
 _CONVERSATION = "x-conversation-id"
+_LOOK_BACK = 100
 # OpenAI's clients repeat a request that fails, and that would run the tools again.
 _ONCE = {"x-should-retry": "false"}
 
@@ -107,6 +109,7 @@ class ChatEndpoints:
 
     async def models(self, request: Request) -> ChatModels:
         """List the team as the one model."""
+        await self._service.caller(request)
         model = {"id": self._service.agent.name, "object": "model", "created": self._started}
         return ChatModels(data=[model | {"owned_by": "handoff-agents"}])
 
@@ -120,7 +123,8 @@ class ChatEndpoints:
         conversation = await service.for_running(request, id)
         head = {"id": f"chatcmpl-{new_id()}", "created": int(time.time())}
         head["model"] = service.agent.name
-        headers = {_CONVERSATION: quote(id)}
+        headers, is_staff = {_CONVERSATION: quote(id)}, request.scope[IS_STAFF]
+        posted = await _staffs_messages(conversation) if named else []
 
         async def first_try() -> ChatInput:
             return await given.new_to(conversation) if named else given
@@ -141,7 +145,7 @@ class ChatEndpoints:
                     input = input.after(block)
 
         async def frames() -> AsyncIterator[bytes]:
-            chunks, input = _Chunks(head), await first_try()
+            chunks, input = _Chunks(head, posted), await first_try()
             while True:
                 try:
                     async for words in words_of(run := start(input)):
@@ -151,7 +155,7 @@ class ChatEndpoints:
                     input = input.after(block)
             result = await run.result()
             if result.status == "paused" or not chunks.has_begun:
-                yield chunks.saying(_text(result), True)
+                yield chunks.saying(_text(result, is_staff), True)
             yield chunks.of({}, "stop")
             if body.stream_options and body.stream_options.include_usage:
                 yield frame(chunks.head | {"choices": [], "usage": _usage(result)})
@@ -163,23 +167,25 @@ class ChatEndpoints:
             result = await asyncio.shield(detach(request.scope, whole()))
         except Exception as error:
             # Tools may have run. With the id, the caller can resume and need not start again.
-            refusal = refusal_for(error, for_staff=request.scope.get(IS_STAFF, False))
+            refusal = refusal_for(error, for_staff=is_staff)
             return json_response(refusal.body, refusal.status, headers | _ONCE)
-        said = {"role": "assistant", "content": _text(result)}
+        said = {"role": "assistant", "content": "\n\n".join([*posted, _text(result, is_staff)])}
         choice = {"index": 0, "message": said, "finish_reason": "stop"}
         reply = {"object": "chat.completion", "choices": [choice], "usage": _usage(result)}
         return json_response(head | reply, headers=headers)
 
 
 class _Chunks:
-    def __init__(self, head: Json) -> None:
+    def __init__(self, head: Json, posted: list[str]) -> None:
         self.head = head | {"object": "chat.completion.chunk"}
         self.has_begun = False
+        self._posted = posted
+        """Held for the first chunk, so that an early error still gets a status of its own."""
 
     def saying(self, text: str, begins_message: bool) -> bytes:
         if not self.has_begun:
             self.has_begun = True
-            return self.of({"role": "assistant", "content": text})
+            return self.of({"role": "assistant", "content": "\n\n".join([*self._posted, text])})
         return self.of({"content": f"\n\n{text}" if begins_message else text})
 
     def of(self, delta: Json, finish: str | None = None) -> bytes:
@@ -187,9 +193,17 @@ class _Chunks:
         return frame(self.head | {"choices": [choice]})
 
 
-def _text(result: RunInfo) -> str:
+async def _staffs_messages(chat: Conversation[Any]) -> list[str]:
+    """Those since the user last wrote. A front end can be shown them only in a reply."""
+    said = [e for e in await chat.transcript(_LOOK_BACK, for_staff=False) if e.type == "message"]
+    unseen = takewhile(lambda event: event.data["role"] != "user", reversed(said))
+    return [f"{e.author}: {e.data['content']}" for e in unseen if e.data["role"] == "staff"][::-1]
+
+
+def _text(result: RunInfo, is_staff: bool) -> str:
     if names := dict.fromkeys(call.tool_name for call in result.approvals):
-        return f"This is waiting for someone to approve: {', '.join(names)}."
+        what = f": {', '.join(names)}" if is_staff else " it"
+        return f"This is waiting for someone to approve{what}."
     if questions := [call.question for call in result.deferred if call.question]:
         return "\n\n".join(questions)
     if result.deferred or result.status == "with_human":

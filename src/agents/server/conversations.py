@@ -36,6 +36,7 @@ class ConversationEndpoints:
             Endpoint("GET", "/approvals", self.approvals, shapes.Page, shapes.Approvals),
             Endpoint("POST", f"{one}/messages", self.send, shapes.Send, shapes.Turn),
             Endpoint("GET", f"{one}/messages", self.history, shapes.HistoryPage, shapes.Transcript),
+            Endpoint("GET", f"{one}/events", self.events, shapes.EventPage, shapes.Events),
             Endpoint("POST", f"{one}/resume", self.resume, shapes.Resume, shapes.Turn),
             Endpoint("POST", f"{one}/cancel", self.cancel, shapes.Cancel, shapes.Cancelled),
             Endpoint("POST", f"{call}/approve", self.approve, shapes.Approve, shapes.Turn),
@@ -53,44 +54,43 @@ class ConversationEndpoints:
 
     async def find(self, request: Request, query: shapes.Listing) -> shapes.Conversations:
         """List conversations, the last written first."""
-        found = await self._service.store.conversations(
-            **await self._kept_to_caller(request, query)
-        )
-        caller = await self._service.caller(request)
-        if caller and not caller.is_staff:  # The same name in a tenant is another person.
-            found = [info for info in found if info.tenant == caller.tenant]
-        listed = [shapes.listed(info, is_staff=request.scope[IS_STAFF]) for info in found]
-        return shapes.Conversations(conversations=listed)
+        wanted = await self._kept_to_caller(request, query)
+        if query.taken_by:
+            await self._service.require_staff(request)
+        is_staff = request.scope[IS_STAFF]
+        # The same name in a tenant is another person.
+        is_tenantless = not is_staff and wanted["tenant"] is None
+        found = await self._service.store.conversations(**wanted, without_tenant=is_tenantless)
+        return views.listed(found, is_staff=is_staff)
 
     async def approvals(self, request: Request, query: shapes.Page) -> shapes.Approvals:
         """List the calls that wait for a decision in any conversation, the oldest first."""
+        wanted = await self._kept_to_caller(request, query)
         await self._service.require_staff(request)
-        found = await self._service.store.approvals(**await self._kept_to_caller(request, query))
-        return shapes.Approvals(approvals=found)
+        return shapes.Approvals(approvals=await self._service.store.approvals(**wanted))
 
     async def deferred(self, request: Request, query: shapes.Page) -> shapes.Deferrals:
         """List the calls that wait for a result or an answer, the oldest first."""
+        wanted = await self._kept_to_caller(request, query)
         await self._service.require_staff(request)
-        found = await self._service.store.deferred(**await self._kept_to_caller(request, query))
-        return shapes.Deferrals(deferred=found)
+        return shapes.Deferrals(deferred=await self._service.store.deferred(**wanted))
 
     async def status(self, request: Request) -> shapes.Standing:
         """Say where a conversation stands."""
         chat, info = await self._existing(request, "read")
-        return shapes.Standing(
-            conversation_id=chat.id,
-            status=info.status,
-            error_code=info.error_code,
-            in_doubt=info.in_doubt,
-            agent=info.agent,
-            usage=shapes.Spent.model_validate(await chat.usage()),
-            **await views.waiting(chat, is_staff=request.scope[IS_STAFF]),
-        )
+        return await views.standing(chat, info, is_staff=request.scope[IS_STAFF])
+
+    async def events(self, request: Request, query: shapes.EventPage) -> shapes.Events:
+        """Give what has happened since a cursor, in whichever process, or wait for it."""
+        chat, _ = await self._existing(request, "read")
+        is_staff = request.scope[IS_STAFF] and not query.as_user
+        return await views.events(chat, query, is_staff=is_staff)
 
     async def history(self, request: Request, query: shapes.HistoryPage) -> shapes.Transcript:
         """Give what was said and done, the oldest first."""
         chat, _ = await self._existing(request, "read")
-        events = await chat.transcript(query.limit, query.before, for_staff=request.scope[IS_STAFF])
+        is_staff = request.scope[IS_STAFF] and not query.as_user
+        events = await chat.transcript(query.limit, query.before, for_staff=is_staff)
         before = events[0].id if len(events) == query.limit else None
         return shapes.Transcript(items=[*map(views.item, events)], before=before)
 
@@ -106,12 +106,15 @@ class ConversationEndpoints:
     async def send(self, request: Request, body: shapes.Send) -> Reply:
         """Send the user's message. The first one starts the conversation."""
         id = await self._id(request, "send")
-        conversation = await self._service.for_running(request, id)
+        whose = body.model_dump(include={"owner", "tenant", "metadata"}, exclude_none=True)
+        if whose:
+            await self._service.require_staff(request)
+        conversation = await self._service.for_running(request, id, **whose)
         content = body.model_dump()["message"]
         message: Any = content
         if not isinstance(content, str):
             message = [{"role": "user", "content": content}]
-        options = body.model_dump(include={"stream", "message_id", "if_busy", "drop_unanswered"})
+        options = body.model_dump(exclude={"message", "owner", "tenant", "metadata"})
 
         async def start() -> HostedRun:
             return self._service.send(conversation, message, **options)
@@ -197,9 +200,8 @@ class ConversationEndpoints:
 
     async def _kept_to_caller(self, request: Request, query: shapes.Whose) -> Json:
         await self._service.permit(request, "list")
-        caller = await self._service.caller(request)
-        scope = {name: value for name, value in caller.scope.items() if value} if caller else {}
-        return query.model_dump() | scope
+        whose = await self._service.within_reach(request, owner=query.owner, tenant=query.tenant)
+        return query.model_dump() | whose
 
     async def _misses_a_conversation(self, id: str) -> bool:
         """An id may hold slashes, so a slip such as `7/` or `7/messages` is read as one."""
@@ -254,6 +256,4 @@ async def _reply(
         queued = refusal.body["error"]["message_id"]
     except MessageQueuedError as error:
         queued = error.message_id
-    return json_response(
-        {"conversation_id": chat.id, "status": "queued", "message_id": queued}, 202
-    )
+    return json_response(plain(shapes.Queued(conversation_id=chat.id, message_id=queued)), 202)

@@ -17,7 +17,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from agents._core.util import Json
-from agents.server.shapes import Failure
+from agents.server.shapes import Failure, Queued
 from agents.serving.callers import IS_STAFF
 from agents.serving.refusal import Refusal, refusal_for
 from agents.serving.service import json_response
@@ -34,7 +34,7 @@ class Endpoint:
     """Given the request, then what it `takes`. Its docstring describes the endpoint."""
 
     takes: type[BaseModel] | None = None
-    """The body, or for a GET the query."""
+    """The body, or for any but a POST the query."""
 
     gives: type[BaseModel] | None = None
     error_headers: Mapping[str, str] = field(default_factory=dict)
@@ -56,7 +56,7 @@ class Endpoint:
 
     async def _read(self, request: Request, shape: type[BaseModel]) -> BaseModel:
         try:
-            if self.method == "GET":
+            if self.method != "POST":
                 return shape.model_validate(dict(request.query_params))
             body = (await request.body()).removeprefix(b"\xef\xbb\xbf")
             return shape.model_validate_json(body.strip() or b"{}")
@@ -78,7 +78,8 @@ def _place(path: Sequence[int | str]) -> str:
 
 
 def openapi(title: str, endpoints: Sequence[Endpoint]) -> Json:
-    shapes = [shape for each in endpoints for shape in (each.takes, each.gives, Failure) if shape]
+    shapes = [shape for each in endpoints for shape in (each.takes, each.gives) if shape]
+    shapes += [Failure, Queued]
     references, definitions = models_json_schema(
         [(shape, "validation") for shape in dict.fromkeys(shapes)],
         ref_template="#/components/schemas/{model}",
@@ -118,10 +119,13 @@ def _operation(endpoint: Endpoint, schemas: Mapping[Any, Json]) -> Json:
         responses["200"] = {"description": "Done.", "content": content(gives)}
     if not gives or (takes and "resume" in takes.model_fields):
         responses["204"] = {"description": "Done, with nothing to say."}
-    if takes and endpoint.method == "GET":
+    if takes and endpoint.method != "POST":
         fields = takes.model_json_schema()["properties"].items()
         operation["parameters"] += [{"name": k, "in": "query", "schema": v} for k, v in fields]
     elif takes:
         operation["requestBody"] = {"content": content(takes)}
+    if takes and "if_busy" in takes.model_fields:
+        responses["202"] = {"description": "Stored, to be answered.", "content": content(Queued)}
+    if takes and "stream" in takes.model_fields:
         responses["200"]["content"]["text/event-stream"] = {"schema": {"type": "string"}}
     return operation

@@ -5,9 +5,13 @@ from __future__ import annotations
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
-from agents.stores import ConversationInfo, DeferredCall, PendingApproval
+from agents.conversation.events import EventType
+from agents.conversation.inbox import IfBusy
+from agents.conversation.view import owned_by
+from agents.exceptions import UserError
+from agents.stores import DeferredCall, PendingApproval
 from agents.stores.summary import Status
 
 NotBlank = Annotated[str, Field(pattern=r"\S")]
@@ -17,6 +21,19 @@ InlineImage = Annotated[
     # A model server that was given any other URL would fetch it, from inside your network.
     Field(pattern=r"^data:image/", description="A data: URL. Links are not followed."),
 ]
+
+
+def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
+    try:
+        owned_by(None, None, metadata)
+    except UserError as error:
+        raise ValueError(str(error)) from None
+    return metadata
+
+
+Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
+Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,17}\.[0-9]{1,17}$")]
+_STAFF_ONLY = "Only staff are shown this."
 
 
 class Given(BaseModel):
@@ -43,7 +60,11 @@ class Run(Given):
 class Send(Run):
     message: NotBlank | Parts = Field(description="What the user says.")
     message_id: Name | None = Field(None, description="Makes it safe to repeat the request.")
-    if_busy: Literal["queue", "steer", "interrupt", "reject", "wait"] = "queue"
+    if_busy: IfBusy = Field("queue", description="What to do if a run is under way.")
+    withdraw_waits: bool = Field(False, description="Withdraw what the last message left waiting.")
+    owner: Name | None = Field(None, description="For staff: whose conversation it is.")
+    tenant: Name | None = None
+    metadata: Metadata | None = Field(None, description="For staff: kept with a first message.")
     drop_unanswered: bool = Field(
         False, description="Hide from the model the messages sent since its last answer."
     )
@@ -106,7 +127,20 @@ class Transfer(ByStaff):
     to: Name
 
 
-class Queue(Given):
+class InTenant(Given):
+    tenant: Name | None = Field(None, description="For staff who have no tenant of their own.")
+
+
+class Owning(InTenant):
+    owner: Name
+    metadata: Metadata | None = None
+
+
+class Prune(Given):
+    older_than_days: float = Field(gt=0, le=36_500)
+
+
+class Queue(InTenant):
     name: Name | None = None
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, lt=2**63)
@@ -116,7 +150,7 @@ class Cancel(Given):
     grace: float = Field(30, ge=0, le=600, description="Seconds for a tool to finish.")
 
 
-class Whose(Given):
+class Whose(InTenant):
     owner: Name | None = None
     agent: Name | None = None
 
@@ -126,16 +160,25 @@ class Page(Whose):
     offset: int = Field(0, ge=0, lt=2**63)
 
 
-class HistoryPage(Given):
+class Reading(Given):
+    as_user: bool = Field(False, description="For staff: only what the user may see.")
+
+
+class HistoryPage(Reading):
     limit: int | None = Field(None, ge=1, lt=2**63, description="Only the last so many items.")
-    before: str | None = Field(
-        None, pattern=r"^[0-9]{1,17}\.[0-9]{1,17}$", description="From the page after."
-    )
+    before: Cursor | None = Field(None, description="From the page after.")
+
+
+class EventPage(Reading):
+    after: Cursor | None = Field(None, description="From the page before.")
+    wait: float = Field(0, ge=0, le=25, description="Seconds to wait if there is nothing yet.")
+    limit: int = Field(100, ge=1, le=1000)
 
 
 class Listing(Whose):
     in_doubt: bool = Field(False, description="Only those with calls in doubt.")
     status: Status | None = None
+    taken_by: Name | None = Field(None, description="For staff.")
     search: str | None = Field(None, description="Text to find in the id or the title.")
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, lt=2**63)
@@ -161,29 +204,57 @@ class Question(BaseModel):
     expires_at: datetime | None
 
 
-class Turn(BaseModel):
+class Waits(BaseModel):
+    questions: list[Question] = []
+    approvals: list[PendingApproval] = Field([], description=_STAFF_ONLY)
+    deferred: list[DeferredCall] = Field([], description=_STAFF_ONLY)
+
+
+class Turn(Waits):
     """How a run ended."""
 
     conversation_id: str
     status: Literal["idle", "paused", "with_human", "cancelled"]
     agent: str
     output: Any = Field(description="Text, or a value of the agent's output type. Or null.")
-    approvals: list[PendingApproval] = Field(description="Only staff are shown these.")
-    questions: list[Question]
-    usage: Spent
+    usage: Spent | None = Field(description=_STAFF_ONLY)
 
 
-class Standing(BaseModel):
-    """Where a conversation stands."""
+class Queued(BaseModel):
+    """The message is stored, and will be answered. To get its reply, send it with this id."""
 
     conversation_id: str
+    status: Literal["queued"] = "queued"
+    message_id: str
+
+
+class Summary(BaseModel):
+    """What the store knows of a conversation, less an error's own text."""
+
+    model_config = ConfigDict(from_attributes=True)
+
+    agent: str
     status: Status
     error_code: str | None = Field(description="Why the run failed or was cancelled.")
     in_doubt: bool
-    agent: str
-    approvals: list[PendingApproval] = Field(description="Only staff are shown these.")
-    questions: list[Question]
-    usage: Spent
+    owner: str | None
+    tenant: str | None
+    queue: str | None
+    queued_at: datetime | None
+    metadata: dict[str, Any] = Field(description=_STAFF_ONLY)
+    taken_by: str | None = Field(description=_STAFF_ONLY)
+    reason: str | None = Field(description=f"Why it is with a person. {_STAFF_ONLY}")
+
+
+class Standing(Summary, Waits):
+    """Where a conversation stands."""
+
+    conversation_id: str
+    usage: Spent | None = Field(description=_STAFF_ONLY)
+
+
+class Removed(BaseModel):
+    removed: int = Field(description="How many conversations.")
 
 
 class Cancelled(BaseModel):
@@ -231,33 +302,27 @@ class Transcript(BaseModel):
     before: str | None = Field(description="For the page before this one, if there may be one.")
 
 
-class Listed(BaseModel):
-    """A line of the store's listing, less the error's own text."""
-
+class Happened(BaseModel):
     model_config = ConfigDict(from_attributes=True)
 
     id: str
-    agent: str
-    status: Status
+    type: EventType
+    at: datetime
+    author: str | None = Field(description="The agent or the member of staff. Null for the user.")
+    data: dict[str, Any]
+
+
+class Events(BaseModel):
+    events: list[Happened]
+    after: str | None = Field(description="For the next page.")
+
+
+class Listed(Summary):
+    id: str
     title: str
     record_count: int
     created_at: datetime
     updated_at: datetime
-    error_code: str | None
-    in_doubt: bool
-    owner: str | None
-    metadata: dict[str, Any]
-    queue: str | None
-    queued_at: datetime | None
-    taken_by: str | None
-    reason: str | None = Field(description="Why it is with a person.")
-
-
-def listed(info: ConversationInfo, *, is_staff: bool) -> Listed:
-    hidden: dict[str, Any] = {} if is_staff else {"metadata": {}, "taken_by": None}
-    if not is_staff or info.status != "with_human":
-        hidden["reason"] = None
-    return Listed.model_validate(info).model_copy(update=hidden)
 
 
 class Deferrals(BaseModel):

@@ -2,16 +2,20 @@
 
 from __future__ import annotations
 
+from datetime import timedelta
 from typing import Any
 
 from starlette.requests import Request
 from starlette.responses import Response
 
 from agents.conversation import Conversation
-from agents.server import shapes
+from agents.exceptions import NotWithHumanError
+from agents.server import shapes, views
 from agents.server.endpoint import Endpoint
 from agents.serving.refusal import Refusal
 from agents.serving.service import Service
+
+_ERASE_SECONDS = 60
 
 
 class StaffEndpoints:
@@ -26,14 +30,16 @@ class StaffEndpoints:
             Endpoint("POST", f"{one}/posts", self.post, shapes.Post),
             Endpoint("POST", f"{one}/hand-back", self.hand_back, shapes.HandBack),
             Endpoint("POST", f"{one}/transfer", self.transfer, shapes.Transfer),
-            Endpoint("DELETE", "/owners/{owner}", self.erase),
+            Endpoint("POST", f"{one}/owner", self.set_owner, shapes.Owning),
+            Endpoint("DELETE", "/owners/{owner}", self.erase, shapes.InTenant, shapes.Removed),
+            Endpoint("POST", "/prune", self.prune, shapes.Prune, shapes.Removed),
         ]
 
     async def queue(self, request: Request, query: shapes.Queue) -> shapes.Conversations:
         """List the conversations that wait for a person, the oldest first."""
-        tenant = await self._tenant(request)
-        found = await self._service.store.queue(**query.model_dump(), tenant=tenant)
-        return shapes.Conversations(conversations=[shapes.listed(i, is_staff=True) for i in found])
+        tenant = await self._tenant(request, query.tenant)
+        found = await self._service.store.queue(**query.model_dump() | {"tenant": tenant})
+        return views.listed(found, is_staff=True)
 
     async def take(self, request: Request, body: shapes.Take) -> Response:
         """Have a conversation to yourself, until you hand it back."""
@@ -56,30 +62,52 @@ class StaffEndpoints:
     async def transfer(self, request: Request, body: shapes.Transfer) -> Response:
         """Hand the conversation to an agent or a queue, by its name."""
         chat, by = await self._opened(request, body)
-        await chat.transfer(self._known(body.to), by=by)
+        try:  # This way first, as it leaves alone one that someone else has taken.
+            await chat.hand_back(to=self._known(body.to), by=by)
+        except NotWithHumanError:
+            await chat.transfer(body.to, by=by)
         return Response(status_code=204)
 
-    async def erase(self, request: Request) -> Response:
-        """Remove every conversation of an owner."""
-        owner, tenant = request.path_params["owner"], await self._tenant(request)
+    async def set_owner(self, request: Request, body: shapes.Owning) -> Response:
+        """Give an owner to a conversation that was begun without one."""
+        chat = await self._existing(request)
+        tenant = (await self._service.within_reach(request, tenant=body.tenant))["tenant"]
+        await chat.set_owner(body.owner, tenant=tenant, metadata=body.metadata)
+        return Response(status_code=204)
+
+    async def erase(self, request: Request, query: shapes.InTenant) -> shapes.Removed:
+        """Remove every conversation of an owner. With no tenant, only those that have none."""
+        owner, tenant = request.path_params["owner"], await self._tenant(request, query.tenant)
         await self._service.permit(request, "delete")
         self._service.check_name(owner)
-        await self._service.store.erase(owner=owner, tenant=tenant, wait=60)
-        return Response(status_code=204)
+        erased = await self._service.store.erase(owner=owner, tenant=tenant, wait=_ERASE_SECONDS)
+        return shapes.Removed(removed=erased)
 
-    async def _tenant(self, request: Request) -> str | None:
+    async def prune(self, request: Request, body: shapes.Prune) -> shapes.Removed:
+        """Remove every tenant's old conversations, except those in which something waits."""
+        if await self._tenant(request, None):
+            raise Refusal(403, "forbidden", "Only staff who have no tenant may do that.")
+        await self._service.permit(request, "delete")
+        age = timedelta(days=body.older_than_days)
+        return shapes.Removed(removed=await self._service.store.prune(older_than=age))
+
+    async def _tenant(self, request: Request, asked: str | None) -> str | None:
         await self._service.permit(request, "list")
         await self._service.require_staff(request)
-        caller = await self._service.caller(request)
-        return caller.tenant if caller else None
+        tenant: str | None = (await self._service.within_reach(request, tenant=asked))["tenant"]
+        return tenant
 
-    async def _opened(
-        self, request: Request, body: shapes.ByStaff
-    ) -> tuple[Conversation[Any], str]:
+    async def _existing(self, request: Request) -> Conversation[Any]:
         await self._service.permit(request, "decide", id := request.path_params["id"])
         chat = await self._service.for_running(request, id)
         if await chat.info() is None:
             raise Refusal(404, "not_found", "There is no such conversation.")
+        return chat
+
+    async def _opened(
+        self, request: Request, body: shapes.ByStaff
+    ) -> tuple[Conversation[Any], str]:
+        chat = await self._existing(request)
         if not (by := await self._service.name_for_record(request, body.by)):
             raise Refusal(400, "invalid_request", "by: Say who you are.")
         return chat, by

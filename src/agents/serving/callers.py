@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from agents.exceptions import UserError
+from agents.stores.summary import check_owner
 
 if TYPE_CHECKING:
     from starlette.requests import Request
@@ -29,6 +30,8 @@ class Caller:
     def __post_init__(self) -> None:
         if not (isinstance(self.name, str) and self.name and isinstance(self.is_staff, bool)):
             raise UserError(f"A Caller has a name, and is_staff is True or False: {self!r:.200}.")
+        # An empty tenant must not pass for none, which for staff means all of them.
+        check_owner(self.name, self.tenant)
 
     @property
     def scope(self) -> dict[str, str | None]:

@@ -23,12 +23,13 @@ from agents.run import check_options
 from agents.run_config import RunConfig, as_run_config
 from agents.serving import trace_headers
 from agents.serving.callers import IS_STAFF, Caller, authenticated
-from agents.serving.guard import NEEDS_TOKEN, OWN_AUTH, Guarded, GuardOptions, guarded
+from agents.serving.guard import OWN_AUTH, Guarded, GuardOptions, guarded
 from agents.serving.lifespan import Hosting
 from agents.serving.refusal import Refusal, refusal_for
 from agents.stores.base import MAX_ID_CHARS
 
 Action: TypeAlias = Literal["list", "read", "send", "decide", "resolve", "delete"]
+Authorize: TypeAlias = Callable[[Request, Action, str | None], MaybeAwaitable[bool]]
 _CALLER = "agents.caller"
 
 
@@ -44,7 +45,7 @@ class ServiceOptions(GuardOptions, HostOptions, total=False):
     identify: Callable[[Request], MaybeAwaitable[Caller | str | None]] | None
     """Who is calling. By default, the user that Starlette's authentication has found."""
 
-    authorize: Callable[[Request, Action, str | None], MaybeAwaitable[bool]] | None
+    authorize: Authorize | None
     """Whether the caller may do this to the conversation with this id."""
 
 
@@ -94,7 +95,8 @@ class Service:
         """None if the server does not keep callers apart: all are staff, or `authorize` decides."""
         if _CALLER not in request.scope:
             caller = request.scope[_CALLER] = await self._identified(request)
-            request.scope[IS_STAFF] = caller is None or caller.is_staff
+            is_trusted = not self._options.get("authorize")  # If not, `permit` finds out.
+            request.scope[IS_STAFF] = caller.is_staff if caller else is_trusted
         known: Caller | None = request.scope[_CALLER]
         return known
 
@@ -103,8 +105,8 @@ class Service:
         if not identify and self._options.get("authorize"):
             return None
         found = await resolved((identify or authenticated)(request))
-        is_expected = identify or (not scope[NEEDS_TOKEN] and (scope[OWN_AUTH] or "user" in scope))
-        if not found and is_expected:
+        # Even with the token, or to sign out would turn an owner into staff.
+        if not found and (identify or scope[OWN_AUTH] or "user" in scope):
             problem = "This server needs to know who is calling. Sign in, or give it identify=."
             raise Refusal(401, "unauthorized", problem)
         if not isinstance(found, Caller | str | None):
@@ -118,6 +120,9 @@ class Service:
         authorize = self._options.get("authorize")
         if authorize and not await resolved(authorize(request, action, id)):
             raise Refusal(403, "forbidden", f"You may not {action} here.")
+        if authorize and not caller:
+            is_for_staff = id is None or action in ("decide", "resolve")
+            request.scope[IS_STAFF] = is_for_staff or await _may_decide(authorize, request, id)
         if action in ("decide", "resolve"):
             await self.require_staff(request)
         if caller and id is not None:
@@ -127,8 +132,19 @@ class Service:
                 raise refusal_for(error) from None
 
     async def require_staff(self, request: Request) -> None:
-        if (caller := await self.caller(request)) and not caller.is_staff:
+        await self.caller(request)
+        if not request.scope[IS_STAFF]:
             raise Refusal(403, "forbidden", "Only staff may do that.")
+
+    async def within_reach(self, request: Request, **asked: str | None) -> Json:
+        """An `owner` or a `tenant` that was asked for, or else the caller's own."""
+        caller = await self.caller(request)
+        for name, own in caller.scope.items() if caller else ():
+            is_bound = own is not None or not request.scope[IS_STAFF]
+            if is_bound and asked.get(name) not in (None, own):
+                raise Refusal(403, "forbidden", f"That {name} is not yours.")
+            asked[name] = own or asked.get(name)
+        return dict(asked)
 
     def check_name(self, name: str) -> None:
         if not (0 < len(name) <= MAX_ID_CHARS and name.isprintable()):
@@ -142,9 +158,9 @@ class Service:
 
     async def conversation(self, request: Request, id: str, **options: Any) -> Conversation[Any]:
         """To read or decide on. It raises if it turns out to be another caller's."""
-        caller = await self.caller(request)
-        whose: Json = {**caller.scope, "by_staff": caller.is_staff} if caller else {}
-        return self.host.conversation(id, **whose, **options)
+        caller, whose = await self.caller(request), ("owner", "tenant")
+        options |= await self.within_reach(request, **{name: options.get(name) for name in whose})
+        return self.host.conversation(id, by_staff=bool(caller and caller.is_staff), **options)
 
     async def for_running(self, request: Request, id: str, **options: Any) -> Conversation[Any]:
         """With the caller's context and trace too."""
@@ -166,15 +182,20 @@ class Service:
 
     async def decide(self, request: Request, id: str, decision: Decision) -> None:
         by = await self.name_for_record(request, decision.by)
-        chat, call_id, always = (
-            await self.conversation(request, id),
-            decision.call_id,
-            decision.always,
-        )
+        chat = await self.conversation(request, id)
+        call_id, always = decision.call_id, decision.always
         if decision.approved:
             await chat.approve(call_id, by=by, arguments=decision.arguments, always=always)
         else:
             await chat.reject(call_id, by=by, message=decision.message, always=always)
+
+
+async def _may_decide(authorize: Authorize, request: Request, id: str | None) -> bool:
+    """Where `authorize` is all there is to go by, those who may decide are the staff."""
+    try:
+        return bool(await resolved(authorize(request, "decide", id)))
+    except HTTPException:
+        return False
 
 
 def new_id() -> str:
