@@ -230,6 +230,7 @@ class Tables(ABC):
         position: int,
         records: Sequence[str],
         summary: Summary,
+        rewrites: Mapping[int, str],
     ) -> None: ...
 
     @abstractmethod
