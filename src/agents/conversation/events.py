@@ -75,6 +75,9 @@ class RunInfo:
     is_recoverable: bool
     """If it was cut off or has failed, with nothing in doubt, a host goes on with it unasked."""
 
+    team: str
+    """The name of the entry agent that it was run with. Empty if an earlier release ran it."""
+
     agent: str
     answer: str | None
     """The final output, as JSON if `is_json`."""
@@ -275,6 +278,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         is_recoverable=is_latest
         and bool(run.input.team)
         and (run.stopped.retry_at is not None if run.stopped else status == "running"),
+        team=run.input.team,
         agent=state.agent,
         answer=("\n\n".join(texts) if last.form == "text" else last.text) if last else None,
         is_json=bool(last and last.form != "text"),
