@@ -4,8 +4,9 @@ import asyncio
 import json
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Literal
 
-from agents import Agent, RunContextWrapper, function_tool
+from agents import Agent, Deferred, Human, RunContextWrapper, function_tool
 from agents.messages import ToolResult, is_from_user
 from agents.testing import FunctionModel, function_call
 
@@ -48,6 +49,24 @@ async def stall() -> str:
     return "Unstuck."
 
 
+@dataclass
+class Address:
+    street: str
+    floor: int
+    lift: bool = False
+
+
+@function_tool
+def ship() -> Deferred:
+    return Deferred()
+
+
+@function_tool
+def ask(kind: str) -> Deferred:
+    kinds = {"size": Literal["S", "M"], "count": int, "name": str, "address": Address}
+    return Deferred(question=f"What {kind}?", answer_type=kinds[kind])
+
+
 def last_said(request):
     return [item.text for item in request.history if is_from_user(item)][-1]
 
@@ -66,7 +85,13 @@ async def serve(request):
     if verb == "refund":
         calls = [function_call("refund", {"order": order}, f"call_{order}") for order in rest]
         return ["One moment.", *calls]
-    if verb in ("visit", "whoami", "crash", "stall"):
+    if said == "person":
+        return function_call("transfer_to_tier2", {"reason": "Upset."})
+    if not is_from_user(last) and "has ended" in getattr(last, "text", ""):
+        return f"Late: {last.text.splitlines()[-1]}"
+    if verb == "ask":
+        return function_call("ask", {"kind": rest[0]}, "call_ask")
+    if verb in ("visit", "whoami", "crash", "stall", "ship"):
         return function_call(verb, call_id=f"call_{verb}")
     if verb == "fail" and not Path("go").exists():
         raise RuntimeError("The model fell over.")
@@ -80,6 +105,7 @@ billing = Agent(
     name="billing",
     handoff_description="Refunds.",
     model=FunctionModel(serve),
-    tools=[refund, visit, whoami, crash, stall],
+    tools=[refund, visit, whoami, crash, stall, ship, ask],
+    handoffs=[Human("tier2", handoff_description="Complaints.")],
 )
 triage = Agent(name="triage", model=FunctionModel(route), handoffs=[billing])

@@ -29,7 +29,8 @@ def test_a_chat_can_be_left_and_picked_up(agents):
         (["refund A1 A2", "a", "refund A3"], ["A1", "A2", "A3"], "Refunded A3."),
         (["refund A1 A2", "no", "", "yes"], ["A2"], "Refunded A2."),
         (["refund A1", "l", "/resume", "y"], ["A1"], "Refunded A1."),
-        (["refund A1", "l", "never mind"], [], "never mind"),
+        (["refund A1", "l", "how long?", "and now?"], [], "and now?"),
+        (["refund A1", "l", "how long?", "/resume", "y"], ["A1"], "Late: Refunded A1."),
     ],
 )
 def test_approvals_at_the_prompt(agents, typed, made, answer):
@@ -95,6 +96,8 @@ def test_in_a_real_terminal(in_terminal):
 
     chat.type("stall\r")
     wait_until_stalled(chat.process)
+    chat.process.send_signal(signal.SIGINT)
+    chat.until("Ctrl-C again")
     chat.process.send_signal(signal.SIGINT)
     chat.until("Stopped.")
     chat.until("You:")

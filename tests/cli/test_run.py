@@ -44,6 +44,7 @@ def test_json(agents):
         "output": 'Done: {"id": "\\u00e9"}',
         "handoffs": [{"source": "triage", "target": "billing"}],
         "approvals": [],
+        "deferred": [],
     }
 
 
@@ -271,19 +272,20 @@ def test_an_ascii_terminal(start, monkeypatch):
 
 
 @pytest.mark.parametrize("command", ["run", "chat"])
-@pytest.mark.parametrize("verdict", ["approve", "reject"])
-def test_a_message_warns_of_the_approved_call_that_it_withdraws(agents, command, verdict):
+def test_a_call_that_was_approved_runs_though_a_message_comes_first(agents, command):
     agents("run", "desk.py", "refund A1", "-c", "7", code=3)
-    agents("approvals", verdict, "7", "call_A1")
-    said = agents(command, "desk.py", "-c", "7", input="thanks\n").stderr
-    assert ("This withdraws the call to refund. It was approved" in said) is (verdict == "approve")
-    assert said.count("withdraws") == (verdict == "approve") and refunds() == []
+    agents("approvals", "approve", "7", "call_A1")
+    agents(command, "desk.py", "-c", "7", *["thanks"] * (command == "run"), input="thanks\n")
+    assert refunds() == ["A1"]
 
 
-def test_a_message_warns_of_the_waiting_call_that_it_withdraws(agents):
+@pytest.mark.parametrize("withdraws", [False, True])
+def test_a_message_leaves_a_call_waiting_unless_told_not_to(agents, withdraws):
     agents("run", "desk.py", "refund A1", "-c", "7", code=3)
-    said = agents("run", "desk.py", "thanks", "-c", "7").stderr
-    assert "This withdraws the call to refund.\n" in said
+    words = ["run", "desk.py", "thanks", "-c", "7", "--json", *["--withdraw-waits"] * withdraws]
+    outcome = parsed(agents(*words))
+    assert (outcome["status"], len(outcome["approvals"])) == [("paused", 1), ("idle", 0)][withdraws]
+    assert outcome["output"] == "You said: thanks" and refunds() == []
 
 
 @pytest.mark.parametrize("drops", [False, True])

@@ -52,7 +52,8 @@ def test_a_tool_that_outlasts_the_grace_is_in_doubt(agents, start):
     assert parsed(result)["in_doubt"] and "stall was cut off" in result.stderr
     told, progress = process.communicate()
     assert (process.returncode, json.loads(told)["status"]) == (1, "cancelled")
-    assert advised(progress, "--resolve")
+    assert "retry" not in progress
+    assert parsed(agents(*advised(progress, "skip"), "--json"))["status"] == "cancelled"
 
 
 def test_a_cancel_that_rolls_back_needs_the_team(agents, write):

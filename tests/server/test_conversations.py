@@ -190,7 +190,7 @@ async def test_authorize_is_asked_about_everything(served, bank):
         await client.get("/conversations"),
     ]
     assert {problem(reply) for reply in refused} == {(403, "forbidden")}
-    actions = "send decide resolve read read delete list list"
+    actions = "send decide decide resolve read read delete list list"
     assert ([action for action, _ in asked], asked[0][1]) == (actions.split(), "c")
 
 
@@ -343,7 +343,10 @@ async def test_openapi_describes_what_is_sent_and_only_health_is_public(bank):
         replies = {("/conversations/{id}/messages", "post"): await send(client)}
         for path in (path for path, methods in document["paths"].items() if "get" in methods):
             replies[path, "get"] = await client.get(path.format(id="c"))
-    assert (document["servers"], len(replies)) == ([{"url": "/desk"}], 7)
+    assert (document["servers"], len(replies)) == ([{"url": "/desk"}], 10)
+    operations = [each for methods in document["paths"].values() for each in methods.values()]
+    assert len({each["operationId"] for each in operations}) == len(operations)
+    assert "202" in document["paths"]["/conversations/{id}/messages"]["post"]["responses"]
     for (path, method), reply in replies.items():
         content = document["paths"][path][method]["responses"][str(reply.status_code)]["content"]
         schema = content["application/json"]["schema"] | {"components": document["components"]}

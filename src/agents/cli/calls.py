@@ -13,9 +13,9 @@ from agents.cli import terminal
 from agents.cli.answers import hint_for
 from agents.cli.terminal import brief
 from agents.conversation import Conversation
-from agents.exceptions import UnresolvedCall
+from agents.exceptions import RunCancelledError, UnresolvedCall
 from agents.messages import arguments_value
-from agents.stores import DeferredCall, PendingApproval
+from agents.stores import ConversationInfo, DeferredCall, PendingApproval
 
 
 def fields_of(arguments: str) -> list[tuple[str, str]]:
@@ -45,6 +45,11 @@ async def calls_in_doubt(chat: Conversation[Any]) -> list[UnresolvedCall]:
     """Unlike `chat.unresolved()`, this does not wait for a writer."""
     info = await chat.info()
     return run.open_calls if info and info.in_doubt and (run := await chat.run()) else []
+
+
+def may_retry(info: ConversationInfo | None) -> bool:
+    """A run that someone cancelled stays so, and would withdraw a retry."""
+    return not (info and info.error_code == RunCancelledError.code)
 
 
 def show_deferred(call: DeferredCall) -> None:

@@ -14,7 +14,7 @@ from agents._core.resolution import Resolution
 from agents._core.tool_output import CallResult
 from agents.cli import options, terminal
 from agents.cli.answers import ask_for
-from agents.cli.calls import show_approval, show_deferred, show_doubt
+from agents.cli.calls import may_retry, show_approval, show_deferred, show_doubt
 from agents.cli.deciding import user_name
 from agents.cli.exit_codes import FAILED, INTERRUPTED
 from agents.cli.failures import may_be_the_messages_fault, report
@@ -217,11 +217,13 @@ class _Chat:
         except UnresolvedToolCallError as doubt:
             if self._was_stopped:
                 terminal.note(("Ctrl-C cannot stop a sync tool, so it may have run on.", "yellow"))
-            answers = _resolutions(doubt)
+            answers = _resolutions(doubt, may_retry(self._run(self._chat.info())))
             if message is not None and "retry" in answers.values():
                 self._run(self._stream(None, answers))
                 answers = {}
             self._run(self._stream(message, answers, drops=drops))
+            if self._run(self._chat.status()) == "cancelled":
+                terminal.note(("The turn stays cancelled. /resume carries it on.", "dim"))
         finally:
             with suppress(StoreError):
                 self._catch_up(["staff"])  # The agents' own words have just been shown.
@@ -303,11 +305,11 @@ class _Chat:
         return True
 
 
-def _resolutions(doubt: UnresolvedToolCallError) -> dict[str, Resolution]:
+def _resolutions(doubt: UnresolvedToolCallError, can_retry: bool) -> dict[str, Resolution]:
     answers: dict[str, Resolution] = {}
     for call in doubt.calls:
         show_doubt(call)
-        choice = choose("What now?", "retry", "skip", "it happened")
+        choice = choose("What now?", *["retry"] * can_retry, "skip", "it happened")
         if choice == "it happened":
             answers[call.call_id] = CallResult(ask("What did it return?"))
         else:

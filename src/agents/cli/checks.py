@@ -10,14 +10,18 @@ import typer
 
 from agents import graph as graphs
 from agents.cli import options, terminal
+from agents.cli.deploys import check_store
 from agents.cli.exit_codes import FAILED
 from agents.cli.target import Setup, load
 from agents.cli.terminal import brief, symbol
 from agents.cli.tree import Branch, draw
+from agents.exceptions import UserError
 from agents.graph.findings import Code
 from agents.graph.pictures import Link, drawing
 from agents.graph.structure import Graph
 from agents.models.default_models import get_default_model
+
+_STORE_CODES = ("broken-conversation", "other-team")
 
 
 def check(
@@ -34,11 +38,22 @@ def check(
         bool,
         options.flag("--embeddings", help="Compare examples by meaning. Downloads a small model."),
     ] = False,
+    store: Annotated[
+        str | None,
+        typer.Option(metavar="WHERE", help="Also find waiting conversations that it would break."),
+    ] = None,
+    formerly: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="With --store, an old name of the entry agent."),
+    ] = None,
     as_json: options.AsJson = False,
+    context: options.Context = None,
     config: options.Config = None,
 ) -> None:
     """Find mistakes in a team, without calling a model."""
-    setup, embedder = load(target, config=config), None
+    if store is None and (formerly or context):
+        raise UserError("--formerly and --context go with --store WHERE.")
+    setup, embedder, ignored = load(target, context=context, config=config), None, ignore or []
     if embeddings:
         from agents.triage import OnnxEmbedder
 
@@ -49,18 +64,24 @@ def check(
         conversation=in_conversation,
         run_config=setup.config,
         embedder=embedder,
-        ignore=cast("list[Code]", ignore or []),  # The check refuses any that is not one.
+        # The check refuses any that is not a code.
+        ignore=cast("list[Code]", [code for code in ignored if code not in _STORE_CODES]),
     )
+    found = [asdict(finding) for finding in findings]
+    if store is not None:
+        stored = asyncio.run(check_store(setup, store, formerly or ()))
+        found += [finding for finding in stored if finding["code"] not in ignored]
+    found.sort(key=lambda finding: finding["severity"] != "error")
     if as_json:
-        terminal.result_json([asdict(finding) for finding in findings])
-    elif not findings:
+        terminal.result_json(found)
+    elif not found:
         terminal.result(str(findings))
-    for finding in () if as_json else findings:
-        severity = (finding.severity, "bold red" if finding.severity == "error" else "yellow")
+    for each in () if as_json else found:
+        severity = (each["severity"], "bold red" if each["severity"] == "error" else "yellow")
         terminal.out.print(
-            terminal.styled(severity, (f" [{finding.code}] ", "dim"), finding.message)
+            terminal.styled(severity, (f" [{each['code']}] ", "dim"), each["message"])
         )
-    if findings if strict else findings.errors:
+    if any(strict or finding["severity"] == "error" for finding in found):
         raise typer.Exit(FAILED)
 
 
@@ -86,6 +107,7 @@ def _trees(setup: Setup, with_tools: bool) -> list[Branch]:
     """The entry's tree, then one for each agent that it lacks. An agent opens out only once."""
     nodes, links = drawing(Graph(setup.agent, setup.members), with_tools)
     names = {node.id: brief(node.name) for node in nodes}
+    names |= {node.id: f"{names[node.id]} (staff)" for node in nodes if node.kind == "human"}
     leaving: dict[str, list[Link]] = {node.id: [] for node in nodes}
     for link in links:
         leaving[link.source].append(link)

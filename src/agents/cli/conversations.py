@@ -213,7 +213,7 @@ def export(
     ] = None,
     store: options.StoreLocation = options.DEFAULT_STORE,
 ) -> None:
-    """Print the whole log as JSON, with instructions and any blocked text."""
+    """Print the whole log as JSON, with instructions, tool calls and notes."""
     if save and save.exists():
         raise UserError(f"{save} is there already. Name another file.")
 

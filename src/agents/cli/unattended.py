@@ -13,7 +13,14 @@ from agents._core.tool_output import to_plain
 from agents._core.util import Json
 from agents.cli import terminal
 from agents.cli.answers import hint_for
-from agents.cli.calls import calls_in_doubt, show_approval, show_deferred, show_doubt, waits_json
+from agents.cli.calls import (
+    calls_in_doubt,
+    may_retry,
+    show_approval,
+    show_deferred,
+    show_doubt,
+    waits_json,
+)
 from agents.cli.exit_codes import INTERRUPTED, PAUSED
 from agents.cli.failures import error_json, may_be_the_messages_fault, report
 from agents.cli.live import LiveView
@@ -74,7 +81,9 @@ async def show_run(
         terminal.result_json(_outcome(chat.id, result, info, await waits_json(chat)))
     if not (has_answer and is_quiet):
         await _show_waits(workspace, chat, info)
-    if not has_answer:
+    if not has_answer and info and info.status == "cancelled":
+        await _advise_resuming(workspace, chat)
+    elif not has_answer:
         raise typer.Exit(PAUSED)
     if not is_quiet:
         kept = f"Conversation {chat.id}: " if workspace.keeps_anything else ""
@@ -109,25 +118,31 @@ def with_whom(info: ConversationInfo) -> str:
 async def _advise_resuming(workspace: Workspace, chat: Conversation[Any]) -> None:
     with suppress(StoreError):
         info = await chat.info()
-        if info is None or info.status in ("idle", "with_human") or info.has_writer:
+        if info is None or info.status in ("idle", "with_human"):
             return
-        if calls := await calls_in_doubt(chat):
-            _advise_resolving(workspace, chat.id, calls)
+        if info.has_writer and info.status != "cancelled":
+            return
+        # Whoever cancelled it may hold the claim for a moment more.
+        if calls := await (chat.unresolved() if info.has_writer else calls_in_doubt(chat)):
+            _advise_resolving(workspace, info, calls)
         else:
             workspace.advise(
                 "To carry on from here:", workspace.command("run", chat.id, "--resume")
             )
 
 
-def _advise_resolving(workspace: Workspace, id: str, calls: list[UnresolvedCall]) -> None:
+def _advise_resolving(
+    workspace: Workspace, info: ConversationInfo, calls: list[UnresolvedCall]
+) -> None:
     for call in calls:
         show_doubt(call)
     which = "CALL=" if len(calls) > 1 else ""
+    again = ["retry"] if may_retry(info) else []
     workspace.advise(
-        "Find out. Then run it again, skip it, or give the result that it had:",
+        f"Find out. Then {'run it again, ' * len(again)}skip it, or give the result that it had:",
         *(
-            workspace.command("run", id, "--resume", "--resolve", which + answer)
-            for answer in ("retry", "skip", "result:TEXT")
+            workspace.command("run", info.id, "--resume", "--resolve", which + answer)
+            for answer in (*again, "skip", "result:TEXT")
         ),
     )
 
@@ -141,7 +156,7 @@ def _outcome(
     )
     return {
         "conversation_id": id,
-        "status": "with_human" if info and info.status == "with_human" else status,
+        "status": "with_human" if info and info.status in ("with_human", "cancelled") else status,
         "agent": result.last_agent.name,
         "output": to_plain(result.final_output),
         "handoffs": [{"source": each.source, "target": each.target} for each in result.handoffs],
