@@ -11,8 +11,10 @@ from starlette.middleware.authentication import AuthenticationMiddleware
 from agents import Agent, Deferred, Human, InputGuardrail, OutputGuardrail, UserError, function_tool
 from agents.server import create_app
 from agents.serving import Caller
+from agents.stores import MemoryStore
 from agents.testing import FunctionModel
 from tests.server.calling import events, problem, send
+from tests.support.hosts import cut_off
 from tests.support.scripted import Gate, call, results_seen, scripted, trips_on
 
 PAY = call("pay", {"to": "acct-9"}, "p")
@@ -316,3 +318,27 @@ async def test_a_second_message_can_be_refused_or_interrupt(served):
     assert problem(await send(client, "More", if_busy="reject")) == (409, "busy")
     assert (await send(client, "No, stop", if_busy="interrupt")).json()["output"] == "Stopped."
     assert problem(await first) == (409, "cancelled")
+
+
+async def test_an_owner_cannot_restart_the_agents_while_staff_have_it(callers):
+    gate = Gate()
+    ann, staff = await callers(agent := Agent("a", model=FunctionModel(gate.reply)), "ann", "staff")
+    first = asyncio.create_task(send(ann))
+    await gate.reached()
+    assert (await staff.post("/conversations/c/take")).status_code == 204
+    assert problem(await first) == (409, "cancelled")
+    gate.open()
+    replies = [await ann.post("/conversations/c/resume"), await send(ann, "Hello?")]
+    assert [reply.json()["status"] for reply in replies] == ["with_human"] * 2
+    assert len(agent.model.requests) == 1
+
+
+async def test_only_staff_are_told_which_calls_are_in_doubt(callers):
+    await cut_off(store := MemoryStore(), in_tool=True)
+    ann, staff = await callers(scripted("a"), "ann", "staff", store=store)
+    await staff.post("/conversations/c/owner", json={"owner": "ann"})
+    for reply in (await send(ann), await send(ann, stream=True), await chat(ann)):
+        assert (problem(reply), len(reply.json()["error"])) == ((409, "calls_in_doubt"), 2)
+    [doubted] = (await send(staff)).json()["error"]["calls"]
+    body = {"resolve": {doubted["call_id"]: "retry"}}
+    assert problem(await ann.post("/conversations/c/resume", json=body)) == (403, "forbidden")

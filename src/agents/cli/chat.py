@@ -240,6 +240,7 @@ class _Chat:
         await LiveView().follow(self._chat, result)
 
     def _waiting(self) -> list[PendingApproval | DeferredCall]:
+        calls: list[PendingApproval | DeferredCall]
         calls = [*self._run(self._chat.pending()), *self._run(self._chat.deferred())]
         return [call for call in calls if call.call_id not in self._put_off]
 

@@ -49,8 +49,8 @@ async def check_store(setup: Setup, location: str, old_names: Collection[str]) -
 async def _waiting(store: Store) -> dict[str, str]:
     """Each one's agent by its id. All are listed first, as a live store's order keeps changing."""
     found: dict[str, str] = {}
-    calls = [*await store.approvals(), *await store.deferred()]
-    with_calls = {call.conversation_id for call in calls}
+    with_calls = {call.conversation_id for call in await store.approvals()}
+    with_calls |= {call.conversation_id for call in await store.deferred()}
     for status in _UNFINISHED:
         offset = 0
         while page := await store.conversations(status, limit=_PAGE + _OVERLAP, offset=offset):

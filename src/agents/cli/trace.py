@@ -30,7 +30,8 @@ async def show_trace(
 
 def _turn(turn: Turn, is_full: bool) -> Branch:
     totals = [terminal.local_time(turn.start), _duration(turn.duration), str(turn.usage)]
-    root = _with_text([("You:", "bold")], [turn.message], is_full)
+    heading = ("You:", "bold") if turn.message else ("With no new text:", "dim")
+    root = _with_text([heading], [turn.message], is_full)
     root.children = [_step(step, is_full) for step in turn.steps]
     if turn.answer is not None:
         speaker: Part = (f"{brief(turn.agent)}:", "bold green")

@@ -38,7 +38,9 @@ class StaffEndpoints:
     async def queue(self, request: Request, query: shapes.Queue) -> shapes.Conversations:
         """List the conversations that wait for a person, the oldest first."""
         tenant = await self._tenant(request, query.tenant)
-        found = await self._service.store.queue(**query.model_dump() | {"tenant": tenant})
+        found = await self._service.store.queue(
+            query.name, tenant=tenant, limit=query.limit, offset=query.offset
+        )
         return views.listed(found, is_staff=True)
 
     async def take(self, request: Request, body: shapes.Take) -> Response:
