@@ -275,7 +275,9 @@ def test_an_ascii_terminal(start, monkeypatch):
 def test_a_call_that_was_approved_runs_though_a_message_comes_first(agents, command):
     agents("run", "desk.py", "refund A1", "-c", "7", code=3)
     agents("approvals", "approve", "7", "call_A1")
-    agents(command, "desk.py", "-c", "7", *["thanks"] * (command == "run"), input="thanks\n")
+    result = agents(command, "desk.py", "-c", "7", input="thanks\n")
+    if command == "run":
+        agents(*advised(result.stderr, "--resume"))
     assert refunds() == ["A1"]
 
 

@@ -24,7 +24,7 @@ from agents.cli.target import json_object, load
 from agents.cli.terminal import brief
 from agents.cli.trace import show_trace
 from agents.cli.transcript import line_for
-from agents.cli.unattended import with_whom
+from agents.cli.unattended import awaits_resume, with_whom
 from agents.cli.workspace import Whose, Workspace, open_workspace
 from agents.conversation.inbox import IfBusy
 from agents.exceptions import (
@@ -200,6 +200,8 @@ class _Chat:
     def _converse(self, message: str | None, *, drops: bool = False) -> None:
         if message is not None:
             self._turn(message, drops=drops)
+            if awaits_resume(self._run(self._chat.info())):
+                self._turn(None)
         elif (status := self._run(self._chat.status())) == "idle":
             terminal.note(("There is nothing to resume.", "dim"))
         else:

@@ -103,10 +103,18 @@ async def _show_waits(
         hint = hint_for(deferred.answer_schema or {})
         advice = f"To give its {word.lower()}{hint and f' ({hint})'}, at any time:"
         workspace.advise(advice, workspace.decision(verb, deferred, word))
+    if awaits_resume(info):
+        command = workspace.command("run", chat.id, "--resume")
+        workspace.advise("An approved call, or a stored message, has yet to run:", command)
     if info and info.status == "with_human":
         terminal.note((with_whom(info), "yellow"))
         words = ["agents", "conversations", "messages", *store_words(workspace.location)]
         workspace.advise("To see what they write:", shlex.join([*words, "--", chat.id]))
+
+
+def awaits_resume(info: ConversationInfo | None) -> bool:
+    """A new message is answered before a call that was approved, in case it withdraws it."""
+    return bool(info and info.status == "running" and not info.has_writer)
 
 
 def with_whom(info: ConversationInfo) -> str:
@@ -150,13 +158,14 @@ def _advise_resolving(
 def _outcome(
     id: str, result: RunResultStreaming, info: ConversationInfo | None, waits: Json
 ) -> Json:
-    usage, status = (
-        result.usage,
-        "paused" if result.interruptions or any(waits.values()) else "idle",
-    )
+    usage, status = result.usage, "idle"
+    if info and info.status in ("with_human", "cancelled"):
+        status = info.status
+    elif result.interruptions or any(waits.values()) or awaits_resume(info):
+        status = "paused"
     return {
         "conversation_id": id,
-        "status": "with_human" if info and info.status in ("with_human", "cancelled") else status,
+        "status": status,
         "agent": result.last_agent.name,
         "output": to_plain(result.final_output),
         "handoffs": [{"source": each.source, "target": each.target} for each in result.handoffs],
