@@ -30,7 +30,8 @@ async def show_trace(
 
 def _turn(turn: Turn, is_full: bool) -> Branch:
     totals = [terminal.local_time(turn.start), _duration(turn.duration), str(turn.usage)]
-    root = _with_text([("You:", "bold")], [turn.message], is_full)
+    heading = ("You:", "bold") if turn.message else ("With no new text:", "dim")
+    root = _with_text([heading], [turn.message], is_full)
     root.children = [_step(step, is_full) for step in turn.steps]
     if turn.answer is not None:
         speaker: Part = (f"{brief(turn.agent)}:", "bold green")
@@ -59,6 +60,8 @@ def _step(step: Step, is_full: bool) -> Branch:
         facts.append("edited" if details.get("edited") else "")
     elif step.kind == "run":
         texts = [details["input"]]
+    if by := details.get("directed_by") or details.get("given_by"):
+        facts.append(f"by {brief(by)}")
     if (outcome := details.get("result", details.get("answer"))) is not None:
         texts.append(f"{symbol('→')} {outcome}")
     heading: list[Part] = [
