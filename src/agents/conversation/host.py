@@ -92,6 +92,7 @@ class Host:
         """
         chat = Conversation(self.agent, id, store=self.store, **self._options | options)
         chat._contexts.is_users = not by_staff
+        chat._set_timer = self.fleet.set_timer if self.fleet else None
         return chat
 
     def send(

@@ -39,6 +39,9 @@ class Fleet(ABC):
     async def resume(self, conversation_id: str, options: Json) -> str:
         """Likewise for `resume`."""
 
+    async def set_timer(self, conversation_id: str) -> None:  # noqa: B027 - not all have timers
+        """A deadline has been made outside any run, as by a transfer to a `Human`."""
+
 
 class HostedRun:
     """A run that goes on whether or not anyone listens."""
@@ -151,6 +154,7 @@ async def run_on_fleet(
     stream: bool,
     hosted_run: HostedRun,
 ) -> RunInfo:
+    await chat._check_owner()  # Workers know only its id.
     cursor = await chat.cursor() if stream else None
     is_ours, agent = message_id is None, None
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from agents.agent import Agent
@@ -10,6 +11,7 @@ from agents.conversation.waiting import Waiting
 from agents.engine import decisions, staff
 from agents.engine.records import Parked, Posted
 from agents.exceptions import UserError, WrongOwnerError
+from agents.stored.pages import records_in
 
 if TYPE_CHECKING:
     from agents._core.util import Json
@@ -17,6 +19,9 @@ if TYPE_CHECKING:
 
 
 class Staff(Waiting):
+    _set_timer: Callable[[str], Awaitable[None]] | None = None
+    """A fleet knows only of the deadlines that its own runs have made, and must be told others."""
+
     async def take(self, by: str, *, force: bool = False) -> None:
         """Have the conversation to yourself until you hand it back. A run under way is cancelled.
 
@@ -41,9 +46,11 @@ class Staff(Waiting):
         if not private:
             await self._stop_agents()
         async with self._writing(self._wait) as writer:
+            if await self._was_written(posted := Posted(by, text, bool(private))):
+                return
             await self._begin_if_new(writer)
             taking = [] if private else staff.taking(writer.log.state, by)
-            await writer.write([*taking, Posted(by, text, bool(private))])
+            await writer.write([*taking, posted])
 
     async def hand_back(
         self, *, note: str = "", to: Agent[Any] | str | None = None, by: str | None = None
@@ -62,6 +69,7 @@ class Staff(Waiting):
             await self._hand_back(writer, by, note)
             if target:
                 await self._transfer(writer, target, by or "staff")
+        await self._report_deadline()
 
     async def transfer(self, agent: Agent[Any] | str, *, by: str = "program") -> None:
         """Hand the conversation to an agent or a `Human`. No model is asked."""
@@ -71,6 +79,7 @@ class Staff(Waiting):
             if writer.log.state.custody:
                 await self._hand_back(writer, None, "")
             await self._transfer(writer, target, by)
+        await self._report_deadline()
 
     async def set_owner(
         self, owner: str, *, tenant: str | None = None, metadata: Json | None = None
@@ -94,6 +103,17 @@ class Staff(Waiting):
     async def _stop_agents(self) -> None:
         if (info := await self.info()) and info.has_writer and info.status == "running":
             await self.cancel(run_id=(await self._log.read()).state.run.input.run_id)
+
+    async def _was_written(self, posted: Posted) -> bool:
+        """By an earlier attempt of a worker."""
+        since = self._hosting.asked_at if self._hosting else None
+        return since is not None and posted in records_in(
+            self.id, await self.store.read(self.id, since), since
+        )
+
+    async def _report_deadline(self) -> None:
+        if self._set_timer and await self._next_deadline():
+            await self._set_timer(self.id)
 
     async def _begin_empty(self) -> None:
         async with self._writing(self._wait) as writer:

@@ -6,6 +6,7 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -21,7 +22,7 @@ from agents.messages import Item
 from agents.stored.log import StoredLog, reading
 from agents.stored.pages import records_in, runs_before, total_usage
 from agents.stored.records import VERSION, stored_forms
-from agents.stored.summary import approvals_of
+from agents.stored.summary import approvals_of, deadlines_of, inbox_is_due
 from agents.stores.summary import exact_matches, unexpired
 
 if TYPE_CHECKING:
@@ -183,6 +184,25 @@ class ConversationView:
     async def _check_owner(self) -> None:
         if self._owned:
             await self.info()
+
+    def _open_for(self, owner: str | None, tenant: str | None, metadata: Json | None) -> None:
+        """For a worker, which opens it by its id and is then told whose it should be."""
+        had = self._owned or Owned(None)
+        for ours, theirs in ((had.owner, owner), (had.tenant, tenant)):
+            if ours and theirs and ours != theirs:
+                raise WrongOwnerError(f"Conversation {self.id!r} is not this owner's or tenant's.")
+        both = {**(metadata or {}), **had.metadata}
+        self._owned = owned_by(had.owner or owner, had.tenant or tenant, both)
+        self._log = StoredLog(self.store, self.id, partial(_check_state, self.id, self._owned))
+
+    async def _next_deadline(self) -> datetime | None:
+        """It may have passed. A run that has failed or been cancelled has none."""
+        state = (await self._log.read()).state
+        is_live = state.progress and not state.run.stopped
+        return min(deadlines_of(state), default=None) if is_live else None
+
+    async def _has_queued_message(self) -> bool:
+        return inbox_is_due((await self._log.read()).state)
 
     async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
         info = reader.info(is_latest=is_latest)

@@ -29,9 +29,7 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
     elif _was_cut_off(state, is_under_way):
         due.append(moment(state.run.input.at))
     else:
-        due += [each.expires_at for each in approvals if each.expires_at]
-        due += [each.expires_at for each in deferred if each.expires_at]
-        due += [moment(custody.expires_at)] if custody and custody.expires_at else []
+        due += deadlines_of(state)
     return Summary(
         state.agent,
         status_of(state),
@@ -50,6 +48,15 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
         queued_at=moment(custody.asked.at) if custody else None,
         taken_by=custody.taken_by if custody else None,
     )
+
+
+def deadlines_of(state: State) -> list[datetime]:
+    """Of the approvals, the deferred calls and the wait for a human, past ones too."""
+    return [
+        *(each.expires_at for each in approvals_of("", state) if each.expires_at),
+        *(each.expires_at for each in deferred_calls("", state) if each.expires_at),
+        *([moment(at)] if state.custody and (at := state.custody.expires_at) else []),
+    ]
 
 
 def inbox_is_due(state: State) -> bool:
