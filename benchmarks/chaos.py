@@ -5,7 +5,8 @@
     python benchmarks/chaos.py --runs 20 --postgres URL --temporal ADDRESS
     python benchmarks/chaos.py --runs 20 --control retry      a control, which must find faults
 
-The seed fixes where each conversation's processes die. It does not fix how they interleave.
+The seed fixes where each conversation's processes die, and when it is cancelled, taken over or sent
+a second message. It does not fix how the processes interleave.
 The exit status is 1 if there is any fault. It needs fork(), so it does not run on Windows.
 """
 
@@ -79,12 +80,16 @@ async def audited(setup, ids):
         for id in ids:
             events, chat = Ledger(setup.folder, id).events(), Conversation(None, id, store=store)
             said = [e["order"] for e in events if e["event"] == "said" and e["order"]]
-            statuses = dict.fromkeys(said) | {r.message_id: r.status async for r in chat.runs()}
+            statuses, order = dict.fromkeys(said), None
+            for run in reversed([run async for run in chat.runs()]):
+                order = run.message_id if run.message_id in ORDERS else order
+                statuses[order] = run.status
             found = audit(events, await store.read(id), statuses, ACTIONS)
+            found["unfinished"] += await chat.status() != "idle" and not found["unfinished"]
             if faults := [name for name in FAULTS if found[name]]:
                 print(f"{id}: {', '.join(faults)}. {statuses}", file=sys.stderr)
             counts += found
-            counts["messages"] += len(said)
+            counts["orders"] += len(said)
             counts["with a snapshot"] += (await store.read_latest(id))[0] is not None
             counts["with two racing"] += Fate(None, id).racers == 2
             counts.update(filter(None, map(heading, events)))
@@ -137,13 +142,15 @@ def main():
     faults = [*FAULTS, "errors"]
     print(f"conversations: {len(ids)}")
     for name in (
-        *("messages", "with a snapshot", "with two racing"),
+        *("orders", "with a snapshot", "with two racing"),
         *("processes killed", *(f"killed {place}" for place in PLACES), "recoveries"),
         "claims lapsed",
         *("resolved with its result", "resolved by retry", "resolved by skip"),
         *("approvals checked", "approvals refused"),
         *("cancels checked", "cancels while a process had the run"),
-        *("effects", "commits checked", *faults),
+        *("takeovers", "second messages and posts checked", "messages that waited in the inbox"),
+        *("messages that steered a run", "calls that outlived a message", "late results checked"),
+        *("effects", "commits checked", "requests checked", *faults),
     ):
         print(f"{name}: {counts[name]}")
     return int(any(counts[name] for name in faults))

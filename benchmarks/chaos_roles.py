@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 import os
 import random
 from contextlib import suppress
@@ -10,11 +11,18 @@ from datetime import timedelta
 from functools import partial
 
 from chaos_ledger import Ledger
-from chaos_team import OPTIONS, ORDERS, Fate, team, watched
+from chaos_team import OPTIONS, ORDERS, Fate, mark, team, watched
 
 from agents import ApprovalNotPendingError, CallResult, Conversation, UnresolvedToolCallError
 from agents.conversation.host import SWEEP_SECONDS, Host
-from agents.exceptions import ClaimLostError, ConversationBusyError, RunCancelledError
+from agents.exceptions import (
+    ClaimLostError,
+    ConversationBusyError,
+    NotInDoubtError,
+    NotWaitingError,
+    NotWithHumanError,
+    RunCancelledError,
+)
 from agents.stores import PostgresStore, SQLiteStore
 
 CONTROLS = {
@@ -23,6 +31,7 @@ CONTROLS = {
     "sleep": "never start the hosts' recovery",
 }
 _POLL_SECONDS = 0.05
+_LATEST_RESULT = 1.2
 _EXPECTED = (ConversationBusyError, RunCancelledError, UnresolvedToolCallError)
 
 
@@ -53,7 +62,7 @@ class Process:
     @staticmethod
     def roles(setup, id):
         racing = ["approver", "worker" if setup.temporal else "host"] * Fate(None, id).racers
-        return ["customer", *racing, *(["sender"] if setup.temporal else [])]
+        return ["customer", "webhook", *racing, *(["sender"] if setup.temporal else [])]
 
     async def play(self, role):
         async with self.store:
@@ -64,36 +73,97 @@ class Process:
                     self.ledger.note("lapsed")
 
     async def customer(self):
-        """Says each message once the last has ended, and cancels some. It never resumes one."""
-        chat = await self._without_agents()
+        """Says each order once the last has ended, and upsets most. It plays the staff too."""
+        chat = await self._client(team(self.id, self.ledger, self.fate))
         while order := self.ledger.order():
-            while not await self._has_ended(order):
+            while await self._upset(chat, order) or not await self._has_ended(order):
                 if self.ledger.seconds_quiet() > self.setup.patience:
                     self.ledger.note("said", order=None)
                     return
-                steps = [e for k in ("asked", "began") for e in self.ledger.events(k, order=order)]
-                if order in self.fate.cancels and len(steps) >= self.fate.cancels[order]:
-                    await self._cancel(chat, order)
                 await asyncio.sleep(_POLL_SECONDS)
             self.ledger.note("said", order=(*ORDERS, None)[ORDERS.index(order) + 1])
 
-    async def _cancel(self, chat, order):
+    async def _upset(self, chat, order):
+        """Do what fate has for the order, if it is time. True if that has to be tried again."""
+        kind, after = self.fate.upsets.get(order, (None, math.inf))
+        if sum(len(self.ledger.events(k, order=order)) for k in ("asked", "began")) < after:
+            return False
+        if kind == "cancel":
+            if not await self._has_ended(order):
+                await self._cancel(chat, order, lingers=after % 2)
+            return False
+        # On Temporal, a post can arrive after its sender has been killed and replaced.
+        if self.ledger.events("upset", order=order) and await self.reader.status() != "with_human":
+            return False
+        if not self.ledger.events("upsetting", order=order):
+            self.ledger.note("upsetting", order=order, first=mark("remark"), last=mark("remark"))
+        [texts] = self.ledger.events("upsetting", order=order)
+        await asyncio.sleep(random.uniform(0, _POLL_SECONDS))
+        try:
+            if kind == "takeover":
+                await self._take_over(chat, texts)
+            else:
+                self.fate.passing("during a second message")
+                await self._say(chat, texts["first"], kind)
+        except (UnresolvedToolCallError, NotWithHumanError):  # The operator resolves doubts.
+            await asyncio.sleep(4 * _POLL_SECONDS)
+            return True
+        self.ledger.note("upset", order=order)
+        return False
+
+    async def _say(self, chat, text, if_busy="queue"):
+        """After a kill it is sent again, with the same id."""
+        with suppress(RunCancelledError):  # By a takeover, after it was taken in.
+            await chat.send(text, message_id=text, if_busy=if_busy)
+        self.ledger.note("accepted", text=text)
+
+    async def _take_over(self, chat, texts):
+        self.fate.passing("during a takeover")
+        await chat.take("staff")
+        await self._say(chat, texts["first"])
+        await chat.post(post := mark("post"), by="staff")
+        self.ledger.note("accepted", text=post)
+        await chat.hand_back(by="staff")
+        if await self.reader.run(texts["last"]):
+            await chat.resume()
+        await self._say(chat, texts["last"])
+
+    async def _cancel(self, chat, order, lingers):
         await asyncio.sleep(random.uniform(0, _POLL_SECONDS))
         info = await self.reader.info()
         self.ledger.note("cancelling", order=order, is_live=info.has_writer)
         self.fate.passing("during a cancel")
         self.ledger.note("cancel returned", order=order, value=await chat.cancel())
-        if self.fate.cancels[order] % 2:  # Give a host time to revive it. Or else, rush on.
+        if lingers:  # Give a host time to revive it. Or else, rush on.
             await asyncio.sleep(1.5 * SWEEP_SECONDS)
 
     async def _has_ended(self, order):
-        if await self.reader.status() not in ("idle", "cancelled"):
+        ends = ("idle", "cancelled") if order == self.fate.cancelled else ("idle",)
+        if await self.reader.status() not in ends or not await self.reader.run(order):
             return False
-        run = await self.reader.run()
-        return bool(run and run.message_id == order and run.status in ("completed", "cancelled"))
+        if order != self.fate.cancelled and order in self.fate.upsets:
+            return bool(self.ledger.events("upset", order=order))
+        return True
+
+    async def webhook(self):
+        """Gives each deferred call its result, a little later."""
+        chat = await self._client()
+        while self.ledger.order():
+            for call in await self.reader.deferred():
+                order = json.loads(call.arguments)["order"]
+                receipt = self.ledger.events("effect", order=order, action=call.tool_name)[0][
+                    "receipt"
+                ]
+                await asyncio.sleep(random.Random(f"{self.id} {order}").uniform(0, _LATEST_RESULT))
+                self.fate.passing("before a late result")
+                with suppress(NotWaitingError):
+                    await chat.complete(call.call_id, receipt)
+                    self.ledger.note("completed", receipt=receipt)
+                self.fate.passing("after a late result")
+            await asyncio.sleep(2 * _POLL_SECONDS)
 
     async def approver(self):
-        chat, name = await self._without_agents(), f"clerk-{os.getpid()}"
+        chat, name = await self._client(), f"clerk-{os.getpid()}"
         while self.ledger.order():
             for call in await self.reader.pending():
                 await asyncio.sleep(random.uniform(0, _POLL_SECONDS))
@@ -113,35 +183,38 @@ class Process:
         if self.setup.control != "sleep":
             host.start()
         try:
-            async for order, is_cancelled in self._work():
+            async for order, asked_at in self._work():
                 chat, resolve = host.conversation(self.id), partial(self._find_out, order)
                 with suppress(*_EXPECTED):
-                    if is_cancelled:
-                        await host.resume(chat, resolve=resolve).result()
-                    else:  # Sent again, a message goes on from where it is, unless cancelled.
+                    if asked_at is None:
                         await host.send(chat, order, message_id=order, resolve=resolve).result()
+                    else:
+                        await host.resume(chat, resolve=resolve, asked_at=asked_at).result()
         finally:
             await host.close()
 
     async def _work(self):
-        """The message to send, whenever it is new, has an approval to act on, or is in doubt.
+        """The order, whenever it is new, has a decision or a result to act on, or is in doubt.
 
+        With it comes the log's length if it is to be resumed, and None if it is to be sent.
         A run that was merely cut off is never asked for again. That is left to recovery.
         """
-        seen = None
         while order := self.ledger.order():
             info = await self.reader.info()
-            if (order, info) != seen and not (info and info.has_writer):
-                run, seen = await self.reader.run(order), (order, info)
-                is_cancelled = bool(run and run.status == "cancelled")
-                if is_cancelled:
-                    is_wanted = self.setup.control == "resume"
-                else:
-                    is_wanted = not run or run.approved or (info and info.in_doubt)
-                if is_wanted:
-                    yield order, is_cancelled
-                    seen = None
+            if not (info and info.has_writer):
+                run = await self.reader.run(order)
+                if not run:
+                    yield order, None
+                elif order == self.fate.cancelled and run.status == "cancelled":
+                    if self.setup.control == "resume":
+                        yield order, info.record_count
+                elif info and (info.in_doubt or await self._awaits_resume(info)):
+                    # Sent again, a message goes on from where it is, unless it was cancelled.
+                    yield order, None if order == self.fate.cancelled else info.record_count
             await asyncio.sleep(_POLL_SECONDS)
+
+    async def _awaits_resume(self, info):
+        return info.status == "running" and not await self.store.due(f"Triage {self.id}", 1)
 
     def _find_out(self, current_order, call):
         """As an operator would: the call's real result if it took effect."""
@@ -156,13 +229,16 @@ class Process:
 
     async def sender(self):
         """Resolves from the client, so that Temporal has answers of its own to retry."""
-        chat = await self._without_agents()
-        async for order, _ in self._work():
-            with suppress(*_EXPECTED):
+        chat = await self._client()
+        async for order, asked_at in self._work():
+            with suppress(*_EXPECTED, NotInDoubtError):
                 info = await self.reader.info()
                 calls = await chat.unresolved() if info and info.in_doubt else []
                 answers = {call.call_id: self._find_out(order, call) for call in calls}
-                await chat.send(order, message_id=order, resolve=answers or None)
+                if asked_at is None:
+                    await chat.send(order, message_id=order, resolve=answers or None)
+                else:
+                    await chat.resume(resolve=answers or None)
 
     async def worker(self):
         from temporalio.client import Client
@@ -180,9 +256,9 @@ class Process:
         ):
             await asyncio.Event().wait()  # Clients may need it to the last, so it is stopped.
 
-    async def _without_agents(self):
+    async def _client(self, agent=None):
         if not self.setup.temporal:
-            return Conversation(None, self.id, store=self.store)
+            return Conversation(agent, self.id, store=self.store, **OPTIONS)
         from temporalio.client import Client
 
         from agents.temporal import TemporalConversation

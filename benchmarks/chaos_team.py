@@ -3,18 +3,21 @@
 import asyncio
 import os
 import random
+import re
 import signal
 import threading
 import uuid
 from contextlib import asynccontextmanager
 
-from agents import Agent, RunConfig, Window, function_tool, handoff
-from agents.messages import ToolCall, is_from_user
+from chaos_ledger import request_fault
+
+from agents import Agent, Deferred, RunConfig, Window, function_tool, handoff
+from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.models.interface import ModelReply
 from agents.testing import FunctionModel, assistant_message, function_call
 
-ORDERS = ("A100", "B200", "C300", "D400")
-ACTIONS = ("restock", "credit", "refund", "label", "book")
+ORDERS = ("A100", "B200", "C300", "D400", "E500")
+ACTIONS = ("restock", "credit", "refund", "inspect", "label", "book")
 OPTIONS = {"max_turns": None, "run_config": RunConfig(history_policy=Window(2_000))}
 
 # Where a process can be killed, and how often at the least a whole message passes there.
@@ -33,7 +36,11 @@ PLACES = {
     "during a snapshot": 1,
     "before an approval": 3,
     "after an approval": 3,
+    "before a late result": 1,
+    "after a late result": 1,
     "during a cancel": 1,
+    "during a second message": 1,
+    "during a takeover": 1,
     "at a random moment": 5,
 }
 # At these places it dies some time later, within so many seconds.
@@ -41,30 +48,46 @@ _FUSES = {
     "during an append": 0.002,
     "during a snapshot": 0.002,
     "during a cancel": 0.3,
+    "during a second message": 0.6,
+    "during a takeover": 0.6,
     "at a random moment": 0.5,
 }
-_STEPS = 12
+_STEPS = 13
 """The model calls and tool calls of a message, but for the last few."""
 
 _SLOW_SECONDS = 0.8
 """Long enough for a decision or a cancel from another process to arrive meanwhile."""
 
+_MARK = re.compile(r"(?:remark|post|result)-[0-9a-f]{12}")
+
+
+def mark(kind):
+    """Text that can be followed from its sender to the log and to the model."""
+    return f"{kind}-{uuid.uuid4().hex[:12]}"
+
 
 class Fate:
-    """Where a conversation's processes die, and when it is cancelled. Its id is the seed."""
+    """Where a conversation's processes die, and how it is disturbed. Its id is the seed."""
 
     def __init__(self, ledger, conversation_id):
         self._ledger, rng = ledger, random.Random(conversation_id)
         self.racers = rng.choice([1, 2])
         # The last message is left to end, as it has to settle what a cancel left in doubt.
-        cancelled = rng.sample(ORDERS[:-1], rng.randint(1, 2))
-        self.cancels = {order: rng.randint(1, _STEPS) for order in cancelled}
-        """By order, after how many steps."""
+        kinds = ["cancel", "takeover", "steer", rng.choice(["queue", "interrupt"])]
+        order_of = dict(zip(kinds, rng.sample(ORDERS[:-1], len(kinds)), strict=True))
+        self.upsets = {order: (kind, rng.randint(1, _STEPS)) for kind, order in order_of.items()}
+        """By order, what happens to it, and after how many steps."""
 
-        orders = {"during a cancel": cancelled, "during a snapshot": [None]}
+        self.cancelled = order_of["cancel"]
+        orders = {
+            "during a cancel": [self.cancelled],
+            "during a takeover": [order_of["takeover"]],
+            "during a second message": [order_of[kind] for kind in kinds[2:]],
+            "during a snapshot": [None],
+        }
         self._points = {
             (place, rng.choice(orders.get(place, ORDERS)), rng.randint(1, PLACES[place]))
-            for place in rng.choices(list(PLACES), k=rng.randint(2, 4))
+            for place in rng.choices(list(PLACES), k=rng.randint(3, 5))
         }
         self._fuse = rng.random()
 
@@ -121,6 +144,8 @@ def team(conversation_id, ledger, fate):
             ledger.note("began", order=order, action=name)
             fate.passing(f"in a {kind}, before its effect")
             half = random.Random(f"{conversation_id} {order} {name}").uniform(0, seconds / 2)
+            if name == "restock" and fate.upsets.get(order, ("",))[0] == "steer":
+                half += _SLOW_SECONDS  # Or the run would mostly pause before it could be steered.
             await asyncio.sleep(half)
             receipt = uuid.uuid4().hex
             ledger.note("effect", order=order, action=name, receipt=receipt)
@@ -136,17 +161,37 @@ def team(conversation_id, ledger, fate):
         fate.passing("in an idempotent tool")
         return f"{order} was delivered."
 
+    @function_tool
+    async def inspect(order: str) -> Deferred:
+        ledger.note("began", order=order, action="inspect")
+        fate.passing("in a tool, before its effect")
+        ledger.note("effect", order=order, action="inspect", receipt=mark("result"), is_late=True)
+        fate.passing("in a tool, after its effect")
+        return Deferred()
+
     def model(script, place):
-        """Each reply calls the tools of the script's next line. After the last, it answers."""
+        """Each reply calls the tools of the script's next line. After the last, it answers.
+
+        It never calls a tool twice for one order, so any repeat is the engine's.
+        """
 
         async def reply(request):
             history = [*request.history]
-            start = max(i for i, item in enumerate(history) if is_from_user(item))
+            start = max(i for i, e in enumerate(history) if is_from_user(e) and e.text in ORDERS)
             order = history[start].text
             made = {item.name for item in history[start:] if isinstance(item, ToolCall)}
             line = next((line for line in script if line[0] not in made), ())
+            if line is script[1] and "transfer_to_billing" in [t.name for t in request.tools]:
+                line = script[0]  # A new message withdrew the handoff.
             reply_id = uuid.uuid4().hex
-            ledger.note("asked", order=order, step=f"{place} {line}", reply=reply_id)
+            ledger.note(
+                "asked",
+                order=order,
+                step=f"{place} {len(history) - start}",
+                reply=reply_id,
+                seen=_MARK.findall(" ".join(map(_text, history))),
+                fault=request_fault(history),
+            )
             fate.passing(place)
             fate.passing("at a random moment")
             await asyncio.sleep(random.uniform(0, 0.05))
@@ -157,7 +202,7 @@ def team(conversation_id, ledger, fate):
 
     script = [
         ["transfer_to_billing"],
-        ["restock", "credit", "look_up", "refund"],
+        ["restock", "credit", "look_up", "refund", "inspect"],
         ["courier"],
         ["transfer_back"],
     ]
@@ -170,7 +215,7 @@ def team(conversation_id, ledger, fate):
         ],
     )
     tools = [
-        *(tool("restock", seconds=_SLOW_SECONDS), tool("credit"), look_up),
+        *(tool("restock", seconds=_SLOW_SECONDS), tool("credit"), look_up, inspect),
         *(tool("refund", needs_approval=True), courier.as_tool("courier", "")),
     ]
     triage = Agent(f"Triage {conversation_id}", model=model(script, "in a model call"))
@@ -182,6 +227,12 @@ def team(conversation_id, ledger, fate):
     triage.handoffs = [handoff(billing, on_handoff=on_handoff, needs_approval=True)]
     billing.handoffs = [handoff(triage, tool_name_override="transfer_back", on_handoff=on_handoff)]
     return triage
+
+
+def _text(item):
+    if isinstance(item, ToolResult):
+        return text_of(item.output)
+    return item.text if isinstance(item, Message) else ""
 
 
 def _arguments(name, order):

@@ -23,18 +23,23 @@ from typing_extensions import TypedDict
 
 from agents._core.numbers import check_count, check_seconds
 from agents._core.resolution import Resolve, arguments_json
+from agents._core.tool_output import to_plain
 from agents._core.util import Json
+from agents.agent import Agent
+from agents.conversation.door import check_if_busy
+from agents.conversation.view import owned_by
 from agents.exceptions import UnresolvedCall, UserError
 from agents.items import as_input_items
 from agents.messages import from_input
 from agents.run import check_options
-from agents.stores import PendingApproval
+from agents.stores import DeferredCall, PendingApproval
 from agents.stores.base import MAX_SECONDS, check_id
 from agents.temporal import protocol
 from agents.temporal.errors import WorkerError, error_from
-from agents.temporal.protocol import Command, Method, Outcome, TemporalResult
+from agents.temporal.protocol import Command, Method, Outcome, Owned, TemporalResult
 
 if TYPE_CHECKING:
+    from agents.conversation.inbox import IfBusy
     from agents.items import TResponseInputItem
     from agents.stores.summary import Status
 
@@ -62,6 +67,9 @@ class TemporalConversation:
         client: Client,
         id: str | None = None,
         *,
+        owner: str | None = None,
+        tenant: str | None = None,
+        metadata: Json | None = None,
         task_queue: str = protocol.DEFAULT_TASK_QUEUE,
         attempts: int = 10,
         heartbeat_timeout: float = 15,
@@ -69,6 +77,8 @@ class TemporalConversation:
         """Nothing is sent until it is needed.
 
         Args:
+            owner: Whose it is. It is stored with the first message, along with `tenant` and
+                `metadata`, and every method raises for another owner or tenant.
             attempts: How often to try a command, if its faults are the kind that pass.
             heartbeat_timeout: Seconds of silence after which a worker counts as dead.
         """
@@ -84,6 +94,9 @@ class TemporalConversation:
                 f"The task queue and the id come to more than {_MAX_WORKFLOW_ID_BYTES:,} bytes, "
                 "which is Temporal's limit. Use a shorter id."
             )
+        self._owned: Owned | None = None
+        if owned := owned_by(owner, tenant, metadata):
+            self._owned = {"owner": owner, "tenant": tenant, "metadata": owned.metadata}
         self._client, self._task_queue = client, task_queue
         self._attempts, self._heartbeat_timeout = attempts, heartbeat_timeout
 
@@ -92,20 +105,24 @@ class TemporalConversation:
         message: str | list[TResponseInputItem],
         *,
         message_id: str | None = None,
+        if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
+        withdraw_waits: bool = False,
         **options: Unpack[RunOptions],
     ) -> TemporalResult:
-        """Run the agents on the user's message. It withdraws any approvals that are pending.
-
-        A second message with the same `message_id` is not added: it gets the result of the first.
-        With `drop_unanswered`, the model is no longer shown what came after its last answer.
-        """
-        keywords = run_keywords(options) | message_keywords(message, message_id, drop_unanswered)
+        """Run the agents on the user's message. The keywords are those of `Conversation.send`."""
+        check_if_busy(if_busy)
+        said = message_keywords(message, message_id, if_busy, drop_unanswered, withdraw_waits)
+        _check_size("send", keywords := run_keywords(options) | said)
+        if if_busy in ("steer", "interrupt", "reject"):
+            first = {name: said[name] for name in ("message", "message_id", "drop_unanswered")}
+            await self._call("make_way", if_busy=if_busy, **first)
         return protocol.RESULT.validate_python(await self._call("send", **keywords))
 
     async def resume(self, **options: Unpack[RunOptions]) -> TemporalResult:
         """Carry on after an approval or an error. If all is done, give the last result."""
-        return protocol.RESULT.validate_python(await self._resume(run_keywords(options)))
+        result = await self._call_once("resume", **run_keywords(options))
+        return protocol.RESULT.validate_python(result)
 
     async def approve(
         self,
@@ -130,6 +147,32 @@ class TemporalConversation:
         """Refuse a call. The model is given `message` as its result."""
         await self._call("reject", call_id=call_id, by=by, message=message, always=always)
 
+    async def complete(self, call_id: str, result: Any, *, by: str | None = None) -> None:
+        """Give the result of a call that is deferred, awaits approval or is in doubt, once only."""
+        await self._call("complete", call_id=call_id, value=to_plain(result, redact=True), by=by)
+
+    async def answer(self, call_id: str, answer: Any, *, by: str | None = None) -> None:
+        """As `complete`, but only for a question to the user, and so safe to offer to users."""
+        await self._call("answer", call_id=call_id, value=to_plain(answer, redact=True), by=by)
+
+    async def take(self, by: str, *, force: bool = False) -> None:
+        """Have the conversation until you hand it back. A run under way is cancelled."""
+        await self._call("take", by=by, force=bool(force))
+
+    async def post(self, text: str, *, by: str, private: bool = False) -> None:
+        """Write to the user, which takes the conversation, or leave a note for other staff."""
+        await self._call_once("post", text=text, by=by, private=bool(private))
+
+    async def hand_back(
+        self, *, note: str = "", to: Agent[Any] | str | None = None, by: str | None = None
+    ) -> None:
+        """Give the conversation back to the agents. They speak at the next `send` or `resume`."""
+        await self._call_once("hand_back", note=note, to=None if to is None else _name(to), by=by)
+
+    async def transfer(self, agent: Agent[Any] | str, *, by: str = "program") -> None:
+        """Hand the conversation to an agent or a `Human`, by name. No model is asked."""
+        await self._call_once("transfer", to=_name(agent), by=by)
+
     async def cancel(self, *, grace: float = 30) -> bool:
         """Stop the latest run, and withdraw what waits. False if it is over.
 
@@ -138,24 +181,30 @@ class TemporalConversation:
         """
         check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
         run_id = await self._call("open_run")
-        return bool(run_id and await self._call("cancel", grace=grace, run_id=run_id))
+        if run_id and await self._call("cancel", grace=grace, run_id=run_id):
+            return True
+        return bool(await self._call("withdraw", grace=grace))
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
         return protocol.APPROVALS.validate_python(await self._call("pending"))
+
+    async def deferred(self) -> list[DeferredCall]:
+        """The calls that wait for a result or for the user's answer, and have not expired."""
+        return protocol.DEFERRED.validate_python(await self._call("deferred"))
 
     async def unresolved(self) -> list[UnresolvedCall]:
         """The calls that a crash left in doubt. This waits for the commands before it."""
         return list(protocol.DOUBTS.validate_python(await self._call("unresolved")))
 
     async def status(self) -> Status:
-        """`"idle"`, `"running"`, `"paused"` for approvals, `"failed"` or `"cancelled"`."""
+        """`"idle"`, `"running"`, `"paused"`, `"with_human"`, `"failed"` or `"cancelled"`."""
         return cast("Status", await self._call("status"))
 
-    async def _resume(self, keywords: Json) -> Any:
-        _check_size("resume", keywords)
-        # It may wait in the queue or be tried again, and must not undo a cancel that comes later.
-        return await self._call("resume", **keywords, asked_at=await self._call("length"))
+    async def _call_once(self, method: Method, **keywords: Any) -> Any:
+        """It may wait or be tried again, so the worker needs to know what has happened since."""
+        _check_size(method, keywords)
+        return await self._call(method, **keywords, asked_at=await self._call("length"))
 
     async def _call(self, method: Method, **keywords: Any) -> Any:
         _check_size(method, keywords)
@@ -166,6 +215,8 @@ class TemporalConversation:
             "attempts": self._attempts,
             "heartbeat_timeout": self._heartbeat_timeout,
         }
+        if self._owned:
+            command["owned"] = self._owned
         command_id, pause = uuid.uuid4().hex, _FIRST_PAUSE
         offer = self._offer if method in protocol.QUEUED else self._pass_queue
         while (outcome := await offer(command, command_id)) is None:
@@ -221,13 +272,26 @@ class TemporalConversation:
 
 
 def message_keywords(
-    message: str | list[TResponseInputItem], message_id: str | None, drop_unanswered: bool
+    message: str | list[TResponseInputItem],
+    message_id: str | None,
+    if_busy: IfBusy,
+    drop_unanswered: bool,
+    withdraw_waits: bool,
 ) -> Json:
     return {
         "message": message if isinstance(message, str) else as_input_items(from_input(message)),
         "message_id": uuid.uuid4().hex if message_id is None else message_id,
         "drop_unanswered": bool(drop_unanswered),
+        "withdraw_waits": bool(withdraw_waits),
+        # An interruption is over by now. A second would cancel this message's own first attempt.
+        "if_busy": "queue" if if_busy == "interrupt" else if_busy,
     }
+
+
+def _name(agent: Agent[Any] | str) -> str:
+    if not isinstance(agent, Agent | str):
+        raise UserError(f"Give an agent or its name, not {agent!r:.100}.")
+    return agent if isinstance(agent, str) else agent.name
 
 
 def run_keywords(options: Mapping[str, Any]) -> Json:

@@ -36,11 +36,21 @@ class TemporalFleet(Fleet):
     # The host reads the answer from the store, so only the run's id goes through Temporal.
     async def send(self, conversation_id: str, message: Any, options: Json) -> str:
         rest = dict(options)
-        said = message_keywords(message, rest.pop("message_id"), rest.pop("drop_unanswered"))
+        said = message_keywords(
+            message,
+            rest.pop("message_id"),
+            rest.pop("if_busy", "queue"),
+            rest.pop("drop_unanswered"),
+            rest.pop("withdraw_waits", False),
+        )
         keywords = run_keywords(rest) | said | {"id_only": True}
         return str(await self._chat(conversation_id)._call("send", **keywords))
 
     async def resume(self, conversation_id: str, options: Json) -> str:
         rest = dict(options)
         keywords = {"calls_only": rest.pop("calls_only", False), "id_only": True}
-        return str(await self._chat(conversation_id)._resume(run_keywords(rest) | keywords))
+        chat = self._chat(conversation_id)
+        return str(await chat._call_once("resume", **run_keywords(rest), **keywords))
+
+    async def set_timer(self, conversation_id: str) -> None:
+        await self._chat(conversation_id)._call("set_timer")

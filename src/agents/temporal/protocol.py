@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal, NotRequired, TypeAlias
 
 from pydantic import TypeAdapter
@@ -16,7 +16,7 @@ from typing_extensions import TypedDict
 
 from agents._core.tool_output import CallResult, to_plain
 from agents.exceptions import UnresolvedCall, UserError
-from agents.stores import PendingApproval
+from agents.stores import DeferredCall, PendingApproval
 from agents.usage import Usage
 
 WORKFLOW = "agents.conversation.v1"
@@ -29,25 +29,36 @@ DEFAULT_TASK_QUEUE = "agents"
 # Ten commands may reach the workflow in one gRPC message, which holds 4 MB.
 MAX_PAYLOAD_BYTES = 250_000
 
+Read: TypeAlias = Literal["pending", "deferred", "unresolved", "status", "length", "open_run"]
 Method: TypeAlias = Literal[
-    "send", "resume", "expire", "unresolved",
-    "approve", "reject", "cancel", "pending", "status", "length", "open_run",
+    "send", "resume", "expire", "hand_back", "transfer", "set_timer",
+    "approve", "reject", "complete", "answer", "post", "cancel", "withdraw", "take", "make_way",
+    Read,
 ]  # fmt: skip
-QUEUED = ("send", "resume", "expire", "unresolved")
-"""The methods that need the claim. Each of the others has a workflow to itself."""
+QUEUED = ("send", "resume", "expire", "unresolved", "hand_back", "transfer", "set_timer")
+"""The methods that wait their turn and set the timer. Each other has a workflow to itself."""
 
-LOCAL = ("cancel", "pending", "status", "length", "open_run")
+LOCAL = (
+    "cancel", "withdraw", "take", "make_way", "pending", "deferred", "status", "length", "open_run",
+)  # fmt: skip
 """Those that are local activities, whose slots no run can take."""
 
 
+class Owned(TypedDict):
+    owner: str | None
+    tenant: str | None
+    metadata: dict[str, Any] | None
+
+
 class Command(TypedDict):
-    """A call to a method of a `Conversation`, a read on the way to one, or `expire`."""
+    """A call to a method of a `Conversation`, a step on the way to one, or the timer's."""
 
     conversation_id: str
     method: Method
     keywords: dict[str, Any]
     attempts: int
     heartbeat_timeout: float
+    owned: NotRequired[Owned]
 
 
 class Fault(TypedDict):
@@ -63,7 +74,7 @@ class Outcome(TypedDict):
     value: NotRequired[Any]
     fault: NotRequired[Fault]
     expires_in: NotRequired[float | None]
-    """Seconds until an approval expires, or None if none will. Absent if that is not known."""
+    """Seconds until the timer is due, or None for no timer. Absent if that is not known."""
 
 
 class Timer(TypedDict):
@@ -74,7 +85,7 @@ class Timer(TypedDict):
 
 @dataclass(frozen=True, slots=True)
 class TemporalResult:
-    """A run that has ended, or has paused for approvals."""
+    """A run that has ended, or has paused for calls that wait."""
 
     final_output: Any
     """Text, or an `output_type`'s value as plain data. None until there is one."""
@@ -88,9 +99,13 @@ class TemporalResult:
     usage: Usage
     """Requests and tokens, nested agents included."""
 
+    deferred: list[DeferredCall] = field(default_factory=list)
+    """The calls that wait for a result, or for the user's answer."""
+
 
 RESULT = TypeAdapter(TemporalResult)
 APPROVALS = TypeAdapter(list[PendingApproval])
+DEFERRED = TypeAdapter(list[DeferredCall])
 DOUBTS = TypeAdapter(tuple[UnresolvedCall, ...])
 
 

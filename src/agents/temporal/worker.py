@@ -17,10 +17,10 @@ from agents._core.resolution import Resolver
 from agents._core.util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.conversation import Conversation
 from agents.conversation.host import hosted
-from agents.exceptions import StoreError, UserError
+from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.models.failures import normalized
 from agents.stores import MemoryStore
-from agents.temporal.commands import carry_out, next_expiry
+from agents.temporal.commands import carry_out, seconds_to_timer
 from agents.temporal.errors import fault_of
 from agents.temporal.protocol import (
     ACTIVITY,
@@ -109,24 +109,26 @@ async def _perform(open: Opener, resolve: Resolver | None, command: Command) -> 
     chat = None
     sets_timer = command["method"] in QUEUED
     try:
-        chat = await _opened(open, command["conversation_id"])
+        chat = await _opened(open, command)
         value = await carry_out(chat, command, activity.info().attempt, resolve)
         _check_size(value)
         outcome: Outcome = {"value": value}
         if sets_timer:
-            outcome["expires_in"] = await next_expiry(chat)
+            outcome["expires_in"] = await seconds_to_timer(chat)
     except Exception as error:
         raise await _failure(error, chat if sets_timer else None, command) from None
     return outcome
 
 
-async def _opened(open: Opener, id: str) -> Conversation[Any]:
-    chat = await resolved(open(id))
+async def _opened(open: Opener, command: Command) -> Conversation[Any]:
+    chat = await resolved(open(id := command["conversation_id"]))
     if not isinstance(chat, Conversation) or chat.id != id or isinstance(chat.store, MemoryStore):
         raise UserError(
             "The worker's function must return Conversation(agent, id, store=store), with the id "
             "that it is given and a store that outlives the worker, such as a PostgresStore."
         )
+    if "owned" in command:
+        chat._open_for(**command["owned"])
     return hosted(chat)
 
 
@@ -148,14 +150,14 @@ async def _failure(
     logger.warning("%s failed in conversation %r.", method, id, exc_info=error)
     if chat and not isinstance(error, StoreError):
         with suppress(StoreError, UserError):
-            seconds = await next_expiry(chat)
-            # An expiry that has just failed would otherwise be due again at once, for ever.
-            outcome["expires_in"] = None if method == "expire" and not seconds else seconds
+            # What the timer has just failed at would otherwise be due again at once, for ever.
+            outcome["expires_in"] = await seconds_to_timer(chat, only_future=method == "expire")
+    is_refusal = method == "make_way" and isinstance(error, ConversationBusyError)
     asked = min(normalized(error).retry_after or 0, _LONGEST_RETRY_AFTER)
     return ApplicationError(
         fault["message"],
         outcome,
         type=fault["type"],
-        non_retryable=not fault["transient"],
+        non_retryable=is_refusal or not fault["transient"],
         next_retry_delay=timedelta(seconds=asked) if asked > 1 else None,
     )

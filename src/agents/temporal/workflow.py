@@ -16,7 +16,7 @@ from temporalio import workflow
 from temporalio.common import RetryPolicy
 from temporalio.exceptions import ActivityError, ApplicationError
 
-from agents.exceptions import AgentsException, RunCancelledError
+from agents.exceptions import AgentsException, ConversationBusyError, RunCancelledError
 from agents.temporal.protocol import (
     ACTIVITY,
     DIRECT_WORKFLOW,
@@ -25,6 +25,7 @@ from agents.temporal.protocol import (
     UPDATE,
     WORKFLOW,
     Command,
+    Method,
     Outcome,
     Timer,
 )
@@ -35,6 +36,14 @@ _MAX_SNOOZES = 144
 _LONGEST_BACKOFF = timedelta(minutes=1)
 _LONGEST_LOCAL_BACKOFF = timedelta(seconds=1)  # A longer one gives up the workflow task.
 _LONGEST_ATTEMPT = timedelta(days=30)  # Temporal needs a limit. Heartbeats find the dead.
+_BUSY: Outcome = {
+    "fault": {
+        "type": ConversationBusyError.__name__,
+        "message": "The conversation has a run under way. Try again, or let the message queue.",
+        "fields": {},
+        "transient": True,
+    }
+}
 
 
 # No user code runs here, and the sandbox would import this package afresh for every run.
@@ -56,8 +65,7 @@ class ConversationWorkflow:
         except asyncio.CancelledError:
             self._taken = COMMANDS_PER_RUN
             if self._latest and workflow.patched("record-cancel"):
-                cancel: Command = {**self._latest, "method": "cancel", "keywords": {"grace": 0}}
-                await _attempts_at(cancel, is_local=True)
+                await _attempts_at(_own_command(self._latest, "cancel", grace=0), is_local=True)
             cancelled = _failure("Cancelled", "The workflow was cancelled.", RunCancelledError)
             for _, answer in self._queue:
                 answer.set_result(cancelled)
@@ -68,6 +76,8 @@ class ConversationWorkflow:
     @workflow.update(name=UPDATE)
     async def submit(self, command: Command) -> Outcome:
         self._taken, self._latest = self._taken + 1, command
+        if command["keywords"].get("if_busy") == "reject" and self._has_run():
+            return _BUSY
         answer: asyncio.Future[Outcome] = asyncio.Future()
         self._queue.append((command, answer))
         return await answer
@@ -99,6 +109,9 @@ class ConversationWorkflow:
                     lambda: bool(self._queue), timeout=timer["at"] - workflow.time()
                 )
 
+    def _has_run(self) -> bool:
+        return any(command["method"] in ("send", "resume") for command, _ in self._queue)
+
     def _is_full(self) -> bool:
         return self._taken >= COMMANDS_PER_RUN or workflow.info().is_continue_as_new_suggested()
 
@@ -118,7 +131,7 @@ class ConversationWorkflow:
         if workflow.cancellation_reason() is not None:
             raise asyncio.CancelledError
         if (seconds := outcome.get("expires_in")) is not None:
-            expire: Command = {**command, "method": "expire", "keywords": {}}
+            expire = _own_command(command, "expire")
             self._timer = {"at": workflow.time() + seconds, "command": expire, "failures": 0}
         elif "expires_in" in outcome:
             self._timer = None
@@ -132,6 +145,13 @@ class DirectWorkflow:
     @workflow.run
     async def run(self, command: Command) -> Outcome:
         return await _attempts_at(command, is_local=command["method"] in LOCAL)
+
+
+def _own_command(like: Command, method: Method, **keywords: Any) -> Command:
+    """With a client's settings, but not its owner, which may be the wrong one."""
+    command: Command = {**like, "method": method, "keywords": keywords}
+    command.pop("owned", None)
+    return command
 
 
 async def _attempts_at(command: Command, *, is_local: bool) -> Outcome:
