@@ -114,12 +114,12 @@ async def test_an_approval_expires(bank, monkeypatch):
 
 
 @pytest.mark.parametrize("nested", [False, True])
-async def test_a_new_message_withdraws_an_approval_and_tells_the_model(chat, bank, nested):
+async def test_a_new_message_can_withdraw_an_approval_and_tells_the_model(chat, bank, nested):
     agent = payer(bank)
     if nested:
         agent = scripted("outer", call("a", {"input": "pay"}), "ok", tools=[agent.as_tool()])
     await chat(agent).send("pay x")
-    await chat(agent).send("never mind")
+    await chat(agent).send("never mind", withdraw_waits=True)
     assert "the user sent a new message" in seen(agent)[-2]
     with pytest.raises(ApprovalNotPendingError):
         await chat(agent).approve("p")
@@ -260,10 +260,10 @@ class FailingStore(MemoryStore):
 
     word = None
 
-    async def _append(self, conversation_id, token, position, records, summary):
+    async def _append(self, conversation_id, token, position, records, summary, rewrites):
         if self.word and self.word in "".join(records):
             raise StoreError("The disk is full.")
-        await super()._append(conversation_id, token, position, records, summary)
+        await super()._append(conversation_id, token, position, records, summary, rewrites)
 
 
 @pytest.mark.parametrize("nested", [False, True])
@@ -395,10 +395,10 @@ class Outage(MemoryStore):
         super().__init__()
         self.commits, self.failures = commits, 0
 
-    async def _append(self, id, token, position, records, summary):
+    async def _append(self, id, token, position, records, summary, rewrites):
         fails = not self.failures and any('"call_started"' in record for record in records)
         if self.commits or not fails:
-            await super()._append(id, token, position, records, summary)
+            await super()._append(id, token, position, records, summary, rewrites)
         if fails:
             self.failures += 1
             raise StoreError("down")

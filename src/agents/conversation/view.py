@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from agents._core.numbers import check_count
 from agents._core.util import Json
-from agents.conversation.events import Event, RunInfo, RunReader, place_of, run_info
+from agents.conversation.events import Event, RunInfo, RunReader, place_of
 from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
@@ -38,7 +38,9 @@ MAX_METADATA_CHARS = 10_000
 
 class ConversationView:
     def __init__(self, store: Store, id: str, owned: Owned | None) -> None:
-        self.id, self.store, self._owned = id, store, owned
+        self.id = id
+        self.store = store
+        self._owned = owned
         self._log = StoredLog(store, id, partial(_check_state, id, owned))
 
     async def info(self) -> ConversationInfo | None:
@@ -141,7 +143,7 @@ class ConversationView:
         reader, last = None, list[str]()
         while True:
             texts = await self.store.read(self.id, position - len(last), position + _PAGE)
-            if texts[: len(last)] != last:
+            if texts[: len(last)] != last and _times(texts[:1]) != _times(last):
                 return
             if texts and not last:
                 await self._check_owner()
@@ -176,7 +178,7 @@ class ConversationView:
         return await total_usage(self.store, self.id)
 
     async def export(self) -> Json:
-        """The whole log as plain data, blocked input and output included."""
+        """The whole log as plain data."""
         records = stored_forms((await self._log.read_whole()).records)
         kind = "handoff-agents/conversation"
         return {"format": kind, "version": VERSION, "id": self.id, "records": records}
@@ -205,12 +207,12 @@ class ConversationView:
         return inbox_is_due((await self._log.read()).state)
 
     async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
-        info = reader.info(is_latest=is_latest)
-        if is_latest and reader.state.run.input.has_waits:  # The reader knows nothing of those.
+        begun = reader.state.run.input
+        if is_latest and begun.has_waits:
             state = (await self._log.read()).state
-            if state.run.input.run_id == info.id:
-                return run_info(self.id, state, info.updated_at, is_latest=True)
-        return info
+            if state.run.input.run_id == begun.run_id:
+                return reader.info(is_latest=True, whole=state)
+        return reader.info(is_latest=is_latest)
 
     async def _position_of(self, message_id: str) -> int | None:
         log = await self._log.read()
@@ -246,6 +248,11 @@ class ConversationView:
                 with reading(self.id):
                     reader = RunReader(self.id, start, records)
                 yield reader, start + len(records) == length
+
+
+def _times(texts: list[str]) -> list[float]:
+    """A record keeps its time when it is redacted, so another time means another conversation."""
+    return [json.loads(text).get("at") for text in texts]
 
 
 def owned_by(owner: str | None, tenant: str | None, metadata: Json | None) -> Owned | None:
