@@ -246,17 +246,25 @@ class Host:
 async def _send_to(
     fleet: Fleet, chat: Conversation[Any], message: Any, if_busy: IfBusy, options: Json
 ) -> str:
-    """A fleet has a queue of its own."""
+    await make_way(chat, if_busy, message, options["message_id"], options["drop_unanswered"])
+    if chat._owned and not await chat.info():  # Workers know only its id.
+        await chat._begin_empty()
+    if if_busy == "reject":  # Only the fleet knows of the messages in its queue.
+        options = {**options, "if_busy": if_busy}
+    return await fleet.send(chat.id, message, options)
+
+
+async def make_way(
+    chat: Conversation[Any], if_busy: IfBusy, message: Any, message_id: str, drop_unanswered: bool
+) -> None:
+    """Do what `if_busy` asks about the run under way, before a message joins a fleet's queue."""
     info = await chat.info()
     if if_busy == "reject" and info and info.has_writer:
         raise busy(chat.id)
     if if_busy == "interrupt":
         await chat._stop_agents()
     if if_busy == "steer":
-        await chat._store_message(message, options["message_id"], options["drop_unanswered"])
-    if not info and chat._owned:  # Workers know only its id.
-        await chat._begin_empty()
-    return await fleet.send(chat.id, message, options)
+        await chat._store_message(message, message_id, drop_unanswered)
 
 
 def hosted(
