@@ -321,3 +321,17 @@ async def test_messages_whose_senders_gave_up_are_answered_in_order(by):
         await (fresh.resume() if by == "resume" else fresh.send("3", message_id="3"))
     assert [run.answer async for run in chat.runs()] == ["1 2 3", "1 2", "1"]
     assert (rights, await chat.status()) == ([True, True, False, False], "idle")
+
+
+@pytest.mark.parametrize(("if_busy", "again"), [("steer", "1"), ("interrupt", "2")])
+async def test_a_message_that_is_sent_again_leaves_the_run_under_way_alone(if_busy, again):
+    gate = Gate()
+    chat = Conversation(agent := scripted("a", "One.", call("wait"), "Two.", tools=[gate.tool()]))
+    await chat.send("1", message_id="1")
+    sending = asyncio.create_task(chat.send("2", message_id="2"))
+    await gate.reached()
+    asyncio.get_running_loop().call_later(0.3, gate.open)
+    repeated = await chat.send(again, message_id=again, if_busy=if_busy)
+    assert (await sending).final_output == "Two."
+    assert repeated.final_output == {"1": "One.", "2": "Two."}[again]
+    assert seen(agent).count("user: 1") == 1

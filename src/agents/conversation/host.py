@@ -262,7 +262,7 @@ async def make_way(
     if if_busy == "reject" and info and info.has_writer:
         raise busy(chat.id)
     if if_busy == "interrupt":
-        await chat._stop_agents()
+        await chat._interrupt_for(message_id)
     if if_busy == "steer":
         await chat._store_message(message, message_id, drop_unanswered)
 

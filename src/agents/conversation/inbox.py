@@ -51,7 +51,7 @@ class Inbox(Staff):
     ) -> None:
         await self._configure(run)
         if if_busy == "interrupt":
-            await self._stop_agents()
+            await self._interrupt_for(opening.message_id)
         async with self._in_turn(opening, if_busy, options) as (writer, own):
             inbox = writer.log.state.inbox
             try:
@@ -118,7 +118,7 @@ class Inbox(Staff):
         def store_it() -> None:
             nonlocal own
             own = self._with_context(own, options)
-            storing.append(asyncio.create_task(Enqueue(self._log, own).store(patience_for(wait))))
+            storing.append(asyncio.create_task(self._enqueue(own, patience_for(wait))))
 
         def needs_whole(state: State) -> bool:
             return self._needs_whole(state, opening.drops_unanswered)
@@ -152,7 +152,16 @@ class Inbox(Staff):
         if (info := await self.info()) and info.has_writer:
             queued = Queued(message_id, Opening.of(message, "").input, True, drops)
             with suppress(ConversationBusyError):
-                await Enqueue(self._log, queued).store(_STEER_SECONDS)
+                await self._enqueue(queued, _STEER_SECONDS)
+
+    async def _enqueue(self, queued: Queued, wait: float) -> None:
+        if await self._position_of(queued.message_id) is None:  # Or it could steer a second run.
+            await Enqueue(self._log, queued).store(wait)
+
+    async def _interrupt_for(self, message_id: str | None) -> None:
+        """A message that is sent again must not cancel its own run, or a later one."""
+        if message_id is None or await self._position_of(message_id) is None:
+            await self._stop_agents()
 
     async def _run_queued(self, writer: LogWriter, queued: Queued, run: Run | None = None) -> None:
         """Nobody here is waiting for it, unless `run` is given. How it ends is in the log."""
