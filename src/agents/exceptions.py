@@ -106,7 +106,7 @@ class CallCannotRunError(UserError):
 
     def __init__(self, fault: str) -> None:
         super().__init__(
-            f"{fault.rstrip('.')}. Use the code that it was made with, or reject or cancel it."
+            f"{fault.rstrip('.')}. Use the code that it was made with, or withdraw it."
         )
 
 

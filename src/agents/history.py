@@ -25,7 +25,6 @@ from agents.messages import (
     ToolResult,
     in_responses_format,
     is_mcp_approval,
-    is_note,
     result_of,
     unmarked,
 )
@@ -47,10 +46,8 @@ class Exchange:
     def seen_by(self, origin: str) -> list[Item]:
         """The items as one provider may see them."""
         kept: list[Item] = []
-        for item in self.items:
-            if is_note(item):
-                kept.append(unmarked(item))
-            elif item.origin == origin or (not item.origin and in_responses_format(origin)):
+        for item in map(unmarked, self.items):
+            if item.origin == origin or (not item.origin and in_responses_format(origin)):
                 kept.append(item)
             elif not isinstance(item, Reasoning | ProviderItem):
                 kept.append(replace(item, id=None, extra={}) if item.id or item.extra else item)

@@ -185,6 +185,9 @@ class _Fold:
             case r.Directed(call):
                 self._asked[call.call_id] = call, "handoff"
                 self._call(call.call_id, record.at).details["directed_by"] = record.by
+            case r.Reissued(call, replaces):
+                self._asked[call.call_id] = call, "handoff"
+                self._parked.discard(replaces)
             case r.UndoAsked(call):
                 self._asked[call.call_id] = call, None
                 self._parked.add(call.call_id)

@@ -281,12 +281,10 @@ def test_a_call_that_was_approved_runs_though_a_message_comes_first(agents, comm
     assert refunds() == ["A1"]
 
 
-@pytest.mark.parametrize("withdraws", [False, True])
-def test_a_message_leaves_a_call_waiting_unless_told_not_to(agents, withdraws):
+def test_a_message_leaves_a_call_waiting(agents):
     agents("run", "desk.py", "refund A1", "-c", "7", code=3)
-    words = ["run", "desk.py", "thanks", "-c", "7", "--json", *["--withdraw-waits"] * withdraws]
-    outcome = parsed(agents(*words))
-    assert (outcome["status"], len(outcome["approvals"])) == [("paused", 1), ("idle", 0)][withdraws]
+    outcome = parsed(agents("run", "desk.py", "thanks", "-c", "7", "--json"))
+    assert (outcome["status"], len(outcome["approvals"])) == ("paused", 1)
     assert outcome["output"] == "You said: thanks" and refunds() == []
 
 

@@ -114,13 +114,14 @@ async def test_an_approval_expires(bank, monkeypatch):
 
 
 @pytest.mark.parametrize("nested", [False, True])
-async def test_a_new_message_can_withdraw_an_approval_and_tells_the_model(chat, bank, nested):
+async def test_a_cancel_withdraws_an_approval_and_tells_the_model(chat, bank, nested):
     agent = payer(bank)
     if nested:
         agent = scripted("outer", call("a", {"input": "pay"}), "ok", tools=[agent.as_tool()])
     await chat(agent).send("pay x")
-    await chat(agent).send("never mind", withdraw_waits=True)
-    assert "the user sent a new message" in seen(agent)[-2]
+    await chat(agent).cancel()
+    await chat(agent).send("never mind")
+    assert "the run was cancelled" in seen(agent)[-2]
     with pytest.raises(ApprovalNotPendingError):
         await chat(agent).approve("p")
     assert (bank.paid, await chat(agent).pending()) == ([], [])

@@ -199,8 +199,9 @@ async def test_dropping_passes_over_a_blocked_message_and_withdraws_a_pending_ca
     with pytest.raises(InputGuardrailTripwireTriggered):
         await chat(agent).send("yes")
     await chat(agent).send("pay")
-    await chat(agent).send("stop", drop_unanswered=True, withdraw_waits=True)
-    withdrawn = "result: Not run: the user sent a new message before it was approved."
+    await chat(agent).cancel()
+    await chat(agent).send("stop", drop_unanswered=True)
+    withdrawn = "result: Not run: the run was cancelled before it was approved."
     shown = ["user: yes", "assistant: one", WITHDRAWN, "call: pay", withdrawn, "user: stop"]
     assert seen(agent) == shown
 

@@ -81,7 +81,8 @@ def in_a_tool(sale, **options):
 async def test_a_new_message_rolls_back_a_paused_transaction_in_any_process(seats, around):
     team, store = around(Transaction("sale", agent=seats.clerk(PAY, "Hello again."))), MemoryStore()
     assert (await Conversation(team, "c", store=store).send("One seat")).interruptions
-    await (chat := Conversation(team, "c", store=store)).send("Never mind", withdraw_waits=True)
+    await (chat := Conversation(team, "c", store=store)).send("Never mind")
+    await chat.cancel()  # One that a model called as a tool outlives the message.
     assert (seats.held, len(seats.released), seats.bank.paid) == ([], 1, [])
     assert "Undone: reserve." in repr(await chat.history())
     assert await chat.pending() == []
@@ -171,11 +172,12 @@ async def test_an_undo_has_the_context_of_its_call_even_if_its_tool_is_now_disab
     accounts = []
     undo = bank.tool(undo=lambda context, result: accounts.append(context.context["account"]))
     confirm = function_tool(lambda: "ok", name_override="confirm", needs_approval=True)
-    sale = Transaction("sale", agent=scripted("c", PAY, call("confirm"), tools=[undo, confirm]))
-    tool = sale.as_tool(is_enabled=lambda run, agent: run.context["account"] == 1)
+    clerk = scripted("c", *[PAY, call("confirm")] * 2, "ok", tools=[undo, confirm])
+    tool = (sale := Transaction("sale", agent=clerk)).as_tool()
     agent, store = scripted("a", call("sale", {"input": "go"}), "ok", tools=[tool]), MemoryStore()
     await Conversation(agent, "c", store=store, context={"account": 1}).send("go")
-    await (chat := Conversation(agent, "c", store=store, context={"account": 2})).send(
-        "no", withdraw_waits=True
-    )
-    assert (accounts, chat.context) == ([1], {"account": 2})
+    tool.is_enabled = False
+    await Conversation(agent, "c", store=store, context={"account": 2}).cancel()
+    await Conversation(sale, "d", store=store, context={"account": 3}).send("go")
+    await (chat := Conversation(sale, "d", store=store, context={"account": 4})).send("no")
+    assert (accounts, chat.context) == ([1, 3], {"account": 4})

@@ -182,12 +182,12 @@ async def test_a_result_and_an_answer_come_after_another_message(serve):
     assert sorted(line.splitlines()[-1] for line in seen(agent)[-2:]) == ["M", '{"parcel": 7}']
 
 
-@pytest.mark.parametrize("how", ["approve", "cancel", "withdraw_waits"])
+@pytest.mark.parametrize("how", ["approve", "cancel"])
 async def test_an_approval_outlives_a_message_unless_it_is_withdrawn(serve, bank, how):
     agent = scripted("a", PAY, "Soon.", "Paid.", tools=[bank.tool(needs_approval=True)])
     chat = (await serve(agent))()
     await chat.send("Pay")
-    await chat.send("When?", withdraw_waits=how == "withdraw_waits")
+    await chat.send("When?")
     if how == "approve":
         await chat.approve("p")
         await chat.resume()

@@ -45,9 +45,6 @@ def run(
         bool,
         options.flag("--drop-unanswered", help="Hide the messages since the last answer."),
     ] = False,
-    withdraw_waits: Annotated[
-        bool, options.flag("--withdraw-waits", help="Withdraw what the last message left waiting.")
-    ] = False,
     if_busy: options.IfBusy = "queue",
     as_json: options.AsJson = False,
     quiet: Annotated[bool, options.flag("--quiet", "-q", help="Show no progress.")] = False,
@@ -61,12 +58,12 @@ def run(
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
     """Send one message and print the answer."""
-    if (resume or resolve or drop_unanswered or withdraw_waits) and conversation is None:
+    if (resume or resolve or drop_unanswered) and conversation is None:
         raise UserError("Say which conversation to carry on, with -c ID.")
     if resume and message:
         raise UserError("--resume sends no message. Leave out one or the other.")
-    for_message = {"--drop-unanswered": drop_unanswered, "--withdraw-waits": withdraw_waits}
-    for option, is_given in (for_message | {"--if-busy": if_busy != "queue"}).items():
+    for_message = {"--drop-unanswered": drop_unanswered, "--if-busy": if_busy != "queue"}
+    for option, is_given in for_message.items():
         if resume and is_given:
             raise UserError(f"{option} goes with a new message, and not with --resume.")
     whose = Whose(owner, tenant, metadata)
@@ -86,7 +83,6 @@ def run(
                     resolve=answers,
                     if_busy=if_busy,
                     drop_unanswered=drop_unanswered,
-                    withdraw_waits=withdraw_waits,
                 )
             await show_run(workspace, chat, result, as_json, quiet)
 

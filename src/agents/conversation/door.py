@@ -111,7 +111,6 @@ class Conversation(Inbox, Generic[TContext]):
         message_id: str | None = None,
         if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
-        withdraw_waits: bool = False,
         **options: Unpack[TurnOptions[TContext]],
     ) -> RunResult:
         """Run the agents on the user's message.
@@ -122,9 +121,8 @@ class Conversation(Inbox, Generic[TContext]):
                 run (`"steer"`), cancel that run, raise, or only wait.
             drop_unanswered: Stop showing the model the messages and tool results since its last
                 answer, as when the provider refuses one of them.
-            withdraw_waits: Withdraw the calls that the last message left waiting.
         """
-        how = message_id, if_busy, drop_unanswered, withdraw_waits
+        how = message_id, if_busy, drop_unanswered
         return await result_of(*self._sending(message, *how, options))
 
     def send_streamed(
@@ -134,11 +132,10 @@ class Conversation(Inbox, Generic[TContext]):
         message_id: str | None = None,
         if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
-        withdraw_waits: bool = False,
         **options: Unpack[TurnOptions[TContext]],
     ) -> RunResultStreaming:
         """Start `send` in the background. Read `stream_events()` on the result to its end."""
-        how = message_id, if_busy, drop_unanswered, withdraw_waits
+        how = message_id, if_busy, drop_unanswered
         return RunResultStreaming(*self._sending(message, *how, options))
 
     async def resume(self, **options: Unpack[TurnOptions[TContext]]) -> RunResult:
@@ -166,7 +163,6 @@ class Conversation(Inbox, Generic[TContext]):
         message_id: str | None,
         if_busy: IfBusy,
         drops: bool,
-        withdraws: bool,
         options: TurnOptions[TContext],
     ) -> tuple[Run, Callable[[], Awaitable[None]]]:
         if not isinstance(message_id, str | None):
@@ -174,9 +170,7 @@ class Conversation(Inbox, Generic[TContext]):
         check_if_busy(if_busy)
         run = self._new_run(options)
         opening = Opening.of(message, run.entry.name)
-        opening = replace(
-            opening, message_id=message_id, drops_unanswered=bool(drops), keeps_waits=not withdraws
-        )
+        opening = replace(opening, message_id=message_id, drops_unanswered=bool(drops))
         return run, partial(self._send, run, opening, if_busy, options)
 
     def _resuming(

@@ -17,6 +17,7 @@ from agents.engine.records import Record, innermost
 from agents.engine.records.fields import Entry
 from agents.engine.state import State
 from agents.engine.steps import next_step
+from agents.engine.waits import tell_ending
 from agents.exceptions import UnresolvedCall, UserError
 from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.stored.records import following
@@ -144,6 +145,7 @@ class RunReader:
         self._transcript_told, self._was_cancelled = 0, False
         self._asked: dict[str, tuple[str, ToolCall]] = {}
         self._undos: set[str] = set()
+        self._reopened: dict[str, str] = {}
         self._status: tuple[str, str | None] | None = None
         self._late_endings: dict[str, Literal["finished", "withdrawn"]] = {}
         for record in records:
@@ -158,7 +160,13 @@ class RunReader:
                 self.state.apply(record)
         elif isinstance(inner, r.ModelReplied | r.ModelUsed):
             self.state.run.usage.add(inner.usage)
+        elif isinstance(record, r.Reopened):
+            self._reopened[record.call_id] = record.about
+            self.state.run.visible.update([record.call_id] if record.is_visible else [])
         elif isinstance(record, r.Withdrawn | r.CallFinished):
+            if isinstance(record, r.CallFinished):
+                about = self._reopened.get(record.call_id, "")
+                tell_ending(self.state, about, record, record.output)
             is_withdrawn = isinstance(record, r.Withdrawn)
             self._late_endings.setdefault(
                 record.call_id, "withdrawn" if is_withdrawn else "finished"
@@ -247,7 +255,7 @@ class RunReader:
         match inner := innermost(record):
             case r.ModelReplied(by, items):
                 self._asked |= {i.call_id: (by, i) for i in items if isinstance(i, ToolCall)}
-            case r.Dequeued(call):
+            case r.Dequeued(call) | r.Reissued(call):
                 self._asked[call.call_id] = agent, call
             case r.ApprovalRequested(id) if id in self._asked:
                 agent, call = self._asked[id]

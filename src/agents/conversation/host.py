@@ -104,19 +104,17 @@ class Host:
         message_id: str | None = None,
         if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
-        withdraw_waits: bool = False,
         **options: Any,
     ) -> HostedRun:
         """Start `chat.send`, with its keywords."""
         if fleet := self.fleet:
             id = uuid.uuid4().hex if message_id is None else message_id
             given = {"message_id": id, "drop_unanswered": drop_unanswered, **options}
-            given |= {"withdraw_waits": True} if withdraw_waits else {}
             check_if_busy(if_busy)
             call = partial(_send_to, fleet, chat, message, if_busy, given)
             relay = partial(run_on_fleet, chat, call, id, stream)
             return self._start(HostedRun(chat, relay, None, message, id))
-        how = message_id, if_busy, drop_unanswered, withdraw_waits
+        how = message_id, if_busy, drop_unanswered
         run, work = chat._sending(message, *how, options)  # type: ignore[arg-type]
         here = partial(run_here, run, work, stream)
         return self._start(HostedRun(chat, here, run, message, message_id))

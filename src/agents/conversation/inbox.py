@@ -32,7 +32,7 @@ from agents.exceptions import (
 )
 from agents.stored.context import as_given, saved
 from agents.stored.log import LogWriter
-from agents.stored.summary import inbox_is_due
+from agents.stored.summary import inbox_is_due, messages_come_first
 from agents.stores.base import patience_for
 
 IfBusy: TypeAlias = Literal["queue", "steer", "interrupt", "reject", "wait"]
@@ -40,7 +40,7 @@ IfBusy: TypeAlias = Literal["queue", "steer", "interrupt", "reject", "wait"]
 _STORE_AFTER_SECONDS = 0.25
 """Most claims are free, or come free sooner than a letter would arrive."""
 
-_STEER_SECONDS = 5
+_STORE_SECONDS = 5
 
 
 class Inbox(Staff):
@@ -87,6 +87,8 @@ class Inbox(Staff):
                 for queued in earlier:
                     await self._run_queued(writer, queued)
                 return await self._run_queued(writer, last, run)
+            for queued in _in_order(state.inbox) if messages_come_first(state) else ():
+                await self._run_queued(writer, queued)
             stored = self._stored_run(run, writer)
             stored.load_context(options, is_send=False)
             return await stored.resume(options, asked_at)
@@ -118,7 +120,9 @@ class Inbox(Staff):
         def store_it() -> None:
             nonlocal own
             own = self._with_context(own, options)
-            storing.append(asyncio.create_task(self._enqueue(own, patience_for(wait))))
+            storing.append(
+                asyncio.create_task(self._enqueue(own, max(patience_for(wait), _STORE_SECONDS)))
+            )
 
         def needs_whole(state: State) -> bool:
             return self._needs_whole(state, opening.drops_unanswered)
@@ -131,8 +135,11 @@ class Inbox(Staff):
             try:
                 writer = await claimed.enter_async_context(self._writing(wait, needs_whole))
             except ConversationBusyError:
-                if not storing:
+                if not wait or if_busy == "wait":
                     raise
+                timer.cancel()
+                if not storing:
+                    store_it()
                 await storing[0]
                 raise MessageQueuedError(id) from None
             finally:
@@ -152,7 +159,7 @@ class Inbox(Staff):
         if (info := await self.info()) and info.has_writer:
             queued = Queued(message_id, Opening.of(message, "").input, True, drops)
             with suppress(ConversationBusyError):
-                await self._enqueue(queued, _STEER_SECONDS)
+                await self._enqueue(queued, _STORE_SECONDS)
 
     async def _enqueue(self, queued: Queued, wait: float) -> None:
         if await self._position_of(queued.message_id) is None:  # Or it could steer a second run.
@@ -216,7 +223,8 @@ class Inbox(Staff):
 
     def _restarts(self, state: State) -> bool:
         # A returning handoff is owed its return, so it holds even against `restart`.
-        return self._restart and not (state.custody or any(f.returns for f in state.frames))
+        is_held = state.custody or (state.progress and state.run.holds_agent)
+        return self._restart and not (is_held or any(frame.returns for frame in state.frames))
 
     def _needs_whole(self, state: State, drops: bool = False) -> bool:
         drops = drops or any(each.drops_unanswered for each in state.inbox.values())

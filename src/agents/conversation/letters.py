@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Container
 from contextlib import suppress
 from dataclasses import replace
+from typing import TypeAlias
 
 from agents.conversation.mailbox import Letter
 from agents.conversation.runs import (
@@ -21,20 +22,24 @@ from agents.engine.records import (
     Answered,
     ApprovalDecided,
     Blocked,
+    Parked,
     Queued,
     Record,
-    Reopened,
     ResultGiven,
     Stopped,
     Withdrawn,
     Yielded,
 )
 from agents.engine.roster import Roster
+from agents.engine.run import Writer
 from agents.engine.state import State
+from agents.engine.waits import can_be_parked, reopening
 from agents.exceptions import CallCannotRunError, UserError
 from agents.run_config import RunConfig
 from agents.stored.log import LogWriter, StoredLog
 from agents.stores.base import busy
+
+WithAgents: TypeAlias = Callable[[LogWriter], Awaitable[StoredRun]]
 
 
 class Decision(Letter):
@@ -77,6 +82,18 @@ class Result(Letter):
         await writer.write(giving(writer.log.state, self._given, only_answers=self._only_answers))
 
 
+class Remark(Letter):
+    """It changes nothing for the agents, so it need not wait for their run."""
+
+    def is_due(self, state: State) -> bool:
+        return bool(state.progress)
+
+    async def write(self, writer: LogWriter) -> None:
+        if not writer.log.state.progress:
+            raise UserError(f"Conversation {self.log.id!r} has been deleted.")
+        await writer.write([self.record])
+
+
 class _StoredAlready(UserError):
     pass
 
@@ -101,6 +118,40 @@ class Enqueue(Letter):
         await writer.write([self.record])
 
 
+async def withdraw_call(writer: LogWriter, call_id: str, with_agents: WithAgents) -> bool:
+    state = writer.log.state
+    found = next((each for each in state.open_calls() if each.call.id == call_id), None)
+    if not found or decisions.in_doubt(state):
+        return False
+    call = state.call(found.path[0][0]) if found.path and not state.aside else found.call
+    if call.given or found.call.given or not can_be_parked(call):
+        return False
+    if state.aside:
+        await writer.write([Parked(state.aside.call_id)])
+        return await withdraw_call(writer, call_id, with_agents)
+    give_up, write = await _means(writer, with_agents, call.owes_rollback)
+    if call.id in state.waits:
+        await write([Withdrawn(call.id), reopening(state, replace(call, is_withdrawn=True))])
+    assert state.turn
+    await write(await give_up(state.turn.calls.keys() - {call.id}))
+    return True
+
+
+async def _means(
+    writer: LogWriter, with_agents: WithAgents, needs_agents: bool
+) -> tuple[Callable[..., Awaitable[list[Record]]], Writer]:
+    """How to give calls up, and how to write. Only a rollback needs the agents and the context."""
+    if needs_agents:
+        stored = await with_agents(writer)
+        return stored.give_up, stored.write
+
+    async def give_up(sparing: Container[str] = ()) -> list[Record]:
+        calls = [c for c in decisions.withdrawable(writer.log.state) if c.id not in sparing]
+        return decisions.withdrawal(calls, StoredRun.BECAUSE, {})
+
+    return give_up, writer.write
+
+
 class NothingToCancel(UserError):
     pass
 
@@ -111,9 +162,12 @@ class Cancel(Letter):
         log: StoredLog,
         grace: float,
         run_id: str | None,
-        with_agents: Callable[[LogWriter], Awaitable[StoredRun]],
+        with_agents: WithAgents,
+        *,
+        keeps_message: bool,
     ) -> None:
-        super().__init__(log, cancellation(), grace)
+        """With `keeps_message`, the input guardrails finish first, or the message would be lost."""
+        super().__init__(log, cancellation(), grace=grace, keeps_message=keeps_message)
         self._run_id, self._with_agents = run_id, with_agents
 
     def is_mine(self, record: Record) -> bool:
@@ -133,26 +187,14 @@ class Cancel(Letter):
         is_open, stopped = self.is_due(state), state.progress and state.run.stopped
         if stopped and stopped.status == "failed" and not stopped.retry_at:
             is_open = is_open and bool(decisions.withdrawable(state))
-        if not is_open and (self._run_id or not any(state.open_calls()) or not state.waits):
-            raise NothingToCancel("There is no run to cancel, and nothing waits.")
-        calls = [found.call for found in state.open_calls(parked=not is_open)]
-        stored = None
-        if any(call.owes_rollback for call in calls) or owes_rollback(state):
-            stored = await self._with_agents(writer)  # Only a rollback needs them, and the context.
-            stored.load_context({}, is_send=False)
-
-        async def give_up() -> list[Record]:
-            if stored:
-                return await stored.give_up()
-            return decisions.withdrawal(decisions.withdrawable(state), StoredRun.BECAUSE, {})
-
-        write = stored.write if stored else writer.write
+        earlier = [] if self._run_id else list(state.waits)
         if is_open:
-            return await end_as_cancelled(state, give_up, write)
-        for call_id in [id for id, wait in state.waits.items() if not wait.call.given]:
-            await write([Withdrawn(call_id), Reopened(call_id)])
-            await write(await give_up())
-        return None
+            calls = [found.call for found in state.open_calls(parked=False)]
+            needs_agents = owes_rollback(state) or any(call.owes_rollback for call in calls)
+            await end_as_cancelled(state, *await _means(writer, self._with_agents, needs_agents))
+        withdrawn = [await withdraw_call(writer, id, self._with_agents) for id in earlier]
+        if not (is_open or any(withdrawn)):
+            raise NothingToCancel("There is no run to cancel, and nothing waits.")
 
     def _check_not_over(self) -> None:
         """A message that comes after the run's end was not meant."""

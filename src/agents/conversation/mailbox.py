@@ -18,7 +18,15 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine import decisions
 from agents.engine.deferral import giving
-from agents.engine.records import ApprovalDecided, Queued, Record, ResultGiven, Stopped, innermost
+from agents.engine.records import (
+    ApprovalDecided,
+    Posted,
+    Queued,
+    Record,
+    ResultGiven,
+    Stopped,
+    innermost,
+)
 from agents.engine.run import Run
 from agents.engine.state import State
 from agents.exceptions import ConversationBusyError, StoreError, UserError
@@ -35,8 +43,8 @@ _TOOL_POLL_SECONDS = 0.02
 class Letter(ABC):
     """Gets a record into the log: by way of the live writer, or if there is none, directly."""
 
-    def __init__(self, log: StoredLog, record: Record, grace: float = 0) -> None:
-        self.log, self.record, self._grace = log, record, grace
+    def __init__(self, log: StoredLog, record: Record, **terms: float) -> None:
+        self.log, self.record, self._terms = log, record, terms
         self.since: list[Record] = []
         """What has been written since it was first posted."""
 
@@ -96,7 +104,7 @@ class Letter(ABC):
             await self._retract()
             self._id, self._posted = uuid.uuid4().hex, (run_id, time.monotonic())
             self._position = length if self._position is None else self._position
-            letter = {"run": run_id, "grace": self._grace, "record": stored_form(self.record)}
+            letter = {"run": run_id, "terms": self._terms, "record": stored_form(self.record)}
             await self.log.store.post(self.log.id, self._id, json.dumps(letter))
 
     async def _retract(self) -> bool:
@@ -164,7 +172,7 @@ class _Mailbox:
         run = self._run
         try:
             letter = json.loads(text)
-            record, run_id, grace = parsed(letter["record"], 0), letter["run"], letter["grace"]
+            record, run_id, terms = parsed(letter["record"], 0), letter["run"], letter["terms"]
         except (ValueError, LookupError, TypeError):
             logger.warning("A letter that this release cannot read was dropped.")
             return
@@ -181,13 +189,18 @@ class _Mailbox:
         elif isinstance(record, ResultGiven):
             with suppress(UserError):
                 await run.write(giving(run.state, record))
+        elif isinstance(record, Posted):
+            await run.write([record])
         elif isinstance(record, Stopped):
-            run.is_cancelled = True
-            self.tasks.append(asyncio.create_task(self._interrupt(grace)))
+            run.is_cancelled |= not (terms["keeps_message"] and run.state.run.is_unchecked)
+            self.tasks.append(asyncio.create_task(self._interrupt(terms["grace"])))
 
     async def _interrupt(self, grace: float) -> None:
         """Nothing new begins now. Cut off what goes on, once that would leave no call in doubt."""
-        deadline = time.monotonic() + grace
+        run, deadline = self._run, time.monotonic() + grace
+        while not run.is_cancelled and time.monotonic() < deadline and run.state.run.is_unchecked:
+            await asyncio.sleep(_TOOL_POLL_SECONDS)
+        run.is_cancelled = True
         while time.monotonic() < deadline and any(
             not (nest.can_be_entered_again and nest.is_running_agents)
             for nest in self._run.tools_at_work

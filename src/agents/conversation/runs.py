@@ -4,7 +4,15 @@ from __future__ import annotations
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping, Sequence
+from collections.abc import (
+    AsyncIterator,
+    Awaitable,
+    Callable,
+    Container,
+    Iterator,
+    Mapping,
+    Sequence,
+)
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import replace
 from typing import Any
@@ -19,6 +27,7 @@ from agents.engine.handoff import asking_human, hand_off
 from agents.engine.records import (
     Owned,
     Parked,
+    Queued,
     Record,
     Resumed,
     RetryAllowed,
@@ -31,8 +40,9 @@ from agents.engine.state import State
 from agents.engine.steps import next_step
 from agents.engine.waits import can_be_parked, ready_wait
 from agents.exceptions import CannotUndoError, RunCancelledError, StoreError, UserError
-from agents.stored.context import ContextKeeper, UnstoredContext
+from agents.stored.context import ContextKeeper, UnstoredContext, as_given
 from agents.stored.log import LogWriter
+from agents.stored.summary import messages_come_first
 
 MAX_RECOVERIES = 5
 RETRY_SECONDS = 5.0
@@ -71,6 +81,7 @@ class StoredRun:
         self._is_recovery = False
         run.state, run.write = writer.log.state, self.write
         run.in_earlier_context = self._in_earlier_context
+        run.take_context_of = self._take_context_of
         run.roster.follow(run.state.arrivals.values())
 
     def load_context(self, options: Mapping[str, Any], *, is_send: bool) -> None:
@@ -94,7 +105,7 @@ class StoredRun:
             await self.write(answers)
         await self._expire()
         if not restarts(state):
-            opening = replace(opening, agent=state.agent or opening.agent)
+            opening = replace(opening, agent=state.holder or opening.agent)
         async with self._recording_the_end():
             await self._drive(replace(opening, restarts=restarts(state)), None)
 
@@ -111,6 +122,10 @@ class StoredRun:
             # They held up its rollback, and ask for no more.
             await self.cancel()
             take_up(run)
+        elif was_cancelled(state) and not answers and ready_wait(state, may_have_effects=True):
+            await self._make_calls(
+                ()
+            )  # It is for that call's sake, and not to take the cancel back.
         elif was_cancelled(state) and run.agent.turns_taken_by == "code":
             raise RunCancelledError("A pattern that was cancelled cannot go on. Send a message.")
         else:
@@ -126,7 +141,11 @@ class StoredRun:
     async def recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         """Go on with a run that nobody is waiting for, unless it has been seen to meanwhile."""
         state, self._is_recovery = self._run.state, True
-        if not _needs_recovery(state):
+        if state.progress and state.run.stopped and not state.run.stopped.retry_at:
+            if late := _expired(state):  # Its deadlines pass, and it stays as it is.
+                await self._writer.write(late)
+            return
+        if not _needs_recovery(state) or messages_come_first(state):
             return
         if state.run.recoveries >= MAX_RECOVERIES:
             reason = f"Its process stopped during each of {MAX_RECOVERIES} attempts to finish it."
@@ -146,10 +165,12 @@ class StoredRun:
                 *([owned] if owned and not state.progress else []),
             )
             await begin(
-                run, Opening((), state.agent or run.entry.name, is_automatic=True, along=along)
+                run, Opening((), state.holder or run.entry.name, is_automatic=True, along=along)
             )
         if run.agent is not target:
-            await run.record(directed := staff.direction(state, run.roster.key(target), by))
+            await run.record(
+                directed := staff.direction(state, run.roster.key(target), by, holds=True)
+            )
             await hand_off(run, state.call(directed.call.call_id))
         if target.turns_taken_by == "human":
             await run.record(asking_human(run))
@@ -164,20 +185,24 @@ class StoredRun:
             raise CannotUndoError(
                 "A pattern or a remote agent is at work. Resume or cancel it first."
             )
-        opening = Opening((), state.agent, is_automatic=True, is_silent=True, along=tuple(undos))
+        await self._make_calls(undos)
+
+    async def _make_calls(self, along: Sequence[Record]) -> None:
+        """In a run of their own, in which no agent speaks."""
+        holder = self._run.state.holder
+        opening = Opening((), holder, is_automatic=True, is_silent=True, along=tuple(along))
         async with self._recording_the_end():
             await self._drive(opening, None)
 
     async def cancel(self) -> None:
         await end_as_cancelled(self._run.state, self.give_up, self.write)
 
-    async def give_up(self) -> list[Record]:
+    async def give_up(self, sparing: Container[str] = ()) -> list[Record]:
         self._run.is_cancelled = False  # Or a rollback could not begin.
-        return await give_up(self._run, self.BECAUSE)
+        return await give_up(self._run, self.BECAUSE, sparing)
 
     async def _expire(self) -> None:
-        state = self._run.state
-        if late := [*decisions.expiries(state), *([] if state.aside else staff.timed_out(state))]:
+        if late := _expired(self._run.state):
             await self.write(late)
 
     async def _carry_on(self, resumed: Resumed | None) -> None:
@@ -231,7 +256,9 @@ class StoredRun:
         is_early = self._is_recovery and not self._run.has_begun
         if self._writer.is_under_way and (is_early or not self._run.state.run.outcome):
             with suppress(StoreError):  # It is kept, and saved if the store comes back.
-                await self._writer.write([record])
+                state = self._run.state
+                aside = None if decisions.in_doubt(state) else state.aside
+                await self._writer.write([*([Parked(aside.call_id)] if aside else []), record])
 
     async def _resolutions(self, options: Mapping[str, Any]) -> list[Record]:
         state, resolve = self._run.state, options.get("resolve")
@@ -244,6 +271,19 @@ class StoredRun:
         run, contexts = self._run, self._contexts
         contexts.value = run.context.context
         await self._writer.write([*records, *contexts.keeper.changes(run.state, contexts.value)])
+
+    def _take_context_of(self, queued: Queued) -> bool:
+        """So that a right which its sender has revoked is gone before the next step."""
+        state, contexts = self._run.state, self._contexts
+        if queued.context is None or queued.context == state.context_given:
+            return True
+        try:
+            given = as_given(queued.context_type, queued.context, contexts.value)
+            context = contexts.keeper.current(state, given, is_send=True)
+        except UserError:
+            return False
+        contexts.value = self._run.context.context = context
+        return True
 
     @contextmanager
     def _in_earlier_context(self) -> Iterator[None]:
@@ -260,6 +300,10 @@ class StoredRun:
             yield
         finally:
             contexts.keeper, run.context.context = keeper, new
+
+
+def _expired(state: State) -> list[Record]:
+    return [*decisions.expiries(state), *([] if state.aside else staff.timed_out(state))]
 
 
 def _retries(answers: Sequence[Record]) -> bool:

@@ -6,12 +6,14 @@ from collections.abc import Awaitable, Callable
 from typing import TYPE_CHECKING, Any
 
 from agents.agent import Agent
+from agents.conversation.letters import Remark
 from agents.conversation.view import owned_by
-from agents.conversation.waiting import Waiting
+from agents.conversation.waiting import GRACE_SECONDS, Waiting
 from agents.engine import decisions, staff
 from agents.engine.records import Parked, Posted
 from agents.exceptions import UserError, WrongOwnerError
 from agents.stored.pages import records_in
+from agents.stores.base import patience_for
 
 if TYPE_CHECKING:
     from agents._core.util import Json
@@ -43,14 +45,16 @@ class Staff(Waiting):
         """
         _check_text("text", text)
         _check_text("by", by)
+        if private and not self._hosting and await self.info():
+            return await Remark(self._log, Posted(by, text, True)).deliver(patience_for(self._wait))
         if not private:
             await self._stop_agents()
         async with self._writing(self._wait) as writer:
             if await self._was_written(posted := Posted(by, text, bool(private))):
-                return
+                return None
             await self._begin_if_new(writer)
             taking = [] if private else staff.taking(writer.log.state, by)
-            await writer.write([*taking, posted])
+            return await writer.write([*taking, posted])
 
     async def hand_back(
         self, *, note: str = "", to: Agent[Any] | str | None = None, by: str | None = None
@@ -91,8 +95,11 @@ class Staff(Waiting):
             if not state.progress:
                 raise UserError(f"Conversation {self.id!r} has not begun. Open it with owner=.")
             had = state.owned
-            if had and (
-                had.owner not in (None, owner) or (had.tenant or tenant) != (tenant or had.tenant)
+            is_settled = had and (had.owner or had.tenant)
+            if (
+                had
+                and is_settled
+                and (had.owner not in (None, owner) or tenant not in (None, had.tenant))
             ):
                 raise WrongOwnerError(f"Conversation {self.id!r} has an owner or a tenant already.")
             kept = {**(had.metadata if had else {}), **(metadata or {})}
@@ -102,7 +109,8 @@ class Staff(Waiting):
 
     async def _stop_agents(self) -> None:
         if (info := await self.info()) and info.has_writer and info.status == "running":
-            await self.cancel(run_id=(await self._log.read()).state.run.input.run_id)
+            run_id = (await self._log.read()).state.run.input.run_id
+            await self._cancel(GRACE_SECONDS, run_id, keeps_message=True)
 
     async def _was_written(self, posted: Posted) -> bool:
         """By an earlier attempt of a worker."""

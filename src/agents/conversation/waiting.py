@@ -9,18 +9,19 @@ from typing import Any
 from agents._core.numbers import check_seconds
 from agents._core.resolution import arguments_json
 from agents.conversation.core import ConversationCore
-from agents.conversation.letters import Cancel, Decision, NothingToCancel, Result
+from agents.conversation.letters import Cancel, Decision, NothingToCancel, Result, withdraw_call
 from agents.conversation.runs import StoredRun
 from agents.engine import decisions
 from agents.engine.deferral import result_given
 from agents.engine.deploys import faults_in
-from agents.engine.records import ApprovalDecided, Reopened, Withdrawn
+from agents.engine.records import ApprovalDecided
 from agents.engine.undo import UndoPlan, UndoReport
 from agents.exceptions import UnresolvedCall
 from agents.stored.context import fault_in_stored
 from agents.stored.log import LogWriter
 from agents.stores.base import MAX_SECONDS, patience_for
 
+GRACE_SECONDS = 30
 _TICKS_TO_START = 3
 _WIND_UP_SECONDS = 60
 """After the grace: for a rollback, or for a dead writer's claim to lapse."""
@@ -60,7 +61,7 @@ class Waiting(ConversationCore):
     async def complete(self, call_id: str, result: Any, *, by: str | None = None) -> None:
         """Give the result of a call that is deferred, awaits approval or is in doubt, once only.
 
-        The run under way takes it, or else the next `send` or `resume`.
+        The run under way takes it, or else the next `resume`.
         """
         letter = Result(self._log, result_given(call_id, result, by), only_answers=False)
         await letter.deliver(patience_for(self._wait))
@@ -70,8 +71,8 @@ class Waiting(ConversationCore):
         letter = Result(self._log, result_given(call_id, answer, by), only_answers=True)
         await letter.deliver(patience_for(self._wait))
 
-    async def cancel(self, *, grace: float = 30, run_id: str | None = None) -> bool:
-        """Stop the latest run, in whichever process, and withdraw what waits. False if it is over.
+    async def cancel(self, *, grace: float = GRACE_SECONDS, run_id: str | None = None) -> bool:
+        """Stop the run under way, in whichever process, or withdraw all that waits. False if none.
 
         Args:
             grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
@@ -80,12 +81,15 @@ class Waiting(ConversationCore):
         check_seconds("grace", grace, may_be_zero=True, most=MAX_SECONDS)
         for _ in range(_TICKS_TO_START):  # So that a run which has just been started is found.
             await asyncio.sleep(0)
+        return await self._cancel(grace, run_id, keeps_message=False)
 
-        async def with_agents(writer: LogWriter) -> StoredRun:
-            await self._configure(run := self._new_run({}))
-            return self._stored_run(run, writer)
+    async def _with_agents(self, writer: LogWriter) -> StoredRun:
+        await self._configure(run := self._new_run({}))
+        (stored := self._stored_run(run, writer)).load_context({}, is_send=False)
+        return stored
 
-        letter = Cancel(self._log, grace, run_id, with_agents)
+    async def _cancel(self, grace: float, run_id: str | None, *, keeps_message: bool) -> bool:
+        letter = Cancel(self._log, grace, run_id, self._with_agents, keeps_message=keeps_message)
         try:
             await letter.deliver(grace + _WIND_UP_SECONDS)
         except NothingToCancel:
@@ -93,20 +97,9 @@ class Waiting(ConversationCore):
         return True
 
     async def withdraw(self, call_id: str) -> bool:
-        """Give up one call that an earlier run left waiting. False if it no longer waits."""
+        """Give up a call that waits, and any call that it is inside. False if it does not wait."""
         async with self._writing(self._wait) as writer:
-            state = writer.log.state
-            wait = state.waits.get(call_id)
-            if not wait or wait.call.given or state.aside:
-                return False
-            await self._configure(run := self._new_run({}))
-            stored = self._stored_run(run, writer)
-            if wait.call.owes_rollback:
-                stored.load_context({}, is_send=False)
-            write = stored.write if wait.call.owes_rollback else writer.write
-            await write([Withdrawn(call_id), Reopened(call_id)])
-            await write(await stored.give_up())
-        return True
+            return await withdraw_call(writer, call_id, self._with_agents)
 
     async def undo(self, call_id: str, *, by: str | None = None) -> UndoReport:
         """Undo a finished call, once only. For a transaction or an agent, undo the calls inside it.

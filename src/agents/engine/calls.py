@@ -35,7 +35,7 @@ from agents.engine.records import (
     Record,
     RetryAllowed,
 )
-from agents.engine.requirements import NOT_ALLOWED, may_call
+from agents.engine.requirements import NOT_ALLOWED, may_call, stand_in_for
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
@@ -59,7 +59,7 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
     offer = await run.offer()
     if run.config.tool_not_found_behavior == "raise_error":
         for unknown in (
-            call for call in calls if not (call.undoes or offer.function_for(call.asked))
+            call for call in calls if not (run.state.aside or offer.function_for(call.asked))
         ):
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
@@ -104,6 +104,8 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 async def _run_call(run: Run, call: Call) -> None:
     if call.is_withdrawn:
         return await run.record(*await give_up(run, "it was withdrawn"))
+    if call.role == "handoff":  # It was parked, and has been refused or is out of date.
+        return await run.record(*await give_up(run, "another agent took the conversation"))
     tool = (
         undo.tool_for(run, call.undoes)
         if call.undoes
@@ -206,7 +208,11 @@ async def _take_given(run: Run, call: Call, tool: FunctionTool | None) -> None:
     # The tool may have been switched off since, and its result is no less real.
     declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
     if tool := tool or next(declared, None):
-        await _finish(run, call, tool, _context(run, call, tool), value, None)
+        try:
+            await _finish(run, call, tool, _context(run, call, tool), value, None)
+        finally:
+            if call.finished and call.finished.status == "blocked":
+                await run.record(redaction.of_answer(run, call.id, redaction.REMOVED))
         return None
     return await run.record(_finished(run, call, "ok", value))
 
@@ -223,7 +229,11 @@ async def _finish(
     agent, target = run.principal, None
     if isinstance(value, Agent | HandoffTo) and run.agent.turns_taken_by == "model":
         target, value = (value, None) if isinstance(value, Agent) else (value.agent, value.result)
-        value = f"The {target.name} agent takes over." if value is None else value
+        if not await stand_in_for(run, target):
+            refusal = f"The handoff to {target.name} is not allowed for this user now."
+            target, value = None, refusal if value is None else {"result": value, "note": refusal}
+        elif value is None:
+            value = f"The {target.name} agent takes over."
     may_be_undone = tool.undo and not finished and (run.is_in_transaction or run.keeps_details)
     for_undo = json.dumps(to_plain(value)) if may_be_undone else None
     try:

@@ -28,14 +28,13 @@ from agents.engine.records import (
     Parked,
     Record,
     Redacted,
-    Reopened,
     Resumed,
     Unqueued,
 )
 from agents.engine.records.fields import ServerHistory
 from agents.engine.request import make_request
 from agents.engine.run import Run
-from agents.engine.waits import can_be_parked, ready_wait
+from agents.engine.waits import can_be_parked, ready_wait, reopening
 from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.messages import Item, from_input
@@ -54,7 +53,6 @@ class Opening:
     message_id: str | None = None
     restarts: bool = False
     drops_unanswered: bool = False
-    keeps_waits: bool = True
     is_automatic: bool = False
     is_silent: bool = False
     along: tuple[Record, ...] = ()
@@ -133,7 +131,7 @@ async def _perform(run: Run, step: steps.Step) -> None:
         case steps.Redirect():
             await redirect(run)
         case steps.Reopen(call):
-            await run.record(Reopened(call.id))
+            await run.record(reopening(run.state, call))
         case steps.Park(call):
             await run.record(Parked(call.id))
         case _:
@@ -151,7 +149,7 @@ async def begin(run: Run, opening: Opening) -> None:
         decisions.refuse_doubt(state)
         if not opening.is_automatic:
             opening, after = await _check_beforehand(run, agent, opening)
-        before = await leave_turn(run, "the user sent a new message", parks=opening.keeps_waits)
+        before = await _leave_turn(run)
     record = Input(
         os.urandom(16).hex(),
         opening.agent,
@@ -166,25 +164,33 @@ async def begin(run: Run, opening: Opening) -> None:
         team="" if run.outer else run.entry.name,
         is_automatic=opening.is_automatic,
         is_silent=opening.is_silent,
+        next_agent=(next_agent := _owed_handoff(run)),
         has_waits=bool(state.waits) or any(isinstance(each, Parked) for each in before),
     )
-    after = [InputAccepted()] if opening.is_automatic else after
+    if opening.is_automatic or (next_agent and InputAccepted() not in after):
+        after = [InputAccepted(), *after]
     await run.write([*before, record, *after, *opening.along])
     take_up(run)
 
 
-async def leave_turn(run: Run, because: str, *, parks: bool) -> list[Record]:
+def _owed_handoff(run: Run) -> tuple[str, str] | None:
+    """A tool's choice of agent holds, though its run was overtaken while another call waited."""
+    last = run.state.progress
+    is_live = last and not (last.stopped and last.stopped.status == "cancelled")
+    return last.next_agent if last and is_live and not isinstance(last.outcome, Blocked) else None
+
+
+async def _leave_turn(run: Run) -> list[Record]:
     """The records that end an unfinished run's open turn, for another run to begin."""
     state = run.state
     if state.aside:
         await run.write([Parked(state.aside.call_id)])
-    parked = []
-    if parks and state.turn and any(map(can_be_parked, state.turn.unfinished())):
-        # Code and remote agents take one message at a time, so could not be told of a late result.
-        is_models = run.agent.turns_taken_by == "model"
-        parked = [call.id for call in state.turn.unfinished() if is_models and can_be_parked(call)]
+    # Code and remote agents take one message at a time, so could not be told of a late result.
+    calls = state.turn.unfinished() if state.turn and run.agent.turns_taken_by == "model" else []
+    parked = [call.id for call in calls if can_be_parked(call)]
     with run.in_earlier_context():
-        return [*map(Parked, parked), *await give_up(run, because, sparing=parked)]
+        ended = await give_up(run, "the user sent a new message", sparing=parked)
+    return [*map(Parked, parked), *ended]
 
 
 async def _check_beforehand(

@@ -128,7 +128,7 @@ class Events:
 
     def _entries(self, record: r.Record, turn: Turn | None) -> Iterator[Entry]:
         match record:
-            case r.ModelReplied() | r.Dequeued() | r.Directed() if turn:
+            case r.ModelReplied() | r.Dequeued() | r.Directed() | r.Reissued() if turn:
                 yield from (e for e in map(turn.entry, turn.reply.items) if not _is_output(turn, e))
             case r.CallFinished(call_id) if turn and _has_result_to_show(turn, call_id):
                 yield turn.result(turn.calls[call_id])

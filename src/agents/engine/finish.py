@@ -40,7 +40,7 @@ async def take_output(run: Run, call: Call | None) -> None:
     if offer.output is None:
         return await (admission.refuse_unknown(run, call) if call else _answer(run, Answered(text)))
     done = (each.finished for each in run.state.turn.calls.values() if each.role != "output")
-    if call and any(each and each.status not in ("ok", "answered") for each in done):
+    if call and (run.state.custody or any(e and e.status not in ("ok", "answered") for e in done)):
         return await run.record(CallFinished(call.id, "ignored", _PREMATURE))
     try:
         text, value = read_answer(offer.output, text, is_message=call is None)
@@ -106,7 +106,7 @@ async def review_results(run: Run) -> None:
         names = behavior["stop_at_tool_names"] if isinstance(behavior, Mapping) else ()
         final = [r for r in results if behavior == "stop_on_first_tool" or r.tool.name in names]
         verdict = ToolsToFinalOutputResult(bool(final), final[0].output if final else None)
-    if not verdict.is_final_output:
+    if not verdict.is_final_output or run.state.custody:  # No agent speaks over staff.
         await run.record(Continued())
     elif offer.output is None:
         await _answer(run, Answered(str(verdict.final_output)))

@@ -76,6 +76,9 @@ def input_guards(run: Run, agent: Agent[Any]) -> list[Guard]:
         return []
     owned = [(run.entry, guardrail) for guardrail in run.entry.input_guardrails]
     owned += [(agent, guardrail) for guardrail in agent.input_guardrails]
+    if custody := run.state.custody:  # That agent will be shown the message.
+        returns_to = run.roster.agent(custody.asked.return_to)
+        owned += [(returns_to, guardrail) for guardrail in returns_to.input_guardrails]
     owned += [(agent, guardrail) for guardrail in run.config.input_guardrails or ()]
     return list({id(guard[1]): guard for guard in reversed(owned)}.values())[::-1]
 

@@ -200,6 +200,7 @@ async def _move(
         mode,
         awaits_check=checks_handoffs(run, target),
         target_mark=run.roster.mark(source, target),
+        to_human=target.turns_taken_by == "human",
     )
     assert state.turn
     others = _others(state.turn, call, may_queue=source.queue_handoffs and not is_return)

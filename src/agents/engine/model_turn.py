@@ -83,10 +83,15 @@ async def take_turn(run: Run) -> None:
 async def _is_for_another(run: Run) -> bool:
     """See to whatever comes before the agent's turn. True if the next step must be chosen again."""
     state, agent = run.state, run.agent
-    is_humans = state.custody or agent.turns_taken_by == "human"
+    is_under_way = (
+        agent.turns_taken_by == "code" and not state.is_fresh
+    )  # It cannot be taken up later.
+    is_humans = (state.custody and not is_under_way) or agent.turns_taken_by == "human"
     steering = [each for each in state.inbox.values() if each.steers]
     if not state.run.accepted and (is_humans or agent.requires or state.waits or steering):
         await _accept(run, input_guards(run, agent))
+    elif agent.turns_taken_by == "human" and not state.custody and await divert(run):
+        pass
     elif is_humans:
         await run.record(*([] if state.custody else [asking_human(run)]), Yielded(to_human=True))
     elif state.run.input.is_automatic and not _can_speak_unasked(run):
@@ -105,6 +110,8 @@ async def _steer(run: Run, queued: Queued) -> None:
     )
     if ruling.trip:
         await run.record(*redaction.of_queued(run, id, None), Unqueued(id))
+    elif not run.take_context_of(queued):
+        await run.record(replace(queued, steers=False))
     else:
         redacted = redaction.of_queued(run, id, ruling.masks) if ruling.masks else []
         await run.record(*redacted, Steered(id, masked_input(queued.input, ruling.masks)))

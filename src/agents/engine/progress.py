@@ -60,6 +60,7 @@ class Wait:
     agent: str
     call: Call
     run_id: str
+    is_visible: bool = False
 
 
 @immutable
@@ -165,6 +166,10 @@ class Progress:
     """Since it ended, something has happened that the agent could speak of."""
 
     is_resumed: bool = False
+    owes_reply: bool = False
+    """The user has said something since a model last spoke."""
+
+    holds_agent: bool = False
     next_agent: tuple[str, str] | None = None
     """The target that a tool has chosen, and the tool."""
 

@@ -64,7 +64,7 @@ def of_queued(run: Run, message_id: str | None, masks: Masks | None) -> list[Rec
 
 
 def of_answer(run: Run, call_id: str, value: Any) -> r.Redacted:
-    """For the user's answer to a tool's question, which is kept as this value."""
+    """For a result or an answer that was given to a call, which is kept as this value."""
 
     def edit(record: Record) -> Record:
         if isinstance(record, r.ResultGiven) and record.call_id == call_id:
@@ -152,7 +152,12 @@ def _with_copies(record: Record, edit: Callable[[Item], Item]) -> Record:
     match record:
         case r.Nested():
             return _at_any_depth(record, lambda inner: _with_copies(inner, edit))
-        case r.Input() | r.Masked():
+        case r.Masked(input, history, shown):
+            shown = {index: edit(item) for index, item in shown.items()}
+            return replace(
+                record, input=sent(input), history=history and each(history), shown=shown
+            )
+        case r.Input():
             history = record.history and each(record.history)
             return replace(record, input=sent(record.input), history=history)
         case r.Queued() | r.Steered():

@@ -20,7 +20,8 @@ def make_way(state: State, record: Input) -> None:
     if state.needs_whole_log(record.restarts, record.drops_unanswered):
         raise NeedsWholeLog
     state.leave_run()
-    if state.progress and state.run.accepted and not isinstance(state.run.outcome, Answered):
+    is_overtaken = state.progress and not (record.is_automatic or state.custody)
+    if is_overtaken and state.run.accepted and not isinstance(state.run.outcome, Answered):
         _drop_queues(state)
     if record.restarts:
         _restart(state)

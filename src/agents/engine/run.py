@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from agents._core.util import logger, resolved
 from agents.engine.offer import Offer, make_offer
-from agents.engine.records import Record
+from agents.engine.records import Queued, Record
 from agents.exceptions import RunCancelledError
 from agents.run_config import RunConfig, ToolErrorFormatterArgs
 from agents.run_context import AgentHookContext, RunContextWrapper
@@ -91,6 +91,9 @@ class Run:
 
     in_earlier_context: Callable[[], AbstractContextManager[None]] = nullcontext
     """For rolling back what the run before did, with the context that it had."""
+
+    take_context_of: Callable[[Queued], bool] = lambda _: True
+    """For a message that would join the run. False if it must wait for a run of its own."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from agents._core.names import snake_name
 from agents._core.team import name_in
 from agents.engine import records as r
+from agents.engine import rewind
 from agents.engine.progress import Custody
 from agents.engine.records import Record
 from agents.engine.records.fields import Entry
@@ -19,6 +20,15 @@ from agents.messages import ToolCall, note
 
 if TYPE_CHECKING:
     from agents.engine.state import State
+
+
+def direct(state: State, record: r.Directed) -> None:
+    run = state.run
+    if state.custody and run.is_unchecked:  # Taken back later, it would take this handoff along.
+        rewind.withdraw_input(state)
+        run.stopped, run.outcome = None, r.Yielded()
+    state.open_handoff(record.call).directed = record
+    run.next_agent, run.holds_agent = None, record.holds
 
 
 def apply(state: State, record: r.HumanAsked | r.Taken | r.Posted | r.HandedBack) -> None:
@@ -39,6 +49,8 @@ def apply(state: State, record: r.HumanAsked | r.Taken | r.Posted | r.HandedBack
                     None,
                     run.outcome or r.Yielded(),
                 )  # Staff have seen to it.
+            if isinstance(run.outcome, r.Yielded):
+                run.outcome = r.Yielded()
             what = f"{by} has handed the conversation back." if by else _NOBODY
             said = f" Their note, which the user has not seen:\n{remark}" if remark else ""
             state.add_beside_turn(Entry(state.agent, note(what + said)))
@@ -49,8 +61,10 @@ _NOBODY = "No member of staff came in time, so the conversation is back with you
 
 def taking(state: State, by: str, *, force: bool = False) -> list[Record]:
     custody = state.custody
+    if not custody and (handed := state.run.handed) and handed.to_human:  # A crash came between.
+        return [r.HumanAsked(name_in(handed.target), "", handed.source), r.Taken(by)]
     if not custody:
-        return [r.HumanAsked("", "", state.agent), r.Taken(by)]
+        return [r.HumanAsked("", "", state.holder), r.Taken(by)]
     if custody.taken_by not in (None, by) and not force:
         raise TakenError(custody.taken_by or "")
     return [] if custody.taken_by == by else [r.Taken(by)]
@@ -75,6 +89,6 @@ def timed_out(state: State) -> list[Record]:
     return handing_back(state, None, "") if deadline is not None and deadline <= time.time() else []
 
 
-def direction(state: State, target: str, by: str) -> r.Directed:
+def direction(state: State, target: str, by: str, *, holds: bool = False) -> r.Directed:
     call = ToolCall("", snake_name(f"transfer_to_{name_in(target)}"), "{}")
-    return r.Directed(with_unique_id(call, state.call_ids), target, by)
+    return r.Directed(with_unique_id(call, state.call_ids), target, by, holds)

@@ -89,6 +89,11 @@ class State:
         assert self.progress, "no run has begun"
         return self.progress
 
+    @property
+    def holder(self) -> str:
+        """The agent who has the conversation, even while another's parked call has its turn."""
+        return self.aside.agent if self.aside else self.agent
+
     def call(self, call_id: str) -> Call:
         if call_id in self.waits:
             return self.waits[call_id].call
@@ -141,7 +146,7 @@ class State:
                 self._spend(record.usage)
                 self.run.replies.append(record)
                 self.run.visible.update(record.visible)
-                self.is_fresh, self.run.handed = False, None
+                self.is_fresh, self.run.handed, self.run.owes_reply = False, None, False
                 # A reply with no id, such as local triage's, never passed through the provider.
                 self.unsent = [] if record.response_id else [*self.unsent, *record.items]
             case r.ModelUsed():
@@ -149,13 +154,11 @@ class State:
             case r.Dequeued(call):
                 del self.queue[:1]
                 self.run.outcome = None  # A reader who began at this run knew of no queue.
-                self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
-                self.unsent.append(call)
-            case r.Directed(call):
-                self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
-                assert self.turn
-                self.turn.directed, self.run.next_agent = record, None
-                self.unsent.append(call)
+                self.open_handoff(call)
+            case r.Directed():
+                staff.direct(self, record)
+            case r.Reissued():
+                waits.reissue(self, record)
             case r.ApprovalRequested(call_id):
                 self.call(call_id).approval = record
             case r.ApprovalDecided():
@@ -170,8 +173,8 @@ class State:
                 self.call(call_id).given = record
             case r.Parked(call_id):
                 waits.park(self, call_id)
-            case r.Reopened(call_id):
-                waits.reopen(self, call_id)
+            case r.Reopened():
+                waits.reopen(self, record)
             case r.Withdrawn(call_id):
                 self.call(call_id).is_withdrawn = True
             case r.UndoAsked():
@@ -210,6 +213,7 @@ class State:
             case r.Steered(message_id, input):
                 self.inbox.pop(message_id, None)
                 self.run.steered.append(record)
+                self.run.owes_reply = True
                 self._note_progress()
                 for item in items_in(input):
                     self.add_beside_turn(Entry(self.agent, item))
@@ -269,6 +273,7 @@ class State:
         """Begin a run, for which the way is clear. A snapshot is of the moment before this."""
         self._activate(record.agent)
         self.progress = Progress(record, self.mark(), tuple(self.frames), len(self.handoffs))
+        self.run.next_agent, self.run.owes_reply = record.next_agent, not record.is_automatic
         self.run.was_queued = self.inbox.pop(record.message_id or "", None) is not None
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)
@@ -297,6 +302,13 @@ class State:
         if reminder:
             self.say(note(reminder))
 
+    def open_handoff(self, call: ToolCall) -> Turn:
+        """A turn for a handoff that no model has just asked for."""
+        self._open(r.ModelReplied(self.agent, (call,), Usage(), {call.call_id: "handoff"}))
+        self.unsent.append(call)
+        assert self.turn
+        return self.turn
+
     def _open(self, reply: r.ModelReplied) -> None:
         self.turn = self.latest_turn = Turn(reply)
         for call_id in self.turn.calls:
@@ -306,11 +318,13 @@ class State:
 
     def _decide(self, decision: r.ApprovalDecided) -> None:
         decided = self.call(decision.call_id)
+        wait = self.waits.get(decision.call_id)
+        key = standing_key(wait.agent if wait else self.agent, decided)
         if decided.decision and decided.decision.always:
-            self.standing.pop(standing_key(self.agent, decided), None)
+            self.standing.pop(key, None)
         decided.decision = decision
         if decision.always:
-            self.standing[standing_key(self.agent, decided)] = decision
+            self.standing[key] = decision
 
     def _finish_call(self, record: r.CallFinished) -> None:
         assert self.turn

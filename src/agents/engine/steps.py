@@ -84,13 +84,16 @@ def next_step(state: State) -> Step | None:
     step = _in_turn(state, state.turn) if state.turn else None
     if step is None and state.waits and not run.is_unchecked:
         # After a new message the model has its say first, as the user may have changed their mind.
-        wait = ready_wait(state, may_have_effects=run.is_resumed or run.input.is_automatic)
+        is_asked_for = run.is_resumed or run.input.is_automatic
+        wait = ready_wait(
+            state, may_have_effects=is_asked_for and not (run.owes_reply or state.inbox)
+        )
         step = Reopen(wait.call) if wait else None
     if step or state.turn:
         return step
     if run.next_agent and not state.custody:
         return Redirect()
-    return ServeQueue(state.queue[0]) if state.queue else AskModel()
+    return ServeQueue(state.queue[0]) if state.queue and not state.custody else AskModel()
 
 
 def _in_turn(state: State, turn: Turn) -> Step | None:

@@ -13,7 +13,16 @@ from agents.items import (
     RunItem,
     as_input_items,
 )
-from agents.messages import Item, Message, ToolCall, from_input, is_from_user, note
+from agents.messages import (
+    Item,
+    Message,
+    ToolCall,
+    from_dict,
+    from_input,
+    is_from_user,
+    is_result_note,
+    note,
+)
 
 if TYPE_CHECKING:
     from agents.models.interface import Model
@@ -32,7 +41,7 @@ def remove_all_tools(handoff_input_data: HandoffInputData) -> HandoffInputData:
     data = handoff_input_data
     history = data.input_history
     if not isinstance(history, str):
-        history = tuple(item for item in history if item.get("type", "message") == "message")
+        history = tuple(item for item in history if _is_said(from_dict(item)))
     return data.clone(
         input_history=history,
         pre_handoff_items=_messages(data.pre_handoff_items),
@@ -82,7 +91,11 @@ def brief(model: str | Model | None = None, instructions: str = _BRIEFING) -> Ha
 
 
 def _messages(items: Iterable[RunItem]) -> tuple[RunItem, ...]:
-    return tuple(item for item in items if isinstance(item._item(), Message))
+    return tuple(item for item in items if _is_said(item._item()))
+
+
+def _is_said(item: Item) -> bool:
+    return isinstance(item, Message) and not is_result_note(item)
 
 
 def _payload(data: HandoffInputData) -> str:

@@ -113,7 +113,8 @@ class ConnectedServer(MCPServer, Generic[Params]):
         self.retry_backoff_seconds_base = retry_backoff_seconds_base or 0
         self.retry_backoff_seconds_max = retry_backoff_seconds_max
         self.max_list_pages = max_list_pages
-        self.message_handler, self._asks_user = message_handler, ask_user
+        self.message_handler = message_handler
+        self._asks_user = ask_user
         self._name = name or self._default_name()
         self._connection: Connection | None = None
         self._tools: list[types.Tool] | None = None

@@ -61,7 +61,6 @@ class Send(Run):
     message: NotBlank | Parts = Field(description="What the user says.")
     message_id: Name | None = Field(None, description="Makes it safe to repeat the request.")
     if_busy: IfBusy = Field("queue", description="What to do if a run is under way.")
-    withdraw_waits: bool = Field(False, description="Withdraw what the last message left waiting.")
     owner: Name | None = Field(None, description="For staff: whose conversation it is.")
     tenant: Name | None = None
     metadata: Metadata | None = Field(None, description="For staff: kept with a first message.")

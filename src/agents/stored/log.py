@@ -26,6 +26,7 @@ SNAPSHOT_AFTER_CHARS = 16_000
 
 _RECORDS_BETWEEN_PAUSES = 200
 _LAST_TRY_SECONDS = 3
+_REDACTED = '"kind": "redacted"'
 
 
 @dataclass(slots=True)
@@ -177,7 +178,8 @@ class StoredLog:
         with suppress(NeedsWholeLog):
             if self._spare and (copy := self._spare.pop()).stored:
                 texts = await self.store.read(self.id, copy.stored - 1)
-                if texts[:1] == [copy.last_text]:  # If not it was deleted, and perhaps begun again.
+                # If not it was deleted, and perhaps begun again, or has had text taken out.
+                if texts[:1] == [copy.last_text] and not any(_REDACTED in t for t in texts[1:]):
                     return await self._with(copy, texts[1:])
             snapshot, texts = await self.store.read_latest(self.id)
             if snapshot:

@@ -25,7 +25,10 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
     )
     due = [moment(state.run.input.at)] if inbox_is_due(state) else []
     if stopped:
-        due += [] if stopped.retry_at is None else [moment(stopped.retry_at)]
+        if stopped.retry_at is not None:
+            due.append(moment(stopped.retry_at))
+        elif not state.aside:
+            due += deadlines_of(state)
     elif _was_cut_off(state, is_under_way):
         due.append(moment(state.run.input.at))
     else:
@@ -62,6 +65,11 @@ def deadlines_of(state: State) -> list[datetime]:
 def inbox_is_due(state: State) -> bool:
     stopped = state.run.stopped if state.progress else None
     return bool(state.inbox) and not (stopped and stopped.code == "recovery_failed")
+
+
+def messages_come_first(state: State) -> bool:
+    """A call that has only been approved does not run ahead of what the user has said since."""
+    return bool(state.inbox) and not state.run.outcome and _awaits_resume(state)
 
 
 def _was_cut_off(state: State, is_under_way: bool) -> bool:

@@ -107,12 +107,11 @@ class TemporalConversation:
         message_id: str | None = None,
         if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
-        withdraw_waits: bool = False,
         **options: Unpack[RunOptions],
     ) -> TemporalResult:
         """Run the agents on the user's message. The keywords are those of `Conversation.send`."""
         check_if_busy(if_busy)
-        said = message_keywords(message, message_id, if_busy, drop_unanswered, withdraw_waits)
+        said = message_keywords(message, message_id, if_busy, drop_unanswered)
         _check_size("send", keywords := run_keywords(options) | said)
         if if_busy in ("steer", "interrupt", "reject"):
             first = {name: said[name] for name in ("message", "message_id", "drop_unanswered")}
@@ -276,13 +275,11 @@ def message_keywords(
     message_id: str | None,
     if_busy: IfBusy,
     drop_unanswered: bool,
-    withdraw_waits: bool,
 ) -> Json:
     return {
         "message": message if isinstance(message, str) else as_input_items(from_input(message)),
         "message_id": uuid.uuid4().hex if message_id is None else message_id,
         "drop_unanswered": bool(drop_unanswered),
-        "withdraw_waits": bool(withdraw_waits),
         # An interruption is over by now. A second would cancel this message's own first attempt.
         "if_busy": "queue" if if_busy == "interrupt" else if_busy,
     }

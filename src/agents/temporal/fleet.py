@@ -41,7 +41,6 @@ class TemporalFleet(Fleet):
             rest.pop("message_id"),
             rest.pop("if_busy", "queue"),
             rest.pop("drop_unanswered"),
-            rest.pop("withdraw_waits", False),
         )
         keywords = run_keywords(rest) | said | {"id_only": True}
         return str(await self._chat(conversation_id)._call("send", **keywords))

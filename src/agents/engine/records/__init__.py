@@ -18,6 +18,7 @@ from agents.engine.records.calls import (
     CallSuspended,
     Noted,
     Parked,
+    Reissued,
     Reopened,
     ResultGiven,
     RetryAllowed,
@@ -92,6 +93,7 @@ __all__ = [
     "Queued",
     "Record",
     "Redacted",
+    "Reissued",
     "Reopened",
     "RequestMade",
     "ResultGiven",
@@ -155,6 +157,7 @@ Record: TypeAlias = Annotated[
     | RetryAllowed
     | Parked
     | Reopened
+    | Reissued
     | Withdrawn
     | UndoAsked
     | CallFinished

@@ -121,7 +121,20 @@ class Reopened(Fact):
     """A parked call can go on. It has a turn of its own, beside any that is open."""
 
     call_id: str
+    about: str = ""
+    """What a note to the model calls it."""
+
+    is_visible: bool = False
     kind: Literal["reopened"] = "reopened"
+
+
+@immutable
+class Reissued(Fact):
+    """A parked handoff has been approved. It opens a turn, as if it had just been asked for."""
+
+    call: ToolCall
+    replaces: str
+    kind: Literal["reissued"] = "reissued"
 
 
 @immutable

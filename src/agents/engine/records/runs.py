@@ -44,6 +44,9 @@ class Input(Fact):
     is_silent: bool = False
     """It only makes calls, and no agent speaks."""
 
+    next_agent: tuple[str, str] | None = None
+    """The target that a tool of the run before had chosen, and the tool."""
+
     has_waits: bool = False
     """Calls of earlier runs are parked."""
 
@@ -145,6 +148,8 @@ class HandedOff(Fact):
     target_mark: str | None = None
     """Tells the target from its namesakes, and is empty if it had none. Version 1 has None."""
 
+    to_human: bool = False
+
     kind: Literal["handed_off"] = "handed_off"
 
 
@@ -163,6 +168,9 @@ class Directed(Fact):
     call: ToolCall
     target: str
     by: str
+    holds: bool = False
+    """The target gets the next message, even if messages otherwise go to the entry agent."""
+
     kind: Literal["directed"] = "directed"
 
 

@@ -1,4 +1,4 @@
-"""Faults in owners, staff, waits and masks. Each test states what should hold."""
+"""Staff, waits, second messages and masks, where they meet each other and the rest."""
 
 import asyncio
 import re
@@ -25,6 +25,7 @@ from agents.messages import unmarked
 from agents.patterns import Pipeline
 from agents.stored.log import LogWriter
 from agents.testing import FunctionModel
+from agents.timeline import timeline
 from agents.tool_context import ToolContext
 from tests.support.scripted import Bank, Gate, call, events_of, scripted, seen, trips_on
 
@@ -225,28 +226,14 @@ async def test_a_tools_handoff_outlives_a_message():
     assert (await chat.send("How long?")).last_agent is b
 
 
-async def test_a_result_that_was_given_survives_withdraw_waits():
+async def test_a_result_that_was_given_survives_a_cancel():
     a = scripted("a", ORDER, "Ok.", tools=[order])
     chat = Conversation(a)
     await chat.send("Order")
     await chat.complete("o", "SHIPPED")
-    await chat.send("Never mind", withdraw_waits=True)
+    await chat.cancel()
+    await chat.send("Never mind")
     assert "SHIPPED" in str(seen(a))
-
-
-async def test_a_queued_message_keeps_withdraw_waits():
-    gate = Gate()
-    tools = [Bank().tool(needs_approval=True), gate.tool()]
-    a = scripted("a", [PAY, call("wait")], "Ok.", tools=tools)
-    chat = Conversation(a)
-    first = asyncio.create_task(chat.send("Pay x"))
-    await gate.reached()
-    with pytest.raises(MessageQueuedError):
-        await again(chat, a, wait=0.6).send("Never mind", withdraw_waits=True)
-    gate.open()
-    await first
-    await chat.resume()
-    assert await chat.pending() == []
 
 
 async def test_cancel_withdraws_all_that_waits():
@@ -271,12 +258,25 @@ async def test_withdraw_takes_any_call_that_is_pending(is_nested):
     assert await chat.withdraw(waiting.call_id)
 
 
-async def test_the_approval_of_a_handoff_outlives_a_message():
-    route = handoff(scripted("b"), needs_approval=True)
-    chat = Conversation(scripted("a", call("transfer_to_b"), "Soon.", handoffs=[route]))
+@pytest.mark.parametrize("how", ["approve", "reject", "withdraw", "move on"])
+async def test_the_approval_of_a_handoff_outlives_a_message(how):
+    b, c = scripted("b", "B here."), scripted("c", "C here.")
+    routes = [handoff(b, needs_approval=True), c]
+    chat = Conversation(
+        scripted("a", call("transfer_to_b", {}, "h"), "Soon.", "No.", handoffs=routes)
+    )
     await chat.send("To b")
     await chat.send("How long?")
-    assert len(await chat.pending()) == 1
+    if how == "move on":
+        await chat.transfer(c)
+    await getattr(chat, how.replace("move on", "approve"))("h")
+    result = await chat.resume()
+    assert result.last_agent.name == {"approve": "b", "move on": "c"}.get(how, "a")
+    assert [h.needed_approval for h in await chat.handoffs() if h.target == "b"] == [True] * (
+        how == "approve"
+    )
+    assert (await chat.status(), await chat.history(9)) == ("idle", await chat.history())
+    assert await timeline(chat.store, chat.id)
 
 
 async def test_a_queued_message_is_not_lost_to_a_short_timeout():
@@ -370,7 +370,7 @@ async def test_a_handoff_queued_behind_a_human_is_served():
     assert r.final_output == "Refunded.", seen(a)
 
 
-async def test_the_next_send_takes_a_result_given_inside_a_tool():
+async def test_a_resume_takes_a_result_given_inside_a_tool():
     ids = []
 
     @function_tool
@@ -387,7 +387,7 @@ async def test_the_next_send_takes_a_result_given_inside_a_tool():
     await chat.send("How long")
     assert ids[0][0] == "c"
     await chat.complete(ids[0][1], "ok")
-    await chat.send("And now?")
+    await chat.resume()
     assert "SHIPPED" in str(seen(a))
 
 
@@ -445,7 +445,7 @@ async def test_a_parked_call_that_fails_does_not_move_the_conversation_to_its_ag
     assert (await chat.send("Hello?")).last_agent.name == "b"
 
 
-@pytest.mark.parametrize("how", ["reject", "withdraw", "cancel"])
+@pytest.mark.parametrize("how", ["withdraw", "cancel"])
 async def test_a_call_that_a_deploy_broke_can_be_given_up(how):
     chat = await broken_by_a_deploy()
     await (chat.cancel() if how == "cancel" else getattr(chat, how)("p"))
@@ -558,3 +558,14 @@ async def test_a_tools_handoff_to_an_agent_that_is_not_allowed_is_refused():
     chat = Conversation(a)
     await chat.send("Hi")
     assert [h.target for h in await chat.handoffs()] == []
+
+
+async def test_a_private_note_does_not_wait_for_a_run():
+    gate = Gate()
+    chat = Conversation(a := scripted("a", call("wait"), "Ok.", tools=[gate.tool()]))
+    sending = asyncio.create_task(chat.send("Hi"))
+    await gate.reached()
+    await again(chat, None, wait=30).post("Careful.", by="al", private=True)
+    gate.open()
+    assert (await sending).final_output == "Ok."
+    assert "Careful." in str(await chat.transcript()) and "Careful." not in str(seen(a))
