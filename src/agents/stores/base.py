@@ -12,9 +12,10 @@ from typing import Self
 
 from agents._core.numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
+from agents.stores.annotation import AnnotationStore
 from agents.stores.backend import Backend
-from agents.stores.summary import MAX_ID_CHARS as MAX_ID_CHARS
 from agents.stores.summary import (
+    MAX_COUNT,
     ConversationInfo,
     DeferredCall,
     Match,
@@ -25,14 +26,15 @@ from agents.stores.summary import (
     Waiting,
     check_name,
     check_owner,
+    check_page,
     check_status,
     exact_matches,
 )
+from agents.stores.summary import MAX_ID_CHARS as MAX_ID_CHARS
 from agents.stores.turns import Turns
 
 MAX_APPEND_CHARS = 100_000_000
 MAX_SECONDS = 86_400
-_MAX_COUNT = 2**63 - 1
 _PRUNE_BATCH = 200
 
 
@@ -58,7 +60,7 @@ class Claim:
         `rewrites` has records, by index, to take the place of earlier ones.
         """
         self._check_held()
-        check_count("position", position, least=0, most=_MAX_COUNT)
+        check_count("position", position, least=0, most=MAX_COUNT)
         if isinstance(records, str) or not all(isinstance(record, str) for record in records):
             raise UserError("Records are a list of strings, each of them JSON text.")
         for index in rewrites or ():
@@ -97,7 +99,7 @@ class Claim:
         self._store._check_open()
 
 
-class Store(Backend):
+class Store(Backend, AnnotationStore):
     """Keeps an append-only log of JSON text, and a summary, for each conversation.
 
     One store may be used from any number of tasks, threads and event loops.
@@ -138,9 +140,9 @@ class Store(Backend):
     ) -> list[str]:
         """The records from index `start` up to `stop`. An unknown conversation has none."""
         check_id(conversation_id)
-        check_count("start", start, least=0, most=_MAX_COUNT)
-        stop = _MAX_COUNT if stop is None else stop
-        check_count("stop", stop, least=0, most=_MAX_COUNT)
+        check_count("start", start, least=0, most=MAX_COUNT)
+        stop = MAX_COUNT if stop is None else stop
+        check_count("stop", stop, least=0, most=MAX_COUNT)
         self._check_open()
         return await self._read(conversation_id, start, stop)
 
@@ -173,7 +175,7 @@ class Store(Backend):
         """
         if status is not None:
             check_status(status)
-        _check_page(limit, offset)
+        check_page(limit, offset)
         match = exact_matches(taken_by=taken_by, owner=owner, tenant=tenant, agent=agent)
         if without_tenant and tenant is not None:
             raise UserError("Give tenant= or without_tenant=True, and not both.")
@@ -191,7 +193,7 @@ class Store(Backend):
         offset: int = 0,
     ) -> list[ConversationInfo]:
         """The conversations that wait for a human and that nobody has taken, the oldest first."""
-        _check_page(limit, offset)
+        check_page(limit, offset)
         match = exact_matches(tenant=tenant, queue=name)
         self._check_open()
         return await self._queue(match, limit, offset)
@@ -266,7 +268,7 @@ class Store(Backend):
     async def erase(
         self, *, owner: str, tenant: str | None = None, wait: bool | float = True
     ) -> int:
-        """Remove all of an owner's conversations, and give their number.
+        """Remove all of an owner's conversations and annotations, and count the conversations.
 
         Without a `tenant`, only those that have none. Each is claimed, so `wait` is as for `claim`.
         One that stays busy raises `ConversationBusyError`, after the others are removed.
@@ -284,6 +286,7 @@ class Store(Backend):
                         count += 1
             except ConversationBusyError:
                 left.append(id)
+        await self._erase_annotations(owner, tenant)
         await self._scrub()  # Even if none was found, as an earlier call may have failed here.
         if left:
             raise busy(left[0])
@@ -293,12 +296,13 @@ class Store(Backend):
         """Remove the conversations last written longer ago than that, and give their number.
 
         One stays if it has a writer, mail, a call that waits or is in doubt, or if it is with a
-        human or a host is to carry it on.
+        human or a host is to carry it on. Annotations as old that have no conversation go too.
         """
         if not isinstance(older_than, timedelta) or older_than < timedelta(0):
             raise UserError(f"older_than is an age such as timedelta(days=90), not {older_than!r}.")
         self._check_open()
         before = max(0.0, time.time() - older_than.total_seconds())
+        await self._prune_annotations(before)
         count = 0
         while True:
             count_before = count
@@ -336,8 +340,8 @@ class Store(Backend):
     ) -> list[Waiting]:
         if id is not None:
             check_id(id)
-        limit = _MAX_COUNT if limit is None else limit
-        _check_page(limit, offset)
+        limit = MAX_COUNT if limit is None else limit
+        check_page(limit, offset)
         self._check_open()
         return await self._waits(kind, id, match, limit, offset)
 
@@ -371,8 +375,3 @@ def wrong_position(conversation_id: str, position: int, length: int) -> StoreErr
 
 def check_id(conversation_id: str) -> None:
     check_name("A conversation's id", conversation_id)
-
-
-def _check_page(limit: int, offset: int) -> None:
-    check_count("limit", limit, least=0, most=_MAX_COUNT)
-    check_count("offset", offset, least=0, most=_MAX_COUNT)

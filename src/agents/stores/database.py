@@ -15,9 +15,12 @@ from typing import TypeVar
 from agents._core.numbers import check_seconds
 from agents._core.util import logger, uninterrupted
 from agents.exceptions import ConversationBusyError, StoreError, UserError
+from agents.stores import annotation_tables
+from agents.stores.annotation import Annotation, Encoded, Selection
 from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
 from agents.stores.rotation import rotation
+from agents.stores.rows import digest
 from agents.stores.summary import ConversationInfo, Match, Snapshot, Status, Summary, Waiting
 from agents.stores.tables import Leases, Tables
 
@@ -194,6 +197,40 @@ class DatabaseStore(Store):
 
     async def _unused(self, before: float, limit: int, claimed: str | None = None) -> list[str]:
         return await self._start(lambda: self._tables.unused(before, limit, claimed))
+
+    async def _annotate(self, encoded: Sequence[Encoded], keep: int | None) -> None:
+        tables = self._tables
+        await self._write(
+            lambda: tables.annotate(annotation_tables.annotation_rows(tables.keys, encoded), keep)
+        )
+
+    async def _annotations(self, selection: Selection, limit: int, offset: int) -> list[Annotation]:
+        what = f"Collection {selection.collection!r}"
+        if not selection.search:
+            return await self._query(
+                what, lambda: annotation_tables.page(self._tables, selection, limit, offset)
+            )
+        # A batch at a time, so that a long search keeps no writer waiting for the thread.
+        batches = annotation_tables.search(self._tables, selection, offset)
+        found: list[Annotation] = []
+        while len(found) < limit:
+            if (batch := await self._query(what, lambda: next(batches, None))) is None:
+                break
+            found += batch
+        return found[:limit]
+
+    async def _count_annotations(self, collection: str) -> int:
+        return await self._start(lambda: annotation_tables.count(self._tables, collection))
+
+    async def _remove_annotations(self, collection: str, keys: Sequence[str]) -> None:
+        await self._write(lambda: self._tables.remove_annotations(collection, [*map(digest, keys)]))
+
+    async def _erase_annotations(self, owner: str, tenant: str | None) -> None:
+        await self._write(lambda: annotation_tables.erase(self._tables, owner, tenant))
+
+    async def _prune_annotations(self, before: float) -> None:
+        while await self._write(lambda: annotation_tables.prune(self._tables, before)):
+            pass
 
     async def _scrub(self) -> None:
         await self._write(self._tables.scrub)

@@ -33,7 +33,10 @@ _HOW = "Make one with `openssl rand -base64 32`."
 
 
 class Keys:
-    """The first key writes and all of them read. With none, values are plain."""
+    """The first key writes and all of them read. With none, values are plain.
+
+    A value is encrypted for a `name`: its conversation's id, or its annotation's collection.
+    """
 
     def __init__(self, keys: Sequence[str | bytes] | None) -> None:
         self._ciphers = {} if keys is None else _ciphers(keys)
@@ -41,18 +44,18 @@ class Keys:
         """What every value that is written begins with."""
         self.first = self.header.hex()
 
-    def encrypt(self, conversation_id: str, data: bytes) -> bytes:
+    def encrypt(self, name: str, data: bytes) -> bytes:
         if not self.header:
             return data
-        return self.header + self._ciphers[self.header].encrypt(conversation_id, data)
+        return self.header + self._ciphers[self.header].encrypt(name, data)
 
-    def decrypt(self, conversation_id: str, data: bytes) -> bytes:
+    def decrypt(self, name: str, data: bytes, of: str = "Conversation") -> bytes:
         """Raises `StoreError` for want of a key, and `ValueError` for damage."""
         if data[:1] != _ENCRYPTED:
             return data
         if not (cipher := self._ciphers.get(data[:HEADER_BYTES])):
-            raise self._lacking(f"Conversation {conversation_id!r}")
-        return cipher.decrypt(conversation_id, data[HEADER_BYTES:])
+            raise self._lacking(f"{of} {name!r}")
+        return cipher.decrypt(name, data[HEADER_BYTES:])
 
     def digest(self, data: bytes) -> bytes:
         if not self.header:

@@ -11,7 +11,9 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from itertools import islice
 
+from agents.stores.annotation import Annotation, Encoded, Selection
 from agents.stores.base import Store, wrong_position
+from agents.stores.memory_annotations import MemoryAnnotations
 from agents.stores.summary import (
     ConversationInfo,
     DeferredCall,
@@ -51,6 +53,7 @@ class MemoryStore(Store):
         self._due_at: dict[str, datetime] = {}
         self._mail: dict[str, dict[str, str]] = {}
         self._claimed: set[str] = set()
+        self._annotated = MemoryAnnotations()
 
     def __repr__(self) -> str:
         return "MemoryStore()"
@@ -200,6 +203,7 @@ class MemoryStore(Store):
         with self._lock:
             self._forget(conversation_id)
             self._mail.pop(conversation_id, None)
+            self._annotated.remove_conversation(conversation_id)
 
     async def _owned(self, owner: str, tenant: str | None, only: str | None = None) -> list[str]:
         with self._lock:
@@ -222,6 +226,38 @@ class MemoryStore(Store):
                 and not unexpired(kept.summary.deferred)
             )
             return list(islice(unused, limit))
+
+    async def _annotate(self, encoded: Sequence[Encoded], keep: int | None) -> None:
+        with self._lock:
+            for annotation, data in encoded:
+                if annotation.conversation_id is None or annotation.conversation_id in self._kept:
+                    self._annotated.add(annotation, data)
+            if keep is not None:
+                for collection in {annotation.collection for annotation, _ in encoded}:
+                    self._annotated.trim(collection, keep)
+
+    async def _annotations(self, selection: Selection, limit: int, offset: int) -> list[Annotation]:
+        with self._lock:
+            return self._annotated.page(selection, limit, offset)
+
+    async def _count_annotations(self, collection: str) -> int:
+        with self._lock:
+            return self._annotated.count(collection)
+
+    async def _remove_annotations(self, collection: str, keys: Sequence[str]) -> None:
+        with self._lock:
+            for key in keys:
+                self._annotated.remove(collection, key)
+
+    async def _erase_annotations(self, owner: str, tenant: str | None) -> None:
+        with self._lock:
+            self._annotated.remove_if(lambda each: (each.owner, each.tenant) == (owner, tenant))
+
+    async def _prune_annotations(self, before: float) -> None:
+        with self._lock:
+            self._annotated.remove_if(
+                lambda each: each.conversation_id is None and each.at.timestamp() < before
+            )
 
     async def _scrub(self) -> None:
         """Nothing refers to it any more."""

@@ -10,6 +10,7 @@ from __future__ import annotations
 import json
 import threading
 import uuid
+import zlib
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from typing import Any, TypeVar
@@ -35,6 +36,8 @@ from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 T = TypeVar("T")
 
+_LOCKS = 256
+"""Collections share so many, as the server has room for only a few thousand locks."""
 _EXPIRY = "clock_timestamp() + make_interval(secs => :lease)"
 _HELD = "conversation_id = ANY(:ids) AND holder = ANY(:tokens)"
 # Locks the claim's row, so a takeover comes wholly before or wholly after the write.
@@ -211,6 +214,26 @@ class PostgresTables(Tables):
         ):
             raise claim_lost(conversation_id)
 
+    def annotate(self, rows: Sequence[dict[str, Any]], keep: int | None) -> None:
+        self._write(
+            "SELECT agents_annotate(:rows::json, :locks::integer[], :keep::bigint, :ledger)",
+            rows=_as_json(rows),
+            # In one order, so that two writers cannot each wait for the other.
+            locks=sorted({zlib.crc32(row["collection"].encode()) % _LOCKS for row in rows}),
+            keep=keep,
+        )
+
+    def remove_annotations(self, collection: str, digests: Sequence[bytes]) -> None:
+        self.remove(
+            """DELETE FROM agents_annotations
+            WHERE collection = :collection AND digest = ANY(:digests::bytea[])""",
+            collection=collection,
+            digests=list(digests),
+        )
+
+    def remove(self, statement: str, **values: Any) -> None:
+        self.select(statement, **values)
+
     def rewrite(self, table: str, encrypted: str, rows: Sequence[Rewrite]) -> None:
         found, new = rows[0]
         changes = ", ".join(f"{name} = fresh.{name}" for name in new)
@@ -224,7 +247,7 @@ class PostgresTables(Tables):
                 WHERE {same} AND substr(kept.{encrypted}, 1, {FINGERPRINT_BYTES}) = was.{encrypted}
             )
             SELECT {_OUTCOME}""",
-            rows=json.dumps(rows, default=lambda data: rf"\x{data.hex()}"),
+            rows=_as_json(rows),
         )
 
     def scrub(self) -> None:
@@ -273,3 +296,8 @@ class PostgresTables(Tables):
             if not (self._is_prepared or server.run(partial(is_current, where))):
                 server.run(partial(migrate, where, server.timeout), may_take_long=True)
             self._is_prepared = True
+
+
+def _as_json(rows: object) -> str:
+    """With bytes spelled as the server reads a `bytea`."""
+    return json.dumps(rows, default=lambda data: rf"\x{data.hex()}")

@@ -26,7 +26,7 @@ _BATCH_ROWS, _BATCH_BYTES = 200, 4_000_000
 class _Table:
     name: str
     key: dict[str, Any]
-    """The primary key's columns, the conversation's id first, each with a value below all."""
+    """A unique key's columns, the name it is encrypted for first, each with a value below all."""
     encrypted: tuple[str, ...] = ("data",)
     """They are written together, so the first tells which key all are under."""
     others: tuple[str, ...] = ()
@@ -38,6 +38,7 @@ _TABLES = [
     _Table("snapshots", {"conversation_id": ""}, others=("position", "checksum")),
     _Table("waits", {"conversation_id": "", "position": -1}),
     _Table("letters", {"conversation_id": "", "digest": b""}),
+    _Table("annotations", {"collection": "", "digest": b""}, ("data", "text")),
 ]
 
 
@@ -76,8 +77,9 @@ def rotation(tables: Tables) -> Iterator[bool]:
             yield True
     if damaged:
         raise StoreError(
-            f"All was rotated but what is damaged in {len(damaged)} conversations, such as "
-            f"{min(damaged)!r}. Restore or delete them, and call rotate() again."
+            f"All was rotated but what is damaged in {len(damaged)} conversations or "
+            f"collections of annotations, such as {min(damaged)!r}. Restore or delete them, and "
+            "call rotate() again."
         )
     tables.change_ledger(retired)
 

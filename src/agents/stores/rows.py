@@ -51,11 +51,11 @@ def to_text(data: bytes) -> str:
     return data.decode(errors="surrogatepass")
 
 
-def _bytes_or_null(text: str | None) -> bytes | None:
+def bytes_or_null(text: str | None) -> bytes | None:
     return None if text is None else to_bytes(text)
 
 
-def _text_or_none(data: bytes | None) -> str | None:
+def text_or_none(data: bytes | None) -> str | None:
     return None if data is None else to_text(data)
 
 
@@ -68,6 +68,10 @@ def microseconds(moment: datetime | None) -> int | None:
     return None if moment is None else (moment - _EPOCH) // timedelta(microseconds=1)
 
 
+def moment_from(microseconds: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=microseconds)
+
+
 def summary_columns(keys: Keys, id: str, summary: Summary, waits: Sequence[Row]) -> dict[str, Any]:
     def encrypted(text: str | None) -> bytes | None:
         return None if text is None else keys.encrypt(id, to_bytes(text))
@@ -77,17 +81,17 @@ def summary_columns(keys: Keys, id: str, summary: Summary, waits: Sequence[Row])
         "status": summary.status,
         "title": encrypted(summary.title),
         "searchable": to_bytes(searchable(id, "" if keys.first else summary.title)),
-        "error_code": _bytes_or_null(summary.error_code),
+        "error_code": bytes_or_null(summary.error_code),
         "reason": encrypted(summary.reason),
         "has_open_calls": bool(summary.has_open_calls),
         "team": digest(summary.team),
         "due_at": microseconds(summary.due_at),
-        "owner": _bytes_or_null(summary.owner),
-        "tenant": _bytes_or_null(summary.tenant),
+        "owner": bytes_or_null(summary.owner),
+        "tenant": bytes_or_null(summary.tenant),
         "metadata": encrypted(metadata_text(summary.metadata)),
-        "queue": _bytes_or_null(summary.queue),
+        "queue": bytes_or_null(summary.queue),
         "queued_at": microseconds(summary.queued_at),
-        "taken_by": _bytes_or_null(summary.taken_by),
+        "taken_by": bytes_or_null(summary.taken_by),
         # So that an append can leave unchanged waits alone.
         "waits_digest": keys.digest(repr(waits).encode()).hex() if waits else None,
     }
@@ -102,8 +106,8 @@ def wait_rows(summary: Summary) -> list[Row]:
             KINDS[type(call)],
             microseconds(call.requested_at),
             microseconds(call.expires_at),
-            _bytes_or_null(summary.owner),
-            _bytes_or_null(summary.tenant),
+            bytes_or_null(summary.owner),
+            bytes_or_null(summary.tenant),
             to_bytes(call.agent),
             json.dumps(asdict(call), default=datetime.isoformat).encode(),
         )
@@ -180,14 +184,14 @@ def info_from(keys: Keys, row: Row) -> ConversationInfo:
         record_count=count,
         created_at=datetime.fromtimestamp(created, UTC),
         updated_at=datetime.fromtimestamp(updated, UTC),
-        error_code=_text_or_none(code),
-        reason=_text_or_none(reason),
+        error_code=text_or_none(code),
+        reason=text_or_none(reason),
         has_writer=bool(has_writer),
         in_doubt=bool(is_open and not has_writer),
-        owner=_text_or_none(owner),
-        tenant=_text_or_none(tenant),
-        metadata=json.loads(_text_or_none(metadata) or "{}"),
-        queue=_text_or_none(queue),
-        queued_at=None if queued_at is None else _EPOCH + timedelta(microseconds=queued_at),
-        taken_by=_text_or_none(taken_by),
+        owner=text_or_none(owner),
+        tenant=text_or_none(tenant),
+        metadata=json.loads(text_or_none(metadata) or "{}"),
+        queue=text_or_none(queue),
+        queued_at=None if queued_at is None else moment_from(queued_at),
+        taken_by=text_or_none(taken_by),
     )

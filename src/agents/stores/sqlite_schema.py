@@ -111,6 +111,34 @@ _VERSION_2 = """
         data BLOB NOT NULL,
         UNIQUE (conversation_id, digest)
     );
+    CREATE TABLE annotations (
+        number INTEGER PRIMARY KEY,
+        collection TEXT NOT NULL,
+        digest BLOB NOT NULL,
+        at INTEGER NOT NULL,
+        conversation_id TEXT,
+        owner BLOB,
+        tenant BLOB,
+        text BLOB NOT NULL,
+        data BLOB NOT NULL,
+        UNIQUE (collection, digest)
+    );
+    CREATE INDEX annotations_by_time ON annotations (collection, at);
+    CREATE INDEX annotations_by_conversation ON annotations (conversation_id)
+        WHERE conversation_id IS NOT NULL;
+    CREATE INDEX annotations_without_conversation ON annotations (at)
+        WHERE conversation_id IS NULL;
+    CREATE INDEX annotations_by_owner ON annotations (owner, collection, at)
+        WHERE owner IS NOT NULL;
+    CREATE INDEX annotations_by_tenant ON annotations (tenant, collection, at)
+        WHERE tenant IS NOT NULL;
+    CREATE TABLE annotation_labels (
+        label BLOB NOT NULL,
+        at INTEGER NOT NULL,
+        number INTEGER NOT NULL REFERENCES annotations ON DELETE CASCADE,
+        PRIMARY KEY (label, at, number)
+    ) WITHOUT ROWID;
+    CREATE INDEX annotation_labels_by_number ON annotation_labels (number, label);
     CREATE TABLE keys (ledger TEXT NOT NULL);
     INSERT INTO keys VALUES ('{}');
     CREATE TABLE health (checks INTEGER NOT NULL);
@@ -140,6 +168,7 @@ def _in_dialect(query: str) -> str:
 
 def prepare(path: str, db: sqlite3.Connection) -> None:
     """Make the tables, or check and migrate the ones that are there."""
+    db.execute("PRAGMA foreign_keys = ON")  # So that labels go with their annotation.
     with transaction(db, "DEFERRED"):
         if _version(db, path) == SCHEMA_VERSION:
             return

@@ -30,6 +30,7 @@ from agents.stores.summary import Snapshot, Summary
 from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 _READER_SECONDS = 5
+_REMOVE_ANNOTATION = "DELETE FROM annotations WHERE collection = ? AND digest = ?"
 
 
 class SQLiteTables(Tables):
@@ -169,9 +170,40 @@ class SQLiteTables(Tables):
     def delete(self, conversation_id: str, token: str) -> None:
         with self._file.writing() as db:
             _fence(db, conversation_id, token)
-            for table in ("records", "waits", "snapshots", "messages", "letters"):
+            for table in ("records", "waits", "snapshots", "messages", "letters", "annotations"):
                 db.execute(f"DELETE FROM {table} WHERE conversation_id = ?", (conversation_id,))
             db.execute("DELETE FROM conversations WHERE id = ?", (conversation_id,))
+
+    def annotate(self, rows: Sequence[dict[str, Any]], keep: int | None) -> None:
+        with self._writing() as db:
+            for row in rows:
+                id = row["conversation_id"]
+                if id and not execute(db, "SELECT 1 FROM conversations WHERE id = :id", id=id):
+                    continue
+                db.execute(_REMOVE_ANNOTATION, (row["collection"], row["digest"]))
+                number = db.execute(
+                    """INSERT INTO annotations VALUES (NULL, :collection, :digest, :at,
+                    :conversation_id, :owner, :tenant, :text, :data)""",
+                    row,
+                ).lastrowid
+                db.executemany(
+                    "INSERT INTO annotation_labels VALUES (?, ?, ?)",
+                    [(label, row["at"], number) for label in row["labels"]],
+                )
+            if keep is not None:
+                db.executemany(
+                    """DELETE FROM annotations WHERE number IN (SELECT number FROM annotations
+                    WHERE collection = ? ORDER BY at DESC, number DESC LIMIT -1 OFFSET ?)""",
+                    {(row["collection"], keep) for row in rows},
+                )
+
+    def remove_annotations(self, collection: str, digests: Sequence[bytes]) -> None:
+        with self._file.writing() as db:
+            db.executemany(_REMOVE_ANNOTATION, [(collection, each) for each in digests])
+
+    def remove(self, statement: str, **values: Any) -> None:
+        with self._file.writing() as db:
+            execute(db, statement, **values)
 
     def rewrite(self, table: str, encrypted: str, rows: Sequence[Rewrite]) -> None:
         found, new = rows[0]

@@ -9,6 +9,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Literal, TypeAlias, TypeVar, get_args
 
+from agents._core.numbers import check_count
 from agents.exceptions import UserError
 
 Status: TypeAlias = Literal["idle", "running", "paused", "with_human", "failed", "cancelled"]
@@ -16,6 +17,7 @@ Match: TypeAlias = dict[str, str | None]
 """The value that each field must have, with the field that narrows a listing most first."""
 
 MAX_ID_CHARS = 512
+MAX_COUNT = 2**63 - 1
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -161,6 +163,11 @@ def check_owner(owner: str | None, tenant: str | None) -> None:
         check_name("An owner", owner)
     if tenant is not None:
         check_name("A tenant", tenant)
+
+
+def check_page(limit: int, offset: int) -> None:
+    check_count("limit", limit, least=0, most=MAX_COUNT)
+    check_count("offset", offset, least=0, most=MAX_COUNT)
 
 
 def _check_zones(*moments: datetime | None) -> None:

@@ -255,6 +255,17 @@ class Tables(ABC):
     def delete(self, conversation_id: str, token: str) -> None: ...
 
     @abstractmethod
+    def annotate(self, rows: Sequence[dict[str, Any]], keep: int | None) -> None:
+        """Write those of the `annotation_rows` that have no conversation or a stored one."""
+
+    @abstractmethod
+    def remove_annotations(self, collection: str, digests: Sequence[bytes]) -> None: ...
+
+    @abstractmethod
+    def remove(self, statement: str, **values: Any) -> None:
+        """Run a DELETE that needs neither a claim nor the keys."""
+
+    @abstractmethod
     def scrub(self) -> None:
         """Clear away what is left of deleted and replaced rows, as far as a client can."""
 
