@@ -13,7 +13,7 @@ import psycopg
 import pytest
 
 from agents.exceptions import ConversationBusyError, StoreError
-from agents.stores import DeferredCall, PendingApproval, PostgresStore, SQLiteStore
+from agents.stores import Annotation, DeferredCall, PendingApproval, PostgresStore, SQLiteStore
 from agents.stores.summary import Snapshot
 from tests.stores.helpers import add, connected, program, sql
 from tests.support.stores import open_store
@@ -22,6 +22,9 @@ FIXTURES = Path(__file__).parents[1] / "fixtures" / "stores"
 ASKED = datetime(2026, 1, 2, 3, 4, 5, tzinfo=UTC)
 REFUND = PendingApproval("customer-7", "call_1", "Billing", "refund", '{"id":"A100"}', ASKED)
 SHIPMENT = DeferredCall("customer-7", "call_2", "Billing", "ship", "{}", ASKED, None, "When?", {})
+FEEDBACK = Annotation(
+    "feedback", "message-1", {"score": -1}, ("rude",), "Café", "customer-7", "ann", "acme", ASKED
+)
 KEY = "A" * 43 + "="
 RECORDS = ['{"text":"café"}', '{"n":2}']
 
@@ -104,6 +107,8 @@ async def test_version_1_opens(location):
         await add(store, "customer-7", "3")
         assert await store.read_latest("customer-7") == (None, [*RECORDS, "3"])
         assert await store.approvals() == []
+        await store.annotate([FEEDBACK])
+        assert await store.annotations("feedback") == [FEEDBACK]
 
 
 async def test_version_2_opens(location):
@@ -135,6 +140,10 @@ async def assert_version_2_is_whole(store):
         assert await claim.take_mail() == ["stop"]
     await add(store, "customer-7", "3")
     assert await store.read("customer-7") == [*RECORDS, "3"]
+    assert await store.annotations("feedback", label="rude", search="CAFÉ") == [FEEDBACK]
+    await store.annotate([Annotation("feedback", "message-2", {})])
+    await store.delete("customer-7")
+    assert await store.count_annotations("feedback") == 1
 
 
 async def test_calls_in_doubt_are_found_in_version_1(location):
