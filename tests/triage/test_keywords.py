@@ -3,8 +3,9 @@ import sys
 
 import pytest
 
+from agents import Agent
 from agents.exceptions import UserError
-from agents.triage import KeywordMatcher, Target
+from agents.triage import KeywordMatcher, LocalTriage, Target
 
 
 @pytest.mark.parametrize(
@@ -43,6 +44,49 @@ async def test_scores_are_shares_of_distinct_tags_and_keywords():
     targets = Target("a", tags=("refund",)), Target("b", tags=("parcel",))
     match = await matcher.match("refund refund the parcel money to my bank", targets)
     assert match.scores == [0.75, 0.25]
+
+
+@pytest.mark.parametrize(
+    ("description", "text", "words"),
+    [
+        ("Solves math problems", "solve these math problems", 3),
+        ("Shipping and deliveries", "was my delivery shipped?", 2),
+        ("Changes addresses", "changing my address", 2),
+        ("Cars", "nobody cared", 0),
+        ("Handles the user's questions about tax", "I have a question about the weather", 0),
+        ("Plans, books, moves and cancels trips", "plan, book, move or cancel a trip", 4),
+        ("处理退款", "我想退款", 1),
+        ("ご案内します", "お願いします", 0),
+    ],
+)
+async def test_a_word_of_a_description_is_a_fifth_of_a_tag(description, text, words):
+    match = await KeywordMatcher().match(text, (Target("a", description),))
+    assert match.scores == [words / 5]
+
+
+@pytest.mark.parametrize(
+    ("text", "reason", "best"),
+    [
+        ("solve these hard math problems", "sure", "math"),
+        ("a math joke", "unsure", "math"),
+        ("a problem", "no_match", None),
+        ("a refund for my math book", "sure", "billing"),
+        ("solve hard math and algebra problems, or refund me", "unsure", "billing"),
+    ],
+)
+async def test_descriptions_route_but_never_outweigh_a_tag(text, reason, best):
+    team = [
+        Agent("math", "Solves hard math and algebra problems"),
+        Agent("billing", "Problems with refunds", handoff_tags=["refund"]),
+    ]
+    careful = LocalTriage("ollama/small", matcher=KeywordMatcher())
+    assert (await careful.decide(text, team)).reason == reason
+    assert (await LocalTriage(matcher=KeywordMatcher()).decide(text, team)).agent == best
+
+
+async def test_a_tag_in_the_description_counts_once():
+    targets = Target("a", "Refunds", tags=("refund",)), Target("b", tags=("parcel",))
+    assert (await KeywordMatcher().match("refund my parcel", targets)).scores == [0.5, 0.5]
 
 
 def test_one_string_is_not_taken_as_its_letters():

@@ -1,4 +1,4 @@
-"""Matching on tags and keywords, with no model and no extra."""
+"""Matching on tags, keywords and descriptions, with no model and no extra."""
 
 from __future__ import annotations
 
@@ -16,12 +16,27 @@ __all__ = ["KeywordMatcher"]
 _IN_WORD = rf"[\w{INDIC}]"
 _SPACED_LETTER = re.compile(rf"(?![{UNSPACED}]){_IN_WORD}")
 _UNSPACED_RUN = re.compile(rf"[{UNSPACED}]+")
+# Chinese characters go in overlapping pairs. Other unspaced scripts cannot be cut into words.
+_WORD = re.compile(rf"(?=([\u3400-\u9fff]{{2}}))|((?:{_SPACED_LETTER.pattern}){{3,}})")
+_ENDING = re.compile(r"(?<=.{4})(?:ing|ed|e)$")
+
+_TAG = 5
+"""How many words of a description a tag is worth. A whole description counts for less."""
+
+_FILLER = """about after again agent all also and another any anything are asks assist been before
+being but can could customer deal did does don each everything for from general get give had handle
+has have help her here him his how into issue its just like make may more most much must need not
+now off one only other our out over please question related request she should some something
+specialist such take than thank that the their them then there these they thing this those too under
+use used user using very want was were what when where which while who whose why will with without
+would you your"""
 
 
 class KeywordMatcher:
-    """Scores each agent by its share of the tags and keywords found in the text.
+    """Scores each agent by its share of the tags, keywords and description words in the text.
 
     It is sure when the best agent's share leads the next by a half: 1 to 0, or 3 to 1.
+    A word of a description is worth a fifth of a tag, so it takes three of those to be sure.
     `keywords` adds words and phrases, by agent name, to the agents' `handoff_tags`.
     """
 
@@ -34,15 +49,32 @@ class KeywordMatcher:
 
     async def match(self, text: str, targets: tuple[Target, ...]) -> Match:
         text = _folded(text)
-        hits = [
-            sum(
-                bool(pattern.search(text))
-                for pattern in _patterns(target.tags + self._keywords.get(target.name, ()))
-            )
-            for target in targets
-        ]
-        total = sum(hits) or 1
-        return Match([count / total for count in hits], threshold=0.5)
+        said = _stems(text)
+        described = [_stems(_folded(target.description)) for target in targets]
+        if len(targets) > 1:
+            said -= set.intersection(*described)  # What all say tells none apart.
+        points = []
+        for target, description in zip(targets, described, strict=True):
+            patterns = _patterns(target.tags + self._keywords.get(target.name, ()))
+            found = [match[0] for pattern in patterns if (match := pattern.search(text))]
+            words = (said & description) - _stems(" ".join(found))
+            points.append(_TAG * len(found) + min(len(words), _TAG - 1))
+        # Or one stray word would be the whole share, and so sure.
+        total = max(sum(points), _TAG)
+        return Match([each / total for each in points], threshold=0.5)
+
+
+def _stem(word: str) -> str:
+    """The same for a word's regular English forms. It need not be a word itself."""
+    singular = re.sub(r"(?<=..[^s])s$", "", re.sub(r"(?<=..)ie[sd]$", "y", word))
+    return re.sub(r"(?<=..)([a-z])\1$", r"\1", _ENDING.sub("", singular))
+
+
+_FILLER_STEMS = frozenset(map(_stem, _FILLER.split()))
+
+
+def _stems(folded: str) -> set[str]:
+    return {_stem(pair or word) for pair, word in _WORD.findall(folded)} - _FILLER_STEMS
 
 
 def _folded(text: str) -> str:
