@@ -308,6 +308,52 @@ async def test_a_review_that_names_no_such_action_runs_nothing(bank):
     assert bank.paid == []
 
 
+async def only_y(proposed):
+    return [each for each in proposed if each.arguments["to"] == "y"]
+
+
+def redirecting(proposed):
+    proposed[0].arguments["to"] = "z"
+    return True
+
+
+@pytest.mark.parametrize(
+    ("reviewer", "expected"),
+    [
+        (lambda _: True, [("x", "ok"), ("y", "ok")]),
+        (lambda _: False, [("x", "rejected"), ("y", "rejected")]),
+        (only_y, [("y", "ok"), ("x", "rejected")]),
+        (redirecting, [("z", "ok"), ("y", "ok"), ("x", "rejected")]),
+    ],
+)
+async def test_a_function_reviews(bank, reviewer, expected):
+    result = await Runner.run(staged(bank.tool(), "x", "y", reviewer=reviewer), "hi")
+    assert outcomes(result) == expected
+    assert bank.paid == [to for to, status in expected if status == "ok"]
+
+
+async def test_a_function_is_asked_until_it_gives_an_answer_and_never_after(bank, reopen):
+    misfit = [{"tool": "pay", "arguments": {"too": "x"}}]
+    answers = [None, "no", [True], actions("x", tool="other")["actions"], misfit, True]
+    pattern = staged(bank.tool(needs_approval=True), "x", reviewer=lambda _: answers.pop(0))
+    with pytest.raises(PatternError, match="returned None. Return a list"):
+        await reopen(pattern).send("hi")
+    for _ in range(4):
+        with pytest.raises(PatternError, match="reviewer"):
+            await reopen(pattern).resume()
+    (waiting,) = (await reopen(pattern).resume()).interruptions
+    assert (waiting.name, answers, bank.paid) == ("pay", [], [])
+    assert outcomes(await approve_all(reopen(pattern))) == [("x", "ok")]
+
+
+async def test_a_reviewer_that_raises_or_is_a_tool_runs_nothing(bank):
+    with pytest.raises(ZeroDivisionError):
+        await Runner.run(staged(bank.tool(), "x", reviewer=lambda _: 1 / 0), "hi")
+    with pytest.raises(UserError, match="reviewer is an Agent, or a plain function"):
+        staged(bank.tool(), "x", reviewer=broken)
+    assert bank.paid == []
+
+
 async def test_invalid_arguments_are_not_staged_and_nothing_needs_no_review(bank):
     agent = scripted("a", call("pay"), "Gave up.")
     result = await Runner.run(Staged("s", agent=agent, actions=[bank.tool()]), "hi")

@@ -7,7 +7,7 @@ from agents.patterns.goals import Goal, Goals
 from agents.patterns.pipeline import Pipeline
 from agents.patterns.planner import Planner
 from agents.patterns.refine import Refine, Verdict
-from agents.patterns.staged import Staged, StagedAction, StagedResult
+from agents.patterns.staged import Proposal, Staged, StagedAction, StagedResult
 from agents.patterns.supervisor import Supervisor
 from agents.patterns.swarm import Swarm
 from agents.patterns.transaction import Transaction
@@ -25,6 +25,7 @@ __all__ = [
     "PlanFirst",
     "Planner",
     "ProgressReview",
+    "Proposal",
     "Refine",
     "Staged",
     "StagedAction",

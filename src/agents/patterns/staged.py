@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import KW_ONLY, dataclass
-from typing import Any, ClassVar
+from typing import Any, ClassVar, TypeAlias
 
 from pydantic import BaseModel, Field
 
 from agents._core.arguments import fault_in_edit
 from agents._core.schema import InvalidValue
+from agents._core.tool_output import to_plain
+from agents._core.util import MaybeAwaitable
 from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.items import CallStatus
 from agents.messages import arguments_value
 from agents.patterns.base import Pattern, check_names_differ, giving
-from agents.patterns.errors import PatternError
+from agents.patterns.errors import PatternError, raise_again
 from agents.patterns.inventory import is_named, tools_behind
-from agents.patterns.steps import ResultsOnly, Step, Steps
+from agents.patterns.steps import ResultsOnly, Step, Steps, called
 from agents.patterns.values import as_json, as_text, labelled, typed
 from agents.run_context import TContext
 from agents.tool import FunctionTool
@@ -47,12 +49,21 @@ class StagedResult:
 
 
 class Proposal(BaseModel):
+    """An action that the agent asked for, and that has not run."""
+
     tool: str
     arguments: dict[str, Any]
 
 
 class Proposals(BaseModel):
     actions: list[Proposal]
+
+
+ReviewFunction: TypeAlias = Callable[[list[Proposal]], MaybeAwaitable[bool | Sequence[Proposal]]]
+
+
+_Verdicts: TypeAlias = list[tuple[Proposal, str | None]]
+"""Each action, with the reason if it is refused."""
 
 
 class Review(BaseModel):
@@ -75,12 +86,21 @@ class Staged(Pattern[TContext]):
     actions: Sequence[FunctionTool]
     """Offered to the agent beside its own tools, which run as usual."""
 
-    reviewer: Agent[Any] | None = None
-    """With none, the run pauses for a person to approve a call named `review_actions`."""
+    reviewer: Agent[Any] | ReviewFunction | None = None
+    """An agent, or a function from the proposals to those that may run, or to True or False.
+
+    With none, the run pauses for a person to approve a call named `review_actions`.
+    """
 
     def _verify(self) -> None:
         self._check_agents("agent", self.agent)
-        self._check_agents("reviewer", *filter(None, [self.reviewer]))
+        # Calling a tool as a function would get round its approvals and guardrails.
+        is_function = callable(self.reviewer) and not isinstance(self.reviewer, FunctionTool | type)
+        if not is_function and not isinstance(self.reviewer, Agent | None):
+            raise UserError(
+                f"{self._title}: reviewer is an Agent, or a plain function of the proposed "
+                f"actions, not {self.reviewer!r:.100}."
+            )
         actions = self.actions if isinstance(self.actions, list | tuple) else ()
         if not actions or not all(isinstance(action, FunctionTool) for action in actions):
             raise UserError(f"{self._title}: actions is a list of at least 1 function tool.")
@@ -88,7 +108,7 @@ class Staged(Pattern[TContext]):
             raise UserError(f"{self._title}: {self.agent.name} has no model to offer actions to.")
         check_names_differ(self._title, actions)
         names = {action.name for action in actions}
-        for agent in filter(None, [self.agent, self.reviewer]):
+        for agent in (each for each in (self.agent, self.reviewer) if isinstance(each, Agent)):
             for holder, tool in (each for each in tools_behind(agent) if each[1].name in names):
                 raise UserError(
                     f"{self._title}: {holder.name} could run {tool.name} unreviewed. Take it out "
@@ -113,9 +133,8 @@ class Staged(Pattern[TContext]):
             for call in result.calls
             if call.name in tools and call.status == "ok" and is_named(call.agent, self.agent.name)
         ]
-        review = self._by_model if self.reviewer else self._by_person
         actions, is_stopped = [], False
-        for number, (each, refusal) in enumerate(await review(steps, proposed) if proposed else ()):
+        for number, (each, refusal) in enumerate(await self._review(steps, proposed)):
             status: CallStatus
             if refusal is not None:
                 status, output = "rejected", refusal
@@ -129,14 +148,21 @@ class Staged(Pattern[TContext]):
             actions.append(StagedAction(each.tool, each.arguments, status, output))
         return StagedResult(as_text(result.final_output), actions)
 
+    async def _review(self, steps: Steps, proposed: list[Proposal]) -> _Verdicts:
+        if not proposed:
+            return []
+        if self.reviewer is None:
+            return await self._by_person(steps, proposed)
+        if isinstance(self.reviewer, Agent):
+            return await self._by_model(steps, proposed, self.reviewer)
+        return await self._by_function(steps, proposed, self.reviewer)
+
     async def _by_model(
-        self, steps: Steps, proposed: list[Proposal]
-    ) -> list[tuple[Proposal, str | None]]:
-        """Each action, with the reason if it is refused."""
-        assert self.reviewer
+        self, steps: Steps, proposed: list[Proposal], reviewer: Agent[Any]
+    ) -> _Verdicts:
         listed = labelled({str(number): each for number, each in enumerate(proposed, 1)})
         message = f"These actions are proposed for the request. Say which may run.\n{listed}"
-        given = await steps.ask("review", giving(self.reviewer, Review), message)
+        given = await steps.ask("review", giving(reviewer, Review), message)
         review: Review = typed(given, Review, "The reviewer's output")
         if not set(review.approved) <= set(range(1, len(proposed) + 1)):
             # It may have counted from 0, and so have meant other actions.
@@ -145,16 +171,42 @@ class Staged(Pattern[TContext]):
             (p, None if n in review.approved else review.reason) for n, p in enumerate(proposed, 1)
         ]
 
-    async def _by_person(
-        self, steps: Steps, proposed: list[Proposal]
-    ) -> list[tuple[Proposal, str | None]]:
+    async def _by_function(
+        self, steps: Steps, proposed: list[Proposal], reviewer: ReviewFunction
+    ) -> _Verdicts:
+        async def review(context: ToolContext[Any], arguments: str) -> Any:
+            copies = [each.model_copy(deep=True) for each in proposed]
+            approved = await called(reviewer, copies)
+            if isinstance(approved, bool):
+                approved = copies if approved else []  # With any changes that it made to them.
+            if not isinstance(approved, list | tuple):
+                raise PatternError(
+                    f"The reviewer of {self._title} returned {approved!r:.100}. Return a list of "
+                    "the actions that may run, True for all, or False for none."
+                )
+            # Checked before it is logged, so that a resume can ask a corrected function.
+            self._verdicts({"actions": approved}, proposed)
+            return to_plain({"actions": approved})
+
+        tool = FunctionTool(
+            "review_actions", "", {}, review, idempotent=True, failure_error_function=raise_again
+        )
+        made = await steps.call("function review", tool, as_json(Proposals(actions=proposed)))
+        if made.status != "ok":
+            return [(each, str(made.output)) for each in proposed]
+        return self._verdicts(made.output, proposed)
+
+    async def _by_person(self, steps: Steps, proposed: list[Proposal]) -> _Verdicts:
         gate = FunctionTool(
             "review_actions", "", {}, _nothing, needs_approval=True, idempotent=True
         )
         made = await steps.call("review", gate, as_json(Proposals(actions=proposed)))
         if made.status != "ok":
             return [(each, str(made.output)) for each in proposed]
-        approved = typed(made.arguments, Proposals, "What the reviewer approved").actions
+        return self._verdicts(made.arguments, proposed)
+
+    def _verdicts(self, given: Any, proposed: list[Proposal]) -> _Verdicts:
+        approved = typed(given, Proposals, "What the reviewer approved").actions
         dropped = list(proposed)
         for each in approved:
             if each in dropped:
