@@ -29,6 +29,8 @@ def test_the_verdict(agents, kind, file, share):
     assert "Regressed" in worse.stdout and "regressed" in worse.stderr
     assert "money" in agents("eval", "compare", "reports/before.json", "after.json", code=1).stdout
     assert "Fixed" in agents("eval", "compare", "after.json", "reports/before.json").stdout
+    three = agents("eval", "compare", *baseline[1:], "after.json", *baseline[1:], code=1)
+    assert "Regressed in after.json" in three.stdout
 
 
 @pytest.mark.parametrize(("kind", "file"), [("suite", "cases.csv"), ("routing", "routes.csv")])

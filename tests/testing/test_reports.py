@@ -70,6 +70,31 @@ async def test_a_comparison_names_what_changed_and_counts_only_shared_cases(tmp_
         comparison.assert_no_regressions()
 
 
+async def test_any_number_of_reports_are_each_compared_with_the_first():
+    cases = [Case(letter, contains=letter) for letter in "abc"]
+    first = await evaluate(saying("ab"), cases, name="one")
+    second = await evaluate(saying("c"), cases, name="two")
+    third = await evaluate(saying("b"), cases[1:], name="three")
+    comparison = compare(first, second, third, second)
+    # The third lacks "a", which must not hide that the second fails it.
+    assert [result.name for result in comparison.regressed] == ["a", "b"]
+    assert [[r.name for r in report.results] for report in comparison.reports] == [["b", "c"]] * 4
+    printed = str(comparison)
+    labels, names, passed, *_ = printed.splitlines()
+    assert labels.split() == ["#1", "#2", "Change", "#3", "Change", "#4", "Change"]
+    assert names.split() == ["Report", "one", "two", "three", "two"]
+    assert passed.count("1 of 2") == 4
+    assert "Regressed in #2 (2)" in printed and "Regressed in #3" not in printed
+    assert "Removed in #3, and left out of the figures (1)\n  a" in printed
+
+
+def test_what_cannot_be_compared(report):
+    with pytest.raises(UserError, match="two reports or more"):
+        compare(report)
+    with pytest.raises(UserError, match=r"compare\(\*reports\)"):
+        compare([report, report])
+
+
 async def test_a_comparison_of_cost_and_latency(report):
     dearer = [replace(r, cost_usd=r.cost_usd * 2, seconds=r.seconds / 2) for r in report.results]
     comparison = compare(report, replace(report, results=dearer))

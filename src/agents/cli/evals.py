@@ -142,13 +142,13 @@ def routing(
 
 
 def compare(
-    before: Annotated[Path, typer.Argument(metavar="BEFORE", help="A saved report.")],
-    after: Annotated[Path, typer.Argument(metavar="AFTER", help="A later one.")],
+    before: Annotated[Path, typer.Argument(metavar="BEFORE", help="A saved report: the baseline.")],
+    after: Annotated[list[Path], typer.Argument(metavar="AFTER...", help="One or more others.")],
 ) -> None:
-    """Set two saved reports side by side, and fail if a case regressed."""
+    """Set saved reports side by side, and fail if a case regressed from the first."""
     from agents import testing
 
-    comparison = testing.compare(before, after)
+    comparison = testing.compare(before, *after)
     terminal.result(str(comparison))
     if comparison.regressed:
         raise typer.Exit(FAILED)
