@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -67,6 +68,12 @@ class Journal:
     async def note(self, key: str, value: str) -> None:
         """Keep something that a later entry must not work out differently."""
         await self._nest.run.write([Noted(self._nest.call.id, key, value)])
+
+    async def set_repeatable(self, is_repeatable: bool) -> None:
+        """Say whether the tool may be entered again from here on, as it must be to pause."""
+        started = self._nest.call.started
+        if started and started.repeatable != is_repeatable:
+            await self._nest.run.write([replace(started, repeatable=is_repeatable, at=time.time())])
 
     def was_stopped(self, key: str) -> bool:
         """Whether a capability or a handler gave the output of the latest run of this key."""
