@@ -336,7 +336,7 @@ async def test_a_function_is_asked_until_it_gives_an_answer_and_never_after(bank
     misfit = [{"tool": "pay", "arguments": {"too": "x"}}]
     answers = [None, "no", [True], actions("x", tool="other")["actions"], misfit, True]
     pattern = staged(bank.tool(needs_approval=True), "x", reviewer=lambda _: answers.pop(0))
-    with pytest.raises(PatternError, match="returned None. Return a list"):
+    with pytest.raises(PatternError, match=r"returned None\. Return a list"):
         await reopen(pattern).send("hi")
     for _ in range(4):
         with pytest.raises(PatternError, match="reviewer"):

@@ -6,17 +6,28 @@ from pathlib import Path
 
 import jsonschema
 import pytest
+import yaml
 
-from agents import Agent, Conversation, ModelSettings, Runner, WebSearchTool, handoff
+from agents import (
+    Agent,
+    Conversation,
+    Human,
+    ModelSettings,
+    Runner,
+    WebSearchTool,
+    handoff,
+    patterns,
+)
 from agents.extensions import handoff_filters
 from agents.graph import check, to_mermaid
-from agents.teams import load_team, parse_team, spec, team_schema
+from agents.teams import load_team, parse_team, spec, team_schema, team_spec
 from agents.testing import ScriptedModel, function_call
 from agents.triage import EmbeddingMatcher, KeywordMatcher
 
 FIXTURES = Path(__file__).parent.parent / "fixtures" / "teams"
 SCHEMA = Path(__file__).parent.parent.parent / "docs" / "team.schema.json"
 V1 = json.loads((FIXTURES / "v1.json").read_bytes())
+V2 = yaml.safe_load((FIXTURES / "v2.yaml").read_bytes())
 
 SMALLEST = """\
 entry: triage
@@ -92,6 +103,43 @@ async def test_version_1(file):
     assert (await Runner.run(writer, "Write")).final_output == "Dear customer"
 
 
+async def test_version_2():
+    team = load_team(FIXTURES / "v2.yaml")
+    desk, agents = sys.modules["fixture_desk"], team.agents
+    assert list(agents) == [each["name"] for each in V2["agents"]]
+    assert check(team) == []
+    for given in V2["agents"]:
+        agent = agents[given["name"]]
+        assert type(agent).__name__.lower() == given.get("type", "agent").lower()
+        for key, value in given.items():
+            if isinstance(value, int) or key in ("on_failure", "input", "handoff_description"):
+                assert getattr(agent, key) == value
+            elif key in ("lead", "writer", "agent", "otherwise"):
+                assert getattr(agent, key) is agents[value]
+            elif key in ("workers", "debaters", "members", "handoffs"):
+                assert getattr(agent, key) == [agents[name] for name in value]
+
+    refund, balance, search, critic = agents["billing"].tools
+    assert (refund.needs_approval, refund.visible_to_user, balance) == (True, True, desk.balance)
+    assert (search.name, search("x")) == ("search_faq", "3 from faq for x")
+    assert (critic.name, critic.visible_to_user) == ("ask_critic", True)
+    assert [tool.name for tool in team.entry.tools[:4]] == V2["agents"][0]["workers"]
+    assert team.entry.tools[4] is search and agents["till"].actions[0] is refund
+    assert agents["billing"].requires is agents["till"].reviewer is desk.always
+    assert agents["sale"].fails_on is desk.always
+    assert agents["french"].instructions == "Translate into French."
+    assert agents["french"].glossary is agents["critic"]
+    assert agents["article"].input_guardrails == [desk.polite]
+    assert (await Runner.run(agents["article"], "Tides")).final_output == "TIDES TURN."
+
+    chat = Conversation(agents["posting"])
+    await chat.reject((await chat.send("Tides")).interruptions[0].call_id)
+    await chat.approve((await chat.resume()).interruptions[0].call_id)
+    done = (await chat.resume()).final_output
+    assert done.path == ["write", "publish"] * 2
+    assert dataclasses.astuple(done.state) == ("Tides", "Tides turn.", "https://blog.example/1")
+
+
 def keys_in(data):
     if isinstance(data, dict):
         yield from data
@@ -100,15 +148,23 @@ def keys_in(data):
         yield from keys_in(value)
 
 
-def test_the_fixture_uses_every_key():
+def test_the_fixtures_use_every_key():
     schema = team_schema()
     known = {key for part in [schema, *schema["$defs"].values()] for key in part["properties"]}
-    assert known - set(keys_in(V1)) == set()
+    assert known - set(keys_in([V1, V2])) == set()
 
 
 def test_the_format_covers_the_python_api():
-    for given, real in [(spec.Member, Agent), (spec.Settings, ModelSettings)]:
-        assert given.model_fields.keys() == {field.name for field in dataclasses.fields(real)}
+    def fields(kind):
+        return {field.name for field in dataclasses.fields(kind)}
+
+    assert spec.Settings.model_fields.keys() == fields(ModelSettings)
+    assert team_spec.Agent.model_fields.keys() == {"type", *fields(Agent)}
+    kinds = [getattr(patterns, name) for name in patterns.__all__]
+    for kind in (Human, *(k for k in kinds if isinstance(k, type) and issubclass(k, Agent))):
+        own = fields(kind) - fields(Agent) - {"edges", "on_rejected"}  # Those are in the nodes.
+        form = team_spec.BUILT_IN[kind.__name__.lower()]
+        assert form.model_fields.keys() - fields(Agent) == {"type", *own}
     renamed = {
         "to": "agent",
         "name": "tool_name_override",
@@ -128,7 +184,10 @@ def test_the_schema_accepts_and_refuses():
     jsonschema.Draft202012Validator.check_schema(team_schema())
     validator = jsonschema.Draft202012Validator(team_schema())
     validator.validate(V1 | {"$schema": "team.schema.json"})
-    assert not validator.is_valid(V1 | {"version": 2})
+    validator.validate(V2)
+    assert not validator.is_valid(V1 | {"version": 3})
+    for wrong in [{"type": "pipeline"}, {"type": "human", "model": "x"}, {"steps": ["a"]}]:
+        assert not validator.is_valid({"agents": [{"name": "a", **wrong}]})
     for wrong in [{"tool": []}, {"tools": [3]}, {"handoffs": [{"to": "a", "sees": "all"}]}]:
         assert not validator.is_valid({"agents": [{"name": "a", **wrong}]})
 
@@ -175,7 +234,7 @@ def test_500_agents_in_a_ring():
 
 
 def test_nulls_mean_defaults_and_the_data_is_left_alone():
-    row = dict.fromkeys(spec.Member.model_fields) | {"name": "a"}
+    row = dict.fromkeys(team_spec.Agent.model_fields) | {"name": "a"}
     data = {"version": None, "entry": None, "agents": (row,)}
     assert vars(load_team(data).entry) == vars(Agent("a"))
-    assert len(row) == len(spec.Member.model_fields)
+    assert len(row) == len(team_spec.Agent.model_fields)

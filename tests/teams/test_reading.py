@@ -67,7 +67,7 @@ def test_json_has_lines_and_a_dict_has_paths():
         ("agents: []", 1, "at least 1 item"),
         ("agents:\n- instructions: x", 2, "'name' needs a value"),
         ("agents:\n  a: {}", 1, "Expected a list"),
-        ("version: 2\nsquads: []", 1, "version 2 of the format"),
+        ("version: 3\nsquads: []", 1, "version 3 of the format"),
         ("version: '1'\nagents: [{name: a}]", 1, "whole number"),
         ("agents:\n- name: a\n  tools: []\n  tools: []", 4, "already on line 3"),
         ("agents:\n- name: 1.10", 2, "put it in quotes"),
@@ -189,7 +189,7 @@ def test_limits():
 
 
 KEYS = sorted({key for part in team_schema()["$defs"].values() for key in part["properties"]})
-FIELDS = st.sampled_from(list(team_schema()["$defs"]["Member"]["properties"]))
+FIELDS = st.sampled_from(list(team_schema()["$defs"]["Agent"]["properties"]))
 VALUES = st.recursive(
     st.sampled_from([None, True, 1, -1.5, "", "a", "int", "brief", "keywords", "no", "x:y"]),
     lambda inner: (
@@ -205,3 +205,23 @@ VALUES = st.recursive(
 def test_any_data_gives_a_team_or_a_team_error(fields):
     with suppress(TeamError):
         assert load_team({"agents": [{"name": "a"} | fields]}, imports=False).entry.name
+
+
+FORMS = [
+    part["properties"] for part in team_schema()["$defs"].values() if "name" in part["properties"]
+]
+NAMES = st.sampled_from(["a", "b", "t", "END", "int"])
+LIKELY = VALUES | NAMES | st.lists(NAMES, max_size=2)
+TYPED = st.sampled_from([form for form in FORMS if "type" in form]).flatmap(
+    lambda form: st.dictionaries(st.sampled_from(list(form)[4:]), LIKELY, max_size=4).map(
+        lambda fields: {"type": form["type"].get("const", "int")} | fields
+    )
+)
+
+
+@settings(deadline=None)
+@given(TYPED, st.dictionaries(NAMES | st.just(1), LIKELY, max_size=1))
+def test_any_type_and_shared_tool_give_a_team_or_a_team_error(fields, tools):
+    data = {"tools": tools, "agents": [{"name": "a"} | fields, {"name": "b"}]}
+    with suppress(TeamError):
+        assert load_team(data, registry={"t": lambda value: value}, imports=False).entry.name

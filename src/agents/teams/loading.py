@@ -93,7 +93,7 @@ def _team(data: Any, report: Report, names: Names | None, importer: Importer | N
             registry.add_plugin(plugin)
     if len(report.problems) > known_problems:  # Each of its names would be reported as well.
         report.fail()
-    agents = Builder(registry, report).build(spec)
+    agents = Builder(spec, registry, report).build()
     if report.problems:
         report.fail()
     entry = named(spec.entry or spec.agents[0].name, agents)

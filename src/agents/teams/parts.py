@@ -40,7 +40,7 @@ class Parts:
         self._registry = registry
 
     def function(self, reference: Any, *parameters: str) -> Callable[..., Any]:
-        return _taking(self._registry.resolve(reference), parameters)
+        return taking(self._registry.resolve(reference), parameters)
 
     def switch(self, value: Any, *parameters: str) -> Any:
         return value if isinstance(value, bool) else self.function(value, *parameters)
@@ -59,7 +59,7 @@ class Parts:
             return found
         if isinstance(found, InputGuardrail | OutputGuardrail):
             raise _wrong_kind(found, f"an {kind.__name__}")
-        return kind(_taking(found, ("context", "agent", "value")))
+        return kind(taking(found, ("context", "agent", "value")))
 
     def data_type(self, reference: Any, *, may_be_schema: bool = False) -> Any:
         found = self._registry.resolve(reference, _TYPES)
@@ -71,10 +71,6 @@ class Parts:
             raise _wrong_kind(found, "a type, such as a dataclass or a pydantic model")
         output_schema_of(found)
         return found
-
-    def tools(self, reference: Any) -> list[Tool]:
-        found = self._registry.resolve(reference)
-        return [_as_tool(each) for each in (found if isinstance(found, list | tuple) else [found])]
 
     def mcp_server(self, reference: Any) -> Any:
         return _having(self._registry.resolve(reference), "list_tools", "an MCP server")
@@ -129,13 +125,13 @@ def with_options(tool: Tool, options: Json) -> Tool:
     for guard, lax, strict in (("needs_approval", False, True), ("is_enabled", True, False)):
         own = getattr(tool, guard)
         if own is not lax and options.get(guard, own) not in (own, strict):
-            raise UserError(f"{tool.name} sets {guard} in its code, and a team cannot loosen that.")
+            raise UserError(f"{tool.name} is defined with {guard}, and this cannot loosen that.")
     return replace(
         tool, **{"timeout_seconds" if k == "timeout" else k: options[k] for k in options}
     )
 
 
-def _as_tool(found: Any) -> Tool:
+def as_tool(found: Any) -> Tool:
     if isinstance(found, FunctionTool | HostedTool):
         return found
     if isinstance(found, type) or not callable(found):
@@ -147,7 +143,7 @@ def _as_tool(found: Any) -> Tool:
     return tool
 
 
-def _taking(found: Any, parameters: tuple[str, ...]) -> Callable[..., Any]:
+def taking(found: Any, parameters: tuple[str, ...]) -> Callable[..., Any]:
     wanted = f"a function of ({', '.join(parameters)})"
     # Calling a decorated tool as a function would get round its approvals and guardrails.
     if isinstance(found, type | FunctionTool):

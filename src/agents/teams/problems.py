@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import re
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from difflib import get_close_matches
-from typing import NoReturn, TypeAlias
+from typing import Any, NoReturn, TypeAlias, TypeVar
 
 from agents.exceptions import UserError
 
 Place: TypeAlias = tuple[str | int, ...]
 """The keys and indexes that lead to a value."""
+
+T = TypeVar("T")
 
 MAX_PROBLEMS = 50
 
@@ -50,6 +52,10 @@ class TeamError(UserError):
         return self.message
 
 
+class AlreadyReported(Exception):
+    """Something cannot be made because of a problem that is in the report."""
+
+
 class Report:
     """Collects problems, so that they can be raised together."""
 
@@ -58,6 +64,7 @@ class Report:
         self.lines: dict[Place, int] = {}
         self.problems: list[Problem] = []
         self._cause: BaseException | None = None
+        self._has_failed = False
 
     def add(self, place: Place, message: str, line: int | None = None) -> None:
         around = (place[:length] for length in range(len(place), 0, -1))
@@ -72,6 +79,7 @@ class Report:
         self.fail()
 
     def fail(self) -> NoReturn:
+        self._has_failed = True
         in_order = sorted(self.problems, key=lambda problem: problem.line or 0)
         raise TeamError(in_order) from self._cause
 
@@ -80,11 +88,23 @@ class Report:
         """A `UserError` ends the block and becomes a problem at that place."""
         try:
             yield
+        except AlreadyReported:
+            pass
         except UserError as error:
-            if len(self.problems) >= MAX_PROBLEMS:
+            if self._has_failed:
                 raise
             self._cause = self._cause or error.__cause__
             self.add(place, str(error))
+
+    def each(self, place: Place, values: Sequence[Any], make: Callable[[Any, Place], T]) -> list[T]:
+        """What is made of every value in a list, or else `AlreadyReported` once all are tried."""
+        made = []
+        for index, value in enumerate(values):
+            with self.at((*place, index)):
+                made.append(make(value, (*place, index)))
+        if len(made) < len(values):
+            raise AlreadyReported
+        return made
 
 
 def suggestion(name: str, known: Iterable[str]) -> str:

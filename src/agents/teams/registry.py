@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import inspect
 import unicodedata
-from collections.abc import Callable, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from types import ModuleType
 from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_origin
@@ -13,6 +13,7 @@ from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, get_origin
 from pydantic import PydanticUserError, TypeAdapter, ValidationError
 
 from agents._core.util import Json
+from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.teams.importing import Importer
 from agents.teams.problems import suggestion
@@ -80,6 +81,21 @@ class Registry:
             raise UserError(f"{name!r:.100} takes no settings, as it is not a @factory.")
         return _made(factory(found).make, settings, name)
 
+    def agent_type(self, reference: Any, built_in: Iterable[str]) -> Callable[..., Any]:
+        """What makes agents of a type. Only what is meant for that is called as a team loads."""
+        name = canonical(reference) if isinstance(reference, str) else reference
+        found = self._find(name, dict.fromkeys(built_in)) if isinstance(name, str) else name
+        if isinstance(found, Factory):
+            return found.make
+        is_class = isinstance(found, type) and issubclass(found, Agent)
+        if is_class and (self._importer or not isinstance(name, str)):
+            return factory(found).make
+        if is_class:
+            raise UserError(f"With imports=False, register the class as factory({found.__name__}).")
+        raise UserError(
+            f"{name!r:.100} is no type of agent. Name a subclass of Agent, or a @factory."
+        )
+
     def tagged(self, tag: str) -> list[FunctionTool]:
         everything = (x for own in (self._given, *self._plugins.values()) for x in own.values())
         tools = {id(tool): tool for tool in everything if isinstance(tool, FunctionTool)}.values()
@@ -142,14 +158,21 @@ def _is_offered(module: ModuleType, name: str, value: Any) -> bool:
 
 
 def _made(make: Callable[..., Any], settings: Json, name: object) -> Any:
+    with making(name):
+        return called(make, _keywords(make, settings))
+
+
+@contextmanager
+def making(name: object) -> Iterator[None]:
+    """Whatever a factory raises becomes a problem of the team's."""
     try:
-        return _called(make, _keywords(make, settings))
+        yield
     except Exception as error:
         why = error if isinstance(error, UserError) else f"{type(error).__name__}: {error}"
         raise UserError(f"{name!r:.100} could not be made. {why}") from error
 
 
-def _called(make: Callable[..., Any], keywords: Json) -> Any:
+def called(make: Callable[..., Any], keywords: Json) -> Any:
     """A setting that is named after `*args` supplies them."""
     signature = inspect.signature(make)
     for name, parameter in signature.parameters.items():
@@ -166,23 +189,27 @@ def _keywords(make: Callable[..., Any], settings: Json) -> Json:
     signature = inspect.signature(make)
     with suppress(NameError):  # Hints may name types that only a type checker imports.
         signature = inspect.signature(make, eval_str=True)
-    parameters = signature.parameters
-    takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters.values())
-    keywords = dict(settings)
-    for key, value in settings.items():
-        if key not in parameters:
-            if not takes_any:
-                raise UserError(f"It has no setting {key!r:.100}.{suggestion(key, parameters)}")
-            continue
-        takes_several = parameters[key].kind is inspect.Parameter.VAR_POSITIONAL
-        if takes_several and not isinstance(value, list):
-            raise UserError(f"Setting {key!r} is a list.")
-        if (hint := parameters[key].annotation) is not signature.empty:
-            try:
-                check = TypeAdapter(hint).validate_python
-                keywords[key] = list(map(check, value)) if takes_several else check(value)
-            except ValidationError as error:
-                raise UserError(f"Setting {key!r}: {error.errors()[0]['msg']}.") from None
-            except PydanticUserError:
-                continue  # Pydantic does not know the type, so the factory must judge the value.
-    return keywords
+    return {key: setting(key, value, signature.parameters) for key, value in settings.items()}
+
+
+def takes_any(parameters: Mapping[str, inspect.Parameter]) -> bool:
+    return any(each.kind is each.VAR_KEYWORD for each in parameters.values())
+
+
+def setting(key: str, value: Any, parameters: Mapping[str, inspect.Parameter]) -> Any:
+    if key not in parameters:
+        if not takes_any(parameters):
+            raise UserError(f"It has no setting {key!r:.100}.{suggestion(key, parameters)}")
+        return value
+    takes_several = parameters[key].kind is inspect.Parameter.VAR_POSITIONAL
+    if takes_several and not isinstance(value, list):
+        raise UserError(f"Setting {key!r} is a list.")
+    if (hint := parameters[key].annotation) is inspect.Parameter.empty:
+        return value
+    try:
+        check = TypeAdapter(hint).validate_python
+        return list(map(check, value)) if takes_several else check(value)
+    except ValidationError as error:
+        raise UserError(f"Setting {key!r}: {error.errors()[0]['msg']}.") from None
+    except PydanticUserError:
+        return value  # Pydantic does not know the type, so the factory must judge the value.

@@ -1,4 +1,4 @@
-"""The format of a team. Docstrings here become descriptions in its JSON Schema."""
+"""The format of an agent's parts. Docstrings here become descriptions in the JSON Schema."""
 
 from __future__ import annotations
 
@@ -22,8 +22,6 @@ from pydantic import (
 
 from agents._core.util import Json
 from agents.teams.document import YES_OR_NO
-
-VERSION = 1
 
 
 class Spec(BaseModel):
@@ -57,7 +55,7 @@ def _switch(value: Any) -> Any:
     return YES_OR_NO.get(value.lower(), value) if isinstance(value, str) else value
 
 
-def _whole(value: Any) -> Any:
+def whole(value: Any) -> Any:
     """To JSON, and to its schemas, 2.0 is a whole number."""
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
@@ -68,7 +66,7 @@ def _name_or_object(value: Any) -> Any:
     raise ValueError("Expected a name, or an import reference such as pkg.module:name.")
 
 
-def _either(choose: Callable[[Any], str], **forms: Any) -> Any:
+def either(choose: Callable[[Any], str], **forms: Any) -> Any:
     """A union that is tried in one form only, so that a mistake gives one error."""
     tagged = tuple(Annotated[form, Tag(f"<{name}>")] for name, form in forms.items())
     return Annotated[Union[tagged], Discriminator(lambda value: f"<{choose(value)}>")]  # noqa: UP007
@@ -77,7 +75,7 @@ def _either(choose: Callable[[Any], str], **forms: Any) -> Any:
 _nearest = lru_cache(get_close_matches)
 
 
-def _key_of(value: Any, *keys: str) -> str | None:
+def key_of(value: Any, *keys: str) -> str | None:
     """Which of the keys a mapping has or misspells, or else the last. None if it is no mapping."""
     if type(value) is not dict:
         return None
@@ -87,8 +85,8 @@ def _key_of(value: Any, *keys: str) -> str | None:
 
 Name: TypeAlias = Annotated[str, Field(min_length=1, max_length=200)]
 Flag: TypeAlias = Annotated[bool, BeforeValidator(_switch)]
-Count: TypeAlias = Annotated[int, Field(ge=1), BeforeValidator(_whole)]
-CountOrZero: TypeAlias = Annotated[int, Field(ge=0), BeforeValidator(_whole)]
+Count: TypeAlias = Annotated[int, Field(ge=1), BeforeValidator(whole)]
+CountOrZero: TypeAlias = Annotated[int, Field(ge=0), BeforeValidator(whole)]
 Seconds: TypeAlias = Annotated[float, Field(gt=0)]
 Amount: TypeAlias = Annotated[float, Field(ge=0)]
 Pointer: TypeAlias = Annotated[
@@ -107,21 +105,21 @@ class Use(Spec):
 
 
 def _text_or(value: Any, *keys: str) -> str:
-    return _key_of(value, *keys, "use") or ("use" if is_object(value) else "text")
+    return key_of(value, *keys, "use") or ("use" if is_object(value) else "text")
 
 
 _Wrapped: TypeAlias = Annotated[
     Use, BeforeValidator(lambda value: value if type(value) is dict else {"use": value})
 ]
 
-Reference: Any = _either(lambda value: _key_of(value, "use") or "name", name=Pointer, use=Use)
-Switch: Any = _either(
+Reference: Any = either(lambda value: key_of(value, "use") or "name", name=Pointer, use=Use)
+Switch: Any = either(
     lambda value: "flag" if isinstance(_switch(value), int) else "function",
     flag=Flag,
     function=Reference,
 )
-Instructions: Any = _either(_text_or, text=str, use=_Wrapped)
-LanguageModel: Any = _either(_text_or, text=Name, use=_Wrapped)
+Instructions: Any = either(_text_or, text=str, use=_Wrapped)
+LanguageModel: Any = either(_text_or, text=Name, use=_Wrapped)
 
 
 class TriageOptions(Spec):
@@ -140,7 +138,7 @@ class Triage(Spec):
     local_triage: TriageOptions = Field(default_factory=lambda: TriageOptions())
 
 
-AnyModel: Any = _either(
+AnyModel: Any = either(
     lambda value: _text_or(value, "local_triage"), text=Name, use=_Wrapped, local_triage=Triage
 )
 
@@ -202,7 +200,12 @@ class Offered(Spec):
     """Words a failure for the model. With null, a failure ends the run."""
 
 
-class UsedTool(Offered, Use):
+class OfferedTool(Offered):
+    visible_to_user: Flag | None = None
+    """A conversation's owner may see the call's arguments and result, and not only staff."""
+
+
+class UsedTool(OfferedTool, Use):
     """A tool or a plain function, with options."""
 
     timeout: Seconds | None = None
@@ -213,7 +216,7 @@ class TaggedTools(Spec):
     """Stands for every registered tool that has this tag."""
 
 
-class AgentTool(Offered):
+class AgentTool(OfferedTool):
     """An agent as a tool. The options are those of Agent.as_tool."""
 
     agent: Reference
@@ -228,13 +231,31 @@ class AgentTool(Offered):
     session: Reference | None = None
 
 
-AnyTool: Any = _either(
-    lambda value: _key_of(value, "agent", "tag", "use") or "name",
+AnyTool: Any = either(
+    lambda value: key_of(value, "agent", "tag", "use") or "name",
     name=Pointer,
     use=UsedTool,
     tag=TaggedTools,
     agent=AgentTool,
 )
+
+
+def _no_tag(value: Any) -> Any:
+    if type(value) is dict and "tag" in value:
+        raise ValueError("A tag is already a shared name, so list a tag under an agent's tools.")
+    return value
+
+
+SharedTool: Any = Annotated[
+    either(
+        lambda value: key_of(value, "agent", "use") or "name",
+        name=Pointer,
+        use=UsedTool,
+        agent=AgentTool,
+    ),
+    BeforeValidator(_no_tag),
+]
+Step: Any = either(lambda value: key_of(value, "use") or "name", name=Pointer, use=UsedTool)
 
 
 class LastTurns(Spec):
@@ -250,7 +271,7 @@ class Brief(Spec):
     brief: BriefOptions = Field(default_factory=lambda: BriefOptions())
 
 
-Sees: Any = _either(
+Sees: Any = either(
     lambda value: _text_or(value, "last_turns", "brief"),
     text=Literal["everything", "no_tools", "brief", "payload"],
     use=_Wrapped,
@@ -278,10 +299,10 @@ class StopAt(Spec):
     stop_at_tool_names: list[Name]
 
 
-AnyHandoff: Any = _either(
-    lambda value: _key_of(value, "use", "to") or "name", name=Pointer, use=Use, to=Route
+AnyHandoff: Any = either(
+    lambda value: key_of(value, "use", "to") or "name", name=Pointer, use=Use, to=Route
 )
-Behavior: Any = _either(
+Behavior: Any = either(
     lambda value: _text_or(value, "stop_at_tool_names"),
     text=Literal["run_llm_again", "stop_on_first_tool"],
     use=_Wrapped,
@@ -293,60 +314,3 @@ class McpConfig(Spec):
     convert_schemas_to_strict: Flag | None = None
     failure_error_function: Reference | None = None
     include_server_in_tool_names: Flag | None = None
-
-
-class Member(Spec):
-    """An agent. The keys are the fields of Agent."""
-
-    name: Name
-    instructions: Instructions | None = None
-    handoff_description: str | None = None
-    """Tells other agents when to hand off to this one."""
-
-    handoff_examples: list[str] = []
-    """Requests that this agent should get."""
-
-    handoff_tags: list[str] = []
-    model: AnyModel | None = None
-    model_settings: Settings | None = None
-    tools: list[AnyTool] = []
-    mcp_servers: list[Reference] = []
-    mcp_config: McpConfig | None = None
-    handoffs: list[AnyHandoff] = []
-    input_guardrails: list[Reference] = []
-    output_guardrails: list[Reference] = []
-    capabilities: list[Reference] = []
-    output_type: Reference | None = None
-    output_mode: Literal["tool", "native"] = "tool"
-    hooks: Reference | None = None
-    tool_use_behavior: Behavior = "run_llm_again"
-    reset_tool_choice: Flag = True
-    queue_handoffs: Flag = False
-
-
-class TeamSpec(Spec):
-    """A team of agents. Loading one can import and run any Python code that it names."""
-
-    model_config = ConfigDict(title="Team")
-
-    version: Annotated[int, Field(ge=1, le=VERSION), BeforeValidator(_whole)] = VERSION
-    entry: Name | None = None
-    """The agent that runs start at. The first, by default."""
-
-    plugins: list[Name] = []
-    """Modules to import. Their public names can then be used."""
-
-    agents: Annotated[list[Member], Field(min_length=1)]
-
-
-IGNORED_KEYS = r"^(\$schema$|x-)"
-"""At the top level: an editor's pointer to the schema, and somewhere to keep YAML anchors."""
-
-
-def team_schema() -> Json:
-    """The JSON Schema of a team, for editors and for checking one without running any of it."""
-    return {
-        "$schema": "https://json-schema.org/draft/2020-12/schema",
-        **TeamSpec.model_json_schema(),
-        "patternProperties": {IGNORED_KEYS: {}},
-    }

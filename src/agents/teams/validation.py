@@ -9,8 +9,10 @@ from pydantic import ValidationError
 from pydantic_core import ErrorDetails
 
 from agents._core.install import upgrade_advice
+from agents._core.names import did_you_mean
+from agents._core.util import Json
 from agents.teams.problems import Place, Report, suggestion
-from agents.teams.spec import IGNORED_KEYS, VERSION, TeamSpec
+from agents.teams.team_spec import BUILT_IN, IGNORED_KEYS, VERSION, Custom, TeamSpec, form_of
 
 _WANTED = {
     "string_type": "text",
@@ -43,13 +45,25 @@ def validated(data: Any, report: Report) -> TeamSpec:
         errors = error.errors(include_url=False)
     for details in errors:
         _explain(details, data, keys, report)
+    faulty: dict[int, set[str]] = {}
     for details in errors:
         match details["loc"]:
-            case ("agents", int(index), str(key), *_) if key != "name":
-                data["agents"][index].pop(key, None)
+            case ("agents", int(index), _, str(key), *_) if key != "name":
+                faulty.setdefault(index, set()).add(key)
             case _:
                 report.fail()
+    for index, its_keys in faulty.items():
+        data["agents"][index] = _without(its_keys, data["agents"][index])
     return TeamSpec.model_validate(data)
+
+
+def _without(keys: set[str], member: Json) -> Json:
+    """If its type cannot do without them, a plain agent stands in, so that others can name it."""
+    fields = form_of(member).model_fields
+    is_needed = any(fields[key].is_required() for key in keys & fields.keys())
+    if is_needed or form_of(member) is Custom:  # Its settings may be among them.
+        return {"name": member["name"]}
+    return {key: value for key, value in member.items() if key not in keys}
 
 
 def _explain(error: ErrorDetails, data: Any, keys: dict[int, list[str]], report: Report) -> None:
@@ -59,10 +73,14 @@ def _explain(error: ErrorDetails, data: Any, keys: dict[int, list[str]], report:
         if _has(value, step):
             place, parent, value = (*place, step), value, value[step]
     key = str(error["loc"][-1])
-    if kind == "missing":
+    if place == ("tools",) and kind == "dict_type":
+        message = "Give each shared tool a name, as in refund: desk.tools:refund."
+    elif kind == "missing":
         message = f"The key {key!r} needs a value."
     elif kind == "extra_forbidden":
-        message = f"Unknown key {key!r:.100}.{suggestion(key, keys.get(id(parent), ()))}"
+        is_of_agent = place[0] == "agents" and len(place) == 3
+        advice = _misplaced(key, parent) if is_of_agent else None
+        message = f"Unknown key {key!r:.100}.{advice or suggestion(key, keys.get(id(parent), ()))}"
     elif kind == "literal_error":
         choices = re.findall(r"'([^']*)'", error["ctx"]["expected"])
         message = f"{_shown(value)} is not allowed here.{suggestion(str(value), choices)}"
@@ -75,6 +93,23 @@ def _explain(error: ErrorDetails, data: Any, keys: dict[int, list[str]], report:
     else:
         message = error["msg"].removeprefix("Value error, ").rstrip(".") + "."
     report.add(place, message)
+
+
+def _misplaced(key: str, member: Any) -> str | None:
+    """Advice on a key that an agent of another type would take."""
+    form = form_of(member)
+    owners = [name for name, other in BUILT_IN.items() if key in other.model_fields]
+    if form is Custom:
+        kind = str(member["type"])[:50].lower()
+        if meant := did_you_mean(kind, owners):
+            return f" It is not for the type {member['type']!r:.60}.{meant}"
+        is_misspelt = did_you_mean(key, list(form.model_fields))
+        return None if is_misspelt else " The keywords of a type of your own go under settings."
+    if "agent" in owners:
+        return f" An agent of type {member['type']} has no use for it."
+    if key == "settings":
+        return " It is for a type of your own. Other keys go beside the agent's name."
+    return f" It goes with type: {' or '.join(owners)}." if owners else None
 
 
 def _has(value: Any, step: str | int) -> bool:
