@@ -224,6 +224,8 @@ class Builder:
         if isinstance(member, team_spec.Automated) and member.otherwise is not None:
             with self._report.at((*place, "otherwise")):
                 agent.otherwise = self._target(member.otherwise)
+                if not (member.requires or agent.requires or self._report.problems):
+                    raise UserError("With no requires, this agent serves everyone. Add the rule.")
         if isinstance(member, team_spec.WithModel):
             with self._report.at(inner := (*place, "tools")):
                 agent.tools = [*agent.tools, *self._tools.listed(member.tools, inner)]

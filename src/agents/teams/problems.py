@@ -109,7 +109,7 @@ class Report:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """The nearest valid name, or failing that the first few."""
-    names = list(known)
+    names = list(dict.fromkeys(known))
     shown = ", ".join(names[:20]) + (" and more" if len(names) > 20 else "")
     by_folded = {_folded(known): known for known in names}
     if nearest := get_close_matches(_folded(name), by_folded, n=1):

@@ -75,6 +75,8 @@ def _explain(error: ErrorDetails, data: Any, keys: dict[int, list[str]], report:
     key = str(error["loc"][-1])
     if place == ("tools",) and kind == "dict_type":
         message = "Give each shared tool a name, as in refund: desk.tools:refund."
+    elif place[2:] == ("nodes",) and kind == "list_type":
+        message = "Nodes are a list, as in [{name: write, run: writer, into: draft, next: END}]."
     elif kind == "missing":
         message = f"The key {key!r} needs a value."
     elif kind == "extra_forbidden":
@@ -107,6 +109,8 @@ def _misplaced(key: str, member: Any) -> str | None:
         return None if is_misspelt else " The keywords of a type of your own go under settings."
     if "agent" in owners:
         return f" An agent of type {member['type']} has no use for it."
+    if form is BUILT_IN["workflow"] and key in ("edges", "on_rejected"):
+        return " Give each node its own next and on_rejected."
     if key == "settings":
         return " It is for a type of your own. Other keys go beside the agent's name."
     return f" It goes with type: {' or '.join(owners)}." if owners else None
