@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias
+from typing import TYPE_CHECKING, Any, Generic, Literal, Self, TypeAlias, cast
 
 from agents._core.absent import absent, refuse_keywords
 from agents._core.budget import Budget
@@ -253,7 +253,7 @@ def _names(given: object) -> list[str]:
     names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
     for name in (each for each in names if not isinstance(each, str)):
         raise UserError(f"needs_approval is a list of the names of tools, not of {name!r:.100}.")
-    return names
+    return cast(list[str], names)
 
 
 def _joined(outer: Sequence[T] | None, own: Sequence[T] | None) -> list[T]:

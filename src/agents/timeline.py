@@ -198,6 +198,8 @@ class _Fold:
                 self._call(call_id, record.at).status = "paused"
             case r.ResultGiven(call_id, _, by):
                 self._call(call_id, record.at).details["given_by"] = by
+            case r.Retracted():
+                self._run.details["reason"] = "It was taken back, and answered again."
             case r.Yielded():
                 _end(self._run, "ok", record.at)
             case r.ApprovalRequested(call_id):

@@ -146,6 +146,8 @@ class FunctionTool:
 
     _validate: Callable[[str], object] | None = field(default=None, repr=False, compare=False)
     _agent: Agent[Any] | None = field(default=None, repr=False, compare=False)
+    _is_inert: bool = field(default=False, repr=False, compare=False)
+    """It does nothing outside the run, except through calls that are logged in their turn."""
 
     _has_effects: ClassVar[bool] = True
 

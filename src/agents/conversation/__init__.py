@@ -3,6 +3,7 @@
 from agents.conversation.core import Attention, TurnOptions
 from agents.conversation.door import Conversation
 from agents.conversation.events import Event, RunInfo
+from agents.conversation.feedback import Feedback, find_feedback
 from agents.conversation.host import Host
 from agents.conversation.hosted_run import Fleet, HostedRun
 from agents.engine.undo import UndoReport
@@ -12,6 +13,7 @@ __all__ = [
     "Attention",
     "Conversation",
     "Event",
+    "Feedback",
     "Fleet",
     "Host",
     "HostedRun",
@@ -19,4 +21,5 @@ __all__ = [
     "TurnOptions",
     "UndoReport",
     "copied_context",
+    "find_feedback",
 ]

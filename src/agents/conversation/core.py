@@ -140,6 +140,8 @@ async def notify(callback: OnAttention | None, attention: Attention) -> None:
 
 
 def _needs(id: str, state: State) -> list[Attention]:
+    if state.fork:
+        return []
     custody = state.custody
     return [
         *(

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import uuid
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Unpack, get_args
 
 from agents._core.util import Json
 from agents.conversation.core import ConfigFor, OnAttention, TurnOptions
+from agents.conversation.events import place_of
+from agents.conversation.forks import forked
 from agents.conversation.inbox import IfBusy, Inbox
 from agents.conversation.runs import ContextHolder
 from agents.conversation.view import owned_by
@@ -21,6 +23,7 @@ from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.run_context import TContext
+from agents.stored.context import copied
 from agents.stores import MemoryStore, Store
 
 if TYPE_CHECKING:
@@ -85,7 +88,7 @@ class Conversation(Inbox, Generic[TContext]):
             run_config = replace(run_config, group_id=run_config.group_id or id)
         self._config, self._on_attention = run_config, on_attention
         self._roster = None if agent is None else Roster(agent, aliases)
-        self._restart, self._wait = restart, wait
+        self._restart, self._wait, self._aliases = restart, wait, aliases
         self._max_turns, self._hooks, self._error_handlers = max_turns, hooks, error_handlers
         self._contexts = ContextHolder(context, store_context)
 
@@ -146,6 +149,68 @@ class Conversation(Inbox, Generic[TContext]):
         """Start `resume` in the background."""
         return RunResultStreaming(*self._resuming(options))
 
+    async def regenerate(
+        self,
+        message: str | list[TResponseInputItem] | None = None,
+        **options: Unpack[TurnOptions[TContext]],
+    ) -> RunResult:
+        """Answer the last message again, or this one in its place. No call is made twice."""
+        return await result_of(*self._regenerating(message, options))
+
+    def regenerate_streamed(
+        self,
+        message: str | list[TResponseInputItem] | None = None,
+        **options: Unpack[TurnOptions[TContext]],
+    ) -> RunResultStreaming:
+        """Start `regenerate` in the background."""
+        return RunResultStreaming(*self._regenerating(message, options))
+
+    async def fork(
+        self,
+        at: str | None = None,
+        *,
+        agent: Agent[TContext] | None = None,
+        live_tools: Iterable[str] = (),
+        **options: Any,
+    ) -> Conversation[TContext]:
+        """A copy in which to try another prompt or model. Other keywords are `Conversation`'s.
+
+        It is kept in memory, unless you give a `store`.
+
+        Args:
+            at: The id of an event, or a `message_id`. It is the last thing that the copy has.
+            agent: An entry agent in place of this conversation's.
+            live_tools: The names of the tools that really run. A call to any other gets the result
+                that the same call had here, or else waits for `complete`.
+        """
+        records = (await self._log.read_whole()).records
+        if not records:
+            raise UserError(f"Conversation {self.id!r} has nothing to fork. Send a message.")
+        length = len(records) if at is None else await self._length_at(at, len(records))
+        same: Json = {
+            "context": copied(self.context) if self._contexts.is_stored else self.context,
+            "store_context": self._contexts.is_stored,
+            "restart": self._restart,
+            "aliases": self._aliases,
+            "max_turns": self._max_turns,
+            "run_config": replace(await self._settings(), group_id=None),
+            "error_handlers": self._error_handlers,
+        }
+        fork = Conversation(agent or (self._roster and self._roster.entry), **same | options)
+        fork._contexts.is_users = "context" in options
+        async with fork._log.writing(wait=False) as writer:
+            if writer.log.length:
+                raise UserError(f"There is a conversation {fork.id!r} already. Choose another id.")
+            await writer.write(forked(self.id, records, length, live_tools), is_copy=True)
+        return fork
+
+    async def _length_at(self, at: str, length: int) -> int:
+        if isinstance(at, str) and (position := await self._position_of(at)) is not None:
+            return position + 1
+        if (position := place_of(at)[0]) >= length:
+            raise UserError(f"Conversation {self.id!r} has no event {at!r}. See its transcript().")
+        return position + 1
+
     async def active_agent(self) -> Agent[Any]:
         """The agent who spoke last."""
         roster, state = self._team(), (await self._log.read()).state
@@ -172,6 +237,13 @@ class Conversation(Inbox, Generic[TContext]):
         opening = Opening.of(message, run.entry.name)
         opening = replace(opening, message_id=message_id, drops_unanswered=bool(drops))
         return run, partial(self._send, run, opening, if_busy, options)
+
+    def _regenerating(
+        self, message: str | list[TResponseInputItem] | None, options: TurnOptions[TContext]
+    ) -> tuple[Run, Callable[[], Awaitable[None]]]:
+        run = self._new_run(options)
+        edited = None if message is None else Opening.of(message, "").input
+        return run, partial(self._regenerate, run, edited, options)
 
     def _resuming(
         self, options: TurnOptions[TContext]

@@ -27,7 +27,7 @@ from agents.usage import Usage
 
 EventType: TypeAlias = Literal[
     "run", "message", "tool_call", "tool_result", "handoff", "approval", "decision", "status",
-    "deferred", "question", "note", "taken",
+    "deferred", "question", "note", "taken", "retracted",
     "agent", "text", "restart", "progress", "nested",
 ]  # fmt: skip
 _EARLIER = ""
@@ -90,6 +90,7 @@ class RunInfo:
     is_recoverable: bool
     """If it was cut off or has failed, with nothing in doubt, a host goes on with it unasked."""
 
+    trace_id: str | None = None
     team: str
     """The name of the entry agent that it was run with. Empty if an earlier release ran it."""
 
@@ -278,6 +279,8 @@ class RunReader:
                 }
                 self._undos.add(call.call_id)
                 yield Event("tool_call", data, asker or agent, at, audience="staff")
+            case r.Retracted():
+                yield Event("retracted", {"run_id": self.state.run.input.run_id}, None, at)
             case r.Taken(by):
                 yield Event("taken", {}, by, at, audience="staff")
             case r.Posted(by, text, True):
@@ -336,6 +339,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         status="superseded" if status in ("running", "paused") and not is_latest else status,
         error_code=code,
         is_redacted=run.is_redacted,
+        trace_id=run.input.trace_id or (run.input.trace or {}).get("id"),
         is_latest=is_latest,
         is_recoverable=is_latest
         and bool(run.input.team)
@@ -387,6 +391,8 @@ def place_of(cursor: str) -> tuple[int, int]:
 
 def _standing(state: State) -> tuple[RunStatus, str | None]:
     run = state.run
+    if run.is_retracted:
+        return "superseded", None
     if isinstance(run.outcome, r.Blocked):
         return "blocked", f"{run.outcome.stage}_blocked"
     if run.outcome:

@@ -142,6 +142,20 @@ class Host:
         run.stop_after_turn, run.hosting = calls_only, Hosting(asked_at)
         return self._start(HostedRun(chat, partial(run_here, run, work, stream), run))
 
+    def regenerate(
+        self,
+        chat: Conversation[Any],
+        message: str | list[TResponseInputItem] | None = None,
+        *,
+        stream: bool = False,
+        **options: Any,
+    ) -> HostedRun:
+        """Start `chat.regenerate`, with its keywords."""
+        if self.fleet:
+            raise UserError("A fleet cannot answer a message again. Send a new one.")
+        run, work = chat._regenerating(message, options)  # type: ignore[arg-type]
+        return self._start(HostedRun(chat, partial(run_here, run, work, stream), run, message))
+
     def agent_names(self) -> set[str]:
         """Of all that a conversation can be with."""
         return {each.name for each in reachable(self.agent, *named_by_tools(self.agent))}

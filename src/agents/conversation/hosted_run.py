@@ -147,7 +147,7 @@ def _update_for(event: StreamEvent, run: Run) -> Event | None:
         return _as_event(event, run.state.agent, run.roster, run.state.run.visible)
     if not (inner := _as_event(event.event, event.agent.name, Roster(event.agent), ())):
         return None
-    data = {"source": list(event.source), "call_id": event.call_id}
+    data: Json = {"source": list(event.source), "call_id": event.call_id}
     data |= {"event": {"type": inner.type, **inner.data}}
     return Event("nested", data, inner.author, inner.at, audience="staff")
 

@@ -17,7 +17,7 @@ from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.staff import Staff
 from agents.engine.driver import Opening, take_up
 from agents.engine.log import Log
-from agents.engine.records import Queued, Stopped, Unqueued
+from agents.engine.records import Blocked, Queued, Stopped, Unqueued
 from agents.engine.run import Hosting, Run
 from agents.engine.state import State
 from agents.engine.steps import next_step
@@ -30,6 +30,7 @@ from agents.exceptions import (
     StoreError,
     UserError,
 )
+from agents.messages import Item
 from agents.stored.context import as_given, saved
 from agents.stored.log import LogWriter
 from agents.stored.summary import inbox_is_due, messages_come_first
@@ -92,6 +93,34 @@ class Inbox(Staff):
             stored = self._stored_run(run, writer)
             stored.load_context(options, is_send=False)
             return await stored.resume(options, asked_at)
+
+    async def _regenerate(
+        self, run: Run, edited: str | tuple[Item, ...] | None, options: TurnOptions[Any]
+    ) -> None:
+        await self._configure(run)
+        async with self._writing(self._wait, lambda state: True) as writer:
+            state = writer.log.state
+            last = state.progress
+            since = state.transcript[last.before.transcript_length :] if last else []
+            if not last or last.input.is_automatic or state.inbox or last.steered:
+                raise UserError(
+                    "Only the last message can be answered again, and only if nothing has followed "
+                    "it. Send a new one, or use fork()."
+                )
+            if state.custody or last.has_news or any(entry.posted for entry in since):
+                raise UserError(
+                    "Staff have had the conversation since that message. Send a new one."
+                )
+            if (
+                edited is None
+                and isinstance(last.outcome, Blocked)
+                and last.outcome.stage == "input"
+            ):
+                raise UserError("That message was blocked. Give another in its place.")
+            input = last.input.input if edited is None else edited
+            stored = self._stored_run(run, writer)
+            stored.load_context(options, is_send=True)
+            await stored.replace_last(Opening(input, last.input.agent, replaces_last=True), options)
 
     async def _recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         self._hosting = Hosting()

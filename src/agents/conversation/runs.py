@@ -109,6 +109,12 @@ class StoredRun:
         async with self._recording_the_end():
             await self._drive(replace(opening, restarts=restarts(state)), None)
 
+    async def replace_last(self, opening: Opening, options: Mapping[str, Any]) -> None:
+        if answers := await self._resolutions(options):
+            await self.write(answers)
+        async with self._recording_the_end():
+            await self._drive(opening, None)
+
     async def resume(self, options: Mapping[str, Any], asked_at: int | None) -> None:
         """`asked_at` is the log's length when this was asked for."""
         run, state = self._run, self._run.state

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
 from datetime import datetime
 from functools import partial
@@ -13,7 +13,9 @@ from typing import TYPE_CHECKING
 from agents._core.numbers import check_count
 from agents._core.util import Json
 from agents.conversation.events import Event, RunInfo, RunReader, place_of
+from agents.conversation.feedback import Feedback, Rating, find_feedback, save_feedback
 from agents.engine.audit import HandoffRecord, handoff_records
+from agents.engine.deferral import deferred_calls
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
 from agents.exceptions import UserError, WrongOwnerError
@@ -56,15 +58,17 @@ class ConversationView:
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
-        status, listed = await self.status(), await self.store.approvals(self.id)
-        if listed or status != "paused" or await self.store.deferred(self.id):
+        info, listed = await self.info(), await self.store.approvals(self.id)
+        is_unlisted = info and (info.status == "paused" or "fork_of" in info.metadata)
+        if listed or not is_unlisted or await self.store.deferred(self.id):
             return listed
-        # They have expired, or the log was put in the store by a program that did not list them.
+        # They have expired, or are a fork's, or were stored by a program that did not list them.
         return unexpired(approvals_of(self.id, (await self._log.read()).state))
 
     async def deferred(self) -> list[DeferredCall]:
         """The calls that wait for a result or for the user's answer, and have not expired."""
-        await self._check_owner()
+        if (info := await self.info()) and "fork_of" in info.metadata:  # No store lists those.
+            return unexpired(deferred_calls(self.id, (await self._log.read()).state))
         return await self.store.deferred(self.id)
 
     async def history(self, limit: int | None = None) -> list[TResponseInputItem]:
@@ -176,6 +180,36 @@ class ConversationView:
         """Requests, tokens and cost over the whole conversation."""
         await self._check_owner()
         return await total_usage(self.store, self.id)
+
+    async def give_feedback(
+        self,
+        message: str | None = None,
+        *,
+        rating: Rating | None = None,
+        comment: str = "",
+        tags: Iterable[str] = (),
+        by: str | None = None,
+    ) -> None:
+        """Say what you think of a message, in place of what you said before.
+
+        Args:
+            message: The id of its event in the transcript. By default, the last answer.
+        """
+        async with aclosing(self._readers(message)) as readers:
+            async for reader, is_latest in readers:
+                said = [e for e in reader.transcript(is_latest=is_latest) if e.type == "message"]
+                ids = [e.id for e in said if (e.id == message if message else e.author)]
+                if ids and (info := await self.info()):
+                    given = rating, comment, tags, by, reader.info(is_latest=False).trace_id
+                    return await save_feedback(self.store, info, ids[-1] or "", *given)
+                if message:
+                    break
+        raise UserError(f"Conversation {self.id!r} has no such message. See its transcript().")
+
+    async def feedback(self) -> list[Feedback]:
+        """All that has been said of its messages, the newest first."""
+        await self._check_owner()
+        return await find_feedback(self.store, conversation_id=self.id, limit=None)
 
     async def export(self) -> Json:
         """The whole log as plain data."""

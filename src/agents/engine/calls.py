@@ -29,12 +29,14 @@ from agents.engine.guardrails import (
 from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
 from agents.engine.records import (
     Blocked,
+    CallDeferred,
     CallFinished,
     CallStarted,
     CallSuspended,
     Record,
     RetryAllowed,
 )
+from agents.engine.replay import must_not_run, replayed
 from agents.engine.requirements import NOT_ALLOWED, may_call, stand_in_for
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
@@ -90,6 +92,8 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
     if (tool := (await run.offer()).functions.get(call.name) or next(declared, None)) is None:
         rollback.reports.append("What it had done could not be undone, as its tool is gone.")
         return
+    if run.root.state.fork:  # What was done was done for the original, and is not a fork's to undo.
+        return
     context = _context(run, call, tool)
     nest = context._nest = Nest(run, call, rollback)
     with suppress(GivenUp):
@@ -119,6 +123,8 @@ async def _run_call(run: Run, call: Call) -> None:
         admission.keep_if_approved(run, call)
         await _roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
         return await admission.refuse_unknown(run, call, rollback.report())
+    if earlier := replayed(run, call, tool):
+        return await run.record(earlier)
     context = _context(run, call, tool)
     try:
         is_self_checking = isinstance(tool, DecoratedTool) and not (
@@ -132,6 +138,8 @@ async def _run_call(run: Run, call: Call) -> None:
         run, call, tool.needs_approval, arguments
     ):
         return None
+    if must_not_run(run, call, tool):
+        return await run.record(CallDeferred(call.id))
     with function_span(tool.name) as span:
         if span.recording:
             span.span_data.call_id, span.span_data.description = call.id, tool.description

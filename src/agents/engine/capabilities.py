@@ -61,7 +61,7 @@ async def on_end(run: Run, output: Any) -> Any:
 async def for_history(run: Run, item: Kept) -> Kept | None:
     kept: Kept | None = item
     for each in reversed(_with(run, "on_history") if run.has_messages else ()):
-        if kept is not None and (kept := await resolved(each.on_history(_turn(run), kept))):  # type: ignore[assignment]
+        if kept is not None and (kept := await resolved(each.on_history(_turn(run), kept))):
             _checked(each, kept, type(item))
     return kept
 

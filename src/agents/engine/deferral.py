@@ -112,7 +112,9 @@ def withdraw_tool(state: State) -> FunctionTool:
         "Withdraw an earlier call that is still waiting, only if the user no longer wants it. "
         f"These are waiting: {listed}."
     )
-    return FunctionTool("withdraw_call", description, dict(_CALL_ID), withdraw, idempotent=True)
+    return FunctionTool(
+        "withdraw_call", description, dict(_CALL_ID), withdraw, idempotent=True, _is_inert=True
+    )
 
 
 def _check_answer(answer: Any, schema: dict[str, Any]) -> None:

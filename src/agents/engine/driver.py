@@ -27,11 +27,14 @@ from agents.engine.records import (
     InputAccepted,
     Parked,
     Record,
+    Recorded,
     Redacted,
     Resumed,
+    Retracted,
     Unqueued,
 )
 from agents.engine.records.fields import ServerHistory
+from agents.engine.replay import recorded
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.engine.waits import can_be_parked, ready_wait, reopening
@@ -55,6 +58,7 @@ class Opening:
     drops_unanswered: bool = False
     is_automatic: bool = False
     is_silent: bool = False
+    replaces_last: bool = False
     along: tuple[Record, ...] = ()
     """To be recorded with the `Input`."""
 
@@ -145,11 +149,17 @@ async def begin(run: Run, opening: Opening) -> None:
     state, before, after = run.state, list[Record](), list[Record]()
     if state.progress and opening.is_automatic:
         _refuse_weaker_config(run)
-    if state.progress and (not state.run.outcome or opening.drops_unanswered):
+    if state.progress and (
+        not state.run.outcome or opening.drops_unanswered or opening.replaces_last
+    ):
         decisions.refuse_doubt(state)
         if not opening.is_automatic:
             opening, after = await _check_beforehand(run, agent, opening)
-        before = await _leave_turn(run)
+        before = await _leave_turn(run, parks=not opening.replaces_last)
+    replays: tuple[Recorded, ...] = ()
+    if opening.replaces_last:
+        await run.write(before)
+        before, replays = [Retracted()], (*state.run.input.replays, *recorded(state.run.calls))
     record = Input(
         os.urandom(16).hex(),
         opening.agent,
@@ -160,11 +170,13 @@ async def begin(run: Run, opening: Opening) -> None:
         opening.restarts,
         opening.drops_unanswered,
         () if run.outer else run.config._safeguards(),
-        trace=trace_link(),
+        trace=(link := trace_link()),
         team="" if run.outer else run.entry.name,
         is_automatic=opening.is_automatic,
         is_silent=opening.is_silent,
-        next_agent=(next_agent := _owed_handoff(run)),
+        next_agent=(next_agent := None if opening.replaces_last else _owed_handoff(run)),
+        replays=replays,
+        trace_id=(link or {}).get("id", run.config.trace_id),
         has_waits=bool(state.waits) or any(isinstance(each, Parked) for each in before),
     )
     if opening.is_automatic or (next_agent and InputAccepted() not in after):
@@ -180,14 +192,14 @@ def _owed_handoff(run: Run) -> tuple[str, str] | None:
     return last.next_agent if last and is_live and not isinstance(last.outcome, Blocked) else None
 
 
-async def _leave_turn(run: Run) -> list[Record]:
+async def _leave_turn(run: Run, *, parks: bool) -> list[Record]:
     """The records that end an unfinished run's open turn, for another run to begin."""
     state = run.state
     if state.aside:
         await run.write([Parked(state.aside.call_id)])
     # Code and remote agents take one message at a time, so could not be told of a late result.
     calls = state.turn.unfinished() if state.turn and run.agent.turns_taken_by == "model" else []
-    parked = [call.id for call in calls if can_be_parked(call)]
+    parked = [call.id for call in calls if can_be_parked(call) and (parks or call.has_run)]
     with run.in_earlier_context():
         ended = await give_up(run, "the user sent a new message", sparing=parked)
     return [*map(Parked, parked), *ended]

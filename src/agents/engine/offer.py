@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, Literal
 from typing_extensions import TypedDict
 
 from agents._core.hosted_approvals import approval_tool
+from agents._core.hosted_tools import HostedMCPTool
 from agents._core.names import did_you_mean, snake_name, unique_name
 from agents._core.team import everyone_behind, named_by_tools, tools_behind
 from agents._core.util import enabled
@@ -86,8 +87,15 @@ class Offer:
 async def make_offer(run: Run) -> Offer:
     agent, state = run.agent, run.state
     offer = Offer(state.activation, _settings(run), needs_approval=run.config.needs_approval)
+    fork = run.root.state.fork
+    if fork and agent.turns_taken_by == "remote" and agent.name not in fork.live_tools:
+        raise UserError(
+            f"A fork does not ask {agent.name}, as a remote agent may act on what it is told. To "
+            "ask it all the same, put its name in live_tools."
+        )
     for tool in await agent.get_all_tools(run.context):
-        offer.add_tool(tool)
+        if not (fork and isinstance(tool, HostedMCPTool) and tool.name not in fork.live_tools):
+            offer.add_tool(tool)
     for capability in run.capabilities:
         for tool in await enabled(capability.tools, run.context, agent):
             offer.add_tool(tool)

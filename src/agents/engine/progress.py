@@ -144,6 +144,7 @@ class Progress:
     frames_before: tuple[Frame, ...]
     handoffs_before: int
     was_queued: bool = False
+    is_retracted: bool = False
     is_redacted: bool = False
     """Its messages may no longer be as they were sent."""
 

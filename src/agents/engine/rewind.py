@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agents.engine.progress import Mark, NeedsWholeLog, items_in
-from agents.engine.records import Answered, Input, Masked
+from agents.engine.records import Answered, Input, Masked, Yielded
 from agents.engine.view import View, tool_use_in, without_unanswered
 from agents.messages import Item, note
 
@@ -46,6 +46,15 @@ def withdraw_input(state: State) -> None:
     if state.unfiltered and state.unfiltered.transcript_length > run.before.transcript_length:
         state.unfiltered = None
     state.agent, state.view = run.before.agent, state.view_since(run.before)
+
+
+def retract(state: State) -> None:
+    run = state.run
+    state.leave_run()
+    state.answered = min(state.answered, run.before.transcript_length)
+    withdraw_input(state)
+    run.is_retracted, run.next_agent = True, None
+    run.stopped, run.outcome = None, run.outcome or Yielded()
 
 
 def mask_input(state: State, record: Masked) -> None:

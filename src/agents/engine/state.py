@@ -65,6 +65,7 @@ class State:
         self.aside: Aside | None = None
         self.inbox: dict[str, r.Queued] = {}
         self.owned: r.Owned | None = None
+        self.fork: r.Forked | None = None
         self.custody: Custody | None = None
         self.frames: list[Frame] = []
         self.queue: list[ToolCall] = []
@@ -199,6 +200,10 @@ class State:
                 rewind.mask_input(self, record)
             case r.Redacted():
                 self.run.is_redacted = True
+            case r.Retracted():
+                rewind.retract(self)
+            case r.Forked():
+                self.fork = record
             case r.Yielded():
                 self.run.outcome = record
                 self.mark_answered()

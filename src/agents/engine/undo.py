@@ -61,7 +61,7 @@ class UndoPlan:
     def __init__(self, run: Run, records: Sequence[Record], call_id: str, by: str | None) -> None:
         self._report, self._asked = UndoReport(), dict[str, FinishedCall]()
         self.records: list[Record] = []
-        self._calls = {call.id: (agent, call) for agent, call in _finished_in(records)}
+        self._calls = {call.id: (agent, call) for agent, call in finished_in(records)}
         if call_id not in self._calls:
             raise CannotUndoError(f"No finished call has the id {call_id!r:.100}.")
         if any(call_id in _ids_inside(each.call) for each in run.state.open_calls()):
@@ -118,7 +118,7 @@ class UndoPlan:
         return None
 
 
-def _finished_in(records: Sequence[Record]) -> Iterator[tuple[str, Call]]:
+def finished_in(records: Sequence[Record]) -> Iterator[tuple[str, Call]]:
     """Each call of each run, at any depth, in the order that they finished."""
     state = State()
     for record in records:

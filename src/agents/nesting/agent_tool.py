@@ -88,6 +88,7 @@ def agent_tool(
         idempotent=True,  # The agent's own calls are in the log, so going back in repeats none.
         _validate=schema.validate_json,
         _agent=agent,
+        _is_inert=True,
         **{key: given[key] for key in for_tool},
     )
 

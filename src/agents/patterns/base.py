@@ -50,6 +50,7 @@ class Pattern(Program[TContext]):
             self._invoke,
             idempotent=True,
             failure_error_function=raise_again,
+            _is_inert=True,
         )
         self.tools, self.output_mode = [tool], "native"
 

@@ -44,7 +44,7 @@ class PlanFirst(_Checkpoint):
     """Has the agent write a plan before it uses any tool, once in each run."""
 
     def __init__(self) -> None:
-        super().__init__(function_tool(make_plan, idempotent=True))
+        super().__init__(replace(function_tool(make_plan, idempotent=True), _is_inert=True))
 
     def _is_due(self, calls: list[FinishedCall]) -> bool:
         return not any(call.name == self._name and call.status == "ok" for call in calls)
@@ -56,7 +56,7 @@ class ProgressReview(_Checkpoint):
     def __init__(self, every: int = 5) -> None:
         if type(every) is not int or every < 1:
             raise UserError(f"every is a number of tool calls from 1 up, not {every!r}.")
-        super().__init__(function_tool(review_progress, idempotent=True))
+        super().__init__(replace(function_tool(review_progress, idempotent=True), _is_inert=True))
         self.every = every
 
     def _is_due(self, calls: list[FinishedCall]) -> bool:

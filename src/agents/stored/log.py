@@ -55,14 +55,16 @@ class LogWriter:
         self._snapshot: Snapshot | None = None
         self._failure: StoreError | None = None
 
-    async def write(self, records: Sequence[Record]) -> None:
+    async def write(self, records: Sequence[Record], *, is_copy: bool = False) -> None:
+        """With `is_copy`, they are another log's, whose runs this writer has not begun."""
         copy, bases = self._copy, self._copy.bases.copy()
         texts = [json.dumps(stored_form(record, bases)) for record in records]
         for record, text in zip(records, texts, strict=True):
             self.log.add([record])
             copy.bases.note(record)
-            self.is_under_way |= isinstance(record, Input | Resumed)
-            if isinstance(record, Input) and copy.chars_to_snapshot <= 0 and self._is_settled():
+            self.is_under_way |= isinstance(record, Input | Resumed) and not is_copy
+            is_due = copy.chars_to_snapshot <= 0 and not is_copy
+            if isinstance(record, Input) and is_due and self._is_settled():
                 saved = snapshot_of(self.log.state, copy.bases, with_cost=self._keeps_cost)
                 self._snapshot = Snapshot(self.log.length - 1, saved)
             copy.chars_to_snapshot -= len(text)
@@ -75,7 +77,7 @@ class LogWriter:
     def _is_settled(self) -> bool:
         """A parked call may have whole runs inside it, and a queued message may yet be redacted."""
         state = self.log.state
-        return not (state.waits or state.inbox or state.run.was_queued)
+        return not (state.waits or state.inbox or state.run.was_queued or state.fork)
 
     async def close(self) -> bool:
         """Whether the copy is worth keeping."""

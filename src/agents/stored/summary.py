@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
+from agents._core.util import Json
 from agents.engine.decisions import awaiting_approval
 from agents.engine.deferral import deferred_calls
 from agents.engine.records import Owned
@@ -33,7 +35,7 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
         due.append(moment(state.run.input.at))
     else:
         due += deadlines_of(state)
-    return Summary(
+    summary = Summary(
         state.agent,
         status_of(state),
         title_of(state),
@@ -51,6 +53,11 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
         queued_at=moment(custody.asked.at) if custody else None,
         taken_by=custody.taken_by if custody else None,
     )
+    if not state.fork:
+        return summary
+    metadata = {**owned.metadata, "fork_of": state.fork.source}
+    unlisted: Json = {"approvals": [], "deferred": [], "has_open_calls": False, "due_at": None}
+    return replace(summary, metadata=metadata, queue=None, queued_at=None, **unlisted)
 
 
 def deadlines_of(state: State) -> list[datetime]:

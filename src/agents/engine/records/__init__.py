@@ -25,7 +25,7 @@ from agents.engine.records.calls import (
     UndoAsked,
     Withdrawn,
 )
-from agents.engine.records.fields import ByKind, Fact
+from agents.engine.records.fields import ByKind, Fact, Recorded
 from agents.engine.records.people import (
     HandedBack,
     HumanAsked,
@@ -44,6 +44,7 @@ from agents.engine.records.runs import (
     Continued,
     Dequeued,
     Directed,
+    Forked,
     HandedOff,
     HandoffAccepted,
     HistoryShortened,
@@ -55,6 +56,7 @@ from agents.engine.records.runs import (
     Redacted,
     RequestMade,
     Resumed,
+    Retracted,
     SessionSaved,
     Stopped,
     Timed,
@@ -75,6 +77,7 @@ __all__ = [
     "Continued",
     "Dequeued",
     "Directed",
+    "Forked",
     "HandedBack",
     "HandedOff",
     "HandoffAccepted",
@@ -92,12 +95,14 @@ __all__ = [
     "Posted",
     "Queued",
     "Record",
+    "Recorded",
     "Redacted",
     "Reissued",
     "Reopened",
     "RequestMade",
     "ResultGiven",
     "Resumed",
+    "Retracted",
     "RetryAllowed",
     "SessionSaved",
     "Steered",
@@ -141,6 +146,8 @@ Record: TypeAlias = Annotated[
     | Blocked
     | Masked
     | Redacted
+    | Retracted
+    | Forked
     | Yielded
     | ContextSaved
     | ContextGiven

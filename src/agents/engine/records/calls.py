@@ -176,6 +176,9 @@ class CallFinished(Fact):
     hands_to: str | None = None
     """The agent that the tool has chosen to take over."""
 
+    is_replayed: bool = False
+    """It is the result of an earlier call that was the same."""
+
     kind: Literal["call_finished"] = "call_finished"
 
     @classmethod

@@ -7,7 +7,8 @@ from dataclasses import field
 from typing import Annotated, Any, TypeAlias
 
 from agents._core.util import immutable
-from agents.messages import Item
+from agents.items import CallStatus
+from agents.messages import Content, Item
 
 LIVE = {"exclude": True}
 """Marks a Python object that is not stored, and so is None in a record that has been read back."""
@@ -55,6 +56,18 @@ class Entry:
 
     posted: Any = field(default=None, compare=False, metadata=LIVE)
     """For the note that tells a model what staff wrote, the `Posted`."""
+
+
+@immutable
+class Recorded:
+    """A call's result, for the same call to be given if it is made again."""
+
+    name: str
+    arguments: str
+    status: CallStatus
+    output: Content
+    is_json: bool = False
+    hands_to: str | None = None
 
 
 @immutable

@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Any, Literal
 
 from agents._core.util import Json, immutable
-from agents.engine.records.fields import LIVE, AnyItem, Fact, Filtered, ServerHistory
+from agents.engine.records.fields import LIVE, AnyItem, Fact, Filtered, Recorded, ServerHistory
 from agents.messages import ToolCall
 from agents.usage import Usage
 
@@ -47,6 +47,10 @@ class Input(Fact):
     next_agent: tuple[str, str] | None = None
     """The target that a tool of the run before had chosen, and the tool."""
 
+    replays: tuple[Recorded, ...] = ()
+    """It takes the place of a run that had these results."""
+
+    trace_id: str | None = None
     has_waits: bool = False
     """Calls of earlier runs are parked."""
 
@@ -241,6 +245,23 @@ class Redacted(Fact):
     """It was first stored before the run."""
 
     kind: Literal["redacted"] = "redacted"
+
+
+@immutable
+class Retracted(Fact):
+    """The run's message and answer are taken back, for another try. Its calls stay."""
+
+    kind: Literal["retracted"] = "retracted"
+
+
+@immutable
+class Forked(Fact):
+    """From here on it is a trial copy, in which only some tools really run."""
+
+    source: str
+    results: tuple[Recorded, ...]
+    live_tools: tuple[str, ...] = ()
+    kind: Literal["forked"] = "forked"
 
 
 @immutable

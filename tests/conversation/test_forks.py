@@ -1,0 +1,170 @@
+"""Forks, answering again, and feedback."""
+
+import asyncio
+from dataclasses import dataclass
+
+import pytest
+
+from agents import (
+    Conversation,
+    Human,
+    InputGuardrail,
+    InputGuardrailTripwireTriggered,
+    RunConfig,
+    RunContextWrapper,
+    UserError,
+    function_tool,
+)
+from agents.conversation import find_feedback
+from agents.exceptions import WrongOwnerError
+from agents.patterns import Pipeline, Transaction
+from agents.timeline import timeline
+from tests.support.scripted import Gate, call, results_seen, scripted, seen, trips_on
+
+PAY, OTHER = call("pay", {"to": "x"}, "p"), call("pay", {"to": "y"}, "q")
+
+
+async def said(chat):
+    return [e.data["content"] for e in await chat.transcript() if e.type == "message"]
+
+
+@pytest.mark.parametrize("options", [{}, {"idempotent": True}, {"needs_approval": True}], ids=str)
+async def test_a_fork_from_any_point_repeats_no_effect(store, bank, options):
+    def team(*replies):
+        b = scripted("b", *replies, tools=[bank.tool(**options)])
+        return scripted("a", call("transfer_to_b"), handoffs=[b])
+
+    chat = Conversation(team(PAY, "Paid."), "c", store=store, owner="ann")
+    if (await chat.send("Pay x", message_id="m")).interruptions:
+        await chat.approve("p")
+        await chat.resume()
+    records = await store.read("c")
+    for at in ["m", *(f"{position}.0" for position in range(len(records) - 2))]:
+        fork = await chat.fork(at, agent=(entry := team(PAY, "Sorry. Paid.")), store=store)
+        assert (await store.approvals(), await store.due("a", 9)) == ([], [])
+        for waiting in await fork.pending():
+            await fork.approve(waiting.call_id)
+        assert (await fork.resume()).final_output == "Sorry. Paid."
+        assert set(results_seen(entry.handoffs[0])[1:]) == {"paid x"}
+    assert (bank.paid, await store.read("c")) == (["x"], records)
+    assert await store.erase(owner="ann") == len(records)
+
+
+@pytest.mark.parametrize("inside", ["agent", "tool", "pattern"])
+async def test_a_call_that_is_new_waits_unless_its_tool_is_live(store, bank, inside):
+    def team(*replies):
+        payer = scripted("payer", *replies, tools=[bank.tool()], handoffs=[Human("staff")])
+        if inside == "tool":
+            return scripted("a", call("payer", {"input": "x"}), "Done.", tools=[payer.as_tool()])
+        return Pipeline("p", steps=[payer]) if inside == "pattern" else payer
+
+    await (chat := Conversation(team(PAY, "Done."), store=store)).send("Pay", message_id="m")
+    fork = await chat.fork("m", agent=(entry := team(OTHER, "Done.")), store=store)
+    await fork.resume()
+    fork = Conversation(entry, fork.id, store=store)
+    (waiting,) = await fork.deferred()
+    assert (await store.deferred(), await fork.status()) == ([], "paused")
+    await fork.complete(waiting.call_id, "as if paid")
+    assert ((await fork.resume()).final_output, bank.paid) == ("Done.", ["x"])
+    await (await chat.fork("m", agent=team(OTHER, "Done."), live_tools=["pay"])).resume()
+    assert bank.paid == ["x", "y"]
+
+
+async def test_what_waits_or_is_at_work_in_the_original_is_not_done_or_undone_by_its_fork(bank):
+    gate, undone = Gate(), []
+    tools = [bank.tool(undo=lambda *_: undone.append(1)), gate.tool()]
+    chat = Conversation(
+        Transaction("t", agent=scripted("c", PAY, call("wait"), "Done.", tools=tools))
+    )
+    sending = asyncio.create_task(chat.send("Go"))
+    await gate.reached()
+    fork = await chat.fork()
+    assert [each.tool_name for each in (await fork.resume()).deferred] == ["wait"]
+    await fork.cancel()
+    gate.open()
+    assert ((await sending).final_output, undone) == ("Done.", [])
+
+
+@dataclass
+class Cart:
+    items: list
+
+
+async def test_a_fork_has_the_context_of_its_moment_and_leaves_the_originals_alone():
+    @function_tool
+    def add(run: RunContextWrapper[Cart]):
+        run.context.items.append(len(run.context.items))
+
+    chat = Conversation(scripted("a", *[call("add"), "ok"] * 4, tools=[add]), context=Cart([]))
+    await chat.send("One")
+    first = (await chat.transcript())[-1].id
+    await chat.send("Two")
+    await (fork := await chat.fork(first, live_tools="add")).send("Other")
+    assert (await said(fork), fork.context) == (["One", "ok", "Other", "ok"], Cart([0, 1]))
+    assert fork.context.items is not chat.context.items
+    assert (
+        await (await chat.fork("0.0", live_tools="add")).resume()
+    ).context_wrapper.context == Cart([0])
+    for wrong in ("99.0", "nonsense", 7):
+        with pytest.raises(UserError):
+            await chat.fork(wrong)
+
+
+@pytest.mark.parametrize("edit", [None, "Pay x, please"])
+async def test_answering_again_repeats_no_effect(store, bank, monkeypatch, edit):
+    monkeypatch.setattr("agents.stored.log.SNAPSHOT_AFTER_CHARS", 0)
+    b = scripted("b", PAY, "First.", PAY, "Second.", PAY, "Third.", "Bye.", tools=[bank.tool()])
+    a = scripted("a", "Hi.", *[call("transfer_to_b")] * 3, handoffs=[b])
+
+    def opened():
+        return Conversation(a, "c", store=store)
+
+    await opened().send("Hello")
+    await opened().send("Pay x")
+    await opened().regenerate(edit)
+    assert (await opened().regenerate()).final_output == "Third."
+    assert (bank.paid, await said(opened())) == (["x"], ["Hello", "Hi.", edit or "Pay x", "Third."])
+    await opened().send("Thanks")
+    assert "First." not in str([seen(b), await opened().history()]) and await timeline(store, "c")
+    assert [run.status async for run in opened().runs()][1:4] == ["completed", *["superseded"] * 2]
+
+
+async def test_an_edit_withdraws_what_waits_unless_it_is_blocked(bank):
+    guards, tools = [InputGuardrail(trips_on("bad"))], [bank.tool(needs_approval=True)]
+    chat = Conversation(scripted("a", PAY, "Fine.", tools=tools, input_guardrails=guards))
+    await chat.send("Pay x")
+    with pytest.raises(InputGuardrailTripwireTriggered):
+        await chat.regenerate("bad")
+    assert (len(await chat.pending()), await said(chat)) == (1, ["Pay x"])
+    await chat.regenerate("Pay nobody")
+    assert (await chat.pending(), await said(chat)) == ([], ["Pay nobody", "Fine."])
+    await chat.post("Hello", by="al")
+    await chat.hand_back()
+    with pytest.raises(UserError, match="Staff"):
+        await chat.regenerate()
+
+
+async def test_feedback_is_found_replaced_removed_and_erased(store):
+    config = RunConfig(trace_id="trace_" + "a" * 32)
+    chat = Conversation(
+        scripted("a", "One.", "Two."), "c", store=store, owner="ann", run_config=config
+    )
+    await chat.send("1")
+    await chat.send("2")
+    ids = [event.id for event in await chat.transcript()]
+    await chat.give_feedback(rating="good", by="ann")
+    await chat.give_feedback(rating="bad", comment="Too 100% curt", tags=["Tone"], by="ann")
+    await chat.give_feedback(ids[1], tags="tone", by="al")
+    (bad,) = await find_feedback(store, rating="bad", tag="TONE", search="100%")
+    assert (bad.message, bad.tags, bad.trace_id) == (ids[3], ("tone",), config.trace_id)
+    assert [each.by for each in await find_feedback(store, tag="tone")] == ["al", "ann"]
+    assert await find_feedback(store, rating="good") == []
+    await chat.give_feedback(ids[1], by="al")
+    assert await chat.feedback() == [bad]
+    for wrong in ({"message": "0.0"}, {"rating": 1}, {"tags": [""]}, {"comment": "x" * 10_001}):
+        with pytest.raises(UserError):
+            await chat.give_feedback(**wrong)
+    with pytest.raises(WrongOwnerError):
+        await Conversation(id="c", store=store, owner="bob").give_feedback(rating="bad")
+    await store.erase(owner="ann")
+    assert await find_feedback(store) == []
