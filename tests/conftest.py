@@ -3,6 +3,7 @@ import signal
 
 import pytest
 
+from agents.models.servers import SERVERS as PROVIDERS
 from tests.support.scripted import Bank
 
 pytest_plugins = ["tests.support.wire", "tests.support.stores"]
@@ -19,6 +20,9 @@ SERVERS = {
 
 
 def pytest_configure():
+    # A test of what happens with no OpenAI key must not spend one of the developer's others.
+    for provider in PROVIDERS.values():
+        os.environ.pop(provider.key_variable, None)
     # A shell's background jobs ignore Ctrl-C, and so would the processes that tests interrupt.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from agents.exceptions import UserError
 from agents.models.anthropic_model import AnthropicModel
-from agents.models.default_models import get_default_model
+from agents.models.default_models import get_default_model, model_from_keys
 from agents.models.endpoint import Endpoint
 from agents.models.interface import Model, ModelProvider
 from agents.models.litellm_model import LitellmModel
@@ -84,9 +84,13 @@ class MultiProvider(ModelProvider):
         )
         self._openai_prefix_mode = openai_prefix_mode
         self._unknown_prefix_mode = unknown_prefix_mode
+        given = openai_api_key, openai_base_url, openai_client, openai_organization, openai_project
+        self._is_meant_for_openai = any(
+            each is not None for each in (*given, openai_use_responses)
+        ) or "model_id" in (openai_prefix_mode, unknown_prefix_mode)
 
     def get_model(self, model_name: str | None) -> Model:
-        full_name = model_name or get_default_model()
+        full_name = model_name or self._default_name()
         prefix, slash, name = full_name.partition("/")
         if not slash:
             return self.openai_provider.get_model(full_name)
@@ -111,6 +115,12 @@ class MultiProvider(ModelProvider):
     async def aclose(self) -> None:
         for provider in self.provider_map.get_mapping().values():
             await provider.aclose()
+
+    def _default_name(self) -> str:
+        """A program that set up servers of its own does not expect a call to go elsewhere."""
+        if self._is_meant_for_openai or self.provider_map.get_mapping():
+            return get_default_model()
+        return model_from_keys() or get_default_model()
 
 
 def _model_on(prefix: str, name: str) -> Model:

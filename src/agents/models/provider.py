@@ -27,6 +27,15 @@ def inner_model(model: str | Model | None) -> NativeModel:
     return _Named(model) if isinstance(model, str | None) else _untraced(model)
 
 
+def resolve_model(
+    model: str | Model, provider: ModelProvider | None
+) -> tuple[NativeModel, ModelProvider | None]:
+    """The model that will be called for a wrapped one, and the provider of the names inside it."""
+    if isinstance(model, str):
+        return _Named(model)._model(provider), None
+    return _untraced(model), provider
+
+
 def settings_for(
     model: NativeModel, settings: ModelSettings, owner: NativeModel, provider: ModelProvider | None
 ) -> ModelSettings:

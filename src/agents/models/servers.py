@@ -62,8 +62,8 @@ class Server:
         """Never empty, or a client would look for a key of its own choosing."""
         if not (key or self.is_local):
             raise UserError(
-                f"No API key: set {self.key_variable}, or use a local server by setting "
-                "AGENTS_MODEL to ollama/NAME, llamacpp/NAME or vllm/NAME."
+                f"No API key: set {self.key_variable}, or set AGENTS_MODEL to another provider's "
+                "model, or to a local one: ollama/NAME, llamacpp/NAME or vllm/NAME."
             )
         if not (key.isascii() and key.isprintable()):
             raise UserError(
