@@ -17,7 +17,7 @@ from agents.cli.tree import Branch, draw
 from agents.graph.findings import Code
 from agents.graph.pictures import Link, drawing
 from agents.graph.structure import Graph
-from agents.models.default_models import get_default_model
+from agents.models.default_models import get_default_model, model_from_keys
 
 
 def check(
@@ -127,7 +127,7 @@ def check_model(
     from agents.models import check as checking
 
     async def has_failures() -> bool:
-        model, problems = name or get_default_model(), []
+        model, problems = name or model_from_keys() or get_default_model(), []
         terminal.note((f"Trying {model}.", "dim"))
         async for each in checking.check_model(model, timeout=timeout):
             line = str(each)
