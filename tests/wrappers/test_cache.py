@@ -1,4 +1,5 @@
 from contextvars import ContextVar
+from functools import partial
 
 import pytest
 
@@ -16,7 +17,7 @@ from agents.messages import Message, Reasoning
 from agents.models.interface import ModelReply
 from agents.testing import FunctionModel, ScriptedModel, function_call
 from agents.usage import Usage
-from agents.wrappers import CachedModel, SemanticCachedModel, shelf
+from agents.wrappers import CachedModel, SemanticCachedModel, shelf, sqlite_shelf
 from tests.models.asking import ask, both_apis, both_ways, calls, request, shown
 from tests.support.wire import say
 
@@ -39,7 +40,15 @@ def exact(model, **options):
     return CachedModel(model, scope=user.get, **options)
 
 
-both_caches = pytest.mark.parametrize("cached", [exact, semantic])
+@pytest.fixture(params=[exact, semantic])
+def kind(request):
+    return request.param
+
+
+@pytest.fixture(params=["memory", "file"])
+def cached(kind, request, tmp_path):
+    in_file = {"path": tmp_path / "replies.db", "namespace": "test"}
+    return partial(kind, **(in_file if request.param == "file" else {}))
 
 
 @pytest.fixture
@@ -53,7 +62,6 @@ async def answers(model, *questions):
     return "".join([(await ask(model, request(text))).items[0].text for text in questions])
 
 
-@both_caches
 @both_apis
 @both_ways
 async def test_a_repeat_is_free(wire, cached, api, streamed):
@@ -66,7 +74,6 @@ async def test_a_repeat_is_free(wire, cached, api, streamed):
     assert (again.model, again.provider) == ("scripted", "openai")
 
 
-@both_caches
 async def test_any_other_difference_is_a_miss(cached, counter):
     def tool(description):
         return function_tool(lambda: "", name_override="t", description_override=description)
@@ -88,7 +95,6 @@ async def test_any_other_difference_is_a_miss(cached, counter):
     assert counter.requests == different
 
 
-@both_caches
 async def test_scopes_share_nothing_and_nobody_is_no_scope(cached, counter):
     model, heard = cached(counter), ""
     for name in ("a", "b", "a", None, None, "", "", 0, 0):
@@ -98,9 +104,9 @@ async def test_scopes_share_nothing_and_nobody_is_no_scope(cached, counter):
     assert heard == "121345677"
 
 
-@both_caches
 async def test_it_is_bounded_and_forgets(cached, counter, monkeypatch):
     monkeypatch.setattr(shelf, "monotonic", lambda: now)
+    monkeypatch.setattr(sqlite_shelf, "time", lambda: now)
     model, now = cached(counter, max_entries=2, ttl=10), 0
     assert await answers(model, "a", "b", "a", "c", "a", "b") == "121314"
     now = 9
@@ -111,7 +117,6 @@ async def test_it_is_bounded_and_forgets(cached, counter, monkeypatch):
     assert await answers(model, "b") == "6"
 
 
-@both_caches
 @pytest.mark.parametrize(
     ("asked", "reply"),
     [
@@ -212,6 +217,9 @@ async def test_with_the_default_embedder(counter):
         {"ttl": None},
         {"max_entries": 0},
         {"threshold": 92},
+        {"path": ""},
+        {"path": True},
+        {"namespace": 1},
     ],
 )
 def test_bad_options(options):

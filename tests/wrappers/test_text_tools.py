@@ -6,18 +6,26 @@ from hypothesis import given
 from hypothesis import strategies as st
 from pydantic import BaseModel
 
-from agents import Agent, ModelSettings, Runner, function_tool
+from agents import Agent, ModelSettings, Runner, UserError, function_tool
 from agents.exceptions import IncompleteReplyError
 from agents.history import History
 from agents.messages import Message, Reasoning, ToolCall, ToolResult
 from agents.models.interface import Model, Restart
 from agents.testing import ScriptedModel
-from agents.wrappers import CachedModel, FallbackModel, Limit, LimitedModel, TextToolsModel
+from agents.wrappers import (
+    CachedModel,
+    FallbackModel,
+    Limit,
+    LimitedModel,
+    TextToolsModel,
+    ToolFormat,
+)
 from agents.wrappers.call_blocks import CallSplitter
 from tests.models.asking import ask, both_apis, both_ways, calls, request, shown
 from tests.support.wire import drain, say
 
 PAY = '{"name": "pay", "arguments": {"to": "x"}}'
+ACT = '{"tool": "pay", "args": {"to": "x"}}'
 PAID = ("pay", '{"to": "x"}')
 TOOLS = [function_tool(lambda: "", name_override=name) for name in ("pay", "look")]
 
@@ -41,6 +49,11 @@ def split(pieces):
         (f"\n<tool_call>{PAY}</tool_call>", "", [PAID]),
         (f"```json\n{PAY}\n```", "", [PAID]),
         (f"```tool_call\n{PAY}", "", [PAID]),
+        (f"So.\n```action\n{ACT}\n```\n```action [{ACT}]```", "So.", [PAID] * 2),
+        ('```action {"tool": "pay", "name": "x"}```', "", [("pay", '{"name": "x"}')]),
+        ('```action {"tool": "pay"}```', "", [("pay", "{}")]),
+        ("```action {'tool': 'pay'}```", "", [("pay", "[{'tool': 'pay'}")]),
+        ('```tool_call {"name": "pay", "args": 1}```', "", [("pay", '{"args": 1}')]),
         (f"```tool_call\n[{PAY}, {PAY}]\n``` and ```tool_call {PAY}\n{PAY}```", "", [PAID] * 4),
         ('```tool_call {"name": "pay", "to": "x"}```', "", [PAID]),
         ('```json {"name": "pay", "parameters": {"to": "x"}}```', "", [PAID]),
@@ -61,6 +74,8 @@ def test_calls(cut, written, text, made):
         '```json\n{"name": "Ann"}\n```',
         '```json\n{"odd": "quote}\n``` and on',
         "Ends in ```tool",
+        f"```actionscript\nvar a = {ACT};\n``` So.",
+        "```action\nuses: checkout\n```",
     ],
 )
 def test_other_text_is_left_as_it_is(written):
@@ -68,6 +83,7 @@ def test_other_text_is_left_as_it_is(written):
 
 
 FRAGMENTS = ["```", "`", "tool_call", "tool_result", "json", "<tool_call>", "</tool_call>", PAY]
+FRAGMENTS += ["action", ACT]
 
 
 @given(st.lists(st.sampled_from([*FRAGMENTS, '"', "\\", "\n", " ", "a", "{"])))
@@ -207,3 +223,51 @@ async def test_a_real_stream_of_a_block(bank, monkeypatch):
     )
     await drain(Runner.run_streamed(agent, "Pay x."), told := [])
     assert ("".join(told), bank.paid) == ("Yes.", ["x"])
+
+
+class Lines(ToolFormat):
+    def describe(self, tools):
+        return f"Write DO, one of {[tool.name for tool in tools]} and JSON, or SAY and text."
+
+    def parse(self, reply):
+        verb, rest = reply.split(" ", 1)
+        if verb == "SAY":
+            return rest, []
+        name, arguments = rest.split(" ", 1)
+        return "", [(name, json.loads(arguments))]
+
+    def write_call(self, name, arguments):
+        return f"DO {name} {json.dumps(arguments)}"
+
+    def write_result(self, name, result):
+        return f"GOT {result}"
+
+
+@both_ways
+async def test_a_format_of_your_own(wire, bank, streamed):
+    wire.script(say('DO pay {"to": '), say('DO pay {"to": "x"}'), say("SAY All paid."))
+    model, told = TextToolsModel(wire.model(), format=Lines()), []
+    agent = Agent("a", model=model, tools=[bank.tool()])
+    running = drain(Runner.run_streamed(agent, "hi"), told) if streamed else Runner.run(agent, "hi")
+    assert ((await running).final_output, bank.paid) == ("All paid.", ["x"])
+    assert "".join(told) == "All paid." * streamed
+    said = [message["content"] for message in wire.requests()[-1]["messages"]]
+    assert said[0] == "Write DO, one of ['pay'] and JSON, or SAY and text."
+    assert said[-2:] == ['DO pay {"to": "x"}', "GOT paid x"] and "```" not in str(said)
+
+
+async def test_a_broken_stream_leaks_nothing_of_your_format(wire):
+    wire.script(say('DO pay {"to": "x"}', cut=3))
+    model = TextToolsModel(wire.model(), format=Lines())
+    with pytest.raises(IncompleteReplyError) as raised:
+        await ask(model, request(tools=TOOLS), True, events := [])
+    assert raised.value.partial_text == shown(events) == ""
+
+
+@pytest.mark.parametrize("parsed", [None, "hi", ("", None), ("", ["ab"]), (None, [])])
+async def test_a_mistake_in_a_format_is_explained(parsed):
+    with pytest.raises(UserError, match="an instance"):
+        TextToolsModel("m", format=Lines)
+    (wrong := Lines()).parse = lambda _: parsed
+    with pytest.raises(UserError, match=r"Lines\.parse returns"):
+        await ask(TextToolsModel(ScriptedModel(["So."]), format=wrong), request(tools=TOOLS))

@@ -5,6 +5,7 @@ from agents.wrappers.fallback import FallbackModel
 from agents.wrappers.limit import Limit, LimitedModel
 from agents.wrappers.semantic_cache import SemanticCachedModel
 from agents.wrappers.text_tools import TextToolsModel
+from agents.wrappers.tool_format import ToolFormat
 
 __all__ = [
     "CachedModel",
@@ -13,4 +14,5 @@ __all__ = [
     "LimitedModel",
     "SemanticCachedModel",
     "TextToolsModel",
+    "ToolFormat",
 ]

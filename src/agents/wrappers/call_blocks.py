@@ -14,8 +14,9 @@ FENCE = "```"
 CALL = "```tool_call"
 RESULT = "```tool_result"
 _JSON = "```json"
-# Models were trained on the other two forms, and fall back on them whatever they are told.
-_CLOSERS = {CALL: FENCE, _JSON: FENCE, "<tool_call>": "</tool_call>"}
+_ACTION = "```action"
+# Models were trained on the other forms, and fall back on them whatever they are told.
+_CLOSERS = {CALL: FENCE, _JSON: FENCE, _ACTION: FENCE, "<tool_call>": "</tool_call>"}
 _OPENERS = (*_CLOSERS, RESULT)
 _OPENER = re.compile("|".join(_OPENERS))
 _UP_TO_CLOSER = {
@@ -23,6 +24,7 @@ _UP_TO_CLOSER = {
     for closer in _CLOSERS.values()
 }
 _NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
+_TOOL = re.compile(r"""["']tool["']\s*:\s*["']([^"']*)["']""")
 _ARGUMENT_KEYS = ("arguments", "parameters")
 _decode = json.JSONDecoder(strict=False).raw_decode
 
@@ -91,10 +93,12 @@ class CallSplitter:
         else:
             return False
         self._opener, self._unread = None, rest
-        if opener == _JSON and not _is_call(body, self._tools):
+        if opener == _ACTION and _is_action(body):
+            self.calls += _calls(body, _TOOL, "tool", ("args", *_ARGUMENT_KEYS))
+        elif opener == _ACTION or (opener == _JSON and not _is_call(body, self._tools)):
             self._show(opener + body + closed)
         else:
-            self.calls += _calls(body)
+            self.calls += _calls(body, _NAME, "name", _ARGUMENT_KEYS)
         return True
 
     def _show(self, text: str) -> None:
@@ -138,17 +142,28 @@ def _is_call(body: str, tools: Collection[str]) -> bool:
     return bool(name and name[1] in tools and any(f'"{key}"' in body for key in _ARGUMENT_KEYS))
 
 
-def _calls(body: str) -> list[ToolCall]:
-    """A block that makes no sense is still a call, so that the model is told what was wrong."""
+def _is_action(body: str) -> bool:
+    """Code, such as an `actionscript` block, begins with the same letters."""
+    return body.lstrip().startswith(("{", "[")) and bool(_TOOL.search(body))
+
+
+def _calls(
+    body: str, name_pattern: re.Pattern[str], name_key: str, argument_keys: tuple[str, ...]
+) -> list[ToolCall]:
     values = _values(body)
     if not values or not all(isinstance(value, dict) for value in values):
-        name = _NAME.search(body)
-        # The bracket keeps the arguments invalid, so that they cannot be taken for none.
-        return [ToolCall(new_call_id(), name[1] if name else "unnamed", f"[{body.strip()}")]
-    return [_call(dict(value)) for value in values]
+        name = name_pattern.search(body)
+        return [malformed_call(name[1] if name else None, body)]
+    return [_call(dict(value), name_key, argument_keys) for value in values]
 
 
-def _call(fields: dict[str, Any]) -> ToolCall:
-    name = str(fields.pop("name", None) or "unnamed")
-    arguments = next((fields[key] for key in _ARGUMENT_KEYS if key in fields), fields)
+def _call(fields: dict[str, Any], name_key: str, argument_keys: tuple[str, ...]) -> ToolCall:
+    name = str(fields.pop(name_key, None) or "unnamed")
+    arguments = next((fields[key] for key in argument_keys if key in fields), fields)
     return ToolCall(new_call_id(), name, arguments_text(arguments))
+
+
+def malformed_call(name: str | None, written: str) -> ToolCall:
+    """Text that makes no sense is still a call, so that the model is told what was wrong."""
+    # The bracket keeps the arguments invalid, so that they cannot be taken for none.
+    return ToolCall(new_call_id(), name or "unnamed", f"[{written.strip()}")

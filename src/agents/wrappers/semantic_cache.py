@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import math
+import os
 from collections.abc import Hashable
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agents._core.util import logger
@@ -11,8 +13,9 @@ from agents.exceptions import ModelBehaviorError, UserError
 from agents.messages import Item, Message, ToolCall, is_from_user
 from agents.models.failures import is_transient
 from agents.models.interface import Model, ModelReply, ModelRequest
-from agents.wrappers.cache import CachedModel, Place, Scope
+from agents.wrappers.cache import CachedModel, Scope
 from agents.wrappers.request_key import request_key
+from agents.wrappers.shelf import Place
 from agents.wrappers.wording import plain_wording
 
 if TYPE_CHECKING:
@@ -39,12 +42,16 @@ class SemanticCachedModel(CachedModel):
         threshold: float = 0.95,
         ttl: float = 3600,
         max_entries: int = 1000,
+        path: str | os.PathLike[str] | None = None,
+        namespace: str = "",
     ) -> None:
         if scope is None:
             raise UserError("A semantic cache needs a scope: a function that returns a user's id.")
         if not (isinstance(threshold, int | float) and 0 < threshold <= 1):
             raise UserError(f"threshold is a similarity above 0 and up to 1, not {threshold!r}.")
-        super().__init__(model, scope=scope, ttl=ttl, max_entries=max_entries)
+        super().__init__(
+            model, scope=scope, ttl=ttl, max_entries=max_entries, path=path, namespace=namespace
+        )
         if embedder is None:
             from agents.triage import OnnxEmbedder
 
@@ -62,13 +69,14 @@ class SemanticCachedModel(CachedModel):
 
     def _find(self, place: Place) -> ModelReply | None:
         alike = [
-            (math.dist(other.vector, place.vector), other)
-            for other, _ in self._replies.items()
-            if (other.scope, other.digest) == (place.scope, place.digest)
-            and len(other.vector) == len(place.vector)
+            (math.dist(vector, place.vector), vector)
+            for vector in self._replies.vectors(place)
+            if len(vector) == len(place.vector)
         ]
-        distance, nearest = min(alike, key=lambda pair: pair[0], default=(math.inf, place))
-        return self._replies.get(nearest) if distance <= self._reach else None
+        distance, nearest = min(alike, default=(math.inf, ()))
+        if distance > self._reach:
+            return None
+        return self._replies.get(replace(place, vector=nearest))
 
     def _is_worth_keeping(self, reply: ModelReply) -> bool:
         has_calls = any(isinstance(item, ToolCall) for item in reply.items)

@@ -1,49 +1,61 @@
-"""Values that are kept for a while."""
+"""Keeps replies for a while, in memory."""
 
 from __future__ import annotations
 
 import threading
 from collections import OrderedDict
 from collections.abc import Hashable
+from dataclasses import dataclass
 from time import monotonic
-from typing import Generic, TypeVar
 
-K = TypeVar("K", bound=Hashable)
-V = TypeVar("V")
+from agents.models.interface import ModelReply
 
 
-class Shelf(Generic[K, V]):
-    """A value goes when it expires, or when it is the least recently used of too many."""
+@dataclass(frozen=True, slots=True)
+class Place:
+    """Where the reply to a request is kept."""
+
+    scope: Hashable
+    digest: bytes
+    vector: tuple[float, ...] = ()
+
+
+class Shelf:
+    """A reply goes when it expires, or when it is the least recently used of too many."""
 
     def __init__(self, size: int, seconds: float) -> None:
         self._size = size
         self._seconds = seconds
-        self._entries: OrderedDict[K, tuple[float, V]] = OrderedDict()
+        self._entries: OrderedDict[Place, tuple[float, ModelReply]] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: K) -> V | None:
+    def get(self, place: Place) -> ModelReply | None:
         with self._lock:
-            if key not in self._entries:
+            if place not in self._entries:
                 return None
-            expiry, value = self._entries[key]
+            expiry, reply = self._entries[place]
             if expiry <= monotonic():
-                del self._entries[key]
+                del self._entries[place]
                 return None
-            self._entries.move_to_end(key)
-            return value
+            self._entries.move_to_end(place)
+            return reply
 
-    def put(self, key: K, value: V) -> None:
+    def put(self, place: Place, reply: ModelReply) -> None:
         with self._lock:
-            self._entries[key] = monotonic() + self._seconds, value
-            self._entries.move_to_end(key)
+            self._entries[place] = monotonic() + self._seconds, reply
+            self._entries.move_to_end(place)
             if len(self._entries) > self._size:
                 self._entries.popitem(last=False)
 
-    def items(self) -> list[tuple[K, V]]:
-        """Those that have not expired. Looking at them does not count as use."""
+    def vectors(self, place: Place) -> list[tuple[float, ...]]:
+        """Those of the live replies with this scope and digest. Looking does not count as use."""
         now = monotonic()
         with self._lock:
-            return [(key, value) for key, (expiry, value) in self._entries.items() if expiry > now]
+            return [
+                other.vector
+                for other, (expiry, _) in self._entries.items()
+                if expiry > now and (other.scope, other.digest) == (place.scope, place.digest)
+            ]
 
     def clear(self) -> None:
         with self._lock:

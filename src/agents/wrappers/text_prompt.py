@@ -12,16 +12,7 @@ from agents.messages import Content, Message, ToolCall, ToolResult
 from agents.models.encoding import Function, forced_tool, functions
 from agents.models.interface import ModelRequest
 from agents.tool import FunctionTool
-from agents.wrappers.call_blocks import CALL, FENCE, RESULT
-
-_HOW_TO_CALL = f"""\
-To call a tool, write a block in exactly this form, one for each call, and then stop:
-
-{CALL}
-{{"name": "TOOL_NAME", "arguments": {{"PARAMETER": "VALUE"}}}}
-{FENCE}
-
-The results come in the next message, in tool_result blocks. Never write those yourself."""
+from agents.wrappers.tool_format import ToolFormat, call_block, describe_blocks, result_block
 
 
 def offered(request: ModelRequest) -> list[Function]:
@@ -31,11 +22,13 @@ def offered(request: ModelRequest) -> list[Function]:
     return [function for function in every if function.name == name] or every
 
 
-def as_text(request: ModelRequest, tools: list[Function]) -> ModelRequest:
-    sections = [request.instructions, *(_description(request, tools) if tools else ())]
+def as_text(
+    request: ModelRequest, tools: list[Function], format: ToolFormat | None
+) -> ModelRequest:
+    sections = [request.instructions, *(_description(request, tools, format) if tools else ())]
     return replace(
         request,
-        history=History.of(_alternating(_messages(request.history))),
+        history=History.of(_alternating(_messages(request.history, format))),
         instructions="\n\n".join(filter(None, sections)) or None,
         tools=[tool for tool in request.tools if not isinstance(tool, FunctionTool)],
         handoffs=(),
@@ -43,23 +36,22 @@ def as_text(request: ModelRequest, tools: list[Function]) -> ModelRequest:
     )
 
 
-def _description(request: ModelRequest, tools: list[Function]) -> Iterator[str]:
-    listed = (
-        _json({"name": tool.name, "description": tool.description, "parameters": tool.parameters})
-        for tool in tools
-    )
-    yield "\n".join(["You have these tools:", *listed])
-    yield _HOW_TO_CALL
+def _description(
+    request: ModelRequest, tools: list[Function], format: ToolFormat | None
+) -> Iterator[str]:
+    yield format.describe(tools) if format else describe_blocks(tools)
     settings = request.settings
     if settings.tool_choice == "required" or forced_tool(settings):
         yield "You must call a tool now."
-    else:
+    elif format is None:  # Another format may have its own way to answer.
         yield "When you need no tool, answer in plain text."
     if settings.parallel_tool_calls is False:
         yield "Make only one call at a time."
 
 
-def _messages(history: History) -> Iterator[Message]:
+def _messages(history: History, format: ToolFormat | None) -> Iterator[Message]:
+    write_call = format.write_call if format else call_block
+    write_result = format.write_result if format else result_block
     names: dict[str, str] = {}
     for item in history:
         match item:
@@ -69,12 +61,11 @@ def _messages(history: History) -> Iterator[Message]:
                 yield item
             case ToolCall(call_id, name, arguments):
                 names[call_id] = name
-                call = {"name": name, "arguments": json.loads(arguments)}
-                yield Message("assistant", _block(CALL, call))
+                yield Message("assistant", write_call(name, json.loads(arguments)))
             case ToolResult(call_id, output):
                 parts = _parts(output)
                 text = "\n".join(part["text"] for part in parts if "text" in part)
-                yield Message("user", _block(RESULT, {"name": names.get(call_id), "result": text}))
+                yield Message("user", write_result(names.get(call_id, ""), text))
                 if attachments := [part for part in parts if "text" not in part]:
                     yield Message("user", attachments)
 
@@ -95,12 +86,3 @@ def _alternating(messages: Iterator[Message]) -> list[Message]:
 
 def _parts(content: Content) -> list[Json]:
     return [{"type": "input_text", "text": content}] if isinstance(content, str) else content
-
-
-def _block(opener: str, value: Json) -> str:
-    """As JSON on one line, a result cannot close its block and pass for something else."""
-    return f"{opener}\n{_json(value)}\n{FENCE}"
-
-
-def _json(value: Json) -> str:
-    return json.dumps(value, ensure_ascii=False)

@@ -7,13 +7,14 @@ from contextlib import aclosing, contextmanager
 from dataclasses import replace
 from typing import Any
 
-from agents.exceptions import IncompleteReplyError
+from agents.exceptions import IncompleteReplyError, UserError
 from agents.messages import Item, Message, Reasoning, ToolCall
 from agents.models.events import Channel, EventWriter
 from agents.models.interface import Model, ModelReply, ModelRequest, Restart, StreamPart
 from agents.wrappers.base import Wrapper
 from agents.wrappers.call_blocks import CallSplitter
 from agents.wrappers.text_prompt import as_text, offered
+from agents.wrappers.tool_format import ToolFormat, WholeReplySplitter
 
 _THINKING = ("response.reasoning_summary_text.delta", "response.reasoning_text.delta")
 _BLANKS: dict[Channel, Item] = {
@@ -23,34 +24,43 @@ _BLANKS: dict[Channel, Item] = {
 
 
 class TextToolsModel(Wrapper):
-    """Describes the tools in the instructions, and reads calls from JSON blocks in the reply."""
+    """Describes the tools in the instructions, and reads calls from the reply.
 
-    def __init__(self, model: str | Model) -> None:
+    Calls are JSON blocks, unless you give a `format` of your own.
+    """
+
+    def __init__(self, model: str | Model, *, format: ToolFormat | None = None) -> None:
         super().__init__(model)
+        if format is not None and not isinstance(format, ToolFormat):
+            raise UserError(
+                f"format is an instance of a subclass of ToolFormat, not {format!r:.200}."
+            )
+        self._format = format
 
     async def reply(self, request: ModelRequest) -> ModelReply:
         tools = offered(request)
         names = [tool.name for tool in tools]
-        with _without_blocks_in_errors(names):
-            reply = await self._inner.reply(as_text(request, tools))
-        return _Retelling(names, self.name).finish(reply) if tools else reply
+        with _without_calls_in_errors(names, self._format):
+            reply = await self._inner.reply(as_text(request, tools, self._format))
+        return _Retelling(names, self._format, self.name).finish(reply) if tools else reply
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
         tools = offered(request)
         names = [tool.name for tool in tools]
-        retelling = _Retelling(names, self.name)
-        with _without_blocks_in_errors(names):
-            async with aclosing(self._inner.stream(as_text(request, tools))) as parts:
+        retelling = _Retelling(names, self._format, self.name)
+        with _without_calls_in_errors(names, self._format):
+            async with aclosing(self._inner.stream(as_text(request, tools, self._format))) as parts:
                 async for part in parts:
                     for told in retelling.retold(part) if tools else [part]:
                         yield told
 
 
 class _Retelling:
-    """One reply's events, with its blocks turned into calls."""
+    """One reply's events, with the calls in its text turned into real ones."""
 
-    def __init__(self, tools: Collection[str], model: str) -> None:
+    def __init__(self, tools: Collection[str], format: ToolFormat | None, model: str) -> None:
         self._tools = tools
+        self._format = format
         self._model = model
         self._begin()
 
@@ -65,7 +75,9 @@ class _Retelling:
         return [*self._writer.take()]
 
     def _begin(self) -> None:
-        self._splitter = CallSplitter(self._tools)
+        self._splitter = (
+            WholeReplySplitter(self._format) if self._format else CallSplitter(self._tools)
+        )
         self._heard: list[str] = []
         self._open: dict[Channel, int] = {}
         self._writer = EventWriter()
@@ -84,7 +96,7 @@ class _Retelling:
         said = "".join(item.text for item in reply.items if isinstance(item, Message))
         unheard = said[len(heard) :] if said.startswith(heard) else ""
         self._write("output_text", splitter.feed(unheard) + splitter.finish())
-        if splitter.calls:
+        if splitter.calls or (self._format and splitter.text != said):
             words = [Message("assistant", splitter.text)] if splitter.text else []
             others = [item for item in reply.items if not isinstance(item, Message)]
             reply = replace(reply, items=[*others, *words, *splitter.calls])
@@ -108,12 +120,14 @@ class _Retelling:
 
 
 @contextmanager
-def _without_blocks_in_errors(tools: Collection[str]) -> Iterator[None]:
+def _without_calls_in_errors(tools: Collection[str], format: ToolFormat | None) -> Iterator[None]:
     """Programs show an error's `partial_text` to their users."""
     try:
         yield
     except IncompleteReplyError as error:
-        if tools:
+        if tools and format:  # It could take half a call for text.
+            error.partial_text = ""
+        elif tools:
             splitter = CallSplitter(tools)
             error.partial_text = splitter.feed(error.partial_text) + splitter.finish()
         raise
