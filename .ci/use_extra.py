@@ -123,6 +123,20 @@ async def retrieval():
     assert (await retriever.search("money returned when?"))[0].source == "refunds"
 
 
+async def search():
+    from ddgs.engines import ENGINES
+
+    from agents.toolkit import DDGSSearch
+
+    async with page('<div class="body"><h2>Lamps</h2><a href="https://a.example/">All.</a>') as url:
+
+        class Mock(ENGINES["text"]["duckduckgo"]):
+            search_url = url
+
+        ENGINES["text"] = {"duckduckgo": Mock}
+        assert (await DDGSSearch().search("lamps"))[0].title == "Lamps"
+
+
 async def server():
     from agents.server import create_app, running
 

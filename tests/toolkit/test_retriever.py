@@ -198,7 +198,7 @@ async def test_the_first_format_is_still_read(tmp_path):
     assert await found(retriever, "money cable") == ["returns", "errors"]
     assert not await retriever.add_text(TEXTS["returns"], source="returns")
     with closing(sqlite3.connect(path)) as db:
-        db.execute("PRAGMA user_version = 2")
+        db.execute("PRAGMA user_version = 3")
     with pytest.raises(StoreError, match="later version"):
         await Retriever(path).sources()
 

@@ -6,7 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
-__all__ = ["Index", "Passage"]
+from agents.toolkit.metadata import Filter, Metadata
+
+__all__ = ["FilteringIndex", "Index", "Passage"]
 
 Vector = Sequence[float]
 
@@ -46,3 +48,31 @@ class Index(Protocol):
 
     async def nearest(self, vector: Vector, limit: int) -> Sequence[tuple[Passage, float]]:
         """Those nearest to the vector, best first, each with its cosine similarity."""
+
+
+class FilteringIndex(Index, Protocol):
+    """An index whose sources can have metadata. `where` applies before ranking and `limit`."""
+
+    async def metadata(self) -> Mapping[str, Metadata]:
+        """Each source that has metadata, and what it was put with."""
+
+    async def put(
+        self,
+        source: str,
+        version: str,
+        passages: Sequence[Passage],
+        vectors: Sequence[Vector],
+        *,
+        metadata: Metadata | None = None,
+    ) -> None:
+        """As `Index.put`."""
+
+    async def matching(
+        self, query: str, limit: int, *, where: Filter | None = None
+    ) -> Sequence[Passage]:
+        """As `Index.matching`, among the sources that have one of the values for every key."""
+
+    async def nearest(
+        self, vector: Vector, limit: int, *, where: Filter | None = None
+    ) -> Sequence[tuple[Passage, float]]:
+        """As `Index.nearest`, among those same sources."""

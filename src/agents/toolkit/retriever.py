@@ -4,22 +4,34 @@ from __future__ import annotations
 
 import asyncio
 import hashlib
+import inspect
 import math
 import os
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, cast
 
 from agents._core.numbers import check_count
 from agents._core.rows import listed
 from agents._core.unicode import encodable
-from agents._core.util import json_bytes
+from agents._core.util import MaybeAwaitable, json_bytes, resolved
 from agents.exceptions import ModelBehaviorError, UserError
+from agents.run_context import RunContextWrapper
 from agents.tool import FunctionTool, function_tool
 from agents.toolkit.chunking import passages_of
 from agents.toolkit.files import KINDS, MAX_CHARS, files_in, read_file
-from agents.toolkit.index import Index, Passage, Vector
+from agents.toolkit.index import FilteringIndex, Index, Passage, Vector
+from agents.toolkit.metadata import (
+    Metadata,
+    Where,
+    checked_filter,
+    checked_metadata,
+    passes,
+    refuse_other_metadata,
+)
 from agents.toolkit.sources import Addition, Origin, digest_in, origin_of
 from agents.toolkit.sqlite_index import SQLiteIndex
 from agents.toolkit.web_reader import WebReader
@@ -74,37 +86,62 @@ class Retriever:
         self._chosen: dict[str, Origin | None] = {}
         """The names given to files, which an `add_files` beside the first may not see yet."""
 
-    async def add_text(self, text: str, *, source: str, title: str = "") -> bool:
-        """Add a source, or replace the one of that name. False if nothing had changed."""
-        source = _source_name(source)
+    async def add_text(
+        self, text: str, *, source: str, title: str = "", metadata: Metadata | None = None
+    ) -> bool:
+        """Add a source, or replace the one of that name. False if nothing had changed.
+
+        `metadata` is what `where` filters by. A source that has other metadata is never replaced.
+        """
+        source, metadata = _source_name(source), checked_metadata(metadata)
         if not (isinstance(text, str) and isinstance(title, str)):
             raise UserError(f"The text and title of {source} must each be a str.")
         _check_length(source, text)
-        return await self._add(source, title, text, (await self.index.versions()).get(source))
+        versions = await self.index.versions()
+        kept = await self._kept_metadata(is_needed=bool(metadata))
+        if source in versions:
+            refuse_other_metadata(source, kept.get(source, {}), metadata)
+        return await self._add(source, title, text, metadata, versions.get(source))
 
-    async def add_url(self, url: str, *, reader: WebReader | None = None) -> bool:
-        """As `add_text`, for a web page, whose source is `url`."""
+    async def add_url(
+        self,
+        url: str,
+        *,
+        reader: WebReader | None = None,
+        source: str | None = None,
+        metadata: Metadata | None = None,
+    ) -> bool:
+        """As `add_text`, for a web page, whose source is `url` unless you name it."""
         page = await (reader or WebReader()).fetch(url)
-        return await self.add_text(page.text, source=url, title=page.title)
+        return await self.add_text(
+            page.text, source=source or url, title=page.title, metadata=metadata
+        )
 
     async def add_files(
-        self, path: str | os.PathLike[str], *, source: str | None = None
+        self,
+        path: str | os.PathLike[str],
+        *,
+        source: str | None = None,
+        metadata: Metadata | None = None,
     ) -> list[str]:
         """Add a file, or make the index match a folder. Gives the sources that changed or went.
 
         `source` stands for `path` in the sources' names, which otherwise begin with its last part.
         If some files cannot be read, the rest are added before the error that lists them.
         """
-        given = Path(path).expanduser()
+        given, metadata = Path(path).expanduser(), checked_metadata(metadata)
         root = Path(os.path.realpath(given))
         owner = _source_name(source).rstrip("/") if source else ""
         found = await asyncio.to_thread(lambda: files_in(root) if root.is_dir() else [root])
         versions = await self.index.versions()
+        kept = await self._kept_metadata(is_needed=bool(metadata))
         held = self._chosen | {name: origin_of(name, each) for name, each in versions.items()}
         addition = Addition(root, owner or Path(os.path.abspath(given)).name, owner, held)
         files = addition.name(found)
-        self._chosen |= {name: Origin(owner, file) for name, file in files.items()}
         gone = [name for name in addition.left_over(files) if name in versions]
+        for name in [*(versions.keys() & files), *gone]:
+            refuse_other_metadata(name, kept.get(name, {}), metadata)
+        self._chosen |= {name: Origin(owner, file) for name, file in files.items()}
         if not files and not gone:
             raise UserError(f"There is no file in {root} that ends in {', '.join(KINDS)}.")
         changed, problems = [], []
@@ -119,7 +156,9 @@ class Retriever:
                 # If it was to get a new name, it keeps its old one.
                 gone = [old for old in gone if held[old] != Origin(None, file)]
                 continue
-            if await self._add(each, title, text, versions.get(each), Origin(owner, file)):
+            if await self._add(
+                each, title, text, metadata, versions.get(each), Origin(owner, file)
+            ):
                 changed.append(each)
         if problems and len(problems) == len(files):
             raise UserError("\n".join(listed(problems)))
@@ -141,45 +180,82 @@ class Retriever:
             await self.index.remove(name)
             self._chosen.pop(name, None)
 
-    async def sources(self) -> list[str]:
-        """The names of all that has been added, in alphabetical order."""
-        return sorted(await self.index.versions())
+    async def sources(self, *, where: Where | None = None) -> list[str]:
+        """The names of all that has been added, or that passes `where`, in alphabetical order."""
+        if where is None:
+            return sorted(await self.index.versions())
+        wanted, kept = checked_filter(where), await self._kept_metadata(is_needed=True)
+        return sorted(name for name, metadata in kept.items() if passes(metadata, wanted))
 
-    async def search(self, query: str, *, limit: int = 5) -> list[Passage]:
-        """The passages that best suit the query's first 2,000 characters, best first."""
+    async def search(
+        self, query: str, *, limit: int = 5, where: Where | None = None
+    ) -> list[Passage]:
+        """The passages that best suit the query's first 2,000 characters, best first.
+
+        With `where`, only sources whose metadata has each of its keys, with that value or one of
+        that list, are searched.
+        """
         check_count("limit", limit, also=int)
+        matching, nearest = self.index.matching, self.index.nearest
+        if where is not None:
+            wanted, index = checked_filter(where), self._filtering_index()
+            matching = partial(index.matching, where=wanted)
+            nearest = partial(index.nearest, where=wanted)
         if not (query := encodable(query.strip()[:_MAX_QUERY_CHARS])):
             return []
         candidates = max(limit, _CANDIDATES)
-        rankings = [await self.index.matching(query, candidates)]
+        rankings = [await matching(query, candidates)]
         if self._embedder:
             await self._check_embedder(to_add=False)
             (vector,) = await self._embed([query])
-            nearest = await self.index.nearest(vector, candidates)
+            near = await nearest(vector, candidates)
             # First, so that it settles ties.
-            rankings.insert(0, [one for one, cosine in nearest if cosine >= self._min_similarity])
+            rankings.insert(0, [one for one, cosine in near if cosine >= self._min_similarity])
         return await self._without_paths(_fused(rankings)[:limit])
 
     def as_tool(
-        self, name: str = "search_documents", description: str | None = None, *, limit: int = 5
+        self,
+        name: str = "search_documents",
+        description: str | None = None,
+        *,
+        limit: int = 5,
+        where: Where | Callable[[RunContextWrapper[Any]], MaybeAwaitable[Where]] | None = None,
     ) -> FunctionTool:
-        """A tool that gives `limit` passages for a query. Say in `description` what they cover."""
-        check_count("limit", limit, also=int)
+        """A tool that gives `limit` passages for a query. Say in `description` what they cover.
 
-        async def search_documents(query: str) -> list[Passage] | str:
+        `where` is a filter, or a function that makes one from the run's context. The model neither
+        sees nor sets it.
+        """
+        check_count("limit", limit, also=int)
+        fixed = None if where is None or callable(where) else checked_filter(where)
+        if where is not None:
+            self._filtering_index()
+
+        async def search_documents(
+            context: RunContextWrapper[Any], query: str
+        ) -> list[Passage] | str:
             """Search the documents. Each passage comes with its source, for you to cite.
 
             Args:
                 query: A question or some keywords, complete without the conversation.
             """
-            return await self.search(query, limit=limit) or "Nothing was found. Try other words."
+            # Checked here, since to `search` None would mean no filter.
+            wanted = checked_filter(await resolved(where(context))) if callable(where) else fixed
+            found = await self.search(query, limit=limit, where=wanted)
+            return found or "Nothing was found. Try other words."
 
         return function_tool(
             search_documents, name_override=name, description_override=description, idempotent=True
         )
 
     async def _add(
-        self, source: str, title: str, text: str, known: str | None, origin: Origin | None = None
+        self,
+        source: str,
+        title: str,
+        text: str,
+        metadata: Metadata,
+        known: str | None,
+        origin: Origin | None = None,
     ) -> bool:
         await self._check_embedder(to_add=True)
         digest = hashlib.sha256(json_bytes([title, text, self._chunking])).hexdigest()
@@ -189,10 +265,24 @@ class Retriever:
             passages_of, encodable(text), source, encodable(title[:200]), *self._chunking
         )
         vectors = await self._embed([f"{one.heading}\n{one.text}".strip() for one in passages])
-        await self.index.put(
-            source, origin.version(digest) if origin else digest, passages, vectors
+        put = (
+            partial(self._filtering_index().put, metadata=metadata) if metadata else self.index.put
         )
+        await put(source, origin.version(digest) if origin else digest, passages, vectors)
         return True
+
+    async def _kept_metadata(self, *, is_needed: bool) -> Mapping[str, Metadata]:
+        if is_needed or _can_filter(self.index):
+            return await self._filtering_index().metadata()
+        return {}
+
+    def _filtering_index(self) -> FilteringIndex:
+        if not _can_filter(self.index):
+            raise UserError(
+                f"{type(self.index).__name__} cannot filter by metadata. Give it a metadata() "
+                "method, a metadata= keyword on put, and where= on matching and nearest."
+            )
+        return cast(FilteringIndex, self.index)
 
     async def _without_paths(self, passages: list[Passage]) -> list[Passage]:
         """An index may call a file by its absolute path until the file is next added."""
@@ -228,6 +318,15 @@ class Retriever:
         if len(vectors) != len(texts) or len(sizes) != 1 or 0 in sizes:
             raise ModelBehaviorError("An embedder must give one vector a text, all of one size.")
         return await asyncio.to_thread(lambda: [_unit(vector) for vector in vectors])
+
+
+def _can_filter(index: Index) -> bool:
+    """A keyword must be there by name, since `**options` could swallow a filter."""
+    keywords = {"put": "metadata", "matching": "where", "nearest": "where"}
+    return callable(getattr(index, "metadata", None)) and all(
+        keyword in inspect.signature(getattr(index, method)).parameters
+        for method, keyword in keywords.items()
+    )
 
 
 def _source_name(source: str) -> str:
