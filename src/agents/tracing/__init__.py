@@ -28,6 +28,7 @@ from agents.tracing.processor_interface import TracingProcessor
 from agents.tracing.span_data import (
     AgentSpanData,
     CustomSpanData,
+    EmbeddingSpanData,
     FunctionSpanData,
     GenerationSpanData,
     GuardrailSpanData,
@@ -49,6 +50,7 @@ else:
 __all__ = [
     "AgentSpanData",
     "CustomSpanData",
+    "EmbeddingSpanData",
     "FunctionSpanData",
     "GenerationSpanData",
     "GuardrailSpanData",

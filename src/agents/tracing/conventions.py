@@ -10,6 +10,7 @@ from agents.tracing.operation import Operation, SpanError
 from agents.tracing.span_data import (
     AgentSpanData,
     CustomSpanData,
+    EmbeddingSpanData,
     FunctionSpanData,
     GenerationSpanData,
     GuardrailSpanData,
@@ -56,6 +57,7 @@ def describe(operation: Operation) -> tuple[str, Attributes]:
     """The name and the attributes that hold no content."""
     if isinstance(operation, Span):
         name, attributes = _describe_span(operation.span_data)
+        attributes["agents.cost_usd"] = operation.cost_usd
     else:
         assert isinstance(operation, Trace)
         name = f"invoke_workflow {operation.name}"
@@ -135,6 +137,15 @@ def _describe_span(data: SpanData) -> tuple[str, Attributes]:
             return f"guardrail {data.name}", {
                 "agents.guardrail.name": data.name,
                 "agents.guardrail.triggered": data.triggered,
+            }
+        case EmbeddingSpanData():
+            return data.name, {
+                "gen_ai.operation.name": "embeddings",
+                "gen_ai.provider.name": provider_name(data.data.get("provider")),
+                "gen_ai.request.model": data.data.get("model"),
+                "gen_ai.usage.input_tokens": data.data.get("input_tokens"),
+                "gen_ai.embeddings.dimension.count": data.data.get("dimensions"),
+                "agents.embeddings.texts": data.data.get("texts"),
             }
         case CustomSpanData():
             return data.name, _prefixed("agents.data", data.data)

@@ -75,6 +75,7 @@ class ModelCallSpan(Span[ModelCallData]):
     def replied(self, reply: ModelReply, usage: Usage) -> None:
         metrics.record_model_call(usage, self._model, time.perf_counter() - self._began)
         if self.recording:
+            self._usage = usage
             with logged_failure("A model's reply could not be traced"):
                 self._describe_reply(reply)
 

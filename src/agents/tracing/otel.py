@@ -66,7 +66,7 @@ class OtelSpan:
 def start_otel_span(operation: Operation) -> OtelSpan | None:
     with logged_failure("OpenTelemetry failed to start a span"):
         name, attributes = conventions.describe(operation)
-        is_request = attributes.get("gen_ai.operation.name") == "chat"
+        is_request = attributes.get("gen_ai.operation.name") in ("chat", "embeddings")
         span = _tracer(trace.get_tracer_provider()).start_span(
             name,
             trace.set_span_in_context(_parent_span(operation)),

@@ -132,5 +132,15 @@ class CustomSpanData(SpanData):
     """Recorded whether or not content is."""
 
 
+class EmbeddingSpanData(CustomSpanData):
+    """One call of an embedder. It is a custom span, which every processor knows how to show.
+
+    `data` has `model` and `texts`, a count, then `dimensions`, and from a server `provider` and
+    `input_tokens`.
+    """
+
+    __slots__ = ()
+
+
 if not TYPE_CHECKING:
     __getattr__ = compat.tracing_name

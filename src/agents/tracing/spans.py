@@ -11,6 +11,7 @@ from agents.tracing.context import Scope, current_scope
 from agents.tracing.operation import Operation, SpanError
 from agents.tracing.span_data import SpanData
 from agents.tracing.util import gen_span_id
+from agents.usage import Usage, whole_cost
 
 __all__ = ["Span", "SpanError"]
 
@@ -22,6 +23,7 @@ class Span(Operation, Generic[TSpanData]):
 
     _start_event = "on_span_start"
     _end_event = "on_span_end"
+    _usage: Usage | None = None
 
     def __init__(
         self,
@@ -63,6 +65,12 @@ class Span(Operation, Generic[TSpanData]):
         parent = super()._nearest_span()
         return parent.span_id if parent else None
 
+    @property
+    def cost_usd(self) -> float | None:
+        """Dollars for this span's own call to a model, if it made one that has a price."""
+        # Worked out on demand, since the prices take a while to load.
+        return None if self._usage is None else whole_cost(self._usage)
+
     def export(self) -> dict[str, Any] | None:
         """The span as a dict, or None if it is not recorded."""
         if not self.recording:
@@ -76,6 +84,7 @@ class Span(Operation, Generic[TSpanData]):
             "ended_at": self.ended_at,
             "span_data": self.span_data.export(),
             "error": self.error,
+            **({} if (cost := self.cost_usd) is None else {"cost_usd": cost}),
         }
 
     def _nearest_span(self) -> Span[Any]:

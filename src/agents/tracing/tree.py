@@ -10,12 +10,14 @@ from dataclasses import dataclass, field
 from typing import Any, TextIO
 from weakref import WeakKeyDictionary
 
+from agents._core.pricing import in_dollars
 from agents.tracing.genai_messages import output_messages
 from agents.tracing.operation import Operation
 from agents.tracing.processor_interface import TracingProcessor
 from agents.tracing.span_data import (
     AgentSpanData,
     CustomSpanData,
+    EmbeddingSpanData,
     FunctionSpanData,
     GenerationSpanData,
     GuardrailSpanData,
@@ -53,6 +55,8 @@ class _Tree:
     left_out: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
+    cost: float = 0
+    has_unpriced_calls: bool = False
 
 
 class TreePrinter(TracingProcessor):
@@ -85,10 +89,13 @@ class TreePrinter(TracingProcessor):
     def on_span_end(self, span: Span[Any]) -> None:
         if not (span._trace and (tree := self._trees.get(span._trace))):
             return
-        data = span.span_data
+        data, cost = span.span_data, span.cost_usd
         if row := tree.rows.get(span.span_id):
             content = _content(data) if span.captures_content else ()
-            row.text = _line(_title(data), span, *_facts(data), *content)
+            row.text = _line(_title(data), span, *_facts(data), _dollars(cost), *content)
+        with self._lock:
+            tree.cost += cost or 0
+            tree.has_unpriced_calls |= cost is None and _has_used_a_model(span)
         if isinstance(data, GenerationSpanData) and data.usage:
             with self._lock:
                 tree.input_tokens += data.usage.get("input_tokens") or 0
@@ -98,6 +105,9 @@ class TreePrinter(TracingProcessor):
         if not (tree := self._trees.pop(trace, None)):
             return
         total = _tokens({"input_tokens": tree.input_tokens, "output_tokens": tree.output_tokens})
+        cost = _dollars(tree.cost)
+        if cost and tree.has_unpriced_calls:
+            cost = f"at least {cost}"
         if tree.left_out:
             tree.top.append(_Row(f"and {tree.left_out:,} more spans"))
         file = self._file or sys.stdout
@@ -105,7 +115,7 @@ class TreePrinter(TracingProcessor):
         style = (
             _LINES if "".join(_LINES).encode(encoding, "replace").find(b"?") < 0 else _ASCII_LINES
         )
-        lines = [_line(_safe(trace.name), trace, total), *_draw(tree.top, "", style), ""]
+        lines = [_line(_safe(trace.name), trace, total, cost), *_draw(tree.top, "", style), ""]
         file.write("\n".join(lines).encode(encoding, "backslashreplace").decode(encoding))
         file.flush()
 
@@ -144,6 +154,12 @@ def _facts(data: SpanData) -> list[str]:
     match data:
         case GenerationSpanData():
             return [_tokens(data.usage or {})]
+        case EmbeddingSpanData():
+            texts, tokens = data.data.get("texts", 0), data.data.get("input_tokens")
+            return [
+                f"{texts:,} text{'' if texts == 1 else 's'}",
+                f"{tokens:,} tokens" if tokens else "",
+            ]
         case GuardrailSpanData(triggered=True):
             return ["TRIGGERED"]
         case CustomSpanData():
@@ -167,6 +183,15 @@ def _tokens(usage: Mapping[str, Any]) -> str:
     sent, received = usage.get("input_tokens") or 0, usage.get("output_tokens") or 0
     cached = f" ({usage['cached_tokens']:,} cached)" if usage.get("cached_tokens") else ""
     return f"{sent:,} tokens in{cached}, {received:,} out" if sent or received else ""
+
+
+def _has_used_a_model(span: Span[Any]) -> bool:
+    data = span.span_data
+    return span._usage is not None or (isinstance(data, GenerationSpanData) and bool(data.usage))
+
+
+def _dollars(cost: float | None) -> str:
+    return in_dollars(cost) if cost else ""
 
 
 def _duration(seconds: float) -> str:

@@ -12,6 +12,7 @@ from agents._core.unicode import encodable
 from agents.exceptions import ModelBehaviorError, UserError
 from agents.models.endpoint import Endpoint
 from agents.models.servers import OPENAI, SERVERS
+from agents.tracing.embedding_call import EmbeddingSpan
 
 if TYPE_CHECKING:
     from openai import AsyncOpenAI
@@ -54,14 +55,16 @@ class OnnxEmbedder:
             _onnx.locate(model, file, revision),
             pooling,
         )
-        self._prefix = prefix
+        self._model, self._prefix = os.fspath(model), prefix
         self._encoder: Encoder | None = None
         self._loading = threading.Lock()
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         vectors = []
-        for start in range(0, len(texts), _BATCH):
-            vectors += await asyncio.to_thread(self._encode, texts[start : start + _BATCH])
+        with EmbeddingSpan(self._model, len(texts)) as span:
+            for start in range(0, len(texts), _BATCH):
+                vectors += await asyncio.to_thread(self._encode, texts[start : start + _BATCH])
+            span.set_vectors(vectors)
         return vectors
 
     def _encode(self, texts: Sequence[str]) -> list[list[float]]:
@@ -101,17 +104,22 @@ class OpenAIEmbedder:
 
     async def embed(self, texts: Sequence[str]) -> list[list[float]]:
         vectors = []
-        for start in range(0, len(texts), _BATCH):
-            vectors += await self._request(texts[start : start + _BATCH])
+        with EmbeddingSpan(self._model, len(texts)) as span:
+            for start in range(0, len(texts), _BATCH):
+                vectors += await self._request(texts[start : start + _BATCH], span)
+            span.set_vectors(vectors)
         return vectors
 
-    async def _request(self, texts: Sequence[str]) -> list[list[float]]:
-        client = (await self._endpoint.connect()).client
+    async def _request(self, texts: Sequence[str], span: EmbeddingSpan) -> list[list[float]]:
+        connection = await self._endpoint.connect()
+        client = connection.client
         answer = await client.embeddings.create(
             model=self._model,
             input=[encodable(self._prefix + text) for text in texts],
             encoding_format="float",  # Not every server has the client's default, base64.
         )
+        tokens = getattr(getattr(answer, "usage", None), "prompt_tokens", None)
+        span.add_request(connection.server.provider, tokens)
         rows = getattr(answer, "data", None) or []
         if len(rows) != len(texts):
             raise ModelBehaviorError(
