@@ -253,6 +253,7 @@ async def test_a_format_of_your_own(wire, bank, streamed):
     assert "".join(told) == "All paid." * streamed
     said = [message["content"] for message in wire.requests()[-1]["messages"]]
     assert said[0] == "Write DO, one of ['pay'] and JSON, or SAY and text."
+    assert said[2] == 'DO pay {"to": ' and "could not be read" in said[3] and "Expecting" in said[3]
     assert said[-2:] == ['DO pay {"to": "x"}', "GOT paid x"] and "```" not in str(said)
 
 

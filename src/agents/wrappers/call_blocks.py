@@ -150,10 +150,12 @@ def _is_action(body: str) -> bool:
 def _calls(
     body: str, name_pattern: re.Pattern[str], name_key: str, argument_keys: tuple[str, ...]
 ) -> list[ToolCall]:
+    """A block that makes no sense is still a call, so that the model is told what was wrong."""
     values = _values(body)
     if not values or not all(isinstance(value, dict) for value in values):
         name = name_pattern.search(body)
-        return [malformed_call(name[1] if name else None, body)]
+        # The bracket keeps the arguments invalid, so that they cannot be taken for none.
+        return [ToolCall(new_call_id(), name[1] if name else "unnamed", f"[{body.strip()}")]
     return [_call(dict(value), name_key, argument_keys) for value in values]
 
 
@@ -161,9 +163,3 @@ def _call(fields: dict[str, Any], name_key: str, argument_keys: tuple[str, ...])
     name = str(fields.pop(name_key, None) or "unnamed")
     arguments = next((fields[key] for key in argument_keys if key in fields), fields)
     return ToolCall(new_call_id(), name, arguments_text(arguments))
-
-
-def malformed_call(name: str | None, written: str) -> ToolCall:
-    """Text that makes no sense is still a call, so that the model is told what was wrong."""
-    # The bracket keeps the arguments invalid, so that they cannot be taken for none.
-    return ToolCall(new_call_id(), name or "unnamed", f"[{written.strip()}")

@@ -12,7 +12,15 @@ from agents.messages import Content, Message, ToolCall, ToolResult
 from agents.models.encoding import Function, forced_tool, functions
 from agents.models.interface import ModelRequest
 from agents.tool import FunctionTool
-from agents.wrappers.tool_format import ToolFormat, call_block, describe_blocks, result_block
+from agents.wrappers.tool_format import (
+    UNPARSED,
+    ToolFormat,
+    call_block,
+    describe_blocks,
+    result_block,
+)
+
+_TRY_AGAIN = "Your reply could not be read, so nothing was run. Write it again."
 
 
 def offered(request: ModelRequest) -> list[Function]:
@@ -53,12 +61,19 @@ def _messages(history: History, format: ToolFormat | None) -> Iterator[Message]:
     write_call = format.write_call if format else call_block
     write_result = format.write_result if format else result_block
     names: dict[str, str] = {}
+    problems: dict[str, str] = {}
     for item in history:
         match item:
             case Message("assistant"):
                 yield Message("assistant", item.text)
             case Message():
                 yield item
+            case ToolCall(call_id, name, arguments) if name == UNPARSED:
+                unread = json.loads(arguments)
+                problems[call_id] = unread.get("problem", "")
+                yield Message("assistant", str(unread.get("written", "")))
+            case ToolResult(call_id) if call_id in problems:
+                yield Message("user", f"{_TRY_AGAIN} {problems[call_id]}")
             case ToolCall(call_id, name, arguments):
                 names[call_id] = name
                 yield Message("assistant", write_call(name, json.loads(arguments)))

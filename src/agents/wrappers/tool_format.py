@@ -12,9 +12,12 @@ from agents.exceptions import UserError
 from agents.messages import ToolCall, arguments_text
 from agents.models.encoding import Function
 from agents.wrappers.base import new_call_id
-from agents.wrappers.call_blocks import CALL, FENCE, RESULT, malformed_call
+from agents.wrappers.call_blocks import CALL, FENCE, RESULT
 
 __all__ = ["ToolFormat"]
+
+UNPARSED = "_unparsed_reply"
+"""A reply that a format refused is a call to this, which is no tool, so that the run goes on."""
 
 _HOW_TO_CALL = f"""\
 To call a tool, write a block in exactly this form, one for each call, and then stop:
@@ -37,7 +40,7 @@ class ToolFormat(ABC):
     def parse(self, reply: str) -> tuple[str, Sequence[tuple[str, Json | str]]]:
         """The text for the user, and each call's name and arguments, as a dict or JSON text.
 
-        A `ValueError` means that the reply is malformed, and the model tries again.
+        A `ValueError` means that the reply is malformed. The model is told it, and tries again.
         """
 
     @abstractmethod
@@ -83,8 +86,10 @@ class WholeReplySplitter:
             return ""
         try:
             parsed: Any = self._format.parse(written)
-        except ValueError:
-            self.calls = [malformed_call(None, written)]
+        except ValueError as error:
+            # In the arguments, where masks and redaction reach it.
+            unread = {"written": written, "problem": str(error)}
+            self.calls = [ToolCall(new_call_id(), UNPARSED, arguments_text(unread))]
             return ""
         match parsed:
             case (str(text), [*calls]) if all(map(_is_name_and_arguments, calls)):
