@@ -6,12 +6,13 @@ import asyncio
 import json
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from agents._core.numbers import check_count
 from agents._core.util import Json
-from agents.conversation.events import Event, RunInfo, RunReader, place_of, run_info
+from agents.conversation.events import Event, RunInfo, RunReader, place_of
 from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
@@ -21,7 +22,7 @@ from agents.messages import Item
 from agents.stored.log import StoredLog, reading
 from agents.stored.pages import records_in, runs_before, total_usage
 from agents.stored.records import VERSION, stored_forms
-from agents.stored.summary import approvals_of
+from agents.stored.summary import approvals_of, deadlines_of, inbox_is_due
 from agents.stores.summary import exact_matches, unexpired
 
 if TYPE_CHECKING:
@@ -186,13 +187,32 @@ class ConversationView:
         if self._owned:
             await self.info()
 
+    def _open_for(self, owner: str | None, tenant: str | None, metadata: Json | None) -> None:
+        """For a worker, which opens it by its id and is then told whose it should be."""
+        had = self._owned or Owned(None)
+        for ours, theirs in ((had.owner, owner), (had.tenant, tenant)):
+            if ours and theirs and ours != theirs:
+                raise WrongOwnerError(f"Conversation {self.id!r} is not this owner's or tenant's.")
+        both = {**(metadata or {}), **had.metadata}
+        self._owned = owned_by(had.owner or owner, had.tenant or tenant, both)
+        self._log = StoredLog(self.store, self.id, partial(_check_state, self.id, self._owned))
+
+    async def _next_deadline(self) -> datetime | None:
+        """It may have passed. A run that has failed or been cancelled has none."""
+        state = (await self._log.read()).state
+        is_live = state.progress and not state.run.stopped
+        return min(deadlines_of(state), default=None) if is_live else None
+
+    async def _has_queued_message(self) -> bool:
+        return inbox_is_due((await self._log.read()).state)
+
     async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
-        info = reader.info(is_latest=is_latest)
-        if is_latest and reader.state.run.input.has_waits:  # The reader knows nothing of those.
+        begun = reader.state.run.input
+        if is_latest and begun.has_waits:
             state = (await self._log.read()).state
-            if state.run.input.run_id == info.id:
-                return run_info(self.id, state, info.updated_at, is_latest=True)
-        return info
+            if state.run.input.run_id == begun.run_id:
+                return reader.info(is_latest=True, whole=state)
+        return reader.info(is_latest=is_latest)
 
     async def _position_of(self, message_id: str) -> int | None:
         log = await self._log.read()

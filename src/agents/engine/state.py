@@ -174,6 +174,8 @@ class State:
                 waits.reopen(self, call_id)
             case r.Withdrawn(call_id):
                 self.call(call_id).is_withdrawn = True
+            case r.UndoAsked():
+                waits.add_undo(self, record)
             case r.Noted(call_id, key, value):
                 self.call(call_id).notes[key] = value
             case r.RetryAllowed(call_id):
@@ -240,8 +242,9 @@ class State:
             state.total_usage.add(usage)
 
     def _start_call(self, record: r.CallStarted) -> None:
-        self.call(record.call_id).started = record
-        for state in self._and_outer():
+        call = self.call(record.call_id)
+        is_new, call.started = not call.started, record  # A tool may revise `repeatable`.
+        for state in self._and_outer() if is_new else ():
             state.run.tool_calls += 1
             state.total_tool_calls += 1
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import time
 from collections.abc import Iterator
 from dataclasses import replace
 from typing import Any
@@ -18,6 +19,8 @@ from agents.engine.records import Answered, CallFinished, Noted
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
 from agents.engine.turn import Call
+from agents.engine.undo import undo_id as undo_id
+from agents.engine.undo import undo_tool as undo_tool
 from agents.exceptions import UserError
 from agents.items import FinishedCall
 from agents.messages import arguments_value
@@ -67,6 +70,12 @@ class Journal:
     async def note(self, key: str, value: str) -> None:
         """Keep something that a later entry must not work out differently."""
         await self._nest.run.write([Noted(self._nest.call.id, key, value)])
+
+    async def set_repeatable(self, is_repeatable: bool) -> None:
+        """Say whether the tool may be entered again from here on, as it must be to pause."""
+        started = self._nest.call.started
+        if started and started.repeatable != is_repeatable:
+            await self._nest.run.write([replace(started, repeatable=is_repeatable, at=time.time())])
 
     def was_stopped(self, key: str) -> bool:
         """Whether a capability or a handler gave the output of the latest run of this key."""
