@@ -143,7 +143,7 @@ def flow(*nodes):
     ("fields", "path", "message"),
     [
         ("type: pipline", ".type", "Did you mean 'pipeline'?"),
-        ("type: pipline, steps: [b]", ".steps", "Did you mean 'pipeline'?"),
+        ("type: pipline, steps: [b]", ".steps", "It goes with type: pipeline."),
         ("type: 3", ".type", "Expected a name"),
         ("steps: [b]", ".steps", "It goes with type: pipeline."),
         ("type: pipeline", "", "'steps' needs a value"),

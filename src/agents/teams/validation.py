@@ -101,19 +101,18 @@ def _misplaced(key: str, member: Any) -> str | None:
     """Advice on a key that an agent of another type would take."""
     form = form_of(member)
     owners = [name for name, other in BUILT_IN.items() if key in other.model_fields]
+    belongs = f" It goes with type: {' or '.join(owners)}." if owners else None
     if form is Custom:
-        kind = str(member["type"])[:50].lower()
-        if meant := did_you_mean(kind, owners):
-            return f" It is not for the type {member['type']!r:.60}.{meant}"
-        is_misspelt = did_you_mean(key, list(form.model_fields))
-        return None if is_misspelt else " The keywords of a type of your own go under settings."
+        if not owners and did_you_mean(key, list(form.model_fields)):
+            return None
+        return f"{belongs or ''} The keywords of a type of your own go under settings."
     if "agent" in owners:
         return f" An agent of type {member['type']} has no use for it."
     if form is BUILT_IN["workflow"] and key in ("edges", "on_rejected"):
         return " Give each node its own next and on_rejected."
     if key == "settings":
         return " It is for a type of your own. Other keys go beside the agent's name."
-    return f" It goes with type: {' or '.join(owners)}." if owners else None
+    return belongs
 
 
 def _has(value: Any, step: str | int) -> bool:
