@@ -17,6 +17,7 @@ from agents.engine.records import Record, innermost
 from agents.engine.records.fields import Entry
 from agents.engine.state import State
 from agents.engine.steps import next_step
+from agents.engine.waits import tell_ending
 from agents.exceptions import UnresolvedCall, UserError
 from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.stored.records import following
@@ -27,7 +28,7 @@ from agents.usage import Usage
 EventType: TypeAlias = Literal[
     "run", "message", "tool_call", "tool_result", "handoff", "approval", "decision", "status",
     "deferred", "question", "note", "taken",
-    "agent", "text", "restart",
+    "agent", "text", "restart", "progress", "nested",
 ]  # fmt: skip
 _EARLIER = ""
 """In place of the agent of a call that an earlier run made."""
@@ -89,6 +90,9 @@ class RunInfo:
     is_recoverable: bool
     """If it was cut off or has failed, with nothing in doubt, a host goes on with it unasked."""
 
+    team: str
+    """The name of the entry agent that it was run with. Empty if an earlier release ran it."""
+
     agent: str
     answer: str | None
     """The final output, as JSON if `is_json`."""
@@ -140,6 +144,8 @@ class RunReader:
 
         self._transcript_told, self._was_cancelled = 0, False
         self._asked: dict[str, tuple[str, ToolCall]] = {}
+        self._undos: set[str] = set()
+        self._reopened: dict[str, str] = {}
         self._status: tuple[str, str | None] | None = None
         self._late_endings: dict[str, Literal["finished", "withdrawn"]] = {}
         for record in records:
@@ -154,7 +160,13 @@ class RunReader:
                 self.state.apply(record)
         elif isinstance(inner, r.ModelReplied | r.ModelUsed):
             self.state.run.usage.add(inner.usage)
+        elif isinstance(record, r.Reopened):
+            self._reopened[record.call_id] = record.about
+            self.state.run.visible.update([record.call_id] if record.is_visible else [])
         elif isinstance(record, r.Withdrawn | r.CallFinished):
+            if isinstance(record, r.CallFinished):
+                about = self._reopened.get(record.call_id, "")
+                tell_ending(self.state, about, record, record.output)
             is_withdrawn = isinstance(record, r.Withdrawn)
             self._late_endings.setdefault(
                 record.call_id, "withdrawn" if is_withdrawn else "finished"
@@ -221,6 +233,8 @@ class RunReader:
             held = {id for id in turn.reply.held if turn.calls[id].role != "tool"}
             # Words beside an attempt at an output are checked along with it.
             yield from () if held else turn.entries_for_callers()
+        elif isinstance(record, r.CallFinished) and record.call_id in self._undos:
+            yield from self._late_result(record)
         elif turn and isinstance(record, r.CallFinished):
             call = turn.calls[record.call_id]
             yield from [turn.result(call)] if call.role == "tool" and not turn.holds(call) else ()
@@ -241,7 +255,7 @@ class RunReader:
         match inner := innermost(record):
             case r.ModelReplied(by, items):
                 self._asked |= {i.call_id: (by, i) for i in items if isinstance(i, ToolCall)}
-            case r.Dequeued(call):
+            case r.Dequeued(call) | r.Reissued(call):
                 self._asked[call.call_id] = agent, call
             case r.ApprovalRequested(id) if id in self._asked:
                 agent, call = self._asked[id]
@@ -256,6 +270,14 @@ class RunReader:
             case r.CallDeferred(id, _, question, schema):
                 data = {"call_id": id, "question": question, "answer_schema": schema}
                 yield Event("question", data, agent, at)
+            case r.UndoAsked(call, _, _, _, asker):
+                data = {
+                    "call_id": call.call_id,
+                    "tool_name": call.name,
+                    "arguments": call.arguments,
+                }
+                self._undos.add(call.call_id)
+                yield Event("tool_call", data, asker or agent, at, audience="staff")
             case r.Taken(by):
                 yield Event("taken", {}, by, at, audience="staff")
             case r.Posted(by, text, True):
@@ -318,6 +340,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         is_recoverable=is_latest
         and bool(run.input.team)
         and (run.stopped.retry_at is not None if run.stopped else status == "running"),
+        team=run.input.team,
         agent=state.agent,
         answer=("\n\n".join(texts) if last.form == "text" else last.text) if last else None,
         is_json=bool(last and last.form != "text"),

@@ -92,6 +92,7 @@ class Host:
         """
         chat = Conversation(self.agent, id, store=self.store, **self._options | options)
         chat._contexts.is_users = not by_staff
+        chat._set_timer = self.fleet.set_timer if self.fleet else None
         return chat
 
     def send(
@@ -103,19 +104,17 @@ class Host:
         message_id: str | None = None,
         if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
-        withdraw_waits: bool = False,
         **options: Any,
     ) -> HostedRun:
         """Start `chat.send`, with its keywords."""
         if fleet := self.fleet:
             id = uuid.uuid4().hex if message_id is None else message_id
             given = {"message_id": id, "drop_unanswered": drop_unanswered, **options}
-            given |= {"withdraw_waits": True} if withdraw_waits else {}
             check_if_busy(if_busy)
             call = partial(_send_to, fleet, chat, message, if_busy, given)
             relay = partial(run_on_fleet, chat, call, id, stream)
             return self._start(HostedRun(chat, relay, None, message, id))
-        how = message_id, if_busy, drop_unanswered, withdraw_waits
+        how = message_id, if_busy, drop_unanswered
         run, work = chat._sending(message, *how, options)  # type: ignore[arg-type]
         here = partial(run_here, run, work, stream)
         return self._start(HostedRun(chat, here, run, message, message_id))
@@ -245,17 +244,25 @@ class Host:
 async def _send_to(
     fleet: Fleet, chat: Conversation[Any], message: Any, if_busy: IfBusy, options: Json
 ) -> str:
-    """A fleet has a queue of its own."""
+    await make_way(chat, if_busy, message, options["message_id"], options["drop_unanswered"])
+    if chat._owned and not await chat.info():  # Workers know only its id.
+        await chat._begin_empty()
+    if if_busy == "reject":  # Only the fleet knows of the messages in its queue.
+        options = {**options, "if_busy": if_busy}
+    return await fleet.send(chat.id, message, options)
+
+
+async def make_way(
+    chat: Conversation[Any], if_busy: IfBusy, message: Any, message_id: str, drop_unanswered: bool
+) -> None:
+    """Do what `if_busy` asks about the run under way, before a message joins a fleet's queue."""
     info = await chat.info()
     if if_busy == "reject" and info and info.has_writer:
         raise busy(chat.id)
     if if_busy == "interrupt":
-        await chat._stop_agents()
+        await chat._interrupt_for(message_id)
     if if_busy == "steer":
-        await chat._store_message(message, options["message_id"], options["drop_unanswered"])
-    if not info and chat._owned:  # Workers know only its id.
-        await chat._begin_empty()
-    return await fleet.send(chat.id, message, options)
+        await chat._store_message(message, message_id, drop_unanswered)
 
 
 def hosted(

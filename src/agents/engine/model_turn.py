@@ -83,10 +83,15 @@ async def take_turn(run: Run) -> None:
 async def _is_for_another(run: Run) -> bool:
     """See to whatever comes before the agent's turn. True if the next step must be chosen again."""
     state, agent = run.state, run.agent
-    is_humans = state.custody or agent.turns_taken_by == "human"
+    is_under_way = (
+        agent.turns_taken_by == "code" and not state.is_fresh
+    )  # It cannot be taken up later.
+    is_humans = (state.custody and not is_under_way) or agent.turns_taken_by == "human"
     steering = [each for each in state.inbox.values() if each.steers]
     if not state.run.accepted and (is_humans or agent.requires or state.waits or steering):
         await _accept(run, input_guards(run, agent))
+    elif agent.turns_taken_by == "human" and not state.custody and await divert(run):
+        pass
     elif is_humans:
         await run.record(*([] if state.custody else [asking_human(run)]), Yielded(to_human=True))
     elif state.run.input.is_automatic and not _can_speak_unasked(run):
@@ -105,6 +110,8 @@ async def _steer(run: Run, queued: Queued) -> None:
     )
     if ruling.trip:
         await run.record(*redaction.of_queued(run, id, None), Unqueued(id))
+    elif not run.take_context_of(queued):
+        await run.record(replace(queued, steers=False))
     else:
         redacted = redaction.of_queued(run, id, ruling.masks) if ruling.masks else []
         await run.record(*redacted, Steered(id, masked_input(queued.input, ruling.masks)))
@@ -114,7 +121,11 @@ def _can_speak_unasked(run: Run) -> bool:
     """Code, remote agents and routers would take the user's last message for a new one."""
     if run.state.run.replies:
         return True
-    return run.agent.turns_taken_by == "model" and writes_text(chosen_model(run.config, run.agent))
+    return (
+        not run.state.run.input.is_silent
+        and run.agent.turns_taken_by == "model"
+        and writes_text(chosen_model(run.config, run.agent))
+    )
 
 
 def _check_limits(run: Run) -> None:
@@ -169,6 +180,7 @@ async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelRepl
             await resolved(run.hooks.on_agent_start(run.hook_context(), agent))
         if agent.hooks:
             await resolved(agent.hooks.on_start(run.hook_context(), agent))
+    await capabilities.on_start(run)
     if run.events:
         run.events.begin_reply()
     return await (
@@ -215,7 +227,9 @@ async def _take(run: Run, reply: ModelReply) -> None:
         if not (error := _fault_in(reply)):
             reply, answered = await capabilities.on_calls(run, _with_usable_ids(run, reply))
             reply = await _screened(run, said := reply)
-            records = await _records(run, reply, answered)
+            records = await _records(
+                run, await capabilities.words_for_history(run, reply), answered
+            )
             is_restated = reply is not said
         if run.events and (capabilities.rewrites_replies(run) or is_restated):
             run.events.restate(replayed(reply), is_new=capabilities.rewrites_replies(run))

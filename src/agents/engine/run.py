@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from agents._core.util import logger, resolved
 from agents.engine.offer import Offer, make_offer
-from agents.engine.records import Record
+from agents.engine.records import Queued, Record
 from agents.exceptions import RunCancelledError
 from agents.run_config import RunConfig, ToolErrorFormatterArgs
 from agents.run_context import AgentHookContext, RunContextWrapper
@@ -76,6 +76,9 @@ class Run:
     outer: Run | None = None
     """The run whose tool call this one is nested in."""
 
+    nest: Nest | None = None
+    """That call."""
+
     place: str = ""
     """The tools and steps that lead to a nested run."""
 
@@ -88,6 +91,9 @@ class Run:
 
     in_earlier_context: Callable[[], AbstractContextManager[None]] = nullcontext
     """For rolling back what the run before did, with the context that it had."""
+
+    take_context_of: Callable[[Queued], bool] = lambda _: True
+    """For a message that would join the run. False if it must wait for a run of its own."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False
@@ -138,8 +144,10 @@ class Run:
 
     @property
     def capabilities(self) -> list[Capability[Any]]:
+        return self.capabilities_of(self.agent)
+
+    def capabilities_of(self, agent: Agent[Any]) -> list[Capability[Any]]:
         """The run's are for models, so code has them only through the agents that it runs."""
-        agent = self.agent
         return [
             *(() if agent.turns_taken_by == "code" else self.config.capabilities),
             *agent.capabilities,

@@ -25,13 +25,14 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
     )
     due = [moment(state.run.input.at)] if inbox_is_due(state) else []
     if stopped:
-        due += [] if stopped.retry_at is None else [moment(stopped.retry_at)]
+        if stopped.retry_at is not None:
+            due.append(moment(stopped.retry_at))
+        elif not state.aside:
+            due += deadlines_of(state)
     elif _was_cut_off(state, is_under_way):
         due.append(moment(state.run.input.at))
     else:
-        due += [each.expires_at for each in approvals if each.expires_at]
-        due += [each.expires_at for each in deferred if each.expires_at]
-        due += [moment(custody.expires_at)] if custody and custody.expires_at else []
+        due += deadlines_of(state)
     return Summary(
         state.agent,
         status_of(state),
@@ -52,9 +53,23 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
     )
 
 
+def deadlines_of(state: State) -> list[datetime]:
+    """Of the approvals, the deferred calls and the wait for a human, past ones too."""
+    return [
+        *(each.expires_at for each in approvals_of("", state) if each.expires_at),
+        *(each.expires_at for each in deferred_calls("", state) if each.expires_at),
+        *([moment(at)] if state.custody and (at := state.custody.expires_at) else []),
+    ]
+
+
 def inbox_is_due(state: State) -> bool:
     stopped = state.run.stopped if state.progress else None
     return bool(state.inbox) and not (stopped and stopped.code == "recovery_failed")
+
+
+def messages_come_first(state: State) -> bool:
+    """A call that has only been approved does not run ahead of what the user has said since."""
+    return bool(state.inbox) and not state.run.outcome and _awaits_resume(state)
 
 
 def _was_cut_off(state: State, is_under_way: bool) -> bool:
