@@ -10,6 +10,7 @@ from pydantic import BaseModel, Field
 
 from agents._core.arguments import fault_in_edit
 from agents._core.schema import InvalidValue
+from agents._core.sync import called
 from agents._core.team import is_named, tools_behind
 from agents._core.tool_output import to_plain
 from agents._core.util import MaybeAwaitable
@@ -19,7 +20,7 @@ from agents.items import CallStatus
 from agents.messages import arguments_value
 from agents.patterns.base import Pattern, check_names_differ, giving
 from agents.patterns.errors import PatternError, raise_again
-from agents.patterns.steps import ResultsOnly, Step, Steps, called
+from agents.patterns.steps import ResultsOnly, Step, Steps
 from agents.patterns.values import as_json, as_text, labelled, typed
 from agents.run_context import TContext
 from agents.tool import FunctionTool
