@@ -17,7 +17,15 @@ from agents.engine.log import Log
 from agents.engine.records import Record
 from agents.engine.roster import Roster
 from agents.exceptions import UserError
-from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.messages import (
+    Item,
+    Message,
+    ToolCall,
+    ToolResult,
+    assistant_text,
+    is_from_user,
+    text_of,
+)
 from agents.stored.log import StoredLog
 from agents.stored.summary import status_of
 from agents.stores import Store
@@ -159,6 +167,7 @@ class _Fold:
         self._run: Step
         self._timed: r.Timed | None = None
         self._asked: dict[str, tuple[ToolCall, str | None]] = {}
+        self._said = ""
         self._parked: set[str] = set()
         self._queued_by: dict[str, str] = {}
         self._calls: dict[str, Step] = {}
@@ -217,7 +226,7 @@ class _Fold:
             case r.HandedOff():
                 self._hand_off(record)
             case r.Answered(text):
-                self._run.details["answer"] = text
+                self._run.details["answer"] = self._said if record.is_reply else text
                 _end(self._run, "ok", record.at)
             case r.Stopped(status, _, reason) if self._run.status not in _ENDED:
                 self._run.details["reason"] = reason
@@ -277,7 +286,7 @@ class _Fold:
         items = record.items if isinstance(record, r.ModelReplied) else ()
         calls = [item for item in items if isinstance(item, ToolCall)]
         if isinstance(record, r.ModelReplied):
-            self._run.agent = record.agent
+            self._run.agent, self._said = record.agent, assistant_text(items)
             self._asked |= {call.call_id: (call, record.roles.get(call.call_id)) for call in calls}
         timed, self._timed = self._timed, None
         if timed is None:  # A pattern's fixed code stood in for a model.

@@ -114,12 +114,15 @@ class ConversationCore(ConversationView):
 
     @asynccontextmanager
     async def _writing(
-        self, wait: bool | float, needs_whole: Callable[[State], bool] | None = None
+        self,
+        wait: bool | float,
+        needs_whole: Callable[[State], bool] | None = None,
+        message_id: str | None = None,
     ) -> AsyncIterator[LogWriter]:
         """Whoever wants to know what now needs attention is told once the claim is free."""
         new: list[Attention] = []
         try:
-            async with self._log.writing(wait, needs_whole) as writer:
+            async with self._log.writing(wait, needs_whole, message_id) as writer:
                 state = writer.log.state
                 before = _needs(self.id, state) if self._on_attention else []
                 try:

@@ -196,7 +196,8 @@ class Conversation(Inbox, Generic[TContext]):
             "run_config": replace(await self._settings(), group_id=None),
             "error_handlers": self._error_handlers,
         }
-        fork = Conversation(agent or (self._roster and self._roster.entry), **same | options)
+        entry = agent or (self._roster.entry if self._roster else None)
+        fork = Conversation(entry, **same | options)
         fork._contexts.is_users = "context" in options
         async with fork._log.writing(wait=False) as writer:
             if writer.log.length:

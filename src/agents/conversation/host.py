@@ -19,7 +19,7 @@ from agents.conversation.door import Conversation, check_if_busy
 from agents.conversation.hosted_run import Fleet, HostedRun, run_here, run_on_fleet
 from agents.conversation.inbox import IfBusy
 from agents.engine.run import Hosting
-from agents.exceptions import ConversationBusyError, StoreError, UserError
+from agents.exceptions import ConversationBusyError, RunCancelledError, StoreError, UserError
 from agents.run import check_options
 from agents.stores import MemoryStore, Store
 from agents.stores.base import busy
@@ -244,8 +244,8 @@ class Host:
     async def _recover(self, id: str) -> None:
         try:
             await self.conversation(id)._recover(lambda: resolved(self._recovery_context()))
-        except ConversationBusyError:
-            pass  # Another host was first.
+        except (ConversationBusyError, RunCancelledError):
+            pass  # Another host was first, or somebody has stopped it.
         except Exception as error:
             logger.warning("Conversation %r could not be finished.", id, exc_info=error)
             if isinstance(error, StoreError):  # It is still due, and must not crowd others out.

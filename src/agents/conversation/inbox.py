@@ -162,7 +162,7 @@ class Inbox(Staff):
             if not wait or if_busy == "wait":
                 timer.cancel()
             try:
-                writer = await claimed.enter_async_context(self._writing(wait, needs_whole))
+                writer = await claimed.enter_async_context(self._writing(wait, needs_whole, id))
             except ConversationBusyError:
                 if not wait or if_busy == "wait":
                     raise

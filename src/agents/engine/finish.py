@@ -193,7 +193,10 @@ async def _answer(run: Run, answer: Answered) -> None:
         masked = await _for_history(run, _masked(run, answer, masks))
         await run.record(redaction.of_output(run, output, masks), replace(masked, goes_on=goes_on))
     else:
-        await run.record(replace(await _for_history(run, answer), goes_on=goes_on))
+        answer, turn = await _for_history(run, answer), run.state.turn
+        if turn and not answer.replaces_reply and answer.text == assistant_text(turn.reply.items):
+            answer = replace(answer, text="", is_reply=True)
+        await run.record(replace(answer, goes_on=goes_on))
 
 
 async def _as_capabilities_end(run: Run, output: Any) -> Any:

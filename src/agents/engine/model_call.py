@@ -52,7 +52,7 @@ async def call_model(
         usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
         span.replied(reply, usage)
     run.context.usage.add(usage)
-    run.note(Timed("model", name, time.perf_counter() - began))
+    run.note(Timed("model", name, round(time.perf_counter() - began, 6)))
     return ModelReply(  # `replace` would cost as much as all the rest of this function.
         reply.items,
         usage,

@@ -29,7 +29,7 @@ from agents.engine.records import Record, innermost
 from agents.engine.records.fields import Entry
 from agents.engine.turn import Call, Turn
 from agents.engine.view import View
-from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, note
+from agents.messages import ENGINE, Item, Message, ToolCall, ToolResult, assistant_text, note
 from agents.usage import Usage
 
 
@@ -188,8 +188,9 @@ class State:
                 self._finish_call(record)
             case r.HandedOff():
                 self._hand_off(record)
-            case r.HistoryShortened(items):
-                self.view = View(items, lineage=self.view.lineage)
+            case r.HistoryShortened(items, keeps):
+                kept = self.view.items[-keeps:] if keeps else []
+                self.view = View([*items, *kept], lineage=self.view.lineage)
             case r.Continued(text):
                 self._continue(text)
             case r.Answered():
@@ -377,6 +378,8 @@ class State:
             self.view = View(record.filtered.input, record.filtered.shown)
 
     def _answer(self, record: r.Answered) -> None:
+        if record.is_reply and self.turn:
+            record = replace(record, text=assistant_text(self.turn.reply.items), is_reply=False)
         if self.turn and not record.replaces_reply:
             self._close_turn(self.turn.entries())
         self._abandon_turn()

@@ -6,6 +6,8 @@ import asyncio
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import partial
+from itertools import takewhile
+from operator import eq
 
 from agents.engine.budgets import check_before_model_call
 from agents.engine.model_call import call_model, model_for
@@ -44,7 +46,9 @@ async def shorten_history(
         items[-1:] = latest  # Its code needs the whole message, and its members cut their own.
     if input_passed:
         await input_passed.wait()  # Or blocked input could come back as part of the new view.
-    await run.record(HistoryShortened(tuple(items)))
+    same = map(eq, reversed(items), reversed(state.view.items))
+    keeps = sum(takewhile(bool, same))
+    await run.record(HistoryShortened(tuple(items[: len(items) - keeps]), keeps))
 
 
 async def summarise(

@@ -11,22 +11,23 @@ from dataclasses import dataclass, field
 from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
-from agents.engine.records import Input, Record, Resumed
+from agents.engine.records import Input, ModelReplied, Record, Resumed, innermost
 from agents.engine.state import State
 from agents.exceptions import StoreError
+from agents.messages import Message, Reasoning
 from agents.stored.differences import Bases
-from agents.stored.records import add_stored, parsed, stored_form
+from agents.stored.records import add_stored, as_text, parsed, stored_form
 from agents.stored.snapshot import snapshot_of, state_in
 from agents.stored.summary import summary_of
 from agents.stores.base import Claim, Store
 from agents.stores.summary import Snapshot
 
-SNAPSHOT_AFTER_CHARS = 16_000
+SNAPSHOT_AFTER_CHARS = 12_000
 """Or as many as the last snapshot had, so that snapshots cost no more than the log does."""
 
 _RECORDS_BETWEEN_PAUSES = 200
 _LAST_TRY_SECONDS = 3
-_REDACTED = '"kind": "redacted"'
+_REDACTED = '"kind":"redacted"'
 
 
 @dataclass(slots=True)
@@ -37,6 +38,7 @@ class _Copy:
     """How many of the log's records the store is known to have."""
 
     last_text: str = ""
+    chars: int = 0
     chars_to_snapshot: int = field(default_factory=lambda: SNAPSHOT_AFTER_CHARS)
 
 
@@ -58,7 +60,7 @@ class LogWriter:
     async def write(self, records: Sequence[Record], *, is_copy: bool = False) -> None:
         """With `is_copy`, they are another log's, whose runs this writer has not begun."""
         copy, bases = self._copy, self._copy.bases.copy()
-        texts = [json.dumps(stored_form(record, bases)) for record in records]
+        texts = [as_text(stored_form(record, bases)) for record in records]
         for record, text in zip(records, texts, strict=True):
             self.log.add([record])
             copy.bases.note(record)
@@ -68,11 +70,13 @@ class LogWriter:
                 saved = snapshot_of(self.log.state, copy.bases, with_cost=self._keeps_cost)
                 self._snapshot = Snapshot(self.log.length - 1, saved)
             copy.chars_to_snapshot -= len(text)
+            copy.chars += len(text)
             self._unwritten.append(text)
         while self.log.rewritten:
             position, record = self.log.rewritten.popitem()
-            self._rewrites[position] = json.dumps(stored_form(record))
-        await uninterrupted(self._flush())
+            self._rewrites[position] = as_text(stored_form(record))
+        if not any(map(_goes_with_the_next, records)):
+            await uninterrupted(self._flush())
 
     def _is_settled(self) -> bool:
         """A parked call may have whole runs inside it, and a queued message may yet be redacted."""
@@ -161,9 +165,19 @@ class StoredLog:
 
     @asynccontextmanager
     async def writing(
-        self, wait: bool | float, needs_whole: Callable[[State], bool] | None = None
+        self,
+        wait: bool | float,
+        needs_whole: Callable[[State], bool] | None = None,
+        message_id: str | None = None,
     ) -> AsyncIterator[LogWriter]:
+        """With the id of a message to send, the copy may be that of whoever sent the last one.
+
+        That holds the objects which its last run gave out, so it serves only to begin another.
+        """
         async with self.store.claim(self.id, wait) as claim:
+            shared = None if message_id is None else self.store._cache.take(self.id)
+            if shared and not shared.log.state.has_message(message_id):
+                self._spare[:] = [shared]
             copy = await self._borrow()
             self._check(copy.log.state)
             lacks_cost = self.keeps_cost and copy.log.state.skipped.cost_usd is None
@@ -174,6 +188,12 @@ class StoredLog:
                 yield writer
             finally:
                 self._spare[:] = [copy] if await writer.close() else []
+                state = copy.log.state
+                is_over = (
+                    state.progress and state.run.outcome and not (state.waits or state.custody)
+                )
+                if self._spare and message_id is not None and is_over:
+                    self.store._cache.put(self.id, self._spare.pop(), copy.chars)
 
     async def _borrow(self) -> _Copy:
         """An up-to-date copy that nobody else holds, at the cost of what is new in the store."""
@@ -200,8 +220,16 @@ class StoredLog:
             with reading(self.id):
                 add_stored(copy.log, map(json.loads, page), copy.bases)
             copy.stored, copy.last_text = copy.log.length, page[-1]
-            copy.chars_to_snapshot -= sum(map(len, page))
+            copy.chars_to_snapshot -= (chars := sum(map(len, page)))
+            copy.chars += chars
         return copy
+
+
+def _goes_with_the_next(record: Record) -> bool:
+    """A reply of plain words leads to no call, and the record that takes it follows at once."""
+    if not isinstance(reply := innermost(record), ModelReplied) or reply.is_guarded:
+        return False
+    return all(isinstance(item, Message | Reasoning) for item in reply.items)
 
 
 @contextmanager
@@ -220,5 +248,5 @@ def _from_snapshot(snapshot: Snapshot, texts: list[str]) -> _Copy:
         raise NeedsWholeLog from error
     if not isinstance(opening, Input):
         raise NeedsWholeLog
-    log = Log.from_snapshot(state, snapshot.position, opening)
-    return _Copy(log, bases, log.length, texts[0], max(len(snapshot.text), SNAPSHOT_AFTER_CHARS))
+    log, chars = Log.from_snapshot(state, snapshot.position, opening), len(snapshot.text)
+    return _Copy(log, bases, log.length, texts[0], chars, max(chars, SNAPSHOT_AFTER_CHARS))

@@ -45,7 +45,9 @@ async def total_usage(store: Store, conversation_id: str) -> Usage:
     usage, start = Usage(), 0
     while texts := await store.read(conversation_id, start, start + _PAGE):
         for position, text in enumerate(texts, start):
-            if '"usage"' in text:  # Most records need not be parsed.
+            if (
+                '"model_replied"' in text or '"model_used"' in text
+            ):  # Most records need not be parsed.
                 record = innermost(records_in(conversation_id, [text], position)[0])
                 if isinstance(record, ModelReplied | ModelUsed):
                     usage.add(record.usage)

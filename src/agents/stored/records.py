@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import json
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import fields, is_dataclass, replace
 from functools import cache
 from typing import Any
 
@@ -15,15 +17,18 @@ from agents._core.schema import explained
 from agents._core.util import Json
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
-from agents.engine.records import Record
+from agents.engine.records import ModelReplied, Record
 from agents.exceptions import UserError
 from agents.messages import ENGINE, withdrawal_note
 from agents.stored.context import UNMARKED
 from agents.stored.differences import Bases
 from agents.stored.values import gap
+from agents.usage import Usage
 
 VERSION = 2
 _DIFFERENCE = "difference"
+_ONE_REQUEST = "request"
+_encode = json.JSONEncoder(separators=(",", ":")).encode
 _V1_SAVED = "note:"
 _V1_NOTE = "[Automatic note] "
 _V1_WITHDRAWN = f"{_V1_NOTE}A message that was here has been withdrawn."
@@ -44,9 +49,14 @@ def stored_form(record: Record, bases: Bases | None = None) -> Json:
         raise UserError(
             f"A {record.kind} record holds a value of the wrong type: {error}"
         ) from error
+    _drop_defaults(shortened, data)
     if bases:
         bases.note(record)
     return {"v": VERSION, **data, **({_DIFFERENCE: difference} if difference else {})}
+
+
+def as_text(data: Json) -> str:
+    return _encode(data)
 
 
 def stored_forms(records: Iterable[Record]) -> list[Json]:
@@ -62,7 +72,7 @@ def parsed(data: Any, position: int) -> Record:
         raise ValueError(newer)
     try:
         with following(position):
-            return _adapter().validate_python(_from_v1(data) if version == 1 else data)
+            return _adapter().validate_python(_from_v1(data) if version == 1 else _with_usage(data))
     except ValidationError as error:
         raise ValueError(f"record {position + 1} is damaged ({explained(error)})") from error
 
@@ -86,6 +96,56 @@ def following(position: int, *, is_whole: bool = False) -> Iterator[None]:
         if isinstance(error, NeedsWholeLog) and not is_whole:
             raise
         raise ValueError(f"record {position + 1} does not follow from those before it") from error
+
+
+def _drop_defaults(value: Any, data: Any) -> None:
+    """They are most of a record. So a field's default is part of the format, and never changes."""
+    if type(value) is tuple or type(value) is list:
+        for pair in zip(value, data, strict=True):
+            _drop_defaults(*pair)
+    elif type(data) is dict and (defaults := _defaults_of(type(value))):
+        for name, default in defaults.items():
+            if name in data and (field := getattr(value, name)) == default:
+                del data[name]
+            elif name in data and type(data[name]) in (dict, list):
+                _drop_defaults(field, data[name])
+        if type(value) is ModelReplied and value.usage == _usage_of(value):
+            request = data.pop("usage")["request_usage_entries"][0]
+            data[_ONE_REQUEST] = {k: v for k, v in request.items() if k not in _SAID_BY_REPLY}
+
+
+_SAID_BY_REPLY = ("agent", "model", "provider", "at")
+
+
+@cache
+def _defaults_of(kind: type) -> dict[str, object]:
+    return {
+        field.name: field.default_factory()
+        if field.default_factory in (dict, list)
+        else field.default
+        for field in (fields(kind) if is_dataclass(kind) else ())
+        if field.name != "kind"
+    }
+
+
+def _usage_of(reply: ModelReplied) -> Usage | None:
+    """What the usage would be, if it were that of one request which the reply describes."""
+    if len(entries := reply.usage.request_usage_entries) != 1:
+        return None
+    one = replace(entries[0], agent=reply.agent, model=reply.model, provider=reply.provider)
+    tokens = one.input_tokens, one.input_tokens_details, one.output_tokens
+    return Usage(1, *tokens, one.output_tokens_details, one.total_tokens, [one])
+
+
+def _with_usage(data: Any) -> Any:
+    if not isinstance(data, dict):
+        return data
+    if data.get("kind") == "nested":
+        return data | {"record": _with_usage(data["record"])}
+    if (request := data.get(_ONE_REQUEST)) is None:
+        return data
+    entry = request | {name: data.get(name) for name in _SAID_BY_REPLY}
+    return data | {"usage": request | {"requests": 1, "request_usage_entries": [entry]}}
 
 
 def _from_v1(data: Json) -> Json:

@@ -14,6 +14,7 @@ from agents._core.numbers import check_count
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
 from agents.stores.annotation import AnnotationStore
 from agents.stores.backend import Backend
+from agents.stores.cache import Cache
 from agents.stores.summary import (
     MAX_COUNT,
     ConversationInfo,
@@ -107,6 +108,7 @@ class Store(Backend, AnnotationStore):
 
     def __init__(self) -> None:
         self._turns = Turns()
+        self._cache = Cache()
         self._closed = False
         self._mail_watchers: dict[str, Callable[[], None]] = {}
 
@@ -263,7 +265,11 @@ class Store(Backend, AnnotationStore):
     async def delete(self, conversation_id: str, wait: bool | float = True) -> None:
         """Remove the conversation, if it exists. This claims it, so `wait` is as for `claim`."""
         async with self.claim(conversation_id, wait) as claim:
-            await self._delete(conversation_id, claim._token)
+            await self._remove(claim)
+
+    async def _remove(self, claim: Claim) -> None:
+        self._cache.take(claim.conversation_id)
+        await self._delete(claim.conversation_id, claim._token)
 
     async def erase(
         self, *, owner: str, tenant: str | None = None, wait: bool | float = True
@@ -282,7 +288,7 @@ class Store(Backend, AnnotationStore):
             try:
                 async with self.claim(id, wait) as claim:
                     if await self._owned(owner, tenant, id):  # The id may be another's by now.
-                        await self._delete(id, claim._token)
+                        await self._remove(claim)
                         count += 1
             except ConversationBusyError:
                 left.append(id)
@@ -310,7 +316,7 @@ class Store(Backend, AnnotationStore):
                 with suppress(ConversationBusyError):
                     async with self.claim(id, wait=False) as claim:
                         if await self._unused(before, 1, claimed=id):
-                            await self._delete(id, claim._token)
+                            await self._remove(claim)
                             count += 1
             if count == count_before:
                 return count

@@ -181,6 +181,9 @@ class Directed(Fact):
 @immutable
 class HistoryShortened(Fact):
     items: tuple[AnyItem, ...]
+    keeps: int = 0
+    """So many of the view's last items follow those."""
+
     kind: Literal["history_shortened"] = "history_shortened"
 
 
@@ -196,7 +199,7 @@ class Continued(Fact):
 class Answered(Fact):
     """An output passed its guardrails. The run is over, unless a queued handoff is next."""
 
-    text: str
+    text: str = ""
     form: Literal["text", "typed", "json"] = "text"
     """How to read `text`: as it is, as the agent's output type, or as plain JSON."""
 
@@ -209,6 +212,9 @@ class Answered(Fact):
     value: Any = field(default=None, compare=False, metadata=LIVE)
     goes_on: bool | None = None
     """A queued handoff is next. Version 1 has None, and leaves that to be worked out."""
+
+    is_reply: bool = False
+    """`text` is left empty, as it is the reply's last message."""
 
     kind: Literal["answered"] = "answered"
 
