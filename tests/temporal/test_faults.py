@@ -238,4 +238,5 @@ async def test_cancelling_the_workflow_stops_the_run_and_leaves_it_resolvable(fl
         await sending
     assert (raised.value.code, await chat.status()) == ("cancelled", "cancelled")
     assert [call.name for call in await chat.unresolved()] == ["pay"]
-    assert (await chat.resume(resolve="skip")).final_output == "Done."
+    assert (await chat.resume(resolve="skip")).final_output is None
+    assert (await chat.resume()).final_output == "Done."

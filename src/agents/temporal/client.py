@@ -283,7 +283,7 @@ def message_keywords(
         "message_id": uuid.uuid4().hex if message_id is None else message_id,
         "drop_unanswered": bool(drop_unanswered),
         "withdraw_waits": bool(withdraw_waits),
-        # An interruption is over by now. A second would cancel this message's own first attempt.
+        # It has interrupted by now, and must spare a run that begins while it is in the queue.
         "if_busy": "queue" if if_busy == "interrupt" else if_busy,
     }
 
