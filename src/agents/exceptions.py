@@ -106,8 +106,15 @@ class CallCannotRunError(UserError):
 
     def __init__(self, fault: str) -> None:
         super().__init__(
-            f"{fault.rstrip('.')}. Use the code that it was made with, or reject or cancel it."
+            f"{fault.rstrip('.')}. Use the code that it was made with, or withdraw it."
         )
+
+
+class CannotUndoError(UserError):
+    """The call has no undo, has not finished, or has been undone."""
+
+    code = "cannot_undo"
+    public_message = "That call cannot be undone, or has been already."
 
 
 class MessageIdReusedError(UserError):

@@ -16,7 +16,7 @@ from agents._core.schema import InvalidValue
 from agents._core.tool_output import to_plain
 from agents._core.util import all_to_the_end, logger, resolved
 from agents.agent import Agent
-from agents.engine import admission, budgets, capabilities, redaction
+from agents.engine import admission, budgets, capabilities, redaction, undo
 from agents.engine.decisions import already_done, withdrawable, withdrawal
 from agents.engine.deferral import TIMED_OUT, deferring
 from agents.engine.guardrails import (
@@ -35,7 +35,7 @@ from agents.engine.records import (
     Record,
     RetryAllowed,
 )
-from agents.engine.requirements import NOT_ALLOWED, may_call
+from agents.engine.requirements import NOT_ALLOWED, may_call, stand_in_for
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
@@ -58,7 +58,9 @@ from agents.tracing import SpanError, function_span, get_current_span
 async def run_calls(run: Run, calls: list[Call]) -> None:
     offer = await run.offer()
     if run.config.tool_not_found_behavior == "raise_error":
-        for unknown in (call for call in calls if not offer.function_for(call.asked)):
+        for unknown in (
+            call for call in calls if not (run.state.aside or offer.function_for(call.asked))
+        ):
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
     await all_to_the_end([_run_call(run, call) for call in calls])
@@ -102,10 +104,16 @@ async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
 async def _run_call(run: Run, call: Call) -> None:
     if call.is_withdrawn:
         return await run.record(*await give_up(run, "it was withdrawn"))
-    tool = (await run.offer()).function_for(call.asked)
+    if call.role == "handoff":  # It was parked, and has been refused or is out of date.
+        return await run.record(*await give_up(run, "another agent took the conversation"))
+    tool = (
+        undo.tool_for(run, call.undoes)
+        if call.undoes
+        else (await run.offer()).function_for(call.asked)
+    )
     if call.given:
         return await _take_given(run, call, tool)
-    if not call.started and not await may_call(run):
+    if not (call.started or call.undoes or await may_call(run)):
         return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if tool is None:
         admission.keep_if_approved(run, call)
@@ -130,6 +138,7 @@ async def _run_call(run: Run, call: Call) -> None:
         if span.captures_content:
             span.span_data.input = call.arguments
         nest = context._nest = Nest(run, call)
+        nest.is_screened = bool(tool.tool_output_guardrails)
         try:
             finished = await _execute(run, call, tool, context, nest)
         finally:
@@ -199,7 +208,11 @@ async def _take_given(run: Run, call: Call, tool: FunctionTool | None) -> None:
     # The tool may have been switched off since, and its result is no less real.
     declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
     if tool := tool or next(declared, None):
-        await _finish(run, call, tool, _context(run, call, tool), value, None)
+        try:
+            await _finish(run, call, tool, _context(run, call, tool), value, None)
+        finally:
+            if call.finished and call.finished.status == "blocked":
+                await run.record(redaction.of_answer(run, call.id, redaction.REMOVED))
         return None
     return await run.record(_finished(run, call, "ok", value))
 
@@ -216,13 +229,18 @@ async def _finish(
     agent, target = run.principal, None
     if isinstance(value, Agent | HandoffTo) and run.agent.turns_taken_by == "model":
         target, value = (value, None) if isinstance(value, Agent) else (value.agent, value.result)
-        value = f"The {target.name} agent takes over." if value is None else value
-    may_be_undone = tool.undo and not finished and run.is_in_transaction
+        if not await stand_in_for(run, target):
+            refusal = f"The handoff to {target.name} is not allowed for this user now."
+            target, value = None, refusal if value is None else {"result": value, "note": refusal}
+        elif value is None:
+            value = f"The {target.name} agent takes over."
+    may_be_undone = tool.undo and not finished and (run.is_in_transaction or run.keeps_details)
     for_undo = json.dumps(to_plain(value)) if may_be_undone else None
     try:
         if not finished:
             finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
         finished = await check_tool_output(run, tool, context, finished)
+        finished = await capabilities.result_for_history(run, finished)
     except BaseException:
         await run.record(CallFinished(call.id, "blocked", WITHHELD, for_undo=for_undo))
         raise

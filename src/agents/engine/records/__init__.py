@@ -18,9 +18,11 @@ from agents.engine.records.calls import (
     CallSuspended,
     Noted,
     Parked,
+    Reissued,
     Reopened,
     ResultGiven,
     RetryAllowed,
+    UndoAsked,
     Withdrawn,
 )
 from agents.engine.records.fields import ByKind, Fact
@@ -91,6 +93,7 @@ __all__ = [
     "Queued",
     "Record",
     "Redacted",
+    "Reissued",
     "Reopened",
     "RequestMade",
     "ResultGiven",
@@ -101,6 +104,7 @@ __all__ = [
     "Stopped",
     "Taken",
     "Timed",
+    "UndoAsked",
     "Unqueued",
     "Withdrawn",
     "Yielded",
@@ -153,7 +157,9 @@ Record: TypeAlias = Annotated[
     | RetryAllowed
     | Parked
     | Reopened
+    | Reissued
     | Withdrawn
+    | UndoAsked
     | CallFinished
     | Owned
     | HumanAsked

@@ -11,7 +11,7 @@ from agents._core.tool_output import to_content
 from agents._core.util import Json, immutable
 from agents.engine.records.fields import LIVE, Fact, Flag
 from agents.items import CallStatus
-from agents.messages import Content
+from agents.messages import Content, ToolCall
 
 
 @immutable
@@ -121,7 +121,20 @@ class Reopened(Fact):
     """A parked call can go on. It has a turn of its own, beside any that is open."""
 
     call_id: str
+    about: str = ""
+    """What a note to the model calls it."""
+
+    is_visible: bool = False
     kind: Literal["reopened"] = "reopened"
+
+
+@immutable
+class Reissued(Fact):
+    """A parked handoff has been approved. It opens a turn, as if it had just been asked for."""
+
+    call: ToolCall
+    replaces: str
+    kind: Literal["reissued"] = "reissued"
 
 
 @immutable
@@ -130,6 +143,20 @@ class Withdrawn(Fact):
 
     call_id: str
     kind: Literal["withdrawn"] = "withdrawn"
+
+
+@immutable
+class UndoAsked(Fact):
+    """A finished call is to be undone, by a call that is parked until its turn comes."""
+
+    call: ToolCall
+    agent: str
+    tool: str
+    result: str
+    """As JSON, what the tool returned."""
+
+    by: str | None = None
+    kind: Literal["undo_asked"] = "undo_asked"
 
 
 @immutable
