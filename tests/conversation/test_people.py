@@ -247,3 +247,13 @@ async def test_a_handoff_to_an_agent_with_no_stand_in_is_refused():
     agent = scripted("a", call("transfer_to_billing"), "No.", handoffs=[billing])
     assert (await Runner.run(agent, "hi")).last_agent is agent
     assert "not allowed" in results_seen(agent)[0]
+
+
+async def test_a_hand_back_that_the_model_has_answered_is_not_answered_again(bank):
+    tools = [bank.tool(needs_approval=True)]
+    agent = scripted("a", call("pay", {"to": "x"}, "p"), "Paid.", "Unasked.", tools=tools)
+    await (chat := Conversation(agent)).send("Pay")
+    await chat.take("al")
+    await chat.hand_back()
+    await chat.approve("p")
+    assert [(await chat.resume()).final_output for _ in range(2)] == ["Paid."] * 2

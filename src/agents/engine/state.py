@@ -147,6 +147,7 @@ class State:
                 self.run.replies.append(record)
                 self.run.visible.update(record.visible)
                 self.is_fresh, self.run.handed, self.run.owes_reply = False, None, False
+                self.run.has_news = False
                 # A reply with no id, such as local triage's, never passed through the provider.
                 self.unsent = [] if record.response_id else [*self.unsent, *record.items]
             case r.ModelUsed():
@@ -379,6 +380,7 @@ class State:
             self.say(Message("assistant", record.message, origin=ENGINE))
         self._drop_drafts()
         self.run.answers.append(record)
+        self.run.has_news = False
         self.mark_answered()
         # A reader who began at this run does not know all the frames, and so goes by the record.
         has_queue = self.next_in_queue and (record.goes_on or not record.replaces_reply)
