@@ -119,7 +119,7 @@ def main():
     parser.add_argument("--temporal", metavar="ADDRESS", help="run on Temporal workers")
     controls = "; ".join(f"{name}: {what}" for name, what in CONTROLS.items())
     parser.add_argument("--control", choices=CONTROLS, help=controls)
-    parser.add_argument("--at-once", type=int, default=4, help="conversations at a time")
+    parser.add_argument("--at-once", type=int, default=2, help="conversations at a time")
     parser.add_argument("--lease", type=float, default=2, help="seconds")
     parser.add_argument("--patience", type=float, default=60, help="seconds with no progress")
     parser.add_argument("--keep", metavar="FOLDER", help="leave the ledgers in a new folder here")

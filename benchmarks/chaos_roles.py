@@ -30,7 +30,7 @@ CONTROLS = {
     "resume": "resume cancelled runs",
     "sleep": "never start the hosts' recovery",
 }
-_POLL_SECONDS = 0.05
+_POLL_SECONDS = 0.1
 _LATEST_RESULT = 1.2
 _EXPECTED = (ConversationBusyError, RunCancelledError, UnresolvedToolCallError)
 
@@ -139,7 +139,8 @@ class Process:
 
     async def _has_ended(self, order):
         ends = ("idle", "cancelled") if order == self.fate.cancelled else ("idle",)
-        if await self.reader.status() not in ends or not await self.reader.run(order):
+        # In this order, or the status could be from before the run began.
+        if not await self.reader.run(order) or await self.reader.status() not in ends:
             return False
         if order != self.fate.cancelled and order in self.fate.upsets:
             return bool(self.ledger.events("upset", order=order))

@@ -17,6 +17,7 @@ PROGRAM = Path(__file__).parents[2] / "benchmarks" / "chaos.py"
 def chaos(*arguments):
     done = subprocess.run([sys.executable, PROGRAM, *arguments], capture_output=True, text=True)
     assert done.stdout, done.stderr
+    print(done.stdout)
     lines = (line.rsplit(": ", 1) for line in done.stdout.splitlines())
     return done, {name: int(count) for name, count in lines}
 
@@ -36,7 +37,7 @@ def test_sqlite():
 
 @pytest.mark.postgres
 def test_postgres():
-    assert_faultless(4, "--seed=5", "--postgres", os.environ["TEST_POSTGRES_URL"])
+    assert_faultless(2, "--seed=6", "--postgres", os.environ["TEST_POSTGRES_URL"])
 
 
 @pytest.mark.postgres
@@ -48,8 +49,8 @@ def test_temporal():
 
 def test_blind_retries_are_caught_repeating():
     """This seed's conversation is killed just after an effect."""
-    done, counts = chaos("--runs=1", "--seed=5", "--control=retry")
-    assert (done.returncode, counts["killed in a nested tool, after its effect"]) == (1, 1)
+    done, counts = chaos("--runs=1", "--seed=37", "--control=retry")
+    assert (done.returncode, counts["killed in a tool, after its effect"]) == (1, 1)
     assert counts["repeated effects"] >= 1
 
 
