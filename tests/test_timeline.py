@@ -3,7 +3,7 @@ from collections import Counter
 from contextlib import suppress
 
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import given
 
 from agents import (
     Agent,
@@ -28,6 +28,7 @@ from agents.run_config import ModelInputData
 from agents.stores import MemoryStore
 from agents.testing import FunctionModel, ScriptedModel, function_call
 from agents.timeline import timeline
+from tests.engine.test_properties import seeded
 from tests.support.random_teams import Team, plans
 
 TEN = Usage(input_tokens=7, output_tokens=3, total_tokens=10)
@@ -201,12 +202,13 @@ async def test_a_nested_run_pauses_and_ends_inside_its_tool():
     assert (sent.history, sent.hidden) == (list(inner.requests[-1].history), [])
 
 
-async def test_a_new_message_stops_a_paused_turn():
+async def test_a_cancel_withdraws_what_a_turn_waited_for():
     chat, _ = desk()
     await chat.send("Refund A1")
+    await chat.cancel()
     await chat.send("Never mind")
     first, second = await turns(chat)
-    assert (first.status, second.status) == ("stopped", "ok")
+    assert (first.status, second.status) == ("cancelled", "ok")
     assert [step.status for step in first.steps[-2:]] == ["withdrawn", "skipped"]
 
 
@@ -249,13 +251,7 @@ async def test_a_pattern_shows_its_members_and_no_model_of_its_own():
     assert (turn.answer, turn.usage.total_tokens) == ("Smooth", 20)
 
 
-@settings(
-    max_examples=40,
-    derandomize=True,
-    database=None,
-    deadline=None,
-    suppress_health_check=list(HealthCheck),
-)
+@seeded(40)
 @given(plans)
 async def test_for_any_team_it_has_every_request_handoff_and_token(plan):
     sent = Counter()
@@ -264,11 +260,11 @@ async def test_for_any_team_it_has_every_request_handoff_and_token(plan):
         sent[repr(list(request.history))] += 1
 
     chat = Conversation(Team(plan, inspect=note).entry, max_turns=6)
-    for message in ("one", "two"):  # The second withdraws whatever the first leaves waiting.
+    for message in ("one", "two"):  # What the first leaves waiting outlives the second.
         with suppress(MaxTurnsExceeded, HandoffLoopError):
             await chat.send(message)
     while pending := await chat.pending():
-        waiting = [s for _, s in (await turns(chat))[-1].walk() if s.kind == "approval"]
+        waiting = [s for turn in await turns(chat) for _, s in turn.walk() if s.kind == "approval"]
         paused = {s.details["call_id"] for s in waiting if s.status == "paused"}
         assert paused == {call.call_id for call in pending}
         await chat.approve(pending[0].call_id)

@@ -268,7 +268,7 @@ class FailingStore(MemoryStore):
 
 
 @pytest.mark.parametrize("nested", [False, True])
-@pytest.mark.parametrize(("word", "paid"), [('"name": "pay"', []), ("paid x", ["x"])])
+@pytest.mark.parametrize(("word", "paid"), [('"name":"pay"', []), ("paid x", ["x"])])
 async def test_nothing_runs_unlogged_and_a_lost_result_is_in_doubt(bank, nested, word, paid):
     def pay_once(request):
         return "ok" if len([*request.history]) > 1 else call("pay", {"to": "x"})

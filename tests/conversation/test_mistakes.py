@@ -48,7 +48,8 @@ def payer(bank, arguments=None, **options):
 
 
 def flags_in(records):
-    return [r[name] for r in records for name in ("always", "repeatable") if name in r]
+    flags = {"approval_decided": "always", "call_started": "repeatable"}
+    return [r.get(flags[r["kind"]], False) for r in records if r["kind"] in flags]
 
 
 async def test_none_for_a_flag_is_false(chat, bank):
@@ -65,9 +66,9 @@ async def test_a_flag_that_was_stored_as_null_is_read_as_false(bank):
     state.approve("p")
     text = (await Runner.run(agent, state)).to_state().to_string()
     nulled = text
-    for flag in ("always", "repeatable"):
-        assert f'"{flag}": false' in text
-        nulled = nulled.replace(f'"{flag}": false', f'"{flag}": null')
+    for kind, flag in (("approval_decided", "always"), ("call_started", "repeatable")):
+        assert f'"kind": "{kind}"' in text
+        nulled = nulled.replace(f'"kind": "{kind}"', f'"kind": "{kind}", "{flag}": null')
     records = (await RunState.from_string(agent, nulled)).to_json()["records"]
     assert flags_in(records) == [False, False]
 

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, TypeAlias
 
+from agents._core.util import Json
 from agents.exceptions import UserError
 from agents.stores import Annotation, ConversationInfo, Store
 
@@ -60,12 +61,12 @@ async def find_feedback(
         limit=limit,
         offset=offset,
     )
-    return [
-        Feedback(
-            each.conversation_id or "", **each.data | {"tags": tuple(each.data["tags"])}, at=each.at
-        )
-        for each in found
-    ]
+    return [_feedback_in(each) for each in found]
+
+
+def _feedback_in(saved: Annotation) -> Feedback:
+    fields: Json = saved.data | {"tags": tuple(saved.data["tags"])}
+    return Feedback(conversation_id=saved.conversation_id or "", at=saved.at, **fields)
 
 
 async def save_feedback(
