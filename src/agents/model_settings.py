@@ -28,6 +28,9 @@ class ModelSettings:
     """What is left as None is left to the provider. Not every provider takes every setting.
 
     The `extra_` settings may hold secrets, so they go to one server only, and are never printed.
+
+    Requests to `api.openai.com` carry one `prompt_cache_key` throughout a conversation. Set your
+    own in `extra_args`.
     """
 
     temperature: float | None = None

@@ -159,7 +159,14 @@ RetryPolicy: TypeAlias = Callable[[RetryPolicyContext], MaybeAwaitable[bool | Re
 
 @dataclass
 class ModelRetrySettings:
-    """Retries made by the SDK, broken streams included. They replace the HTTP client's own."""
+    """Retries made by the SDK, broken streams included. They replace the HTTP client's own.
+
+    With no `Retry-After`, the delay doubles from 0.25 s to 2 s, with jitter. A `Retry-After` above
+    120 seconds ends the call, unless the policy gives a delay of its own.
+
+    With `conversation_id`, a request that failed without a status may have reached the server. It
+    is repeated only for `RetryDecision(retry=True, approve_unsafe_replay=True)`.
+    """
 
     max_retries: int | None = None
     """How many times a call may be repeated. 2 if unset, and 0 turns all retrying off."""

@@ -52,7 +52,23 @@ _encoded_function = FunctionEncoder(
 
 
 class AnthropicModel(WireModel[Connection]):
-    """A model behind `/v1/messages`."""
+    """A model behind `/v1/messages`.
+
+    - `reasoning`: an effort turns on adaptive thinking, or before Claude 4.6 a budget of tokens.
+      "none" turns it off, or to low on Claude 5.5, Fable and Mythos. Thinking is signed with all
+      that came before it, so after a handoff, an edit or new instructions it is not sent back.
+    - `max_tokens` above 21,333 has the reply fetched as a stream, even for `Runner.run`.
+    - Caching takes two of the four breakpoints, and `prompt_cache_retention="24h"` means an hour.
+      In explicit mode, mark content parts with `cache_control` or `prompt_cache_breakpoint`.
+    - Of the other settings, only `tool_choice`, `parallel_tool_calls`, `metadata["user_id"]` and
+      the `extra_` ones are sent.
+    - Tools are not strict, as strict ones share a small limit. Arguments are still validated.
+    - Images, PDF and text files work in input and results. A `file_id` must be Anthropic's.
+    - A later system message is sent as the user's, in `<system>` tags. A history that ends with the
+      assistant gets a user's "Continue."
+
+    Bedrock and Vertex AI clients are not taken. Use `LitellmModel` for those.
+    """
 
     _path = "/v1/messages"
 

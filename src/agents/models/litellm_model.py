@@ -55,7 +55,12 @@ _PROVIDERS = {name: server.provider for name, server in SERVERS.items()} | {
 
 
 class LitellmModel(NativeModel):
-    """`model` is LiteLLM's name for it. What is not given, LiteLLM finds in the environment."""
+    """`model` is LiteLLM's name for it. What is not given, LiteLLM finds in the environment.
+
+    `extra_args` go to LiteLLM as keywords. It is imported at the first call, which takes seconds.
+    Its tables are not downloaded unless `LITELLM_LOCAL_MODEL_COST_MAP` or
+    `LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS` is `False`.
+    """
 
     def __init__(self, model: str, base_url: str | None = None, api_key: str | None = None) -> None:
         self.model = model

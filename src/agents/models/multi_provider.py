@@ -54,6 +54,10 @@ class MultiProvider(ModelProvider):
     A gateway's own names may have a slash. With a mode of "model_id", names with that kind of
     prefix go to the `OpenAIProvider` whole. Gateways use names such as `anthropic/NAME`, so
     `unknown_prefix_mode="model_id"` covers the prefixes of hosted providers too.
+
+    `HTTP_PROXY`, `HTTPS_PROXY`, `ALL_PROXY` and `NO_PROXY` apply, except to llama.cpp, Ollama or
+    vLLM on this machine. A SOCKS5 proxy needs `socksio`. The `X-Stainless-` headers about your
+    machine are sent only by a client of your own.
     """
 
     def __init__(

@@ -46,7 +46,16 @@ _encoded_function = FunctionEncoder(lambda function: {"type": "function", "funct
 
 
 class OpenAIChatCompletionsModel(OpenAIModel):
-    """A model behind `/chat/completions`."""
+    """A model behind `/chat/completions`.
+
+    An image must be an `image_url`, and a file `file_data` or `file_id`. Those in a tool's result
+    follow it in a user message.
+
+    Servers that bend the format are put up with: missing or repeated call ids, arguments as an
+    object, blank calls, finish reasons of their own, a whole reply in place of a stream, and
+    `<think>` at the start of an open model's reply. A reply with no usage counts 0 tokens.
+    Reasoning and thought signatures are echoed only to the same API, host and port.
+    """
 
     _api = "chat"
     _path = "/chat/completions"

@@ -25,7 +25,11 @@ __all__ = [
 
 
 class OpenAIProvider(ModelProvider):
-    """What is not given comes from `set_default_openai_*`, then from the environment."""
+    """What is not given comes from `set_default_openai_*`, then from the environment.
+
+    A `base_url` that is another known provider's, or that comes with an `api_key`, is never sent
+    OpenAI's key, organization, project or custom headers from the environment.
+    """
 
     def __init__(
         self,

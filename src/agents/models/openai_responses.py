@@ -53,7 +53,11 @@ _encoded_function = FunctionEncoder(lambda function: {"type": "function", **func
 
 
 class OpenAIResponsesModel(OpenAIModel):
-    """A model behind `/responses`."""
+    """A model behind `/responses`.
+
+    A reply that reached `max_tokens` counts as cut, even if the server calls it completed.
+    llama.cpp gives no sign here of a cut at its own limit, so prefer `llamacpp/NAME`.
+    """
 
     _api = "responses"
     _path = "/responses"

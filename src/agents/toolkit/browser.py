@@ -16,6 +16,12 @@ class Browser:
 
     `executable` is a Chromium or Chrome, by default the one from `playwright install chromium`.
     Its `sandbox` contains a hostile page, and cannot start as root.
+
+    Turn the sandbox off only in a container that isolates the browser anyway.
+
+    The browser has no network. The reader makes its GET requests, without the page's own headers
+    and within one `max_bytes`, and waits up to 5 seconds for them to stop. There are no forms,
+    WebSockets, images or logins.
     """
 
     def __init__(

@@ -17,7 +17,11 @@ __all__ = ["DDGSSearch", "web_search"]
 
 
 class DDGSSearch(Search):
-    """Needs the `search` extra. `country` and `language` are codes, such as "de"."""
+    """Needs the `search` extra. `country` and `language` are codes, such as "de".
+
+    `ddgs` picks among public sites, such as DuckDuckGo, Yahoo, Startpage, Wikipedia and Grokipedia.
+    It cannot tell a refusal from a search that found nothing, so both raise `WebError`.
+    """
 
     def __init__(
         self, *, country: str | None = None, language: str | None = None, timeout: float = 20

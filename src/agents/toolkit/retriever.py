@@ -54,6 +54,12 @@ class Retriever:
     `index` is a file's path or an `Index`, and by default is in memory. With no `embedder`, search
     is by keywords alone. `chunk_size` and `chunk_overlap` are in characters. A passage that shares
     no word with the query is found only if its cosine similarity is at least `min_similarity`.
+
+    The best 50 by keywords and the best 50 by meaning are merged by reciprocal rank fusion. A query
+    has no operators. Scripts without spaces are matched by pairs of characters.
+
+    An index refuses an embedder other than the one that filled it, even behind the same name. With
+    no embedder you can search any index, but not add to one that has vectors.
     """
 
     def __init__(
@@ -128,6 +134,12 @@ class Retriever:
 
         `source` stands for `path` in the sources' names, which otherwise begin with its last part.
         If some files cannot be read, the rest are added before the error that lists them.
+
+        A file that cannot be read keeps its old passages.
+
+        A folder drops only its own files, and none if it is missing,
+        nothing in it can be read, or the embedder fails. A file whose name is another source's gets
+        a number, as in `help/a.md (2)`. Text is UTF-8 or UTF-16.
         """
         given, metadata = Path(path).expanduser(), checked_metadata(metadata)
         root = Path(os.path.realpath(given))
@@ -194,6 +206,9 @@ class Retriever:
 
         With `where`, only sources whose metadata has each of its keys, with that value or one of
         that list, are searched.
+
+        Values are `str`, `int` or `bool`, and 7 is not "7". The filter applies before ranking, but
+        how rare a word is counts over the whole index.
         """
         check_count("limit", limit, also=int)
         matching, nearest = self.index.matching, self.index.nearest

@@ -41,6 +41,9 @@ class WebReader:
 
     `timeout` is the seconds for a whole fetch. `max_bytes` counts bytes after decompression.
     `links` keeps the targets of links in the text. A `browser` runs a page's scripts first.
+
+    A URL with a user name is refused, as are multicast and reserved addresses. An extraction that
+    `timeout` cuts off runs on in its thread. A very short page may come without links.
     """
 
     def __init__(

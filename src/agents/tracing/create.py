@@ -34,6 +34,9 @@ def trace(
     """Gather the runs and spans of a `with` block into one trace.
 
     `group_id` links the traces of one conversation. `tracing` is accepted and not used.
+
+    A resumed run continues its own trace, unless it is resumed inside another or given another
+    `trace_id`. Processors hear that trace start and end again, with `is_resumed` set.
     """
     return Trace(workflow_name, trace_id, group_id, metadata, disabled)
 
@@ -57,7 +60,12 @@ def custom_span(
     parent: Trace | Span[Any] | None = None,
     disabled: bool = False,
 ) -> Span[CustomSpanData]:
-    """A span for a step of your own. Add to `span.span_data.data` until it ends."""
+    """A span for a step of your own. Add to `span.span_data.data` until it ends.
+
+    Outside a trace it records nothing. Spans nest across tasks and `asyncio.to_thread`. In a thread
+    of your own, pass the starting side's `get_current_span()` as `parent`. An exception that leaves
+    the span marks it as failed, as do `record_exception` and `set_error`. Cancellation does not.
+    """
     return Span(CustomSpanData(name, {} if data is None else data), span_id, parent, disabled)
 
 

@@ -137,6 +137,8 @@ class EmbeddingSpanData(CustomSpanData):
 
     `data` has `model` and `texts`, a count, then `dimensions`, and from a server `provider` and
     `input_tokens`.
+
+    It never holds the texts. Its cost is not part of a run's usage, budgets or metrics.
     """
 
     __slots__ = ()

@@ -38,6 +38,16 @@ class CachedModel(Wrapper):
 
     Replies are kept in memory, or in the SQLite file at `path`. There, only caches with the same
     model and `namespace` share them.
+
+    A repeated reply counts no usage and has no reasoning. Errors, refusals, and empty or cut
+    replies are not kept, nor is anything from a request with hosted tools or a server-side history.
+    Identical requests that overlap each reach the model. Past `max_entries`, the least recently
+    used goes.
+
+    With a file, a `Model` of your own needs a `namespace`, and `scope` must give a `str`, `int`,
+    `UUID` or a tuple of them. `max_entries` is for the whole file, and the shorter of the writer's
+    and the reader's `ttl` holds. A file that cannot be used at the first call raises `StoreError`.
+    Later trouble is logged, and the model answers.
     """
 
     def __init__(

@@ -35,6 +35,16 @@ class FallbackModel(Wrapper):
 
     The agent's `extra_` settings go only to the first model's server. A model given as
     `(model, settings)` has those settings laid over the agent's.
+
+    A provider's failure is a timeout, status 402, 408, 409, 429 or 5xx, a broken stream, or a body
+    that is no reply. A refusal or a cut reply is an answer. Each move is logged, and a stream that
+    had begun sends a `ReplyRestartedStreamEvent`. If all fail, the last error is raised.
+
+    With `previous_response_id` or `conversation_id`, only models on the first one's server are
+    tried. With `conversation_id`, a failure that has no status is raised at once.
+
+    Names go to the run's `model_provider`, and one with a prefix only if that is a `MultiProvider`.
+    For a prefix of your own, pass `provider.get_model(name)`.
     """
 
     def __init__(

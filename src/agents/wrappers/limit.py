@@ -55,7 +55,11 @@ class Limit:
 
 
 class LimitedModel(Wrapper):
-    """Calls the model within `limit`. Calls wait their turn, in the order that they were made."""
+    """Calls the model within `limit`. Calls wait their turn, in the order that they were made.
+
+    A stream counts until it ends or is closed, and waiting counts toward `ModelSettings.timeout`. A
+    client's own retries are not counted: set `ModelSettings.retry` to have each attempt wait.
+    """
 
     def __init__(self, model: str | Model, limit: Limit) -> None:
         super().__init__(model)

@@ -31,6 +31,10 @@ class SemanticCachedModel(CachedModel):
     The two messages must differ only in ways that are known to be harmless, and the embedder must
     agree: `threshold` is the least cosine similarity, and the default is `OnnxEmbedder()`.
     `scope` is required, since a reply to one person may not suit, or be meant for, another.
+
+    Harmless are courtesies, contractions, "the", the last stop and how the question opens, but not
+    after a colon or a quote. The message must be text alone. A reply with a call, or to a tool's
+    result, is never kept. While a remote embedder is down, requests go to the model.
     """
 
     def __init__(

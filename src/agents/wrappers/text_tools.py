@@ -27,6 +27,11 @@ class TextToolsModel(Wrapper):
     """Describes the tools in the instructions, and reads calls from the reply.
 
     Calls are JSON blocks, unless you give a `format` of your own.
+
+    The model is asked for a fenced `tool_call` block with `name` and `arguments`. `<tool_call>`
+    tags also count, as do an `action` block with `tool` and `args`, and a `json` block that holds
+    only a call. Text after the first call is dropped, since it was written without the result.
+    `tool_choice` becomes an instruction, which a model may ignore.
     """
 
     def __init__(self, model: str | Model, *, format: ToolFormat | None = None) -> None:
