@@ -35,6 +35,23 @@ def create_app(
 ) -> Guarded:
     """An ASGI app that serves `agent` over A2A. Give it to `serve`, or mount it.
 
+    A caller never sees staff's notes, and sees a tool in a task's `history` only if it is
+    `visible_to_user`. A task that runs in another process is streamed a message at a time, and a
+    quiet stream gets a status update every 3 seconds. Cancelling withdraws only that task's calls.
+
+    A task that waits to be resumed is `input-required`, and `{"decisions": []}` carries it on. With
+    `"metadata": {"calls_only": true}`, approved calls are made and no model is asked. An approval's
+    `scope` is the same for all of one agent's calls to one tool. An answer that names no question
+    goes to the first, and text is read as JSON if the schema does not take it as it is.
+
+    A task that waits for staff cannot be cancelled. Their messages have their name as `staff` in
+    the metadata, and are its answer once they hand back or the caller writes again. If they hand
+    back with nothing written, it gets the agent's answer. If they step in uninvited, a running task
+    is cancelled, and what they write joins the latest task's `history`.
+
+    A `submitted` task is not kept if it is turned away, or is cancelled behind an unfinished one.
+    On a fleet, cancelling it waits for a worker to begin it.
+
     Args:
         approvals: Who decides on a call that needs approval. Your staff do it through the `store`.
             Choose `"ask_caller"` only if whoever may call may also approve.

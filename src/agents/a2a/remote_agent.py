@@ -23,7 +23,25 @@ _TOOLS = (APPROVAL_TOOL, QUESTION_TOOL)
 
 @dataclass(eq=False, repr=False)
 class RemoteAgent(Agent[TContext]):
-    """An agent behind an A2A server. Hand off to it, run it, or use `as_tool()`."""
+    """An agent behind an A2A server. Hand off to it, run it, or use `as_tool()`.
+
+    Instructions, tools and the model are for its server to set. Guardrails and hooks work as usual,
+    `RunConfig.model` does not apply, and a summary needs a `model=` of its own.
+
+    Later turns continue one remote conversation, whose ids are kept with the agent's replies. If a
+    filter hides all of those, or the URL changes, a new one starts. So it does at each use as a
+    tool. Data parts arrive as JSON text, and files that are not text as a name, type and link.
+
+    - `always=True` on `remote_approval` covers one tool of one agent on one server.
+    - An edit that the server refuses pauses the run again, with `edit_refused` in the arguments.
+    - A new message leaves a remote call waiting, and the run pauses at a new `remote_approval`. A
+      decision that had not reached the server must be made again.
+    - Another maker's `input-required` is answered by the user's next message after a handoff, and
+      pauses the run with a question in a tool or a pattern.
+    - A timeout leaves a task that waits for a late result working, and `resume` waits again.
+    - What staff write is missed if they step in uninvited and hand back between two messages.
+    - A broken stream is followed up by polling. A rejected task is an answer, which says so.
+    """
 
     _: KW_ONLY
     url: str

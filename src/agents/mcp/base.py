@@ -35,7 +35,20 @@ MCPToolMetaResolver: TypeAlias = Callable[[MCPToolMetaContext], MaybeAwaitable[J
 
 
 class MCPServer(ABC):
-    """A source of tools for `Agent(mcp_servers=...)`. `async with` connects and cleans up."""
+    """A source of tools for `Agent(mcp_servers=...)`. `async with` connects and cleans up.
+
+    To write one, give it `name`, `connect`, `cleanup`, `list_tools` and `call_tool`.
+
+    In a `require_approval` dict, tools that are not named need none, unless it has only "never"
+    entries. `{"always": {"tool_names": [...]}}` also serves. From a function, only False spares a
+    call. Use a function for a tool that is only sometimes listed. While a server's tools are
+    unknown, those that may need approval are named `mcp_SERVER__TOOL`, so that no approval passes
+    to a namesake.
+
+    An argument that a tool's schema does not list goes back to the model, unless the schema allows
+    others or lists none. A result that does not fit its schema is shown all the same, and a tool
+    whose definition cannot be mended is left out, with a warning.
+    """
 
     instructions: str | None = None
     """What the server says about how to use its tools, once it is connected."""

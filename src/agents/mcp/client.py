@@ -91,6 +91,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
                 run. -1 means until it succeeds.
             message_handler: Is given the server's notifications.
             ask_user: When a tool asks for input, pause the run with a question to the user.
+            tool_filter: A function, or from `create_static_tool_filter`. Only True offers a tool.
         """
         super().__init__(**options)
         try:

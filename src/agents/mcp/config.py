@@ -55,6 +55,26 @@ def load_mcp_servers(
 
     Connecting runs the commands that the file names, so load only a file that you trust.
 
+    The file may have comments and trailing commas. Servers are read from `mcpServers` or `servers`:
+    at the top, under `mcp`, and under the current directory in `projects`. An entry takes:
+
+    - `command`, `args`, `env`, `envFile` and `cwd`, which by default is the workspace folder.
+    - `url` (or `serverUrl`, `httpUrl`) and `headers`.
+    - `type` (or `transport`): `stdio`, `http` or `sse`. A URL that ends in `/sse` implies `sse`.
+    - `disabled` or `enabled`.
+    - `includeTools` (or `tools`, `allowedTools`, `enabledTools`), and `disabledTools` (or
+      `excludeTools`, `blockedTools`).
+
+    Another key is ignored with a warning, or is an error if it may be meant as a restriction.
+
+    Values may use `${NAME}`, `${env:NAME}`, `${NAME:-default}`, `${input:ID}`, `${userHome}`,
+    `${pathSeparator}`, `${/}`, `${workspaceFolder}`, `${workspaceFolderBasename}` and
+    `${CLAUDE_PROJECT_DIR}`. The workspace is the project of a `.mcp.json`, or of a file in its
+    `.vscode`, `.cursor`, `.claude`, `.gemini` or `.roo`, and otherwise the current directory.
+
+    A tool that `options` name must be on one of the servers. While that cannot be checked, because
+    a server has not answered, every tool needs approval.
+
     Args:
         inputs: By id, the values of `${input:ID}`, for which an editor would prompt.
         options: Keywords for every server, such as `require_approval` or `cache_tools_list`.

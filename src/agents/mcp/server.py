@@ -106,7 +106,15 @@ HttpParams = TypeVar("HttpParams", bound=MCPServerSseParams)
 
 
 class MCPServerStdio(ConnectedServer[MCPServerStdioParams]):
-    """A server that runs as a child process, from `connect` until `cleanup`."""
+    """A server that runs as a child process, from `connect` until `cleanup`.
+
+    These hold for the HTTP servers too. If the connection is lost during a call, a tool marked
+    read-only or idempotent is sent once more. A cached listing is dropped on a new connection, or
+    on a notice from a server before protocol 2026-07-28.
+
+    With `ask_user`, each question counts as a tool call in a budget, and a round that a crash cuts
+    off is in doubt. Requests to open a URL, or for sampling or roots, are refused.
+    """
 
     _params_type = MCPServerStdioParams
 

@@ -41,7 +41,25 @@ _INPUT = {
 
 
 class MCPService:
-    """Serves an agent to MCP clients. Each call is a run of its own."""
+    """Serves an agent to MCP clients. Each call is a run of its own.
+
+    A typed output is also sent as structured content. Over HTTP, a `context` function finds the
+    caller's headers at `request.request.headers`.
+
+    A question's form is its type if that is a flat object, and otherwise one field, `answer`, which
+    may take JSON text. A call that is cancelled, or ends in one of these errors, has its unfinished
+    transaction rolled back:
+
+    - `approval_required`: a call needs approval, and the caller cannot be asked.
+    - `input_required`: a tool has a question, and the client has no elicitation.
+    - `input_declined`: the user declined or dismissed a question.
+    - `invalid_arguments`: three answers did not fit.
+    - `result_deferred`: a tool returned `Deferred()`. What it began still stands.
+    - `human_required`: the agent handed off to a `Human`. Nobody has been told.
+
+    With `expose="tools"`, a call that gives no result has the code `invalid_arguments`,
+    `tool_blocked`, `tool_rejected` or `tool_failed`. Handoffs and hosted tools are not offered.
+    """
 
     def __init__(
         self,

@@ -116,6 +116,11 @@ class Store(Backend, AnnotationStore):
 
         If it has a writer, wait: without limit (`True`), for some seconds, or not at all
         (`False`), and then raise `ConversationBusyError`. Claims do not nest.
+
+        Writers on one store object go in order of arrival, and others in no set order. A thread
+        renews the claim. If it lapses, another writer may take over, and this one gets
+        `ClaimLostError`. Append only under an id of your own: a `Conversation` cannot open a log
+        that has anyone else's record in it.
         """
         check_id(conversation_id)
         self._check_open()

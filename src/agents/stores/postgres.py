@@ -17,6 +17,14 @@ class PostgresStore(DatabaseStore):
     `lease` is how many seconds a dead writer's claim lasts, `pool_size` the most connections to
     open, and `timeout` how many seconds a call waits for a server that is lost, silent or locked.
     `keys` encrypt what it keeps. The first writes and all of them read.
+
+    Keys leave readable what they do in a `SQLiteStore`.
+
+    To pick a schema, end the URL with `?options=-csearch_path%3Dmy_schema`. PgBouncer does not pass
+    that on, so there use `ALTER ROLE ... SET search_path`.
+
+    `timeout` bounds every statement but a migration's. For 2 seconds after it runs out, or until
+    the server answers, calls give up after 0.25 seconds, so that cleaning up does not wait again.
     """
 
     def __init__(

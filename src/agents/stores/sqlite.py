@@ -15,6 +15,13 @@ class SQLiteStore(DatabaseStore):
 
     `lease` is how many seconds a dead writer's claim lasts.
     `keys` encrypt what it keeps. The first writes and all of them read.
+
+    With keys, these also stay readable: the names of collections, error codes, counts, the kind of
+    each wait, and SHA-256 digests of message ids, letter ids, team names, and annotations' keys and
+    labels. A digest can confirm a guess. A process without the key can still delete, erase and
+    prune.
+
+    `erase` raises `StoreError` if a reader is in its way for 5 seconds. Call it again later.
     """
 
     def __init__(

@@ -40,6 +40,21 @@ def load_team(
 ) -> Team:
     """The team in a YAML file, a `.json` file or a dict. Raises `TeamError` if anything is wrong.
 
+    An empty or null key means the default, except that a null `failure_error_function` makes a
+    failure end the run. In a dict, an object can stand in place of its reference. MCP servers are
+    not connected for you. YAML is UTF-8 or UTF-16, and has no tags but `!!str`.
+
+    A plugin offers its `__all__`, or else its public objects, less the functions and classes that
+    it only imports. The file's folder is added to the end of `sys.path`, and stays there. A module
+    whose name is already taken, say by another team's `tools.py`, is refused.
+
+    A shared tool is made once. The model calls it by its key, unless it has a `name`, is a list or
+    is hosted. The key hides a registered name, but `pkg.module:name` always means the tool as its
+    code has it. A tag skips tools that are also listed by name.
+
+    A pattern's member is an agent of the team, or else a reference. Where Python takes a step, it
+    may also be a function or a tool. A pattern cannot contain itself or a human.
+
     Args:
         registry: What the team may use by name: a dict, or a module.
         imports: With False the team can use only `registry`. Otherwise it can run any code.

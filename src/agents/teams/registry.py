@@ -34,7 +34,16 @@ class Factory(Generic[P, T]):
 
 
 def factory(make: Callable[P, T]) -> Factory[P, T]:
-    """Mark a function or class that a team calls, with its `settings`, to get what it uses."""
+    """Mark a function or class that a team calls, with its `settings`, to get what it uses.
+
+    A `*args` parameter takes a list under its name. Register a subclass of `Agent` as
+    `factory(TheClass)` to use it without imports.
+
+    As an agent's `type`, a setting whose hint is `Agent`, or a list of them, takes agents' names.
+    Those get their tools and handoffs later, so do not clone them. The file's tools, handoffs,
+    guardrails, capabilities and MCP servers are added to the type's own, and its `requires` cannot
+    be replaced. Other keys are passed to it if it takes them, and otherwise set afterwards.
+    """
     if not callable(make) or inspect.iscoroutinefunction(make):
         raise UserError(f"A factory is a class or a sync function, not {make!r:.100}.")
     return Factory(make)
