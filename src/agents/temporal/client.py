@@ -60,7 +60,23 @@ class RunOptions(TypedDict, total=False):
 
 
 class TemporalConversation:
-    """The methods of a `Conversation`, carried out in order by the workers of a task queue."""
+    """The methods of a `Conversation`, carried out in order by the workers of a task queue.
+
+    `send`, `resume`, `unresolved`, `hand_back` and `transfer` run one at a time. Temporal lets 10
+    commands wait in a workflow, and further ones wait in their clients, in no set order. Decisions
+    and `post` need only a free activity slot, and `cancel`, `take` and reads not even that. Two
+    identical posts at the same moment count as one.
+
+    A message to a busy conversation reaches the store in its turn, or at once with
+    `if_busy="steer"`. A cancel leaves alone the messages that have not begun. A run that is
+    cancelled between two attempts keeps its client waiting until the next is due.
+
+    Temporal may run a command twice, which is safe. `resolve=` is used by the first attempt only,
+    so if its retry is cut off too, the client is asked again.
+
+    The workflow's id is `workflow_id`, which is `TASK_QUEUE/ID`. It closes when it has no command
+    and no timer, and continues as new after 100 commands.
+    """
 
     def __init__(
         self,

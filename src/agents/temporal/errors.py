@@ -36,7 +36,14 @@ _MAX_MESSAGE_CHARS = 2_000
 
 
 class WorkerError(AgentsException):
-    """A worker met an error that is not the SDK's own, or no worker lived to finish the job."""
+    """A worker met an error that is not the SDK's own, or no worker lived to finish the job.
+
+    `type` names that error's class, or is "WorkerLost". It keeps the error's `code`,
+    `public_message` and `is_retryable`. Tracebacks stay in the worker's log.
+
+    The SDK's own errors arrive without `run_data`, a tripwire without the blocked output, and an
+    extra's as the class that it derives from, such as `UserError` for `MCPConnectionError`.
+    """
 
     def __init__(self, type: str, message: str) -> None:
         super().__init__(type, message)

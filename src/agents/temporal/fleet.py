@@ -14,7 +14,12 @@ from agents.temporal.protocol import DEFAULT_TASK_QUEUE
 
 
 class TemporalFleet(Fleet):
-    """The workers of a task queue, for `fleet=`. The keywords are `TemporalConversation`'s."""
+    """The workers of a task queue, for `fleet=`. The keywords are `TemporalConversation`'s.
+
+    A queued message waits its turn with no time limit, and one too large for Temporal gets 413.
+    Answers come from the store, and so have no size limit. If the server dies between a transfer or
+    a hand-back and the setting of its timer, the conversation's next message sets it.
+    """
 
     def __init__(
         self,

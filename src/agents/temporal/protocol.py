@@ -85,7 +85,11 @@ class Timer(TypedDict):
 
 @dataclass(frozen=True, slots=True)
 class TemporalResult:
-    """A run that has ended, or has paused for calls that wait."""
+    """A run that has ended, or has paused for calls that wait.
+
+    An output's `repr=False` fields never go through Temporal. `usage.cost_usd` is worked out in the
+    client, so repeat any `set_price` there.
+    """
 
     final_output: Any
     """Text, or an `output_type`'s value as plain data. None until there is one."""

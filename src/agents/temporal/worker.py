@@ -55,6 +55,11 @@ def conversation_worker(
 ) -> Worker:
     """A Temporal worker for conversations. Start it with `await worker.run()` or `async with`.
 
+    An MCP server or a remote agent that cannot be reached is tried again, but a message that may
+    have reached a remote agent is sent again only by `resume()`. A timer that meets a passing fault
+    tries again every 10 minutes. A stored message whose sender has died is run 5 seconds after the
+    run before it ends.
+
     Args:
         open: Given an id, makes its `Conversation`, on a store that all the workers share.
         resolve: Finds out what became of a call left in doubt. None from it leaves it to a client.

@@ -135,11 +135,9 @@ class Retriever:
         `source` stands for `path` in the sources' names, which otherwise begin with its last part.
         If some files cannot be read, the rest are added before the error that lists them.
 
-        A file that cannot be read keeps its old passages.
-
-        A folder drops only its own files, and none if it is missing,
-        nothing in it can be read, or the embedder fails. A file whose name is another source's gets
-        a number, as in `help/a.md (2)`. Text is UTF-8 or UTF-16.
+        A file that cannot be read keeps its old passages. Text is UTF-8 or UTF-16. A folder drops
+        only its own files, and none if it is missing, nothing in it can be read, or the embedder
+        fails. A file whose name is another source's gets a number, as in `help/a.md (2)`.
         """
         given, metadata = Path(path).expanduser(), checked_metadata(metadata)
         root = Path(os.path.realpath(given))
