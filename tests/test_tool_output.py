@@ -259,8 +259,8 @@ async def test_the_librarys_own_objects_are_never_written_out(caplog):
         for value in places(each):
             assert "s3cret" not in to_content(value) + json.dumps(to_plain(value))
     assert "s3cret" not in to_content([{agent: 1}, Wrapper(it={agent})])
-    assert (await told(lambda: agent)).startswith("The call ran")
-    assert "use handoffs" in caplog.text
+    assert (await told(lambda: result)).startswith("The call ran")
+    assert "is not data" in caplog.text
 
 
 @dataclass

@@ -147,7 +147,7 @@ def _parts(value: Any) -> str | list[Json]:
     if result.withheld:
         logger.error(
             "A tool returned %s, which is not data, so the model is not shown it. Return text, a "
-            "dict or a dataclass. To pass the conversation to an agent, use handoffs.",
+            "dict or a dataclass. To hand off, return the agent and nothing else.",
             ", ".join(sorted(result.withheld)),
         )
         if isinstance(data, str):

@@ -21,7 +21,6 @@ from agents._core.failure import Failure, stored_error
 from agents.agent import Agent
 from agents.conversation.mailbox import reading_mail
 from agents.engine import decisions, staff
-from agents.engine.calls import give_up
 from agents.engine.driver import Opening, begin, drive, take_up
 from agents.engine.handoff import asking_human, hand_off
 from agents.engine.records import (
@@ -35,6 +34,7 @@ from agents.engine.records import (
     Yielded,
     innermost,
 )
+from agents.engine.rollback import give_up
 from agents.engine.run import Run, Writer
 from agents.engine.state import State
 from agents.engine.steps import next_step

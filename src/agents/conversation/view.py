@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from agents._core.numbers import check_count
 from agents._core.util import Json
-from agents.conversation.events import Event, RunInfo, RunReader, place_of
+from agents.conversation.events import Event, RunInfo, place_of
 from agents.conversation.feedback import Feedback, Rating, find_feedback, save_feedback
+from agents.conversation.reader import RunReader
 from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.deferral import deferred_calls
 from agents.engine.records import Input, Owned

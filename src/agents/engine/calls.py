@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import Container, Iterable
-from contextlib import nullcontext, suppress
+from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from agents._core.iterators import collected
 from agents._core.masking import masked_data
 from agents._core.people import Deferred, HandoffTo
 from agents._core.schema import InvalidValue
@@ -17,7 +16,7 @@ from agents._core.tool_output import to_plain
 from agents._core.util import all_to_the_end, logger, resolved
 from agents.agent import Agent
 from agents.engine import admission, budgets, capabilities, redaction, undo
-from agents.engine.decisions import already_done, withdrawable, withdrawal
+from agents.engine.decisions import already_done
 from agents.engine.deferral import TIMED_OUT, deferring
 from agents.engine.guardrails import (
     blocked_by,
@@ -26,18 +25,19 @@ from agents.engine.guardrails import (
     input_guards,
     rule_on_input,
 )
-from agents.engine.nest import GivenUp, Nest, Rollback, Suspended
+from agents.engine.invocation import context_for, outcome_of
+from agents.engine.nest import Nest, Rollback
 from agents.engine.records import (
     Blocked,
     CallDeferred,
     CallFinished,
     CallStarted,
     CallSuspended,
-    Record,
     RetryAllowed,
 )
 from agents.engine.replay import must_not_run, replayed
 from agents.engine.requirements import NOT_ALLOWED, may_call, stand_in_for
+from agents.engine.rollback import give_up, roll_back_call, rolled_back
 from agents.engine.run import Run
 from agents.engine.turn import WITHHELD, Call
 from agents.exceptions import (
@@ -51,10 +51,9 @@ from agents.exceptions import (
 )
 from agents.items import CallStatus
 from agents.messages import Item, Message
-from agents.models.ban import FailedTest
 from agents.tool import DecoratedTool, FunctionTool, default_tool_error_function
 from agents.tool_context import ToolContext
-from agents.tracing import SpanError, function_span, get_current_span
+from agents.tracing import SpanError, function_span
 
 
 async def run_calls(run: Run, calls: list[Call]) -> None:
@@ -66,43 +65,6 @@ async def run_calls(run: Run, calls: list[Call]) -> None:
             await admission.refuse_unknown(run, unknown)
     # If one call ends the run, the others still finish: cutting them off would leave them in doubt.
     await all_to_the_end([_run_call(run, call) for call in calls])
-
-
-async def give_up(run: Run, because: str, sparing: Container[str] = ()) -> list[Record]:
-    """Roll back the open turn's transactions, and give results to its calls, bar those in doubt."""
-    calls, reports = [call for call in withdrawable(run.state) if call.id not in sparing], {}
-    for call in calls:
-        await _roll_back_call(run, call, rollback := Rollback(because))
-        reports[call.id] = rollback.report()
-    return withdrawal(calls, because, reports)
-
-
-async def roll_back(runs: Iterable[Run], rollback: Rollback) -> None:
-    """Have the unfinished transactions in these runs, which will never go on, undo their work."""
-    for run in runs:
-        for call in run.state.turn.unfinished() if run.state.turn else ():
-            await _roll_back_call(run, call, rollback)
-
-
-async def _roll_back_call(run: Run, call: Call, rollback: Rollback) -> None:
-    """Only a tool's own code knows its nested runs, so it is entered again, and begins nothing."""
-    if not (call.owes_rollback and call.started and call.started.repeatable):
-        return
-    declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
-    if (tool := (await run.offer()).functions.get(call.name) or next(declared, None)) is None:
-        rollback.reports.append("What it had done could not be undone, as its tool is gone.")
-        return
-    if run.root.state.fork:  # What was done was done for the original, and is not a fork's to undo.
-        return
-    context = _context(run, call, tool)
-    nest = context._nest = Nest(run, call, rollback)
-    with suppress(GivenUp):
-        _, error = await _outcome(replace(tool, timeout_seconds=None), context, nest)
-        if error and not nest.interruption:
-            logger.error("Tool %s could not be rolled back.", tool.name, exc_info=error)
-            rollback.reports.append("What it had done could not be undone.")
-    if nest.interruption:
-        raise nest.interruption
 
 
 async def _run_call(run: Run, call: Call) -> None:
@@ -121,11 +83,11 @@ async def _run_call(run: Run, call: Call) -> None:
         return await run.record(CallFinished(call.id, "blocked", NOT_ALLOWED))
     if tool is None:
         admission.keep_if_approved(run, call)
-        await _roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
+        await roll_back_call(run, call, rollback := Rollback("its tool is no longer offered"))
         return await admission.refuse_unknown(run, call, rollback.report())
     if earlier := replayed(run, call, tool):
         return await run.record(earlier)
-    context = _context(run, call, tool)
+    context = context_for(run, call, tool)
     try:
         is_self_checking = isinstance(tool, DecoratedTool) and not (
             tool.needs_approval or call.approval
@@ -173,7 +135,7 @@ async def _execute(
     run.root.tools_at_work.add(nest)
     if not call.started:
         await _announce(run, call, tool)
-    value, error = await _outcome(tool, context, nest)
+    value, error = await outcome_of(tool, context, nest)
     if nest.interruption:
         raise nest.interruption  # The nested runs are whole, and the call stays open for them.
     if nest.is_suspended:
@@ -181,7 +143,7 @@ async def _execute(
             await run.record(CallSuspended(call.id))
         return None
     if error and agent.turns_taken_by == "code" and (blocked := _block_behind(nest, error)):
-        told = f"A guardrail blocked it.{already_done(call)}{await _rolled_back(nest, error)}"
+        told = f"A guardrail blocked it.{already_done(call)}{await rolled_back(nest, error)}"
         if isinstance(error, OutputGuardrailTripwireTriggered):
             redacted = redaction.of_output(run, error.guardrail_result.agent_output, None)
         else:
@@ -189,7 +151,7 @@ async def _execute(
         await run.record(redacted, CallFinished(call.id, "blocked", told), blocked)
         raise error
     finished = await _failure(run, call, tool, context, error) if error else None
-    undone = await _rolled_back(nest, error) if nest.runs else ""
+    undone = await rolled_back(nest, error) if nest.runs else ""
     if finished and undone and isinstance(finished.output, str):
         finished = replace(finished, output=finished.output + undone)
     if isinstance(value, Deferred):
@@ -217,7 +179,7 @@ async def _take_given(run: Run, call: Call, tool: FunctionTool | None) -> None:
     declared = (t for t in run.agent.tools if isinstance(t, FunctionTool) and t.name == call.name)
     if tool := tool or next(declared, None):
         try:
-            await _finish(run, call, tool, _context(run, call, tool), value, None)
+            await _finish(run, call, tool, context_for(run, call, tool), value, None)
         finally:
             if call.finished and call.finished.status == "blocked":
                 await run.record(redaction.of_answer(run, call.id, redaction.REMOVED))
@@ -280,12 +242,6 @@ def _words(items: Iterable[Item]) -> str:
     return "\n".join(item.text for item in items if isinstance(item, Message))
 
 
-async def _rolled_back(nest: Nest, error: Exception | None) -> str:
-    """The call is ending, so no run that it has left unfinished will go on."""
-    await roll_back(nest.runs.values(), rollback := Rollback("the call that it was part of ended"))
-    return rollback.report(besides=str(error))
-
-
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
     budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
     try:
@@ -300,55 +256,6 @@ async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
         raise
 
 
-async def _outcome(
-    tool: FunctionTool, context: ToolContext[Any], nest: Nest
-) -> tuple[Any, Exception | None]:
-    """What the tool returned or raised, once any runs that it began have come to rest."""
-    value, error = None, None
-    try:
-        value = await _invoke(tool, context)
-    except FailedTest as raised:
-        nest.interruption = raised
-    except Exception as raised:
-        if _is_being_cancelled():  # Its clean-up failed, which says nothing of its effect.
-            await nest.close(may_finish=False)
-            raise asyncio.CancelledError from raised
-        error = raised
-        if span := get_current_span():
-            span.record_exception(raised)
-    except BaseException as raised:
-        if nest.rollback and isinstance(raised, GivenUp | BaseExceptionGroup):
-            await nest.close(may_finish=True)  # Other branches may be rolling back.
-            raise GivenUp from None
-        if not nest.is_suspended or not isinstance(raised, Suspended | BaseExceptionGroup):
-            await nest.close(may_finish=False)
-            raise
-    await nest.close(may_finish=not isinstance(error, ToolTimeoutError))
-    return value, error
-
-
-async def _invoke(tool: FunctionTool, context: ToolContext[Any]) -> Any:
-    seconds = tool.timeout_seconds
-    deadline = asyncio.timeout(seconds) if seconds else None
-    try:
-        async with deadline or nullcontext():
-            value = await resolved(tool.on_invoke_tool(context, context.tool_arguments))
-            return value if isinstance(tool, DecoratedTool) else await collected(value)
-    except TimeoutError as error:
-        if seconds and deadline and deadline.expired():
-            raise ToolTimeoutError(tool.name, seconds) from error
-        raise
-    except asyncio.CancelledError as error:
-        if _is_being_cancelled():
-            raise
-        raise RuntimeError("Something that the tool was waiting for was cancelled.") from error
-
-
-def _is_being_cancelled() -> bool:
-    task = asyncio.current_task()
-    return bool(task and task.cancelling())
-
-
 async def _failure(
     run: Run, call: Call, tool: FunctionTool, context: ToolContext[Any], error: Exception
 ) -> CallFinished:
@@ -359,7 +266,7 @@ async def _failure(
         message = await _explained(run, call, tool, context, error, default)
     except BaseException:
         if not (status == "failed" and tool.idempotent):  # That is left open, to be tried again.
-            undone = await _rolled_back(context._nest, error) if context._nest else ""
+            undone = await rolled_back(context._nest, error) if context._nest else ""
             await run.record(CallFinished(call.id, status, default + already_done(call) + undone))
         raise
     finished = _finished(run, call, status, message)
@@ -404,22 +311,4 @@ def _finished(run: Run, call: Call, status: CallStatus, value: Any) -> CallFinis
     # Code needs the whole result, and the same one after a pause.
     return CallFinished(
         call.id, status, json.dumps(to_plain(value), ensure_ascii=False), True, value
-    )
-
-
-def _context(run: Run, call: Call, tool: FunctionTool) -> ToolContext[Any]:
-    shared = run.context
-    return ToolContext(
-        shared.context,
-        shared.usage,
-        turn_input=shared.turn_input,
-        tool_input=shared.tool_input,
-        tool_name=call.name,
-        tool_call_id=call.id,
-        tool_arguments=call.arguments,
-        idempotency_key=run.state.idempotency_key(call.id),
-        agent=run.principal,
-        run_config=run.config,
-        _validate=tool._validate,
-        _earlier=shared._earlier,
     )

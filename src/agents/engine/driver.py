@@ -13,7 +13,7 @@ from agents._core.util import immutable, logger, uninterrupted
 from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, redaction, steps
-from agents.engine.calls import give_up, run_calls
+from agents.engine.calls import run_calls
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, rule_on_input, tripwire_again
 from agents.engine.handoff import hand_off, redirect, serve_queue
@@ -36,6 +36,7 @@ from agents.engine.records import (
 from agents.engine.records.fields import ServerHistory
 from agents.engine.replay import recorded
 from agents.engine.request import make_request
+from agents.engine.rollback import give_up
 from agents.engine.run import Run
 from agents.engine.waits import can_be_parked, ready_wait, reopening
 from agents.exceptions import UserError

@@ -14,9 +14,9 @@ from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
 from agents.capability import StopRun
 from agents.engine import admission, capabilities, redaction
-from agents.engine.calls import give_up
 from agents.engine.guardrails import check_output
 from agents.engine.records import Answered, CallFinished, Continued, ModelReplied
+from agents.engine.rollback import give_up
 from agents.engine.run import Run
 from agents.engine.run_items import as_run_item
 from agents.engine.snapshot import Snapshot

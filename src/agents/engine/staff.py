@@ -49,8 +49,6 @@ def apply(state: State, record: r.HumanAsked | r.Taken | r.Posted | r.HandedBack
                     None,
                     run.outcome or r.Yielded(),
                 )  # Staff have seen to it.
-            if isinstance(run.outcome, r.Yielded):
-                run.outcome = r.Yielded()
             what = f"{by} has handed the conversation back." if by else _NOBODY
             said = f" Their note, which the user has not seen:\n{remark}" if remark else ""
             state.add_beside_turn(Entry(state.agent, note(what + said)))

@@ -7,8 +7,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from agents._core.util import Json
+from agents.engine import call_progress, rewind, staff, waits
 from agents.engine import records as r
-from agents.engine import rewind, staff, waits
 from agents.engine.progress import (
     Arrival,
     Aside,
@@ -23,7 +23,6 @@ from agents.engine.progress import (
     Skipped,
     Wait,
     items_in,
-    standing_key,
 )
 from agents.engine.records import Record, innermost
 from agents.engine.records.fields import Entry
@@ -161,32 +160,6 @@ class State:
                 staff.direct(self, record)
             case r.Reissued():
                 waits.reissue(self, record)
-            case r.ApprovalRequested(call_id):
-                self.call(call_id).approval = record
-            case r.ApprovalDecided():
-                self._decide(record)
-            case r.CallStarted():
-                self._start_call(record)
-            case r.CallSuspended(call_id):
-                self.call(call_id).is_suspended = True
-            case r.CallDeferred(call_id):
-                self.call(call_id).deferred = record
-            case r.ResultGiven(call_id):
-                self.call(call_id).given = record
-            case r.Parked(call_id):
-                waits.park(self, call_id)
-            case r.Reopened():
-                waits.reopen(self, record)
-            case r.Withdrawn(call_id):
-                self.call(call_id).is_withdrawn = True
-            case r.UndoAsked():
-                waits.add_undo(self, record)
-            case r.Noted(call_id, key, value):
-                self.call(call_id).notes[key] = value
-            case r.RetryAllowed(call_id):
-                self.call(call_id).started = None
-            case r.CallFinished():
-                self._finish_call(record)
             case r.HandedOff():
                 self._hand_off(record)
             case r.HistoryShortened(items, keeps):
@@ -221,7 +194,7 @@ class State:
                 self.inbox.pop(message_id, None)
                 self.run.steered.append(record)
                 self.run.owes_reply = True
-                self._note_progress()
+                self.note_progress()
                 for item in items_in(input):
                     self.add_beside_turn(Entry(self.agent, item))
             case r.ContextSaved():
@@ -239,25 +212,20 @@ class State:
                 if isinstance(innermost(inner), r.ApprovalDecided | r.ResultGiven):
                     self.call(call_id).is_suspended = False
                     self.call(call_id).decisions_inside += 1
+            case _:
+                call_progress.apply(self, record)
 
-    def _and_outer(self) -> Iterator[State]:
+    def and_outer(self) -> Iterator[State]:
         """What a nested run spends and does counts for each run around it too."""
         yield self
         if self._outer:
-            yield from self._outer._and_outer()
+            yield from self._outer.and_outer()
 
     def _spend(self, usage: Usage) -> None:
-        for state in self._and_outer():
+        for state in self.and_outer():
             state.run.recoveries = 0
             state.run.usage.add(usage)
             state.total_usage.add(usage)
-
-    def _start_call(self, record: r.CallStarted) -> None:
-        call = self.call(record.call_id)
-        is_new, call.started = not call.started, record  # A tool may revise `repeatable`.
-        for state in self._and_outer() if is_new else ():
-            state.run.tool_calls += 1
-            state.total_tool_calls += 1
 
     def needs_whole_log(self, restarts: bool, drops_unanswered: bool) -> bool:
         """Whether a run that began in this way would need what the snapshot has left out."""
@@ -305,7 +273,7 @@ class State:
     def _continue(self, reminder: str | None) -> None:
         if turn := self.turn:
             is_draft = turn.reply.is_guarded and not turn.calls
-            self._close_turn(turn.entries(), [] if is_draft else None)
+            self.close_turn(turn.entries(), [] if is_draft else None)
         if reminder:
             self.say(note(reminder))
 
@@ -323,41 +291,13 @@ class State:
         if self.turn.calls:
             self.run.tool_users.add(reply.agent)
 
-    def _decide(self, decision: r.ApprovalDecided) -> None:
-        decided = self.call(decision.call_id)
-        wait = self.waits.get(decision.call_id)
-        key = standing_key(wait.agent if wait else self.agent, decided)
-        if decided.decision and decided.decision.always:
-            self.standing.pop(key, None)
-        decided.decision = decision
-        if decision.always:
-            self.standing[key] = decision
-
-    def _finish_call(self, record: r.CallFinished) -> None:
-        assert self.turn
-        call = self.call(record.call_id)
-        call.finished, self.run.recoveries = record, 0
-        self.run.bounces += record.status == "bounced"
-        if call.has_run:
-            self._note_progress()
-        for state in self._and_outer() if call.role == "tool" else ():
-            state.run.calls.append((self.agent, call))
-        if record.status == "queued":
-            self.queue.append(call.asked)
-        if record.hands_to and not self.run.next_agent:
-            self.run.next_agent = record.hands_to, call.name
-        if self.aside:
-            waits.leave_aside(self)
-        elif not self.turn.unfinished() and not self.turn.reply.needs_review:
-            self._close_turn(self.turn.entries())
-
     def _hand_off(self, record: r.HandedOff) -> None:
         assert self.turn
         call, by = self.call(record.call_id), self.turn.directed.by if self.turn.directed else None
         self.handoffs.append(Handover(record, call, self.turn.reply, self.run.request, by))
         arrival = Arrival(record.source, call.name, record.target, record.target_mark)
         self.arrivals.setdefault(record.target, arrival)
-        self._close_turn(
+        self.close_turn(
             self.turn.entries(record), record.filtered.kept if record.filtered else None
         )
         self._drop_drafts()
@@ -372,7 +312,7 @@ class State:
         else:
             self._activate(record.target)
         if record.mode == "return":
-            self._note_progress()
+            self.note_progress()
         self.run.handed = record
         if record.filtered:
             self.unfiltered = self.unfiltered or self.mark()
@@ -382,7 +322,7 @@ class State:
         if record.is_reply and self.turn:
             record = replace(record, text=assistant_text(self.turn.reply.items), is_reply=False)
         if self.turn and not record.replaces_reply:
-            self._close_turn(self.turn.entries())
+            self.close_turn(self.turn.entries())
         self._abandon_turn()
         if record.message is not None:
             self.say(Message("assistant", record.message, origin=ENGINE))
@@ -396,7 +336,7 @@ class State:
             self.run.outcome = record
         elif has_queue:
             self._go_back(len(self.frames) - 1)
-            self._note_progress()
+            self.note_progress()
 
     def mark_answered(self) -> None:
         self.answered = len(self.transcript)
@@ -420,7 +360,7 @@ class State:
         self.agent, self.is_fresh = agent, True
         self.activation += 1
 
-    def _note_progress(self) -> None:
+    def note_progress(self) -> None:
         self.run.idle_handoffs, self.run.bounces = [], 0
 
     def mark(self) -> Mark:
@@ -436,7 +376,7 @@ class State:
             turn.withhold_results(filter(turn.holds, turn.calls.values()))
             self._close(turn.entries_without_answer())
 
-    def _close_turn(self, entries: list[Entry], kept: Sequence[Entry] | None = None) -> None:
+    def close_turn(self, entries: list[Entry], kept: Sequence[Entry] | None = None) -> None:
         """The model is shown all the entries. Callers get those kept, less any drafts."""
         assert self.turn
         if self.turn.reply.is_guarded:

@@ -10,12 +10,12 @@ from typing import Any
 
 from agents._core.masking import Masks
 from agents.engine import redaction
-from agents.engine.calls import roll_back
 from agents.engine.guardrails import rule_on_output
 from agents.engine.nest import GivenUp as GivenUp
 from agents.engine.nest import Rollback
 from agents.engine.nest import Suspended as Suspended
 from agents.engine.records import Answered, CallFinished, Noted
+from agents.engine.rollback import roll_back
 from agents.engine.run_items import finished_calls
 from agents.engine.state import State
 from agents.engine.turn import Call

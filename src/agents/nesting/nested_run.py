@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Any
 from typing_extensions import TypedDict
 
 from agents._core.util import MaybeAwaitable, logger, resolved
-from agents.engine.calls import roll_back
 from agents.engine.driver import Opening, drive
 from agents.engine.events import Events
 from agents.engine.log import Log
 from agents.engine.nest import GivenUp, Nest
+from agents.engine.rollback import roll_back
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.session import SessionKeeper
