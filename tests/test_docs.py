@@ -152,6 +152,7 @@ def test_blocks_are_one_program_whether_they_await_or_not(page_of, run_page):
         ("import asyncio\nawait asyncio.sleep(0)\nmissing", 'page.md", line 6'),
         ("import warnings\nwarnings.warn('old', DeprecationWarning)", "DeprecationWarning: old"),
         ("open('left-open', 'w')", "ResourceWarning"),
+        ("# team.py\nmissing", 'team.py", line 2'),
         # The event alone, so that nothing is looked up even if the guard is broken.
         ("import sys\nsys.audit('socket.getaddrinfo', 'x.invalid', 1, 0, 0, 0)", "reach x.invalid"),
         (

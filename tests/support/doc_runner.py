@@ -2,12 +2,15 @@
 
 A block after `<!-- needs: X -->` runs only if X is given. Each server variable that the page might
 read must be set already, as `tests/test_docs.py` does, and the program may reach no other server.
+
+A block whose first line is `# NAME.py` is added to that file, which is then imported afresh.
 """
 
 import ast
 import asyncio
 import contextvars
 import gc
+import importlib
 import inspect
 import os
 import re
@@ -39,6 +42,11 @@ class Block:
     source: str
     needs: set[str]
 
+    @property
+    def file(self):
+        named = re.match(r"# (\w+\.py)\b", self.source)
+        return named and Path(named[1])
+
 
 def tokens_of(page):
     return MarkdownIt().enable("table").parse(page.read_text(encoding="utf-8-sig"))
@@ -59,6 +67,17 @@ def compiled(page, block):
     for variable, address in NATIVE_ADDRESSES.items():
         source = re.sub(address, os.environ[variable], source)
     return compile(source, str(page), "exec", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT, dont_inherit=True)
+
+
+def add_to_file(block):
+    with block.file.open("a", encoding="utf-8") as file:
+        file.write(block.source)
+
+
+def import_afresh(name):
+    sys.modules.pop(name, None)
+    importlib.invalidate_caches()
+    importlib.import_module(name)
 
 
 def confine_network(faults):
@@ -105,7 +124,10 @@ def run(page, available):
     context = contextvars.copy_context()
     with asyncio.Runner() as loop:
         for block in blocks_of(page):
-            if block.needs <= available:
+            if block.needs <= available and block.file:
+                add_to_file(block)
+                import_afresh(block.file.stem)
+            elif block.needs <= available:
                 # Only a block with a top-level await enters the loop, so others may start theirs.
                 outcome = context.run(eval, compiled(page, block), vars(program))
                 if inspect.iscoroutine(outcome):

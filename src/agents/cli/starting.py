@@ -12,18 +12,19 @@ from typing import Annotated
 import typer
 
 from agents._core.files import create_empty
-from agents._core.install import UNKNOWN, requirement
+from agents._core.install import UNKNOWN, install_command, requirement
 from agents.cli import references, terminal
 from agents.cli.exit_codes import FAILED
 from agents.exceptions import UserError
 
 _TEMPLATE = Path(__file__).with_name("template")
+_EXTRAS = "encryption,postgres,server"
 
 
 def new(
     folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="It is made if need be.")],
 ) -> None:
-    """Make a small project: a team, its tests and its evaluations."""
+    """Make a project: a team, its server, its tests and its evaluations."""
     name = re.sub(r"[^a-z0-9]+", "-", folder.resolve().name.lower()).strip("-") or "team"
     files = {
         folder / source.stem.replace("dot_", "."): source.read_text(encoding="utf-8")
@@ -31,7 +32,7 @@ def new(
     }
     if taken := [path.name for path in files if path.exists() or path.is_symlink()]:
         raise UserError(f"{folder} already has {', '.join(taken)}. Name another folder.")
-    needed = requirement()
+    needed = requirement(_EXTRAS)
     try:
         folder.mkdir(parents=True, exist_ok=True)
         create_empty(folder / ".env.example")  # A copy of it, for keys, takes its mode.
@@ -46,7 +47,7 @@ def new(
     terminal.note(
         ("\nNext:", "dim"),
         f"\n  cd {shlex.quote(str(folder))}",
-        "\n  pip install pytest",
+        f"\n  {install_command(_EXTRAS)} pytest",
         "\n  pytest",
         ("                 # needs no key", "dim"),
         "\n  cp .env.example .env",
