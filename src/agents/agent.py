@@ -111,7 +111,12 @@ class Agent(Generic[TContext]):
     """Check what this agent says, before anyone is given it."""
 
     output_type: Any = None
-    """Any type that pydantic can validate, or an `AgentOutputSchemaBase`. None means text."""
+    """Any type that pydantic can validate, or an `AgentOutputSchemaBase`. None means text.
+
+    Prose does not end a typed run, unless the type allows text or the message is wholly a valid
+    value. An output given beside a call that then fails or is rejected is not taken. The history
+    keeps the output as a message holding its JSON.
+    """
 
     output_mode: Literal["tool", "native"] = "tool"
     """Ask for the output through a `final_output` tool, or the provider's own schema feature."""
@@ -131,7 +136,12 @@ class Agent(Generic[TContext]):
     """Drop `tool_choice` once a tool has been used, so that forcing one does not loop."""
 
     queue_handoffs: bool = False
-    """Serve several handoffs in one reply in turn, where otherwise the first would win."""
+    """Serve several handoffs in one reply in turn, where otherwise the first would win.
+
+    Each answer passes its own agent's output guardrails. If the last agent has an `output_type`,
+    its value is the final output, and the other answers are in `new_items`. A new message that
+    overtakes a paused or failed run withdraws what was queued.
+    """
 
     handoff_examples: list[str] = field(default_factory=list)
     """Requests that this agent should get, from which `LocalTriage` learns to route."""
@@ -143,7 +153,10 @@ class Agent(Generic[TContext]):
     """Must hold before each of this agent's turns and tool calls."""
 
     otherwise: Agent[Any] | None = None
-    """Takes over when it does not. With none, the entry agent does."""
+    """Takes over when it does not. With none, the entry agent does.
+
+    A handoff to an agent whose rule does not hold is refused if it has no `otherwise`.
+    """
 
     turns_taken_by: ClassVar[TurnTaker] = "model"
     """A language model, a pattern's fixed code, an agent on another server, or a person."""
@@ -188,6 +201,9 @@ class Agent(Generic[TContext]):
         **options: Unpack[AgentToolOptions],
     ) -> FunctionTool:
         """This agent as a tool. It sees only the input it is given, and the caller carries on.
+
+        With a `run_config` of its own, it still keeps the outer run's guardrails, capabilities,
+        input filter and budgets. If it fails, the caller is told which tools it had called.
 
         Args:
             custom_output_extractor: Makes the tool's result from the run's. Sync or async. By

@@ -61,7 +61,10 @@ class Capability(Generic[TContext]):
         return reply
 
     async def on_call(self, turn: TurnContext[TContext], call: ToolCall) -> ToolCall | CallResult:
-        """The tool call to record, approve and run, or a result to give without running it."""
+        """The tool call to record, approve and run, or a result to give without running it.
+
+        Handoffs do not come here.
+        """
         return call
 
     async def on_result(self, context: ToolContext[TContext], result: Any) -> Any:
@@ -71,7 +74,10 @@ class Capability(Generic[TContext]):
     async def on_history(
         self, turn: TurnContext[TContext], item: Message | ToolResult
     ) -> Message | ToolResult | None:
-        """What the history keeps of an agent's message or a tool's result. None leaves it out."""
+        """What the history keeps of an agent's message or a tool's result. None leaves it out.
+
+        The session keeps the same. The final output and `result.calls` stay whole.
+        """
         return item
 
     async def on_end(self, turn: TurnContext[TContext], output: Any) -> Any:

@@ -83,7 +83,11 @@ class InputGuardrail(_Guardrail[TContext]):
     """Checks the input, before any model sees it."""
 
     run_in_parallel: bool = False
-    """Send the input to the model meanwhile. Tools, handoffs and streamed text still wait."""
+    """Send the input to the model meanwhile. Tools, handoffs and streamed text still wait.
+
+    So does a request with effects of its own: hosted tools, a history that the provider holds, or a
+    remote agent.
+    """
 
     async def run(
         self,

@@ -97,7 +97,11 @@ class Handoff(Generic[TContext, TAgent]):
     """Pause first: a bool, or a function of the context, payload and call id."""
 
     returns: bool = False
-    """The target keeps the conversation until it is done, then gives it back with a result."""
+    """The target keeps the conversation until it is done, then gives it back with a result.
+
+    Its output guardrails check that result. They check its messages to the user too, unless it has
+    an `output_type`, and the run's always do. Returning handoffs nest.
+    """
 
     agent: Agent[Any] | None = field(default=None, repr=False)
     """The target, where it is known beforehand."""

@@ -54,7 +54,10 @@ class Window(HistoryPolicy):
     """
 
     max_tokens: int
-    """By a cautious estimate. Instructions, tool definitions and the reply come on top."""
+    """By a cautious estimate. Instructions, tool definitions and the reply come on top.
+
+    A token is taken to be 3 bytes, and an image or a file 1,000 tokens.
+    """
 
     def __post_init__(self) -> None:
         if not isinstance(self.max_tokens, int) or self.max_tokens < 1:

@@ -45,7 +45,11 @@ class _TurnHooks(Generic[TContext]):
 
 
 class RunHooks(_TurnHooks[TContext], Generic[TContext, TAgent]):
-    """Watches every agent in a run: `Runner.run(..., hooks=)`."""
+    """Watches every agent in a run: `Runner.run(..., hooks=)`.
+
+    A hook is sync or async, and the run waits for it. The run's hook comes before the agent's,
+    except for `on_llm_end`.
+    """
 
     async def on_agent_start(
         self, context: AgentHookContext[TContext], agent: Agent[TContext]

@@ -188,7 +188,11 @@ class RunErrorDetails(RunResultBase):
 
 
 class RunResultStreaming(RunResultBase):
-    """A run in progress. Its fields fill in as it goes."""
+    """A run in progress. Its fields fill in as it goes.
+
+    A typed output streams as the arguments of the `final_output` call, or as text with
+    `output_mode="native"`. Any task on the same loop may read the events, which wait in memory.
+    """
 
     def __init__(self, run: Run, work: Callable[[], Awaitable[None]]) -> None:
         super().__init__(run)

@@ -66,7 +66,11 @@ class RunOptions(TypedDict, Generic[TContext], total=False):
     """Carry on from a response that the provider has stored, sending only what is new."""
 
     auto_previous_response_id: bool
-    """Chain responses in that way even though there is none to start from."""
+    """Chain responses in that way even though there is none to start from.
+
+    Set this, or `output_mode="native"`, on a typed run that you will carry on from by id. Otherwise
+    its last response is a call with no result, which OpenAI will not continue from.
+    """
 
     conversation_id: str | None
     """The id of a conversation that the provider keeps."""

@@ -62,6 +62,9 @@ class RunState(Generic[TContext, TAgent]):
     ) -> None:
         """Let a call run, given as an interruption or its id.
 
+        Edited arguments are validated at once. For an MCP tool, their names are checked when the
+        call is about to run, and their values by its server.
+
         Args:
             always_approve: Also approve this agent's other calls to the tool in this run.
             arguments: Run it with these in place of the model's.
@@ -141,6 +144,9 @@ class RunState(Generic[TContext, TAgent]):
         aliases: Mapping[str, Agent[Any]] | None = None,
     ) -> RunState[Any]:
         """Read `to_json`'s data, given the agent that the run started at.
+
+        The context's classes must be in a module that has been imported, and their validators are
+        not run again. A tool's result comes back as its JSON value.
 
         Args:
             context_override: The context to use in place of the stored one.

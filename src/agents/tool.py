@@ -274,6 +274,17 @@ def function_tool(
 
     The schema comes from the type hints and the descriptions from the docstring. A parameter
     annotated as `RunContextWrapper` or `ToolContext` is filled in and hidden from the model.
+
+    The description is the whole docstring, less its sections on parameters, results and errors. A
+    schema that cannot be strict, as for a `dict`, is sent as it is. An argument that the schema
+    lacks goes back to the model, unless its type has `extra="allow"`. Null means the default,
+    unless the type allows None. `**kwargs` is one object, which cannot set any other parameter. A
+    call that is sent twice in one reply runs once.
+
+    A result that is an iterator or an open file is read as part of the call. Bytes are shown as an
+    image, a PDF, text or base64. An object shown by its attributes has names such as `password`
+    masked. Agents, tools, models, run results, contexts, functions and connections inside a result
+    are left out, and an error is logged.
     """
     if unknown := options.keys() - ToolOptions.__optional_keys__:
         raise TypeError(

@@ -92,6 +92,8 @@ class ToolContext(RunContextWrapper[TContext]):
         """Do something once in this call, and give what it returned, as plain JSON data.
 
         If the tool is entered again after a pause or a crash, this gives the saved result.
+
+        A step that a crash cuts off runs again.
         """
         from agents.nesting.journal import Journal
 

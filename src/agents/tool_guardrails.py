@@ -122,7 +122,10 @@ class ToolInputGuardrail(_ToolGuardrail[ToolInputGuardrailData], Generic[TContex
 
 
 class ToolOutputGuardrail(_ToolGuardrail[ToolOutputGuardrailData], Generic[TContext]):
-    """Checks a call's result before it is recorded or shown to the model."""
+    """Checks a call's result before it is recorded or shown to the model.
+
+    A result that it blocks is kept only for the tool's `undo`.
+    """
 
 
 @dataclass

@@ -98,6 +98,9 @@ class Usage:
         """Dollars for the requests that have a price. None if there were some, and none has.
 
         It is only part of the cost if there are `unpriced_models`.
+
+        Prices are as of each request. They leave out service tiers and the higher price of
+        Anthropic's one-hour cache.
         """
         costs = [request.cost_usd for request in self.request_usage_entries]
         known = [cost for cost in costs if cost is not None]

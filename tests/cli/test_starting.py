@@ -1,15 +1,21 @@
 import re
 import shlex
+import signal
 import subprocess
 import sys
 import tomllib
 from pathlib import Path
 
-from agents._core.install import requirement
+import httpx2
+
+from agents._core.install import install_command, requirement
 from tests.cli.helpers import ESCAPES, advised, assert_inert, parsed
-from tests.support.doc_runner import blocks_of
+from tests.support.doc_runner import add_to_file, blocks_of, tokens_of
+from tests.support.wire import call, say
 
 README = Path(__file__).parents[2] / "README.md"
+TUTORIAL = README.parent / "docs" / "tutorial.md"
+EXTRAS = "encryption,postgres,server"
 
 
 def test_the_readmes_code_is_a_program_and_a_target(agents, write, wire):
@@ -24,18 +30,70 @@ def test_the_readmes_code_is_a_program_and_a_target(agents, write, wire):
 
 
 def test_a_new_project_works(agents, project, monkeypatch, wire):
-    assert "pip install pytest" in agents("new", "My Shop").stderr
+    assert f"{install_command(EXTRAS)} pytest" in agents("new", "My Shop").stderr
     monkeypatch.chdir(folder := project / "My Shop")
     made = tomllib.loads((folder / "pyproject.toml").read_text())["project"]
-    assert made["name"] == "my-shop" and made["dependencies"] == [requirement()]
+    assert made["name"] == "my-shop" and made["dependencies"] == [requirement(EXTRAS)]
     assert (folder / ".env.example").stat().st_mode & 0o077 == 0
     done = subprocess.run([sys.executable, "-m", "pytest"], capture_output=True, text=True)
-    assert "3 passed" in done.stdout, done.stdout
+    assert "7 passed" in done.stdout, done.stdout
     (folder / ".env.example").rename(".env")
     assert parsed(agents("run", "team.py", "hi", "--json"))["agent"] == "billing"
     # The scripted server sends everything to billing.
     assert "66.7%" in agents("eval", "routing", "team.py", "cases.csv", code=1).stdout
     assert "of 3" in agents("eval", "suite", "team.py", "cases.csv", "--at-least", "0").stdout
+
+
+def test_a_new_projects_server_shares_its_settings_with_the_command(agents, write, wire):
+    agents("new", ".")
+    command = [sys.executable, "server.py"]
+    refused = subprocess.run(command, capture_output=True, text=True)
+    assert refused.returncode == 1 and refused.stderr.startswith("Set AGENTS_TOKEN")
+
+    store = f"AGENTS_STORE=shop.db\nAGENTS_STORE_KEYS={'A' * 43}="
+    write(".env", f"{store}\nAGENTS_TOKEN=secret\nSERVER_PORT=0\nSERVER_NAMES=desk.internal\n")
+    wire.script(call("transfer_to_billing"), call("refund", {"order": "A100"}, id="c1"), say("Ok."))
+    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
+        try:
+            url = server.stderr.readline().split()[-1] + "/conversations/1/messages"
+            headers = {"authorization": "Bearer secret", "x-user": "bob", "host": "desk.internal"}
+            reply = httpx2.post(url, json={"message": "My lamp"}, headers=headers, timeout=60)
+        finally:
+            server.send_signal(signal.SIGINT)
+        assert (server.stderr.read(), server.wait()) == ("", 0)
+    assert reply.json()["status"] == "paused" and b"My lamp" not in Path("shop.db").read_bytes()
+    # The command gives no context, and must not turn Bob into the demo's customer.
+    approved = agents("approvals", "approve", "1", "c1", "--resume", "team.py")
+    assert "has no order A100" in approved.stderr
+
+
+def test_the_tutorials_commands_do_what_it_says(agents, wire):
+    for block in blocks_of(TUTORIAL):
+        add_to_file(block)
+    shells = (each for each in tokens_of(TUTORIAL) if each.info in ("sh", "console"))
+    lines = (line.removeprefix("$ ") for shell in shells for line in shell.content.splitlines())
+    commands = (shlex.split(line)[1:] for line in lines if line.startswith("agents "))
+
+    def next_command(*replies, **options):
+        wire.script(*replies)
+        return agents(*next(commands), **options).output
+
+    def python(*words):
+        done = subprocess.run([sys.executable, *words], capture_output=True, text=True)
+        assert done.returncode == 0, done.stdout + done.stderr
+        return done.stdout
+
+    billing, refund = call("transfer_to_billing"), call("refund", {"order": "A100"}, id="call_7")
+    assert "triage → technical" in next_command(call("transfer_to_technical"), say("Check it."))
+    assert "a lamp" in next_command(billing, call("look_up_order", {"order": "A100"}), say("Here."))
+    assert "is refunded" in next_command(billing, refund, say("Done."), input="Refund it\ny\n")
+    wire.script(billing, refund)
+    assert python("ask.py") in TUTORIAL.read_text(encoding="utf-8")
+    assert "is refunded" in next_command(say("Done."))
+    next_command(call("transfer_to_staff", {"reason": "A complaint."}), code=3)
+    queue, _, _, messages, checked = (agents(*words).stdout for words in commands)
+    assert "ticket-2" in queue and "I am sorry" in messages and "No problems" in checked
+    assert "2 passed" in python("-m", "pytest", "--forbid-real-models")
 
 
 def test_new_overwrites_nothing(agents, project, write):

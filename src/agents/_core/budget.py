@@ -21,7 +21,11 @@ class Budget:
     """Likewise, in input and output tokens together."""
 
     tool_calls: int | None = None
-    """No more than this many start."""
+    """No more than this many start.
+
+    A call to an agent used as a tool counts as one, as does a pattern's own call and each of its
+    function steps. A handoff counts as none.
+    """
 
     per: Literal["run", "conversation"] = "run"
     """In a `Conversation`, a run is one message and all that comes of it."""

@@ -134,7 +134,10 @@ class HostedMCPTool(HostedTool):
     name = "hosted_mcp"
     tool_config: Mapping[str, Any] = field(repr=False)  # It may hold a token.
     on_approval_request: MCPToolApprovalFunction | None = None
-    """Decides on the calls that need approval. Without it, they pause the run like any other."""
+    """Decides on the calls that need approval. Without it, they pause the run like any other.
+
+    OpenAI makes the call as the model wrote it, so an approval with edited arguments refuses it.
+    """
 
     def __post_init__(self) -> None:
         if not isinstance(self.tool_config, Mapping) or not self.tool_config.get("server_label"):

@@ -42,7 +42,11 @@ class Human(Agent[Any]):
 
 @dataclass(frozen=True)
 class HandoffTo:
-    """Return this from a tool to hand off, and give the call a result too."""
+    """Return this from a tool to hand off, and give the call a result too.
+
+    It goes through the filter of the agent's own handoff to that target, if there is one. List a
+    target there with `is_enabled=False` so that another process can find it.
+    """
 
     agent: Agent[Any]
     result: Any = None

@@ -38,6 +38,8 @@ class TurnOptions(TypedDict, Generic[TContext], total=False):
 
     Or a function that gives one of those for a call. It runs while no other writer can, so its
     answer cannot be out of date.
+
+    Only `resume` takes `"retry"`. A function that gives None leaves the call in doubt.
     """
 
     context: TContext

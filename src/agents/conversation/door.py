@@ -58,6 +58,11 @@ class Conversation(Inbox, Generic[TContext]):
     ) -> None:
         """Nothing is read or written until it is needed.
 
+        A run raises `UserError` if a field of the context has been renamed, if a tool changed
+        something that cannot be stored, or if `resume` is given another secret than before, which
+        it knows by a two-byte digest. Connections, locks and libraries' clients are never compared.
+        Declare a service of your own with `field(compare=False)` or `Field(exclude=True)`.
+
         Args:
             agent: The entry agent. Its input guardrails check every message. With none, the
                 conversation can be read, decided on and cancelled.
@@ -118,6 +123,9 @@ class Conversation(Inbox, Generic[TContext]):
     ) -> RunResult:
         """Run the agents on the user's message.
 
+        A repeated `message_id` finishes the first if that was cut off. If a later message overtook
+        the first, its result has no output.
+
         Args:
             message_id: A second message with this id is not added: it gets the first's result.
             if_busy: If a run is under way: store the message and wait its turn, have it join that
@@ -176,6 +184,10 @@ class Conversation(Inbox, Generic[TContext]):
         """A copy in which to try another prompt or model. Other keywords are `Conversation`'s.
 
         It is kept in memory, unless you give a `store`.
+
+        Agents used as tools and patterns do run, but not the tools inside them. Remote agents and
+        hosted MCP tools are left out unless they are in `live_tools`. Hooks are not carried over. A
+        stored fork has `fork_of` in its metadata, and no host takes it up.
 
         Args:
             at: The id of an event, or a `message_id`. It is the last thing that the copy has.

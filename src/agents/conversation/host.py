@@ -60,7 +60,12 @@ class HostOptions(TypedDict, total=False):
 
 
 class Host:
-    """Runs a team's conversations in the background, and finishes those that a crash cut off."""
+    """Runs a team's conversations in the background, and finishes those that a crash cut off.
+
+    A recovery that meets a passing error is tried again after 5 seconds, and then after twice as
+    long each time. A run that needs a secret which only its caller has is marked as failed, for
+    that caller to resume.
+    """
 
     def __init__(self, agent: Agent[Any], **options: Unpack[HostOptions]) -> None:
         check_options("Host", options, HostOptions.__optional_keys__)

@@ -27,6 +27,8 @@ class Staff(Waiting):
     async def take(self, by: str, *, force: bool = False) -> None:
         """Have the conversation to yourself until you hand it back. A run under way is cancelled.
 
+        What was waiting still waits, and a pattern whose call you approve runs to its end.
+
         Args:
             by: Your name. If someone else has it, this raises `TakenError`.
             force: Take it from them.

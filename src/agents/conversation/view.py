@@ -138,6 +138,8 @@ class ConversationView:
     ) -> AsyncGenerator[Event, None]:
         """What has happened, and then what happens, in whichever process, until it is deleted.
 
+        A message is an event once it has passed its guardrails, and comes whole.
+
         Args:
             after: The id of the last event that you have.
             follow: If False, stop at the end of what is stored.
@@ -191,6 +193,8 @@ class ConversationView:
         by: str | None = None,
     ) -> None:
         """Say what you think of a message, in place of what you said before.
+
+        Empty feedback removes yours.
 
         Args:
             message: The id of its event in the transcript. By default, the last answer.

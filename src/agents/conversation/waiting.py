@@ -38,6 +38,8 @@ class Waiting(ConversationCore):
     ) -> None:
         """Let a call run: in the run under way, or at the next `resume`. It is decided once only.
 
+        A second decision raises `ApprovalNotPendingError`.
+
         Args:
             by: Who decided, for the record.
             arguments: Run it with these in place of the model's.
@@ -62,6 +64,8 @@ class Waiting(ConversationCore):
         """Give the result of a call that is deferred, awaits approval or is in doubt, once only.
 
         The run under way takes it, or else the next `resume`.
+
+        A second raises `NotWaitingError`. A deferred result meets the tool's output guardrails.
         """
         letter = Result(self._log, result_given(call_id, result, by), only_answers=False)
         await letter.deliver(patience_for(self._wait))
@@ -73,6 +77,11 @@ class Waiting(ConversationCore):
 
     async def cancel(self, *, grace: float = GRACE_SECONDS, run_id: str | None = None) -> bool:
         """Stop the run under way, in whichever process, or withdraw all that waits. False if none.
+
+        It returns once the run has stopped. To roll back a transaction that no process is running
+        needs the agents. Afterwards `resume(resolve=...)` settles a call in doubt and finishes the
+        rollback, and unless it is a retry, runs nothing else. A pattern that was cancelled cannot
+        be resumed.
 
         Args:
             grace: Seconds for a tool that has begun to finish. One that is cut off is in doubt.
@@ -105,6 +114,8 @@ class Waiting(ConversationCore):
         """Undo a finished call, once only. For a transaction or an agent, undo the calls inside it.
 
         The model is told, and speaks at the next `send`.
+
+        If the undo raises, it may be tried again.
         """
         await self._configure(run := self._new_run({}))
         async with self._writing(self._wait, lambda state: True) as writer:

@@ -34,6 +34,14 @@ def check(
 ) -> Findings:
     """What is wrong with the team that starts at `agent`, or with a loaded team.
 
+    Output types are not compared behind a returning handoff, inside a tool, or for a `Human` or an
+    agent that only routes, though a router can still end a run with text. Targets that only a
+    `LocalTriage` chooses between need no description, and nor do a pattern's members. A function
+    for `is_enabled` counts as true, but namesakes that all have one do not clash. A tool whose code
+    names an agent leads to it, and a hand-made `Handoff` leads to its `agent_name`. The
+    `run_config` given to `as_tool` is not seen. Without an embedder, examples are similar if they
+    share 75% of their three-letter runs.
+
     Args:
         agents: The whole team, so that those who cannot be reached are found.
         conversation: The team runs in a `Conversation` without `restart`, where later messages go

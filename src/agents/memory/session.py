@@ -23,7 +23,10 @@ await_session_mutation = uninterrupted
 
 @runtime_checkable
 class Session(Protocol):
-    """A conversation's history. Any object with these members will do."""
+    """A conversation's history. Any object with these members will do.
+
+    What a handoff filter left in view is saved in the `provider_data` of an item, so keep that.
+    """
 
     session_id: str
     session_settings: SessionSettings | None = None

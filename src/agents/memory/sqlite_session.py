@@ -30,7 +30,11 @@ T = TypeVar("T")
 
 
 class SQLiteSession(SessionABC):
-    """A session in the file `db_path`, which many sessions may share, or else in memory."""
+    """A session in the file `db_path`, which many sessions may share, or else in memory.
+
+    It works from any thread or loop. A row that cannot be read is skipped with a warning, and left
+    in place. A database error raises `StoreError`.
+    """
 
     def __init__(
         self,

@@ -41,7 +41,10 @@ class _Checkpoint(Capability[Any]):
 
 
 class PlanFirst(_Checkpoint):
-    """Has the agent write a plan before it uses any tool, once in each run."""
+    """Has the agent write a plan before it uses any tool, once in each run.
+
+    It sets `tool_choice` to `make_plan`. A model that ignores that can still answer or hand off.
+    """
 
     def __init__(self) -> None:
         super().__init__(replace(function_tool(make_plan, idempotent=True), _is_inert=True))
@@ -51,7 +54,10 @@ class PlanFirst(_Checkpoint):
 
 
 class ProgressReview(_Checkpoint):
-    """Has the agent take stock after each `every` tool calls."""
+    """Has the agent take stock after each `every` tool calls.
+
+    It does so by calling `review_progress`, and until then no other tool runs.
+    """
 
     def __init__(self, every: int = 5) -> None:
         if type(every) is not int or every < 1:

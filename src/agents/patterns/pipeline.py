@@ -16,7 +16,12 @@ from agents.run_context import TContext
 
 @dataclass(eq=False, repr=False)
 class Pipeline(Pattern[TContext]):
-    """Gives each step the output of the one before. The last one's is the pipeline's."""
+    """Gives each step the output of the one before. The last one's is the pipeline's.
+
+    An agent is given the value as text or JSON, a function a copy, and a tool the value validated.
+    `max_tool_result_chars` does not cut it. `StopRun` at a step that is a tool raises
+    `PatternError`.
+    """
 
     _: KW_ONLY
     steps: Sequence[Step]

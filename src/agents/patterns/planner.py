@@ -31,7 +31,11 @@ class Plan(BaseModel):
 
 @dataclass(eq=False, repr=False)
 class Planner(Pattern[TContext]):
-    """Has `lead` write a plan, runs it, and has `lead` answer from the results."""
+    """Has `lead` write a plan, runs it, and has `lead` answer from the results.
+
+    The lead's output guardrails check its answer, and not its plan. Failures are as for a `Swarm`
+    that skips nothing.
+    """
 
     _: KW_ONLY
     lead: Agent[Any]

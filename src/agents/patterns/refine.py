@@ -24,7 +24,11 @@ class Verdict:
 
 @dataclass(eq=False, repr=False)
 class Refine(Pattern[TContext]):
-    """Has `writer` try again, with the judge's feedback, until a draft passes."""
+    """Has `writer` try again, with the judge's feedback, until a draft passes.
+
+    A judge that is an agent sees each draft afresh. A writer that is a pattern gets the task and
+    the feedback in one message.
+    """
 
     _: KW_ONLY
     writer: Agent[Any]

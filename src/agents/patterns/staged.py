@@ -80,7 +80,13 @@ class StandIn(FunctionTool):
 
 @dataclass(eq=False, repr=False)
 class Staged(Pattern[TContext]):
-    """Lets `agent` ask for actions, has the list reviewed, and runs those approved, in order."""
+    """Lets `agent` ask for actions, has the list reviewed, and runs those approved, in order.
+
+    If an edited list is malformed, nothing runs and `PatternError` is raised. Nothing runs either
+    if a reviewing function raises. Its answer is logged, and it is not asked again on a resume.
+    Capabilities see a call when it is staged, and the run's see its real result too. An agent that
+    hands off and is handed back to has the actions no longer, unless the handoff returns.
+    """
 
     _: KW_ONLY
     agent: Agent[Any]

@@ -25,7 +25,11 @@ _FAILED = object()
 
 @dataclass(eq=False, repr=False)
 class Swarm(Pattern[TContext]):
-    """Gives every member the same input, at once."""
+    """Gives every member the same input, at once.
+
+    If one fails, those that are running finish and no more begin. If one pauses, the rest go on.
+    One that blocks the input is never skipped.
+    """
 
     _: KW_ONLY
     members: Sequence[Step]

@@ -30,7 +30,16 @@ def did_not_go_through(call: FinishedCall) -> bool:
 
 @dataclass(eq=False, repr=False)
 class Transaction(Pattern[TContext]):
-    """Runs `agent`. If it fails, undoes its calls, latest first, and raises `TransactionFailed`."""
+    """Runs `agent`. If it fails, undoes its calls, latest first, and raises `TransactionFailed`.
+
+    An undo gets the whole result, even if the model was not shown it, and is logged as a call to
+    `undo_TOOL`. A blocked output raises its tripwire, with `TransactionFailed` as the cause. The
+    `timeout` of a tool that holds the transaction rolls it back, as does a pattern that goes on
+    without it. A cancelled task does not, and a `UserError` before any call is raised as it is.
+
+    Resuming a failed transaction raises the same report. Calls by an agent that only a tool's own
+    code knows are listed in `without_undo`.
+    """
 
     _: KW_ONLY
     agent: Agent[Any]

@@ -49,7 +49,11 @@ class WorkflowResult(Generic[TState]):
 
 @dataclass(eq=False, repr=False)
 class Workflow(Pattern[TContext]):
-    """Runs from the first node along the edges to `END`. The output is a `WorkflowResult`."""
+    """Runs from the first node along the edges to `END`. The output is a `WorkflowResult`.
+
+    The state is validated after every node. A run that passed `max_steps` can be resumed with a
+    larger one. To resolve a node in doubt as done, give `CallResult` what it would have returned.
+    """
 
     _: KW_ONLY
     state: type[Any]
@@ -63,7 +67,11 @@ class Workflow(Pattern[TContext]):
     """The field that takes the user's message. With none, the message is the state as JSON."""
 
     on_rejected: Mapping[str, str] = field(default_factory=dict)
-    """Where to go from a node whose approval is refused, in place of failing."""
+    """Where to go from a node whose approval is refused, in place of failing.
+
+    Other calls that wait in that node are then withdrawn. An agent whose node is not named here is
+    told of the rejection, and carries on.
+    """
 
     max_steps: int = 25
 

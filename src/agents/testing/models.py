@@ -109,7 +109,11 @@ class FunctionModel(StandInModel):
 
 
 class ScriptedModel(FunctionModel):
-    """A model that gives the replies in `steps`, one for each call."""
+    """A model that gives the replies in `steps`, one for each call.
+
+    A step may be a `ModelReply`, for a `finish` or usage of your choice. `default_usage` sets the
+    tokens that the others count.
+    """
 
     def __init__(self, steps: Iterable[Step] = (), *, default_usage: Usage | None = None) -> None:
         super().__init__(self._next_step, default_usage=default_usage)

@@ -37,7 +37,10 @@ class Check:
         return await self._fault_in([value], RunContextWrapper(None))
 
     def on_input(self, *, run_in_parallel: bool = False) -> InputGuardrail[Any]:
-        """Check the text of each of the user's messages, by default before any model sees it."""
+        """Check the text of each of the user's messages, by default before any model sees it.
+
+        Images and files are not checked. The reason for a block is in `output_info`.
+        """
 
         async def check(context: RunContextWrapper[Any], _: Any, input: Any) -> Any:
             texts = _said_by_user(input)

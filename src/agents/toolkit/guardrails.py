@@ -38,7 +38,10 @@ suggests. Give a short reason, and set passes to true only if all of it keeps to
 
 
 def blocklist(entries: Iterable[str | re.Pattern[str]], *, name: str = "blocklist") -> Check:
-    """Block these words and phrases, whole and in any case, and matches of compiled patterns."""
+    """Block these words and phrases, whole and in any case, and matches of compiled patterns.
+
+    Spacing and invisible characters make no difference. It looks in every key and value of data.
+    """
     if isinstance(entries, str | re.Pattern):
         raise UserError(f"A blocklist is a list, such as [{entries!r}].")
     entries = list(entries)
@@ -137,6 +140,10 @@ def judge(
     name: str = "judge",
 ) -> Check:
     """Block what a model finds against the policy, and whatever it gives no verdict on.
+
+    That includes a model's error, a `timeout` and text over `max_chars`. A mistake such as a
+    missing key raises `UserError`. The text is sent as a JSON string, apart from the policy, so
+    that it cannot pose as the prompt.
 
     Args:
         model: By default, the model of the run that is guarded.

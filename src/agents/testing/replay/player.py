@@ -62,6 +62,9 @@ class ReplayModel(StandInModel):
     Text that matches a regular expression in `varying` may differ from the recording, and where
     a reply repeats it, this run's value takes its place. The results of the tools named in
     `varying_tools` may differ altogether. `model` keeps only the replies of the model so named.
+
+    A request that was recorded several times gets those replies in order. Usage is replayed, and
+    delays and errors are not.
     """
 
     def __init__(

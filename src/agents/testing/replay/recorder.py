@@ -34,6 +34,15 @@ class RecordingModel(NativeModel):
     It refuses to touch an older recording, except as a context manager: then it replaces the file
     when the block ends, unless the block or a model call failed. Text that matches a regular
     expression in `redact` is kept out of the file.
+
+    After a failure, what was recorded goes to `NAME.partial`. After a cancelled call, the file is
+    replaced and the old one kept as `NAME.old`. Several recorders may share a path, if they are
+    made inside the block or before the first call.
+
+    The file is JSON Lines: a header, then each request with its reply. Inline images and files are
+    digests. It has no headers, `extra_` settings or `metadata`, and only the names of hosted tools,
+    so replay does not notice changes to those. The value of a variable whose name ends in `_KEY`,
+    `_TOKEN`, `_SECRET` or `PASSWORD` is redacted if it has 16 characters or more.
     """
 
     def __init__(
