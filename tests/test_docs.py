@@ -162,7 +162,7 @@ def test_blocks_are_one_program_whether_they_await_or_not(page_of, run_page):
             "tried to reach 127.0.0.1",
         ),
     ],
-    ids=["error", "async error", "warning", "leak", "outside host", "other port"],
+    ids=["error", "async error", "warning", "leak", "file", "outside host", "other port"],
 )
 def test_a_faulty_block_fails_its_page(block, complaint, page_of, run_page):
     done = run_page(page_of(block))
