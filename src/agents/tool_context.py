@@ -61,6 +61,18 @@ class ToolContext(RunContextWrapper[TContext]):
         """The id of the `Conversation` that the call is part of, if it is part of one."""
         return self._nest.run.root.conversation_id if self._nest else None
 
+    @property
+    def owner(self) -> str | None:
+        """Whose conversation it is, whoever is running it now."""
+        owned = self._nest.run.root.state.owned if self._nest else None
+        return owned.owner if owned else None
+
+    @property
+    def tenant(self) -> str | None:
+        """The owner's tenant."""
+        owned = self._nest.run.root.state.owned if self._nest else None
+        return owned.tenant if owned else None
+
     def report_progress(self, message: str, fraction: float | None = None) -> None:
         """Tell whoever streams the run, the user included, how far it has got. It is not stored."""
         if not isinstance(message, str) or not (fraction is None or 0 <= fraction <= 1):

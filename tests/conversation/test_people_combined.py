@@ -569,3 +569,14 @@ async def test_a_private_note_does_not_wait_for_a_run():
     gate.open()
     assert (await sending).final_output == "Ok."
     assert "Careful." in str(await chat.transcript()) and "Careful." not in str(seen(a))
+
+
+async def test_a_tool_knows_the_owner_whoever_resumes():
+    @function_tool(needs_approval=True)
+    def whose(call: ToolContext):
+        return f"{call.owner} of {call.tenant}"
+
+    a = scripted("a", call("whose", {}, "w"), "Ok.", tools=[whose])
+    await (chat := Conversation(a, owner="ann", tenant="acme")).send("Hi")
+    await again(chat, a).approve("w")
+    assert (await again(chat, a).resume()).calls[0].output == "ann of acme"

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from agents.engine.state import State
 
 
-def apply(state: State, record: Record) -> None:  # noqa: C901 - one short case for each record
+def apply(state: State, record: Record) -> None:
     match record:
         case r.ApprovalRequested(call_id):
             state.call(call_id).approval = record

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import fields, is_dataclass, replace
 from functools import cache
-from typing import Any
+from typing import Any, cast
 
 from pydantic import TypeAdapter, ValidationError
 from pydantic_core import PydanticSerializationError
@@ -103,7 +103,7 @@ def _drop_defaults(value: Any, data: Any) -> None:
     if type(value) is tuple or type(value) is list:
         for pair in zip(value, data, strict=True):
             _drop_defaults(*pair)
-    elif type(data) is dict and (defaults := _defaults_of(type(value))):
+    elif type(data) is dict and (defaults := _defaults_of(cast(type, type(value)))):
         for name, default in defaults.items():
             if name in data and (field := getattr(value, name)) == default:
                 del data[name]
