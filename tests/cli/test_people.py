@@ -190,7 +190,7 @@ def test_a_check_finds_every_waiting_conversation_that_would_break(agents, write
     words = "--store", "agents.db", "--json"
     assert [each["code"] for each in parsed(agents("check", "desk.py", *words))] == ["other-team"]
     agents("check", "desk.py", *words, "--strict", "--ignore", "other-team")
-    found = parsed(agents("check", "new.py:agent", *words, "--formerly", "billing", code=1))
+    found = parsed(agents("check", "new.py:agent", *words, "--renamed", "billing=triage", code=1))
     assert sorted(each["conversation_id"] for each in found) == [*"abcde", "other"]
     assert "to refund, which billing no longer has" in found[0]["message"]
     assert "no store" in agents("check", "desk.py", "--store", "typo.db", code=2).stderr

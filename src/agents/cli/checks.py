@@ -42,17 +42,17 @@ def check(
         str | None,
         typer.Option(metavar="WHERE", help="Also find waiting conversations that it would break."),
     ] = None,
-    formerly: Annotated[
+    renamed: Annotated[
         list[str] | None,
-        typer.Option(metavar="NAME", help="With --store, an old name of the entry agent."),
+        typer.Option(metavar="OLD=NEW", help="With --store, an agent that you give aliases= for."),
     ] = None,
     as_json: options.AsJson = False,
     context: options.Context = None,
     config: options.Config = None,
 ) -> None:
     """Find mistakes in a team, without calling a model."""
-    if store is None and (formerly or context):
-        raise UserError("--formerly and --context go with --store WHERE.")
+    if store is None and (renamed or context):
+        raise UserError("--renamed and --context go with --store WHERE.")
     setup, embedder, ignored = load(target, context=context, config=config), None, ignore or []
     if embeddings:
         from agents.triage import OnnxEmbedder
@@ -69,7 +69,7 @@ def check(
     )
     found = [asdict(finding) for finding in findings]
     if store is not None:
-        stored = asyncio.run(check_store(setup, store, formerly or ()))
+        stored = asyncio.run(check_store(setup, store, renamed or ()))
         found += [finding for finding in stored if finding["code"] not in ignored]
     found.sort(key=lambda finding: finding["severity"] != "error")
     if as_json:

@@ -4,11 +4,14 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Collection
+from typing import Any
 
+from agents._core.team import everyone_behind
 from agents._core.util import Json
+from agents.agent import Agent
 from agents.cli.target import Setup
 from agents.cli.workspace import open_workspace
-from agents.exceptions import StoreError
+from agents.exceptions import StoreError, UserError
 from agents.stores import Store
 from agents.stores.summary import Status
 
@@ -18,12 +21,13 @@ _OVERLAP = 50
 """Conversations that finish meanwhile move the rest up, so each page goes back a little."""
 
 
-async def check_store(setup: Setup, location: str, old_names: Collection[str]) -> list[Json]:
+async def check_store(setup: Setup, location: str, renamed: Collection[str]) -> list[Json]:
     """Findings, in the form that `--json` prints."""
-    findings, others = [], Counter[str]()
+    findings, others, aliases = [], Counter[str](), _aliases(setup.agent, renamed)
+    old_names = [name for name, agent in aliases.items() if agent is setup.agent]
     async with open_workspace(setup, location, must_exist=True) as workspace:
         for id, agent in (await _waiting(workspace.store)).items():
-            chat = await workspace.conversation(id)
+            chat = await workspace.conversation(id, aliases=aliases)
             try:
                 run = await chat.run()
                 if run and run.team not in ("", setup.agent.name, *old_names):
@@ -40,10 +44,20 @@ async def check_store(setup: Setup, location: str, old_names: Collection[str]) -
     for team, count in others.items():
         skipped = (
             f"Not checked: {count:,} waiting for the team that begins at {team!r}. "
-            "If that is this team's old name, give it with --formerly."
+            "If that is this team's old name, give --renamed OLD=NEW."
         )
         findings.append(_finding("warning", "other-team", team, skipped, None))
     return findings
+
+
+def _aliases(entry: Agent[Any], renamed: Collection[str]) -> dict[str, Agent[Any]]:
+    team, aliases = {agent.name: agent for agent in everyone_behind(entry)}, {}
+    for given in renamed:
+        old, _, new = given.partition("=")
+        if not old or new not in team:
+            raise UserError(f"--renamed takes OLD=NEW, where NEW is one of {', '.join(team)}.")
+        aliases[old] = team[new]
+    return aliases
 
 
 async def _waiting(store: Store) -> dict[str, str]:

@@ -20,6 +20,8 @@ WAIT_SECONDS = 15
 
 
 def open_store(location: str, *, must_exist: bool = False) -> Store:
+    if not location.strip():
+        raise UserError("The store's name is empty. If it comes from a variable, set that.")
     if location == IN_MEMORY:
         return MemoryStore()
     if location == _URL_LEFT_OUT:

@@ -46,7 +46,7 @@ class Workspace:
     def keeps_anything(self) -> bool:
         return self.location != IN_MEMORY
 
-    async def conversation(self, id: str | None) -> Conversation[Any]:
+    async def conversation(self, id: str | None, **options: Any) -> Conversation[Any]:
         setup, whose = self.setup, self.whose
         return Conversation(
             setup.agent,
@@ -59,6 +59,7 @@ class Workspace:
             run_config=setup.config,
             max_turns=setup.max_turns,
             wait=WAIT_SECONDS,
+            **options,
         )
 
     async def existing(self, id: str) -> Conversation[Any]:
