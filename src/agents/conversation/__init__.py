@@ -6,6 +6,7 @@ from agents.conversation.events import Event, RunInfo
 from agents.conversation.feedback import Feedback, find_feedback
 from agents.conversation.host import Host
 from agents.conversation.hosted_run import Fleet, HostedRun
+from agents.conversation.starts import Start
 from agents.engine.undo import UndoReport
 from agents.stored.context import copied as copied_context
 
@@ -18,6 +19,7 @@ __all__ = [
     "Host",
     "HostedRun",
     "RunInfo",
+    "Start",
     "TurnOptions",
     "UndoReport",
     "copied_context",

@@ -16,6 +16,7 @@ from agents.conversation.inbox import IfBusy, Inbox
 from agents.conversation.runs import ContextHolder
 from agents.conversation.view import owned_by
 from agents.engine.driver import Opening
+from agents.engine.records import Record
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.exceptions import UserError
@@ -198,11 +199,14 @@ class Conversation(Inbox, Generic[TContext]):
         }
         fork = Conversation(agent or (self._roster and self._roster.entry), **same | options)
         fork._contexts.is_users = "context" in options
-        async with fork._log.writing(wait=False) as writer:
-            if writer.log.length:
-                raise UserError(f"There is a conversation {fork.id!r} already. Choose another id.")
-            await writer.write(forked(self.id, records, length, live_tools), is_copy=True)
+        await fork._begin_as(forked(self.id, records, length, live_tools))
         return fork
+
+    async def _begin_as(self, records: list[Record]) -> None:
+        async with self._log.writing(wait=False) as writer:
+            if writer.log.length:
+                raise UserError(f"There is a conversation {self.id!r} already. Choose another id.")
+            await writer.write(records, is_copy=True)
 
     async def _length_at(self, at: str, length: int) -> int:
         if isinstance(at, str) and (position := await self._position_of(at)) is not None:

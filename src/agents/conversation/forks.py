@@ -12,10 +12,12 @@ from agents.engine.records import (
     InputAccepted,
     Owned,
     Record,
+    Recorded,
     RetryAllowed,
     Unqueued,
 )
 from agents.engine.replay import recorded
+from agents.engine.state import State
 from agents.engine.undo import finished_in
 from agents.exceptions import UserError
 
@@ -24,25 +26,34 @@ def forked(
     id: str, records: Sequence[Record], length: int, live_tools: Iterable[str]
 ) -> list[Record]:
     """The fork's records: the first so many, and then what makes it a fork."""
-    names = (live_tools,) if isinstance(live_tools, str) else tuple(live_tools)
-    if not all(isinstance(name, str) for name in names):
-        raise UserError(f"live_tools is a list of the names of tools, not {names!r:.100}.")
-    length = _with_context(records, length)
-    state, calls = Log(kept := records[:length]).state, list(finished_in(records))
-    before = {call.id for _, call in finished_in(kept)}
-    later = recorded(each for each in calls if each[1].id not in before)
-    earlier = recorded(each for each in reversed(calls) if each[1].id in before)
-    inherited = state.fork.results if state.fork else ()
+    length = with_context(records, length)
+    state = Log(kept := records[:length]).state
     return [
         *kept,
         *[each for each in records[length:] if isinstance(each, Owned)][-1:],
-        Forked(id, (*later, *earlier, *inherited), names),
+        Forked(id, results_from(records, length, state), tool_names(live_tools)),
         *(Unqueued(message_id) for message_id in state.inbox),
         *(f.addressed(RetryAllowed(f.call.id)) for f in state.open_calls() if f.call.in_doubt),
     ]
 
 
-def _with_context(records: Sequence[Record], length: int) -> int:
+def tool_names(live_tools: Iterable[str]) -> tuple[str, ...]:
+    names = (live_tools,) if isinstance(live_tools, str) else tuple(live_tools)
+    if not all(isinstance(name, str) for name in names):
+        raise UserError(f"live_tools is a list of the names of tools, not {names!r:.100}.")
+    return names
+
+
+def results_from(records: Sequence[Record], length: int, state: State) -> tuple[Recorded, ...]:
+    """Those that came after so many records, which fold to `state`, and then those before."""
+    calls = list(finished_in(records))
+    before = {call.id for _, call in finished_in(records[:length])}
+    later = recorded(each for each in calls if each[1].id not in before)
+    earlier = recorded(each for each in reversed(calls) if each[1].id in before)
+    return *later, *earlier, *(state.fork.results if state.fork else ())
+
+
+def with_context(records: Sequence[Record], length: int) -> int:
     """The context that goes with a step is written just after it."""
     for index in range(length, len(records)):
         if isinstance(records[index], ContextSaved | ContextGiven):

@@ -52,8 +52,11 @@ def apply(state: State, record: r.HumanAsked | r.Taken | r.Posted | r.HandedBack
             if isinstance(run.outcome, r.Yielded):
                 run.outcome = r.Yielded()
             what = f"{by} has handed the conversation back." if by else _NOBODY
-            said = f" Their note, which the user has not seen:\n{remark}" if remark else ""
-            state.add_beside_turn(Entry(state.agent, note(what + said)))
+            state.add_beside_turn(Entry(state.agent, note(what + remark_on(remark))))
+
+
+def remark_on(remark: str) -> str:
+    return f" Their note, which the user has not seen:\n{remark}" if remark else ""
 
 
 _NOBODY = "No member of staff came in time, so the conversation is back with you."

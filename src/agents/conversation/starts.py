@@ -1,0 +1,213 @@
+"""Where a conversation stood before a message, as data that can leave the store."""
+
+from __future__ import annotations
+
+import json
+import re
+import uuid
+from collections.abc import Iterable, Sequence
+from dataclasses import KW_ONLY, dataclass, field, replace
+from typing import TYPE_CHECKING, Any
+
+from agents._core.util import Json
+from agents.conversation.door import Conversation
+from agents.conversation.forks import results_from, tool_names, with_context
+from agents.engine import records as r
+from agents.engine import staff
+from agents.engine.log import Log
+from agents.engine.progress import items_in
+from agents.engine.records import Record, Recorded
+from agents.engine.records.fields import Filtered
+from agents.exceptions import UserError
+from agents.messages import Item, ProviderItem, Reasoning, from_input, is_note, note, to_dict
+from agents.stored.context import UNMARKED, as_given, missing_from
+from agents.stored.values import gap, mark_of
+
+if TYPE_CHECKING:
+    from agents.agent import Agent
+
+# A dict cannot declare its secrets, and a start is likely to end up in a repository.
+_SECRET_NAME = re.compile(
+    r"secret|passw(or)?d|passphrase|credential|authorization|cookie|(api|access|private).?key"
+    r"|(token|jwt)$",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Caller:
+    """An agent that made a returning handoff, and is owed the conversation back."""
+
+    agent: str
+    history: list[Json] | None = None
+    """What it will see, if a filter has hidden some of that from the agent at work."""
+
+
+@dataclass(frozen=True)
+class Start:
+    """The agent that has a conversation, what it can see, and the results of recorded calls."""
+
+    agent: str
+    history: list[Json] = field(default_factory=list)
+    _: KW_ONLY
+    source: str = ""
+    """The id of the conversation that it was taken from."""
+
+    context_type: str = ""
+    context: Json | None = None
+    """The context's fields in their stored form, with a gap for each secret and connection."""
+
+    callers: tuple[Caller, ...] = ()
+    results: tuple[Recorded, ...] = ()
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.agent, str) or not self.agent:
+            raise UserError(f"A start begins with an agent's name, not {self.agent!r:.100}.")
+        for each in (self, *self.callers):
+            from_input(each.history or [])
+
+    @classmethod
+    async def before(
+        cls, chat: Conversation[Any], at: str | None = None
+    ) -> tuple[Start, str | list[Json]]:
+        """How things stood before a user's message, and that message. By default, the last.
+
+        Args:
+            at: A `message_id`, or the id of any event of the message or its answer.
+        """
+        records = (await chat._log.read_whole()).records
+        length = len(records) if at is None else await chat._length_at(at, len(records))
+        runs = [(n, each) for n, each in enumerate(records) if isinstance(each, r.Input)]
+        begun = [n for n, each in runs if n < length and not each.is_automatic]
+        if not begun:
+            raise UserError(f"Conversation {chat.id!r} has no message from the user by then.")
+        end = next((n for n, _ in runs if n > begun[-1]), len(records))
+        return _start(chat.id, records, begun[-1]), _message(records[:end], begun[-1])
+
+    async def fork(
+        self,
+        agent: Agent[Any],
+        *,
+        context: Any = None,
+        live_tools: Iterable[str] = (),
+        **options: Any,
+    ) -> Conversation[Any]:
+        """A fork that begins here. Other keywords are `Conversation`'s.
+
+        Args:
+            agent: The team's entry agent.
+            context: Supplies the secrets and connections, or all of it if the start has none.
+        """
+        forked = r.Forked(self.source, self.results, tool_names(live_tools))
+        fork = Conversation(agent, context=self._context(context), **options)
+        await fork._begin_as([*self._records(), forked])
+        return fork
+
+    def _context(self, given: Any) -> Any:
+        if self.context is None:
+            return given
+        if given is None and (
+            loss := missing_from(r.ContextSaved(self.context_type, self.context))
+        ):
+            raise UserError(
+                f"{loss} Give a context to supply it: make_context= to evaluate, or --context."
+            )
+        return as_given(self.context_type, self.context, given)
+
+    def _records(self) -> list[Record]:
+        agents = [each.agent for each in (*self.callers, self)]
+        views = [tuple(from_input(each.history or self.history)) for each in (*self.callers, self)]
+        opening = r.Input(uuid.uuid4().hex, agents[0], views[0], is_automatic=True)
+        log = Log([opening, r.InputAccepted()])
+        for source, target, view in zip(agents, agents[1:], views[1:], strict=False):
+            directed = staff.direction(log.state, target, "program")
+            told, shown = f"{target} has taken over.", Filtered(view, (), ())
+            call_id = directed.call.call_id
+            log.add([directed, r.HandedOff(call_id, source, target, told, "returning", shown)])
+        return [*log.records, r.Yielded()]
+
+
+def _start(id: str, records: Sequence[Record], position: int) -> Start:
+    length = with_context(records, position + 1)
+    noted = [
+        (n, each.note)
+        for n, each in enumerate(records[:length])
+        if isinstance(each, r.HandedBack) and each.note
+    ]
+    # A summary may retell a note in other words, so the history is kept long instead.
+    state = Log(
+        each
+        for n, each in enumerate(records[:length])
+        if not (noted and n > noted[0][0] and isinstance(each, r.HistoryShortened))
+    ).state
+    if state.custody:
+        raise UserError("Staff had the conversation at that message. Choose one that an agent had.")
+    remarks = [note(staff.remark_on(text)).text.removeprefix(note("").text) for _, text in noted]
+    before, own = state.run.before, len(state.run.input_items)
+
+    def shown(items: Sequence[Item]) -> list[Json]:
+        kept = (item for item in items if not isinstance(item, Reasoning | ProviderItem))
+        return [_without(remarks, to_dict(_portable(item))) for item in kept]
+
+    history, callers = shown(before.view.items[: before.view_length]), []
+    for frame in (frame for frame in state.frames if frame.returns):
+        items = state.view_since(frame.caller).items
+        theirs = shown(items[: len(items) - own * state.run.accepted])
+        is_same = frame.caller.view.lineage is before.view.lineage
+        callers.append(Caller(frame.caller.agent, None if is_same else theirs))
+    has_context = state.context and state.context.data != {"": None}
+    context = state.context if has_context else None
+    return Start(
+        state.run.next_agent[0] if state.run.next_agent else before.agent,
+        history,
+        source=id,
+        context_type=context.type if context else "",
+        context=_without_secrets(context.data) if context else None,
+        callers=tuple(callers),
+        results=results_from(records, length, state),
+    )
+
+
+def _message(records: Sequence[Record], position: int) -> str | list[Json]:
+    """As the guardrails left it, with any messages that joined its run."""
+    run = Log(records).state.run
+    is_blocked = isinstance(run.outcome, r.Blocked) and run.outcome.stage == "input"
+    if is_blocked or not any(isinstance(each, r.InputAccepted) for each in records[position:]):
+        raise UserError(
+            "That message has not passed the input guardrails, so its text is not to be copied. "
+            "Choose another, or write the case by hand."
+        )
+    if isinstance(run.input.input, str) and not run.steered:
+        return run.input.input
+    said = [run.input.input, *(each.input for each in run.steered)]
+    return [to_dict(item) for each in said for item in items_in(each)]
+
+
+def _portable(item: Item) -> Item:
+    """With nothing that only one provider understands."""
+    return item if is_note(item) else replace(item, id=None, origin="", extra={})
+
+
+def _without(texts: list[str], data: Any) -> Any:
+    if isinstance(data, dict):
+        return {key: _without(texts, each) for key, each in data.items()}
+    if isinstance(data, list):
+        return [_without(texts, each) for each in data]
+    for text in sorted(texts, key=len, reverse=True) if isinstance(data, str) else ():
+        # A filter may have put the history into one message, as JSON.
+        escaped = (json.dumps(text, ensure_ascii=only)[1:-1] for only in (False, True))
+        for form in (text, *escaped):
+            data = data.replace(form, "")
+    return data
+
+
+def _without_secrets(data: Any, name: str = "") -> Any:
+    """A gap loses its mark too, which is made from the secret and would refuse a stand-in."""
+    is_named_so = _SECRET_NAME.search(name) and data and isinstance(data, str | list | dict)
+    if mark_of(data) or is_named_so:
+        return gap(UNMARKED)
+    if isinstance(data, dict):
+        return {key: _without_secrets(each, key) for key, each in data.items()}
+    if isinstance(data, list) and len(data) == 2 and isinstance(data[0], str):
+        return [data[0], _without_secrets(data[1], data[0])]  # How other mappings are stored.
+    return [_without_secrets(each) for each in data] if isinstance(data, list) else data
