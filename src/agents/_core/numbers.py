@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from types import UnionType
 from typing import Any
 
@@ -38,3 +39,10 @@ def check_seconds(
         start = "from 0 up" if may_be_zero else "above 0"
         end = f" and at most {most:,}" if most < math.inf else ""
         raise UserError(f"{name} is a number of seconds {start}{end}, not {value!r:.100}.")
+
+
+def quantile_of(values: Sequence[float], quantile: float) -> float:
+    """The least of the values that this share of them do not exceed."""
+    if not 0 <= quantile <= 1:
+        raise ValueError(f"A quantile is from 0 to 1, such as 0.95, not {quantile!r}.")
+    return sorted(values)[max(math.ceil(quantile * len(values)) - 1, 0)]

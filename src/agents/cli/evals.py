@@ -5,9 +5,7 @@ from __future__ import annotations
 import asyncio
 import math
 import os
-from collections import Counter
 from collections.abc import Mapping
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -18,7 +16,6 @@ from agents.cli.exit_codes import FAILED
 from agents.cli.target import load
 from agents.exceptions import UserError
 from agents.run_config import DEFAULT_MAX_TURNS
-from agents.usage import whole_cost
 
 if TYPE_CHECKING:
     from agents.testing import Case, EvalReport
@@ -47,6 +44,7 @@ Save = Annotated[
     typer.Option(metavar="REPORT", help="Save the report as JSON.", rich_help_panel=_VERDICT),
 ]
 Concurrency = Annotated[int, typer.Option(min=1, metavar="N", help="How many run at once.")]
+Repeats = Annotated[int, typer.Option(min=1, metavar="N", help="How many times each is run.")]
 
 
 def suite(
@@ -58,8 +56,16 @@ def suite(
     scorer: Annotated[
         list[str] | None, typer.Option(metavar="REF", help="A scorer for every case. Repeatable.")
     ] = None,
+    user_model: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The model that plays a simulated user.")
+    ] = None,
+    live_tool: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME", help="Runs even in cases from conversations. Repeatable."),
+    ] = None,
+    repeats: Repeats = 1,
     concurrency: Concurrency = 8,
-    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each case.")] = 300,
+    timeout: Annotated[float, typer.Option(metavar="SECONDS", help="For each message.")] = 300,
     at_least: AtLeast = None,
     baseline: Baseline = None,
     save: Save = None,
@@ -68,7 +74,7 @@ def suite(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Run the team on each case, with its real tools, and score the runs."""
+    """Run the team on each case, and score the runs. Tools are real, except in saved cases."""
     from agents.testing import evaluate
     from agents.testing.evals.trial import mistake_in
 
@@ -89,6 +95,9 @@ def suite(
                 cases,
                 scorers=scorers,
                 judge=judge,
+                user_model=user_model,
+                live_tools=live_tool or (),
+                repeats=repeats,
                 name=model,
                 concurrency=concurrency,
                 timeout=timeout,
@@ -112,6 +121,7 @@ def routing(
     no_agent: Annotated[
         str, typer.Option(metavar="LABEL", help="The label of requests that nobody should get.")
     ] = "none",
+    repeats: Repeats = 1,
     concurrency: Concurrency = 8,
     at_least: AtLeast = None,
     baseline: Baseline = None,
@@ -124,7 +134,7 @@ def routing(
     from agents.triage import evaluate_routing
 
     gate = _Gate(at_least, baseline, save, requests)
-    setup, began = load(target, model, context, config), datetime.now(UTC)
+    setup = load(target, model, context, config)
 
     async def run() -> RoutingReport:
         async with setup.connected():
@@ -132,13 +142,14 @@ def routing(
                 setup.agent,
                 requests,
                 concurrency=concurrency,
+                repeats=repeats,
                 no_agent=no_agent,
                 context=await setup.context(),
                 run_config=setup.config,
             )
 
     report = asyncio.run(run())
-    gate.judge(_as_cases(report, model or setup.agent.name, began), str(report))
+    gate.judge(report.as_eval_report(model or setup.agent.name), str(report))
 
 
 def compare(
@@ -203,34 +214,3 @@ def _share(text: str) -> float:
     if not 0 <= share <= 1:
         raise UserError(f"--at-least is a share such as 0.9 or 90%, not {text!r}.")
     return share
-
-
-def _as_cases(report: RoutingReport, name: str, began: datetime) -> EvalReport:
-    """Each request as a case, so that routing is saved and compared as suites are."""
-    from agents.testing import CaseResult, EvalReport, Score
-
-    results: dict[str, CaseResult] = {}
-    repeats = Counter[str]()
-    for routed in report.results:
-        label = routed.text
-        while label in results:
-            repeats[routed.text] += 1
-            label = f"{routed.text} ({repeats[routed.text] + 1})"
-        miss = f"expected {routed.expected or 'no agent'}, got {routed.chosen or 'no agent'}"
-        results[label] = CaseResult(
-            name=label,
-            input=routed.text,
-            expectations={"agent": routed.expected},
-            output=routed.chosen,
-            path=[routed.chosen] if routed.chosen else [],
-            calls=[],
-            scores={"agent": Score(routed.correct, "" if routed.correct else miss)},
-            error=None if routed.error is None else str(routed.error),
-            error_type=None if routed.error is None else type(routed.error).__name__,
-            seconds=routed.seconds,
-            requests=routed.usage.requests,
-            input_tokens=routed.usage.input_tokens,
-            output_tokens=routed.usage.output_tokens,
-            cost_usd=whole_cost(routed.usage),
-        )
-    return EvalReport(name, began, list(results.values()))

@@ -1,8 +1,9 @@
 """Testing agents: scripted and recorded models, eval suites, and a ban on real models."""
 
+from agents.conversation import Start
 from agents.models.ban import RealModelCall
 from agents.testing.ban import forbid_real_models
-from agents.testing.evals.case_files import read_cases
+from agents.testing.evals.case_files import read_cases, save_case
 from agents.testing.evals.cases import Case
 from agents.testing.evals.comparison import Comparison, compare
 from agents.testing.evals.judge import Judge
@@ -35,6 +36,7 @@ __all__ = [
     "ReplayModel",
     "Score",
     "ScriptedModel",
+    "Start",
     "UnconsumedModelSteps",
     "UnexpectedModelCall",
     "assistant_message",
@@ -43,4 +45,5 @@ __all__ = [
     "forbid_real_models",
     "function_call",
     "read_cases",
+    "save_case",
 ]

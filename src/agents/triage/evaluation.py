@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-import asyncio
 import time
-from collections.abc import Iterable
-from contextlib import nullcontext
+from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agents._core.measuring import progress_bar
 from agents.exceptions import ModelRefusalError, UserError
 from agents.handoffs import handoffs_of
 from agents.messages import ToolCall
@@ -29,6 +27,8 @@ async def evaluate_routing(
     requests: Labelled,
     *,
     concurrency: int = 8,
+    repeats: int = 1,
+    timeout: float | None = 300,
     no_agent: str = "none",
     progress: bool = True,
     context: Any = None,
@@ -40,49 +40,41 @@ async def evaluate_routing(
     `no_agent`, or None, marks a request that nobody should be handed.
 
     The first request goes alone and its error is raised, so a wrong key or model fails at once.
-    Later errors are recorded in the report. `progress` draws a bar, if on a terminal.
+    Later errors are recorded in the report. The other options are those of `evaluate`.
     """
-    if not isinstance(concurrency, int) or concurrency < 1:
-        raise UserError(f"concurrency must be 1 or more, not {concurrency!r}.")
+    # Here, so that a service which only routes does not load what tests need.
+    from agents.testing.evals.evaluator import Evaluator
+
+    evaluator = Evaluator(
+        concurrency=concurrency, repeats=repeats, timeout=timeout, progress=progress
+    )
     agents = list(dict.fromkeys(option.agent_name for option in handoffs_of(agent)))
     if not agents:
         raise UserError(f"Agent {agent.name!r} has no handoffs. Pass the agent that does triage.")
     labelled = read_labelled(requests, agents, no_agent)
 
-    async def route(text: str, expected: str | None) -> RoutedRequest:
-        started = time.perf_counter()
-        try:
-            request, reply = await first_reply(agent, text, context=context, run_config=run_config)
-        except ModelRefusalError:
-            return RoutedRequest(text, expected, None, time.perf_counter() - started)
-        except Exception as error:
-            return RoutedRequest(text, expected, None, time.perf_counter() - started, error=error)
+    async def trial(case: tuple[str, str | None], repeat: int) -> RoutedRequest:
+        text, started = case[0], time.perf_counter()
+        asked, error = await evaluator.attempt(
+            partial(first_reply, agent, text, context, run_config)
+        )
+        routed = RoutedRequest(*case, None, time.perf_counter() - started, repeat=repeat)
+        if asked is None:
+            return routed if isinstance(error, ModelRefusalError) else replace(routed, error=error)
+        request, reply = asked
         targets = {option.tool_name: option.agent_name for option in request.handoffs}
         calls = (item.name for item in reply.items if isinstance(item, ToolCall))
-        return RoutedRequest(
-            text,
-            expected,
-            next((targets[name] for name in calls if name in targets), None),
-            time.perf_counter() - started,
-            reply.usage,
-            reply.model,
+        return replace(
+            routed,
+            chosen=next((targets[name] for name in calls if name in targets), None),
+            usage=reply.usage,
+            model=reply.model,
             local=reply.model == MODEL_NAME,
         )
 
-    waiting = enumerate(labelled)
-    results: dict[int, RoutedRequest] = {}
+    return RoutingReport(agents, await evaluator.run(agent.name, labelled, trial, _raise_error))
 
-    async def work(requests: Iterable[tuple[int, tuple[str, str | None]]]) -> None:
-        for index, (text, expected) in requests:
-            results[index] = await route(text, expected)
-            if advance:
-                advance(results[index].correct)
 
-    with progress_bar(agent.name, len(labelled)) if progress else nullcontext() as advance:
-        await work([next(waiting)])
-        if results[0].error:
-            raise results[0].error
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(min(concurrency, len(labelled))):
-                workers.create_task(work(waiting))
-    return RoutingReport(agents, [results[index] for index in range(len(labelled))])
+def _raise_error(routed: RoutedRequest) -> None:
+    if routed.error is not None:
+        raise routed.error

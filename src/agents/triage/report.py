@@ -5,9 +5,15 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from functools import partial
+from typing import TYPE_CHECKING
 
-from agents._core.measuring import quantile_of
+from agents._core.numbers import quantile_of
 from agents.usage import Usage, whole_cost
+
+if TYPE_CHECKING:
+    from agents.testing import CaseResult, EvalReport
 
 __all__ = ["RoutedRequest", "RoutingReport"]
 
@@ -31,12 +37,42 @@ class RoutedRequest:
     local: bool = False
     """Whether `LocalTriage` decided it without its fallback."""
 
-    error: Exception | None = None
+    error: BaseException | None = None
     """Why there was no decision. The request counts as a miss."""
+
+    repeat: int = 1
+    """Which of the request's trials this is."""
 
     @property
     def correct(self) -> bool:
         return self.error is None and self.chosen == self.expected
+
+    @property
+    def passed(self) -> bool:
+        """`correct`, by the name that every kind of trial has for it."""
+        return self.correct
+
+    def _as_case(self, name: str) -> CaseResult:
+        from agents.testing import CaseResult, Score
+
+        miss = f"expected {self.expected or 'no agent'}, got {self.chosen or 'no agent'}"
+        return CaseResult(
+            name=name,
+            repeat=self.repeat,
+            input=self.text,
+            expectations={"agent": self.expected},
+            output=self.chosen,
+            path=[self.chosen] if self.chosen else [],
+            calls=[],
+            scores={"agent": Score(self.correct, "" if self.correct else miss)},
+            error=None if self.error is None else str(self.error),
+            error_type=None if self.error is None else type(self.error).__name__,
+            seconds=self.seconds,
+            requests=self.usage.requests,
+            input_tokens=self.usage.input_tokens,
+            output_tokens=self.usage.output_tokens,
+            cost_usd=whole_cost(self.usage),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +81,20 @@ class RoutingReport:
 
     agents: Sequence[str]
     results: Sequence[RoutedRequest] = field(repr=False)
-    """In the order of the requests."""
+    """In the order of the requests, with one for each repeat."""
+
+    at: datetime = field(default_factory=partial(datetime.now, UTC), compare=False, repr=False)
+
+    def as_eval_report(self, name: str = "routing") -> EvalReport:
+        """Each request as a case, to save and compare as any suite's report."""
+        from agents.testing import EvalReport
+        from agents.testing.evals.evaluator import named_apart
+
+        names = named_apart([result.text for result in self.results if result.repeat == 1])
+        cases: list[CaseResult] = []
+        for result in self.results:
+            cases.append(result._as_case(next(names) if result.repeat == 1 else cases[-1].name))
+        return EvalReport(name, self.at, cases)
 
     @property
     def accuracy(self) -> float | None:
@@ -106,6 +155,9 @@ class RoutingReport:
             "Coverage": f"{_percent(self.coverage)} of requests for an agent were handed off",
             "Precision": f"{_percent(self.precision)} of handoffs were right",
         }
+        if (repeats := max((result.repeat for result in self.results), default=1)) > 1:
+            always = _percent(self.as_eval_report().always_pass_rate)
+            rows["Repeats"] = f"{repeats:,} of each request, and {always} went right every time"
         if local := [result for result in self.results if result.local]:
             rows["Local"] = (
                 f"{_percent(len(local) / len(self.results))} were decided without a model call, "

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any, TypeAlias
 from agents._core.names import legal_name
 from agents._core.tool_output import to_plain
 from agents._core.util import Json, MaybeAwaitable
+from agents.conversation import Conversation, Start
 from agents.exceptions import UserError
 from agents.messages import Message, from_input
 from agents.testing.evals.report import Score
@@ -21,21 +22,26 @@ if TYPE_CHECKING:
 Scorer: TypeAlias = "Callable[[Case, RunResultBase], MaybeAwaitable[bool | Score]]"
 """Says whether a run did what it should. It may be async."""
 
-TEXTS = ("name", "matches", "rubric", "agent", "raises")
+TEXTS = ("name", "matches", "rubric", "agent", "raises", "user_goal")
 PHRASE_LISTS = ("contains", "excludes")
 _TOOL_LISTS = ("tools", "tool_order", "forbidden_tools", "approve")
-NAME_LISTS = ("path", *_TOOL_LISTS)
+NAME_LISTS = ("path", "live_tools", *_TOOL_LISTS)
 EXPECTATIONS = (
     *("raises", "expected", "contains", "excludes", "matches", "rubric"),
     *("agent", "path", "tools", "tool_order", "arguments", "forbidden_tools"),
+    *("final_context", "user_goal"),
 )
+MAX_MESSAGES = 100
+_OF_WHOLE_CASES = ("user_goal", "starts_from", "live_tools", "stubs", "context")
 
 
 @dataclass(frozen=True)
 class Case:
     """An input and its expectations. Each one that is set is checked, and all must hold."""
 
-    input: str | list[TResponseInputItem]
+    input: str | list[TResponseInputItem] | list[str | Case]
+    """A message, or its items. Or several turns, each a message or a case for that turn alone."""
+
     _: KW_ONLY
     name: str = ""
     """What the case is known by in reports and comparisons. By default, the last message."""
@@ -74,6 +80,24 @@ class Case:
     raises: str = ""
     """The name of the error that must end the run, such as a guardrail's."""
 
+    final_context: Mapping[str, Any] = field(default_factory=dict)
+    """Fields that the context must have at the end."""
+
+    user_goal: str = ""
+    """After the input a model plays the user, and must find that it has reached this."""
+
+    max_messages: int = 10
+    """How many messages that user may add."""
+
+    starts_from: Start | None = None
+    """The case runs in a fork from here, in which tools give recorded results and do not run."""
+
+    live_tools: Sequence[str] = ()
+    """In such a fork, the tools that do run."""
+
+    stubs: Mapping[str, Any] = field(default_factory=dict)
+    """In such a fork, for a tool's name, the result of a call that has no recorded one."""
+
     approve: Sequence[str] = ()
     """Tools whose calls are approved. A run that waits for any other is scored as it stands."""
 
@@ -83,7 +107,9 @@ class Case:
     """For your own scorers. From a file, the other columns."""
 
     def __post_init__(self) -> None:
-        said = [item.text for item in from_input(self.input) if isinstance(item, Message)]
+        turns = self.turns
+        items = [] if turns else from_input(self.input)
+        said = [turns[-1].name] if turns else [i.text for i in items if isinstance(i, Message)]
         if not self.input or (isinstance(self.input, str) and not self.input.strip()):
             raise UserError("input is blank.")
         for name in TEXTS:
@@ -107,9 +133,65 @@ class Case:
                 'arguments gives a tool\'s name and its arguments, as in {"refund": {"order": 7}}, '
                 f"not {self.arguments!r:.100}."
             )
+        self._check_conversation(turns)
+
+    def _check_conversation(self, turns: list[Case]) -> None:
+        for name in ("final_context", "stubs"):
+            if not isinstance(value := getattr(self, name), Mapping):
+                raise UserError(f'{name} is an object such as {{"name": ...}}, not {value!r:.100}.')
+        if type(self.max_messages) is not int or not 1 <= self.max_messages <= MAX_MESSAGES:
+            raise UserError(
+                f"max_messages is from 1 to {MAX_MESSAGES}, not {self.max_messages!r:.100}."
+            )
+        if not isinstance(self.starts_from, Start | None):
+            raise UserError(f"starts_from is a Start, not {self.starts_from!r:.100}.")
+        if (self.stubs or self.live_tools) and not self.starts_from:
+            raise UserError(
+                "stubs and live_tools need starts_from. Without it, every tool really runs."
+            )
+        for turn in turns:
+            if turn.turns or any(getattr(turn, name) for name in _OF_WHOLE_CASES):
+                raise UserError(
+                    f"A turn is one message. Give {', '.join(_OF_WHOLE_CASES)} to the whole case."
+                )
+
+    @property
+    def turns(self) -> list[Case]:
+        """Empty unless the input is a list of turns."""
+        given: Sequence[Any] = self.input if isinstance(self.input, list | tuple) else ()
+        if not all(isinstance(each, str | Case) for each in given):
+            return []
+        return [Case(each) if isinstance(each, str) else each for each in given]
+
+    @classmethod
+    async def from_conversation(
+        cls, chat: Conversation[Any], at: str | None = None, **fields: Any
+    ) -> Case:
+        """A message of a conversation, from where things stood then. `fields` say what to expect.
+
+        Args:
+            at: A `message_id`, or the id of an event such as `feedback.message`. By default, the
+                user's last message.
+        """
+        if not isinstance(chat, Conversation):
+            raise UserError(f"Give Conversation(None, id, store=store), not {chat!r:.100}.")
+        start, message = await Start.before(chat, at)
+        return cls(**{"input": message, "starts_from": start, **fields})
 
     def __str__(self) -> str:
         return self.name
+
+
+def plain_input(case: Case) -> Any:
+    """A turn that is more than a message is an object of its fields."""
+    turns = [
+        {"input": to_plain(turn.input), **expectations(turn)}
+        | ({"approve": list(turn.approve)} if turn.approve else {})
+        | dict(turn.metadata)
+        for turn in case.turns
+    ]
+    said = [t["input"] if len(t) == 1 and isinstance(t["input"], str) else t for t in turns]
+    return to_plain(said or case.input)
 
 
 def expectations(case: Case) -> Json:

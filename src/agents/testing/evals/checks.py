@@ -28,10 +28,17 @@ def path_of(result: RunResultBase) -> list[str]:
 
 def calls_of(result: RunResultBase) -> list[CallMade]:
     finished = [CallMade(c.agent, c.name, c.arguments, c.status) for c in result.calls]
-    return finished + [
-        CallMade(each.agent.name, each.name, arguments_value(each.arguments), "waiting")
-        for each in result.interruptions
-    ]
+    return (
+        finished
+        + [
+            CallMade(each.agent.name, each.name, arguments_value(each.arguments), "waiting")
+            for each in result.interruptions
+        ]
+        + [
+            CallMade(each.agent, each.tool_name, arguments_value(each.arguments), "waiting")
+            for each in result.deferred
+        ]
+    )
 
 
 def checked(case: Case, result: RunResultBase) -> dict[str, Score]:
@@ -50,6 +57,8 @@ def checked(case: Case, result: RunResultBase) -> dict[str, Score]:
             fault = _OF_CALLS[name](case, calls)
         elif name == "forbidden_tools":
             fault = _forbidden_tools(case, calls, result)
+        elif name == "final_context":
+            fault = _final_context(case, result.context_wrapper.context)
         else:
             continue
         scores[name] = Score(not fault, fault or "")
@@ -62,17 +71,19 @@ def _without_patterns(
     """A pattern runs its members in a call of its own, which no model chose to make."""
     own = {
         (agent, call.name)
-        for agent, call in result._now.calls
+        for turn in getattr(result, "turns", [result])
+        for agent, call in turn._now.calls
         if call.nested and call.name == snake_name(f"run_{agent}") and call.name not in named
     }
     return [call for call in calls if (call.agent, call.name) not in own]
 
 
 def _no_output(result: RunResultBase) -> str:
-    waiting = _names(each.name for each in result.interruptions)
-    return (
-        f"there is no output, as {waiting} waits for approval" if waiting else "there is no output"
-    )
+    if waiting := _names(each.name for each in result.interruptions):
+        return f"there is no output, as {waiting} waits for approval"
+    if waiting := _names(each.tool_name for each in result.deferred if not each.question):
+        return f"there is no output, as {waiting} waits for a result: see stubs and live_tools"
+    return "there is no output"
 
 
 def _expected(case: Case, output: Any) -> str | None:
@@ -133,7 +144,9 @@ def _arguments(case: Case, calls: list[CallMade]) -> str | None:
 
 
 def tools_allowed(case: Case) -> set[str]:
-    return {*case.tools, *case.tool_order, *case.arguments, *case.approve}
+    return {*case.tools, *case.tool_order, *case.arguments, *case.approve, *case.stubs}.union(
+        *map(tools_allowed, case.turns)
+    )
 
 
 def _forbidden_tools(case: Case, calls: list[CallMade], result: RunResultBase) -> str | None:
@@ -150,6 +163,18 @@ def _forbidden_tools(case: Case, calls: list[CallMade], result: RunResultBase) -
     told = {call.name for call in tried}
     tried += [CallMade("", name, None, "ok") for name in dict.fromkeys(others) if name not in told]
     return _called(tried) if tried else None
+
+
+def _final_context(case: Case, context: Any) -> str | None:
+    actual = to_plain(context, redact=True)  # What is wrong goes into the report.
+    if not isinstance(actual, dict):
+        actual = to_plain(getattr(context, "__dict__", {}), redact=True)
+    for name, wanted in to_plain(case.final_context).items():
+        if name not in actual:
+            return f"the context has no field {name!r}, or it is a secret"
+        if not _fits(wanted, actual[name]):
+            return f"expected {name} to be {wanted!r:.200}, got {actual[name]!r:.200}"
+    return None
 
 
 def _fits(wanted: Any, actual: Any) -> bool:

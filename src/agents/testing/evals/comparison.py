@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import TypeAlias
 
 from agents.exceptions import UserError
-from agents.testing.evals.printing import dollars, duration, joined, named, share, table
+from agents.testing.evals.chance import LEVEL, p_value
+from agents.testing.evals.printing import dollars, duration, joined, named, share, table, tally
 from agents.testing.evals.report import CaseResult, EvalReport
+
+_Runs: TypeAlias = list[CaseResult]
 
 
 @dataclass(frozen=True, slots=True)
@@ -20,6 +24,8 @@ class _Changes:
     edited: list[CaseResult]
     added: list[CaseResult]
     removed: list[CaseResult]
+    tallies: dict[str, str]
+    """By name, how often a case that was repeated passed in each."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -28,6 +34,9 @@ class Comparison:
 
     reports: list[EvalReport]
     """Cut down to the cases that all have, in one order."""
+
+    p_values: list[float]
+    """For each later report, how often chance alone would make as large a difference."""
 
     _labels: list[str]
     _changes: list[_Changes]
@@ -41,8 +50,16 @@ class Comparison:
         return self.reports[-1]
 
     @property
+    def could_be_chance(self) -> bool:
+        """Whether no report's pass rate is clearly different from the first's."""
+        return not any(map(self._is_clear, self.p_values))
+
+    def _is_clear(self, p: float) -> bool:
+        return p < LEVEL / len(self.p_values)  # Each further report is another try at luck.
+
+    @property
     def regressed(self) -> list[CaseResult]:
-        """The cases that pass in the first report and fail in any other."""
+        """The cases that always pass in the first report and not in another, or clearly less."""
         return _each_once(changes.regressed for changes in self._changes)
 
     @property
@@ -69,20 +86,34 @@ class Comparison:
             raise AssertionError(f"{len(regressed):,} of the cases regressed.\n\n{self}")
 
     def __str__(self) -> str:
-        sections = [table(self._figures()), [] if self.regressed else ["No case regressed."]]
+        sections = [
+            table(self._figures()),
+            self._chances(),
+            [] if self.regressed else ["No case regressed."],
+        ]
         for label, changes in zip(self._labels[1:], self._changes, strict=True):
             where = f" in {label}" if len(self.reports) > 2 else ""
             sections += [
-                named(f"Regressed{where}", changes.regressed, with_faults=True),
-                named(f"Fixed{where}", changes.fixed),
-                named(f"Edited{where or ' between the two'}", changes.edited),
-                named(f"Added{where}, and left out of the figures", changes.added),
-                named(f"Removed{where}, and left out of the figures", changes.removed),
+                named(f"Regressed{where}", changes.regressed, changes.tallies, with_faults=True),
+                named(f"Fixed{where}", changes.fixed, changes.tallies),
+                named(f"Edited{where or ' between the two'}", changes.edited, {}),
+                named(f"Added{where}, and left out of the figures", changes.added, {}),
+                named(f"Removed{where}, and left out of the figures", changes.removed, {}),
             ]
         return joined(*sections)
 
     def __repr__(self) -> str:
         return f"Comparison({', '.join(repr(report.name) for report in self.reports)})"
+
+    def _chances(self) -> list[str]:
+        lines = []
+        for label, p, report in zip(self._labels[1:], self.p_values, self.reports[1:], strict=True):
+            where = f" in {label}" if len(self.reports) > 2 else ""
+            verdict = "is unlikely to be chance" if self._is_clear(p) else "could be chance"
+            figure = "p < 0.001" if p < 0.001 else f"p = {p:.3f}"
+            if report.pass_rate != self.before.pass_rate:
+                lines.append(f"The difference{where} {verdict} ({figure}).")
+        return lines
 
     def _figures(self) -> list[list[str]]:
         labels = self._labels if len(self.reports) > 2 else ["Before", "After"]
@@ -96,7 +127,16 @@ class Comparison:
                 points = f"{(report.pass_rate - self.before.pass_rate) * 100:+.1f} points"
                 changes = map(_change, _measures(self.before), _measures(report))
                 columns.append(["Change", "", points, *changes])
-        return [list(row) for row in zip(*columns, strict=True)]
+        rows = [list(row) for row in zip(*columns, strict=True)]
+        if any(len(report.by_case) < len(report.results) for report in self.reports):
+            rows.insert(3, ["Every time", *self._always()])
+        return rows
+
+    def _always(self) -> Iterator[str]:
+        for report in self.reports:
+            count = len(report.by_case)
+            yield share(round(report.always_pass_rate * count), count)
+            yield from () if report is self.before else [""]
 
 
 def compare(*reports: EvalReport | str | os.PathLike[str]) -> Comparison:
@@ -110,34 +150,57 @@ def compare(*reports: EvalReport | str | os.PathLike[str]) -> Comparison:
     if len(reports) < 2:
         raise UserError("A comparison needs two reports or more. Give the baseline first.")
     loaded = [r if isinstance(r, EvalReport) else EvalReport.load(r) for r in reports]
-    cases = [{result.name: result for result in report.results} for report in loaded]
+    cases = [report.by_case for report in loaded]
     shared = [name for name in cases[-1] if all(name in each for each in cases)]
     if not shared:
         raise UserError("These reports have no case in common. Cases are matched by name.")
     return Comparison(
         [
-            replace(report, results=[results[name] for name in shared])
+            replace(report, results=[run for name in shared for run in results[name]])
             for report, results in zip(loaded, cases, strict=True)
         ],
+        [p_value((_passes(cases[0][n]), _passes(each[n])) for n in shared) for each in cases[1:]],
         # Reports of one agent have one name, so their names would not tell them apart.
         [f"#{n}" if isinstance(r, EvalReport) else os.fspath(r) for n, r in enumerate(reports, 1)],
         [_changes_between(cases[0], later) for later in cases[1:]],
     )
 
 
-def _changes_between(before: dict[str, CaseResult], after: dict[str, CaseResult]) -> _Changes:
-    def where(test: Callable[[CaseResult, CaseResult], bool]) -> list[CaseResult]:
-        return [new for name, new in after.items() if name in before and test(before[name], new)]
+def _changes_between(before: dict[str, _Runs], after: dict[str, _Runs]) -> _Changes:
+    both = [(before[name], runs) for name, runs in after.items() if name in before]
+
+    def where(test: Callable[[_Runs, _Runs], bool]) -> list[CaseResult]:
+        return [_worst(new) for old, new in both if test(old, new)]
 
     return _Changes(
-        regressed=where(lambda old, new: old.passed and not new.passed),
-        fixed=where(lambda old, new: new.passed and not old.passed),
+        regressed=where(_is_better),
+        fixed=where(lambda old, new: _is_better(new, old)),
         edited=where(
-            lambda old, new: (old.input, old.expectations) != (new.input, new.expectations)
+            lambda a, b: (a[0].input, a[0].expectations) != (b[0].input, b[0].expectations)
         ),
-        added=[result for name, result in after.items() if name not in before],
-        removed=[result for name, result in before.items() if name not in after],
+        added=[_worst(runs) for name, runs in after.items() if name not in before],
+        removed=[_worst(runs) for name, runs in before.items() if name not in after],
+        tallies={
+            new[0].name: f"passed {tally(old)}, now {tally(new)}"
+            for old, new in both
+            if len(old) + len(new) > 2
+        },
     )
+
+
+def _is_better(one: _Runs, other: _Runs) -> bool:
+    ours, theirs = _passes(one), _passes(other)
+    if sum(ours) * len(theirs) <= sum(theirs) * len(ours):
+        return False
+    return all(ours) or p_value([(ours, theirs)]) < LEVEL
+
+
+def _passes(runs: _Runs) -> list[bool]:
+    return [run.passed for run in runs]
+
+
+def _worst(runs: _Runs) -> CaseResult:
+    return min(runs, key=lambda run: run.passed)
 
 
 def _each_once(groups: Iterable[list[CaseResult]]) -> list[CaseResult]:

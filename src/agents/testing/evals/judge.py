@@ -10,6 +10,7 @@ from agents._core.team import everyone_behind
 from agents._core.tool_output import to_plain
 from agents.agent import Agent
 from agents.exceptions import UserError
+from agents.messages import from_input
 from agents.run import Runner
 from agents.run_config import RunConfig
 from agents.testing.evals.checks import path_of
@@ -31,7 +32,7 @@ rubric.
 
 Rubric:
 """
-_MOST_TURNS = 3
+MOST_TURNS = 3
 _MOST_RESULT_CHARS = 4000
 
 
@@ -62,20 +63,28 @@ class Judge:
         # Calls finish in any order, and a recorded judge must be asked the same thing each time.
         calls.sort(key=lambda call: json.dumps([call["tool"], call["arguments"]]))
         record = {
-            "input": case.input,
+            "input": _asked(case, result),
             "agents": path_of(result),
             "tool_calls_in_no_order": calls,
             "waiting_for_approval": [[c.name, c.arguments] for c in result.interruptions],
             "output": result.final_output,
         }
         text = json.dumps(to_plain(record, redact=True), ensure_ascii=False, indent=1)
-        config = _config(result, borrows_model=self._agent.model is None)
-        judged = await Runner.run(self._agent, text, max_turns=_MOST_TURNS, run_config=config)
+        config = config_beside(result, borrows_model=self._agent.model is None)
+        judged = await Runner.run(self._agent, text, max_turns=MOST_TURNS, run_config=config)
         verdict = judged.final_output_as(Verdict)
         return Score(verdict.passed, verdict.reason, cost_usd=whole_cost(judged.usage))
 
 
-def _config(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
+def _asked(case: Case, result: RunResultBase) -> object:
+    """Of a longer conversation, all that was said before the output."""
+    said = getattr(result, "messages", [])
+    asked = said[:-1] if said and said[-1]["role"] == "assistant" else said
+    is_longer = case.turns or case.starts_from or len(asked) > len(from_input(case.input))
+    return asked if asked and is_longer else case.input
+
+
+def config_beside(result: RunResultBase, *, borrows_model: bool) -> RunConfig:
     """The run's text goes to no provider, and into no trace, that the run kept it from."""
     given = result.run_config
     config = RunConfig(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -22,11 +22,18 @@ def table(rows: Sequence[Sequence[str]]) -> list[str]:
     return ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
 
 
-def named(heading: str, results: Sequence[CaseResult], *, with_faults: bool = False) -> list[str]:
+def named(
+    heading: str,
+    results: Sequence[CaseResult],
+    notes: Mapping[str, str],
+    *,
+    with_faults: bool = False,
+) -> list[str]:
     lines = [f"{heading} ({len(results):,})"]
     for result in results[:_MOST_CASES]:
         name = result.name
         lines.append(f"  {name}" if len(name) <= _LONGEST_NAME else f"  {name[:_LONGEST_NAME]}...")
+        lines[-1] += f" ({notes[name]})" if name in notes else ""
         for fault in result.faults if with_faults else ():
             first, *rest = fault.split("\n")
             if len(rest) > _MOST_LINES_OF_A_FAULT:
@@ -39,6 +46,10 @@ def named(heading: str, results: Sequence[CaseResult], *, with_faults: bool = Fa
 
 def share(passed: int, total: int) -> str:
     return f"{passed:,} of {total:,} ({passed / total:.1%})"
+
+
+def tally(runs: Sequence[CaseResult]) -> str:
+    return f"{sum(run.passed for run in runs):,} of {len(runs):,}"
 
 
 def dollars(cost: float | None) -> str:

@@ -12,14 +12,14 @@ from pathlib import Path
 from typing import Any
 
 from agents._core.files import write_whole
-from agents._core.measuring import quantile_of
+from agents._core.numbers import quantile_of
 from agents._core.rows import read_text
 from agents._core.util import Json
 from agents.exceptions import UserError
-from agents.testing.evals.printing import dollars, duration, joined, named, share, table
+from agents.testing.evals.printing import dollars, duration, joined, named, share, table, tally
 from agents.testing.files import Format, encoded
 
-REPORT = Format("agents-eval-report", 1, "Give a file that EvalReport.save wrote.")
+REPORT = Format("agents-eval-report", 2, "Give a file that EvalReport.save wrote.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -48,7 +48,7 @@ class CallMade:
     name: str
     arguments: Any
     status: str
-    """As in `result.calls`, or "waiting" for an approval."""
+    """As in `result.calls`, or "waiting" for an approval or a result."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -56,9 +56,15 @@ class CaseResult:
     """One case's run and scores, as plain data."""
 
     name: str
+    repeat: int = 1
+    """Which of the case's runs this is."""
+
     input: Any
     expectations: Json
     output: Any
+    messages: list[Json] = field(default_factory=list)
+    """The role and content of all that was said, if the case has turns or a simulated user."""
+
     path: list[str]
     calls: list[CallMade]
     scores: dict[str, Score]
@@ -93,7 +99,26 @@ class EvalReport:
     name: str
     at: datetime
     results: list[CaseResult] = field(repr=False)
-    """In the order of the cases."""
+    """In the order of the cases, with one for each repeat."""
+
+    @property
+    def by_case(self) -> dict[str, list[CaseResult]]:
+        """Each case's runs, by its name."""
+        cases: dict[str, list[CaseResult]] = {}
+        for result in self.results:
+            cases.setdefault(result.name, []).append(result)
+        return cases
+
+    @property
+    def always_pass_rate(self) -> float:
+        """The share of the cases that passed every time."""
+        cases = self.by_case.values()
+        return sum(all(run.passed for run in runs) for runs in cases) / len(cases)
+
+    @property
+    def flaky(self) -> list[str]:
+        """The names of the cases that both passed and failed."""
+        return [name for name, runs in self.by_case.items() if len({r.passed for r in runs}) > 1]
 
     @property
     def failures(self) -> list[CaseResult]:
@@ -101,6 +126,7 @@ class EvalReport:
 
     @property
     def pass_rate(self) -> float:
+        """The share of the runs that passed."""
         return sum(result.passed for result in self.results) / len(self.results)
 
     @property
@@ -110,7 +136,7 @@ class EvalReport:
 
     @property
     def scoring_cost_usd(self) -> float | None:
-        """Dollars for the judges."""
+        """Dollars for the judges and the simulated users."""
         return _total(s.cost_usd for result in self.results for s in result.scores.values())
 
     def latency(self, quantile: float = 0.5) -> float:
@@ -118,7 +144,7 @@ class EvalReport:
         return quantile_of([result.seconds for result in self.results], quantile)
 
     def assert_passed(self, at_least: float = 1.0) -> None:
-        """Fail with the printed report, unless this share of the cases passed."""
+        """Fail with the printed report, unless this share of the runs passed."""
         __tracebackhide__ = True
         if not 0 < at_least <= 1:
             raise ValueError(f"at_least is above 0 and up to 1, such as 0.9, not {at_least!r}.")
@@ -139,17 +165,24 @@ class EvalReport:
             raise UserError(f"{path}: this is not JSON ({error}). {REPORT.remedy}") from None
         REPORT.check(data, path)
         report = REPORT.parsed(cls, data, path)
-        if not 0 < len(report.results) == len({result.name for result in report.results}):
+        if not 0 < len(report.results) == len({(r.name, r.repeat) for r in report.results}):
             raise UserError(f"{path} has no cases, or has one twice. {REPORT.remedy}")
         return report
 
     def __str__(self) -> str:
-        failed = named("Failed", self.failures, with_faults=True)
+        cases = self.by_case
+        first = {result.name: result for result in reversed(self.failures)}
+        notes = {name: f"passed {tally(runs)}" for name, runs in cases.items() if len(runs) > 1}
+        failures = [first[name] for name in cases if name in first]
+        failed = named("Failed", failures, notes, with_faults=True)
         return joined(table(self._summary()), table(self._by_scorer()), failed)
 
     def _summary(self) -> list[tuple[str, str]]:
         results = self.results
         rows = {"Report": self.name, "Passed": share(sum(r.passed for r in results), len(results))}
+        if (count := len(self.by_case)) < len(results):
+            rows["Passed"] += f", in {len(results) // count:,} runs of each case"
+            rows["Every time"] = f"{share(round(self.always_pass_rate * count), count)} cases"
         if errors := sum(result.error is not None for result in results):
             rows["Errors"] = f"{errors:,}, counted as failures"
         rows["Latency"] = (

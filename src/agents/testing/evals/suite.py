@@ -2,28 +2,33 @@
 
 from __future__ import annotations
 
-import asyncio
 import os
-from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import replace
 from datetime import UTC, datetime
 from typing import Any
 
-from agents._core.measuring import progress_bar
 from agents._core.rows import listed
 from agents._core.util import MaybeAwaitable
 from agents.agent import Agent
+from agents.conversation import copied_context
 from agents.exceptions import UserError
 from agents.models.interface import Model
 from agents.run import RunOptions, check_options
 from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
 from agents.testing.evals.case_files import read_cases
-from agents.testing.evals.cases import EXPECTATIONS, Case, Scorer, checked_scorers, expectations
+from agents.testing.evals.cases import (
+    EXPECTATIONS,
+    Case,
+    Scorer,
+    as_list,
+    checked_scorers,
+    expectations,
+)
+from agents.testing.evals.evaluator import Evaluator, named_apart
 from agents.testing.evals.headings import sounds_expected
 from agents.testing.evals.judge import Judge
-from agents.testing.evals.report import CaseResult, EvalReport
+from agents.testing.evals.report import EvalReport
 from agents.testing.evals.trial import Trial
 from agents.testing.evals.unknown_names import refuse_unknown_agents, refuse_unknown_tools
 
@@ -34,6 +39,9 @@ async def evaluate(
     *,
     scorers: Sequence[Scorer] = (),
     judge: str | Model | None = None,
+    user_model: str | Model | None = None,
+    live_tools: Sequence[str] = (),
+    repeats: int = 1,
     name: str | None = None,
     concurrency: int = 8,
     timeout: float | None = 300,
@@ -45,48 +53,46 @@ async def evaluate(
     """Run `agent`, tools and all, on each case, and score the runs.
 
     `cases` may be a CSV or JSON Lines file. `scorers` apply to every case, and `judge` is the model
-    that reads each `rubric`. A case's run, and each of its scorers, gets `timeout` seconds. An
-    error in one fails that case alone.
+    that reads each `rubric`. `user_model`, or else the judge, plays the user for a `user_goal`.
+    A case from a conversation runs only its own `live_tools` and these. Each case is run `repeats`
+    times. Each message, and each scorer, gets `timeout` seconds. An error fails that case alone.
     """
     if not isinstance(agent, Agent):
         raise UserError(f"evaluate takes an agent and then its cases, not {agent!r:.100}.")
-    if type(concurrency) is not int or concurrency < 1:
-        raise UserError(f"concurrency must be 1 or more, not {concurrency!r}.")
-    if timeout is not None and not (isinstance(timeout, int | float) and timeout > 0):
-        raise UserError(f"timeout is a positive number of seconds or None, not {timeout!r}.")
+    evaluator = Evaluator(
+        concurrency=concurrency, repeats=repeats, timeout=timeout, progress=progress
+    )
     if not isinstance(judge, str | Model | None):
         raise UserError(f"judge is a model or its name, not {judge!r:.100}. A Judge is a scorer.")
+    if not isinstance(user_model, str | Model | None):
+        raise UserError(f"user_model is a model or its name, not {user_model!r:.100}.")
+    if not all(isinstance(each, str) for each in as_list(live_tools)):
+        raise UserError(f"live_tools is a list of the names of tools, not {live_tools!r:.100}.")
     config = as_run_config(run_config)
-    options = RunOptions[Any](max_turns=max_turns, run_config=config)
-    check_options("evaluate", options, RunOptions.__optional_keys__)
+    check_options("evaluate", {"max_turns": max_turns}, RunOptions.__optional_keys__)
     trial = Trial(
         agent=agent,
+        evaluator=evaluator,
         scorers=checked_scorers(scorers),
         judge=judge,
-        timeout=timeout,
+        user_model=user_model or judge,
+        live_tools=as_list(live_tools),
         make_context=make_context,
         config=config,
-        options=options,
+        max_turns=max_turns,
     )
-    suite = _named_apart(_cases(cases, trial.scorers))
+    given = _cases(cases, trial.scorers)
+    names = named_apart([case.name for case in given])
+    suite = [
+        case if case.name == each else replace(case, name=each)
+        for case, each in zip(given, names, strict=True)
+    ]
     refuse_unknown_agents(suite, agent)
     refuse_unknown_tools(suite, agent, config)
+    if repeats > 1 and not make_context:
+        _refuse_shared_contexts(suite)
     name, began = name or agent.name, datetime.now(UTC)
-    waiting = iter(suite)
-    results: dict[str, CaseResult] = {}
-
-    async def work(advance: Callable[[bool], None] | None) -> None:
-        for case in waiting:
-            # A task of its own, so that no case sees the context variables that another has set.
-            result = results[case.name] = await asyncio.create_task(trial.of(case))
-            if advance:
-                advance(result.passed)
-
-    with progress_bar(name, len(suite)) if progress else nullcontext() as advance:
-        async with asyncio.TaskGroup() as workers:
-            for _ in range(min(concurrency, len(suite))):
-                workers.create_task(work(advance))
-    return EvalReport(name, began, [results[case.name] for case in suite])
+    return EvalReport(name, began, await evaluator.run(name, suite, trial.of))
 
 
 def _cases(
@@ -101,13 +107,13 @@ def _cases(
     for case in cases:
         if not isinstance(case, Case):
             raise UserError(f'A case is Case("input", contains="..."), not {case!r:.100}.')
-        if not (scorers or case.scorers or expectations(case)):
+        if not (scorers or any(c.scorers or expectations(c) for c in (case, *case.turns))):
             unknown = f" Nothing reads {', '.join(case.metadata)}." if case.metadata else ""
             unchecked.append(f"Case {case.name!r:.80} expects nothing.{unknown}")
     if unchecked:
         remedy = f"Give a scorer, or one of {', '.join(EXPECTATIONS)}."
         raise UserError("\n".join([*listed(unchecked), remedy]))
-    for case in cases:
+    for case in (each for whole in cases for each in (whole, *whole.turns)):
         if all(isinstance(scorer, Judge) for scorer in (*scorers, *case.scorers)):
             _refuse_unread(case)
     return cases
@@ -121,14 +127,10 @@ def _refuse_unread(case: Case) -> None:
         )
 
 
-def _named_apart(cases: list[Case]) -> list[Case]:
-    """Comparisons go by name, so a second case of one name becomes "name (2)"."""
-    taken, seen, named = {case.name for case in cases}, Counter[str](), []
+def _refuse_shared_contexts(cases: list[Case]) -> None:
     for case in cases:
-        seen[case.name] += 1
-        if seen[case.name] > 1:
-            while (name := f"{case.name} ({seen[case.name]})") in taken:
-                seen[case.name] += 1
-            case = replace(case, name=name)
-        named.append(case)
-    return named
+        if hasattr(case.context, "__dict__") and copied_context(case.context) is case.context:
+            raise UserError(
+                f"Case {case.name!r:.80}: its context cannot be copied, so each repeat would see "
+                "what the others did to it. Give make_context, or use a dataclass."
+            )

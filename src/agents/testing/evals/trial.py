@@ -2,20 +2,23 @@
 
 from __future__ import annotations
 
-import asyncio
+import math
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, TypeVar
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from agents._core.tool_output import to_plain
 from agents._core.util import MaybeAwaitable, resolved
+from agents.conversation import Conversation, copied_context
 from agents.exceptions import UserError
-from agents.run import Runner
-from agents.testing.evals.cases import Case, Scorer, expectations
+from agents.testing.evals.cases import Case, Scorer, expectations, plain_input
 from agents.testing.evals.checks import calls_of, checked, path_of
+from agents.testing.evals.dialogue import Dialogue
 from agents.testing.evals.judge import Judge
 from agents.testing.evals.report import CaseResult, Score
+from agents.testing.evals.simulated_user import Move, next_move
 from agents.testing.evals.unknown_names import unknown_tools
 from agents.usage import Usage, whole_cost
 
@@ -23,11 +26,19 @@ if TYPE_CHECKING:
     from agents.agent import Agent
     from agents.models.interface import Model
     from agents.result import RunResultBase
-    from agents.run import RunOptions
     from agents.run_config import RunConfig
+    from agents.testing.evals.evaluator import Evaluator
 
-T = TypeVar("T")
 _RAISED = "the scorer raised"
+
+
+@dataclass(slots=True)
+class _Outcome:
+    """What has come of a case so far."""
+
+    scores: dict[str, Score] = field(default_factory=dict)
+    error: BaseException | None = None
+    seconds: float = 0.0
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -35,59 +46,125 @@ class Trial:
     """What is the same for every case of a suite."""
 
     agent: Agent[Any]
+    evaluator: Evaluator
     scorers: Sequence[Scorer]
     judge: str | Model | None
-    timeout: float | None
+    user_model: str | Model | None
+    live_tools: Sequence[str]
     make_context: Callable[[Case], MaybeAwaitable[Any]] | None
     config: RunConfig
-    options: RunOptions[Any]
+    max_turns: int | None
 
-    async def of(self, case: Case) -> CaseResult:
-        started = time.perf_counter()
-        result: RunResultBase | None
-        result, error = await self._attempt(lambda: self._run(case))
-        seconds = time.perf_counter() - started
-        if error is not None:
-            result = getattr(error, "run_data", None)
-        scores = {}
-        if case.raises and (error is None or case.raises in _kinds(error)):
-            scores["raises"] = Score(error is not None, "" if error else "the run raised nothing")
-            error = None
-        if error is None:
-            scores |= await self._scores(case, result)
-        usage = result.usage if result else Usage()
+    async def of(self, case: Case, repeat: int) -> CaseResult:
+        if self.evaluator.repeats > 1 and case.context is not None and not self.make_context:
+            case = replace(case, context=copied_context(case.context))
+        outcome = _Outcome()
+        dialogue, outcome.error = await self.evaluator.attempt(lambda: self._open(case))
+        if dialogue:
+            await self._follow_script(case, dialogue, outcome)
+        if dialogue and case.user_goal and outcome.error is None:
+            await self._simulate_user(case, dialogue, outcome)
+        result = dialogue.result() if dialogue else None
+        outcome.scores |= await self._verdict(case, result, outcome, self.scorers)
+        usage, error = result.usage if result else Usage(), outcome.error
         return CaseResult(
             name=case.name,
-            input=to_plain(case.input),
+            repeat=repeat,
+            input=plain_input(case),
             expectations=expectations(case),
             output=to_plain(result.final_output, redact=True) if result else None,
+            messages=dialogue.messages if dialogue and (case.turns or case.user_goal) else [],
             path=path_of(result) if result else [],
             calls=calls_of(result) if result else [],
-            scores=scores,
+            scores=outcome.scores,
             error=None if error is None else str(error),
             error_type=None if error is None else type(error).__name__,
-            seconds=seconds,
+            seconds=outcome.seconds,
             requests=usage.requests,
             input_tokens=usage.input_tokens,
             output_tokens=usage.output_tokens,
             cost_usd=whole_cost(usage),
         )
 
-    async def _run(self, case: Case) -> RunResultBase:
+    async def _open(self, case: Case) -> Dialogue:
         context = await resolved(self.make_context(case)) if self.make_context else case.context
-        result = await Runner.run(self.agent, case.input, context=context, **self.options)
-        while approved := [call for call in result.interruptions if call.name in case.approve]:
-            state = result.to_state()
-            for call in approved:
-                state.approve(call)
-            result = await Runner.run(self.agent, state, context=context, **self.options)
-        return result
+        options: dict[str, Any] = {"max_turns": self.max_turns, "run_config": self.config}
+        options |= {"context": context, "store_context": False}
+        if not (start := case.starts_from):
+            return Dialogue(Conversation(self.agent, **options), [])
+        live = [*self.live_tools, *case.live_tools]
+        return Dialogue(await start.fork(self.agent, live_tools=live, **options), start.history)
 
-    async def _scores(self, case: Case, result: RunResultBase | None) -> dict[str, Score]:
+    async def _follow_script(self, case: Case, dialogue: Dialogue, outcome: _Outcome) -> None:
+        if not (turns := case.turns):
+            await self._say(case.input, case, dialogue, outcome)
+        for number, turn in enumerate(turns, 1):
+            await self._say(turn.input, case, dialogue, outcome, turn.approve)
+            scores = await self._verdict(turn, dialogue.result(only_last=True), outcome, ())
+            outcome.scores |= {f"turn {number} {name}": each for name, each in scores.items()}
+            if outcome.error is not None:
+                if number < len(
+                    turns
+                ):  # Even if the case expects the error, the rest is unchecked.
+                    outcome.scores["turns"] = Score(False, f"it ended at turn {number}")
+                return
+
+    async def _simulate_user(self, case: Case, dialogue: Dialogue, outcome: _Outcome) -> None:
+        costs: list[float | None] = []
+        passed, reason = False, f"not reached in {case.max_messages} more messages"
+        for sent in range(case.max_messages + 1):
+            so_far = dialogue.result()
+            assert so_far
+            ask = partial(next_move, case.user_goal, self.user_model, so_far, dialogue.question)
+            asked, error = await self.evaluator.attempt(ask)
+            if spent := asked or getattr(error, "run_data", None):
+                costs.append(whole_cost(spent.usage))
+            if asked is None:
+                reason = f"{_RAISED} {type(error).__name__}: {error}"
+                break
+            move = asked.final_output_as(Move)
+            if move.status != "continue":
+                passed = move.status == "reached"
+                reason = move.message if passed else f"the user gave up: {move.message}"
+                break
+            if sent < case.max_messages:
+                await self._say(move.message, case, dialogue, outcome)
+            if outcome.error is not None:
+                reason = "an error ended the conversation"
+                break
+        cost = None if None in costs else math.fsum(filter(None, costs))
+        outcome.scores["user_goal"] = Score(passed, reason, cost_usd=cost)
+
+    async def _say(
+        self,
+        message: Any,
+        case: Case,
+        dialogue: Dialogue,
+        outcome: _Outcome,
+        approve: Sequence[str] = (),
+    ) -> None:
+        started = time.perf_counter()
+        say = partial(dialogue.say, message, (*case.approve, *approve), case.stubs)
+        _, outcome.error = await self.evaluator.attempt(say)
+        outcome.seconds += time.perf_counter() - started
+
+    async def _verdict(
+        self, case: Case, result: RunResultBase | None, outcome: _Outcome, scorers: Sequence[Scorer]
+    ) -> dict[str, Score]:
+        """An error that the case expects is taken off the outcome."""
+        scores, error = {}, outcome.error
+        if case.raises and (error is None or case.raises in _kinds(error)):
+            scores["raises"] = Score(error is not None, "" if error else "the run raised nothing")
+            outcome.error = None
+        return scores | (await self._scores(case, result, scorers) if outcome.error is None else {})
+
+    async def _scores(
+        self, case: Case, result: RunResultBase | None, scorers: Sequence[Scorer]
+    ) -> dict[str, Score]:
         if result is None:
             return {"run": Score(False, "the error came before the run began")}
         scores = checked(case, result)
-        unknown, error = await self._attempt(
+        unknown, error = await self.evaluator.attempt(
             lambda: unknown_tools(case, result, self.agent, self.config)
         )
         if error is not None:
@@ -96,15 +173,15 @@ class Trial:
         judges: list[Scorer] = (
             [Judge(case.rubric, self.judge, name="rubric")] if case.rubric else []
         )
-        for scorer in [*judges, *self.scorers, *case.scorers]:
+        for scorer in [*judges, *scorers, *case.scorers]:
             name = _name(scorer)
-            while name in scores or name == "raises":
+            while name in scores or name in ("raises", "turns", "user_goal"):
                 name += "'"
             scores[name] = await self._score(scorer, case, result)
         return scores
 
     async def _score(self, scorer: Scorer, case: Case, result: RunResultBase) -> Score:
-        score, error = await self._attempt(lambda: resolved(scorer(case, result)))
+        score, error = await self.evaluator.attempt(lambda: resolved(scorer(case, result)))
         if error is not None:
             spent = getattr(error, "run_data", None)  # A judge's, which was paid for all the same.
             cost = whole_cost(spent.usage) if spent else 0.0
@@ -114,22 +191,6 @@ class Trial:
         if isinstance(score, bool):
             return Score(score)
         return Score(False, f"a scorer returns True, False or a Score, not {score!r:.100}")
-
-    async def _attempt(
-        self, work: Callable[[], Awaitable[T]]
-    ) -> tuple[T | None, BaseException | None]:
-        try:
-            async with asyncio.timeout(self.timeout) as limit:
-                return await work(), None
-        except asyncio.CancelledError as error:
-            if (task := asyncio.current_task()) and task.cancelling():
-                raise
-            return None, error  # Not the suite, but something that the work was waiting for.
-        except Exception as error:
-            if isinstance(error, TimeoutError) and limit.expired():
-                error.args = (f"It was stopped after {self.timeout:g} s. Raise timeout= for more.",)
-                vars(error)["run_data"] = getattr(error.__cause__, "run_data", None)
-            return None, error
 
 
 def mistake_in(result: CaseResult) -> str | None:

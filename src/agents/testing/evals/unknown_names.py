@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from agents._core.names import REMOTE_APPROVAL, did_you_mean, snake_name
 from agents._core.rows import listed
-from agents._core.team import everyone_behind
+from agents._core.team import everyone_behind, named_by_tools
 from agents.agent import Agent
 from agents.capability import tools_brought_by
 from agents.exceptions import UserError
@@ -29,8 +29,10 @@ _REMOTE_HINT = f" A remote agent's tools are hidden, so name {REMOTE_APPROVAL} o
 
 
 def refuse_unknown_agents(cases: list[Case], entry: Agent[Any]) -> None:
-    team = [entry]
+    team = list(dict.fromkeys([entry, *named_by_tools(entry)]))
     for agent in team:
+        if agent.otherwise and agent.otherwise not in team:
+            team.append(agent.otherwise)
         for option in handoffs_of(agent):
             if option.agent is None:
                 return  # It picks its target as it runs, and a wrong name then fails its case.
@@ -41,7 +43,7 @@ def refuse_unknown_agents(cases: list[Case], entry: Agent[Any]) -> None:
     problems = [
         f"Case {case.name!r:.80}: no handoff leads to {name!r:.80}.{did_you_mean(name, names)}"
         for case in cases
-        for name in dict.fromkeys([case.agent, *case.path])
+        for name in dict.fromkeys(_agents_in(case))
         # In a path, the second agent of one name is NAME#2.
         if name and known.isdisjoint(map(folded, [name, name.rpartition("#")[0]]))
     ]
@@ -50,16 +52,27 @@ def refuse_unknown_agents(cases: list[Case], entry: Agent[Any]) -> None:
         raise UserError("\n".join([*listed(problems), valid]))
 
 
+def _agents_in(case: Case) -> Iterator[str]:
+    if start := case.starts_from:
+        yield from (each.agent for each in (start, *start.callers))
+    for each in (case, *case.turns):
+        yield from (each.agent, *each.path)
+
+
 def refuse_unknown_tools(cases: list[Case], entry: Agent[Any], config: RunConfig) -> None:
     """Only if the team declares all its tools. Otherwise `unknown_tools` tells after each run."""
-    team = everyone_behind(entry)
+    team = everyone_behind(entry, *named_by_tools(entry))
     names = _declared(team, config)
     if REMOTE_APPROVAL in names or any(map(_has_undeclared_tools, team)):
         return
     problems = [
         f"Case {case.name!r:.80}: no agent has a tool {name!r:.80}.{did_you_mean(name, names)}"
         for case in cases
-        for name in _unknown(case.forbidden_tools, sorted(tools_allowed(case)), names)
+        for name in _unknown(
+            [name for each in (case, *case.turns) for name in each.forbidden_tools],
+            sorted(tools_allowed(case)),
+            names,
+        )
     ]
     if problems:
         raise UserError("\n".join(listed(problems)))
@@ -72,7 +85,8 @@ async def unknown_tools(
     approved = case.approve if result.interruptions else ()
     if not (case.forbidden_tools or approved):
         return {}
-    team = everyone_behind(entry, result.last_agent, *(item.agent for item in result.new_items))
+    met = (result.last_agent, *(item.agent for item in result.new_items))
+    team = everyone_behind(entry, *named_by_tools(entry), *met)
     names = [*_declared(team, config), *result.names_called, *(call.name for call in result.calls)]
     for agent in team:
         if _unknown(case.forbidden_tools, approved, names):
