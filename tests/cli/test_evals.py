@@ -1,5 +1,10 @@
+import asyncio
+import json
+
 import pytest
 
+from agents import Conversation
+from agents.stores import SQLiteStore
 from agents.testing import EvalReport
 from tests.cli.helpers import uncoloured
 
@@ -109,3 +114,36 @@ def test_a_suite_that_was_partly_scored_is_saved(agents, write):
     write("c.csv", "input,rubric,contains\nhello,Polite.,\nhello you,,Hello\n")
     agents("eval", "suite", "desk.py", "c.csv", "--judge", "m", "--save", "r.json", code=1)
     assert EvalReport.load("r.json").pass_rate == 0.5
+
+
+@pytest.mark.parametrize(("kind", "file"), [("suite", "cases.csv"), ("routing", "routes.csv")])
+def test_repeats(agents, kind, file):
+    words = ["eval", kind, "desk.py", file, "--repeats", "3", "--at-least", "0.5"]
+    assert "every time" in agents(*words, "--save", "r.json").stdout.lower()
+    assert {len(runs) for runs in EvalReport.load("r.json").by_case.values()} == {3}
+
+
+def test_from_feedback_to_a_test(agents):
+    for message in ("money", "hello"):
+        agents("run", "desk.py", message, "-c", "t1", "--store", "s.db")
+    assert "No feedback" in agents("conversations", "feedback", "--store", "s.db").stderr
+
+    async def complain():
+        async with SQLiteStore("s.db") as store:
+            chat = Conversation(None, "t1", store=store)
+            await chat.give_feedback(rating="bad", comment="[red]Curt\x1b[2J", tags=["tone"])
+
+    asyncio.run(complain())
+    listing = ["conversations", "feedback", "--store", "s.db"]
+    shown = agents(*listing, "t1", "--rating", "bad", "--tag", "tone").stdout
+    assert "[red]Curt" in shown and "\x1b" not in shown
+    assert json.loads(agents(*listing, "--rating", "good", "--json").stdout) == []
+    (found,) = json.loads(agents(*listing, "--json").stdout)
+    agents(*listing, "t2", code=2)
+
+    save = ["conversations", "save-case", "t1", "t.jsonl", "--store", "s.db"]
+    agents(*save, "--at", "999.0", code=2)
+    agents(*save, "--at", found["message"], "--agent", "billing", "--contains", "sorry")
+    failed = agents("eval", "suite", "desk.py", "t.jsonl", code=1).stdout
+    assert "contains: 'sorry'" in failed and "agent: expected" not in failed
+    assert "expects nothing" in agents(*save).stderr
