@@ -7,6 +7,7 @@ import pytest
 
 from agents import (
     Conversation,
+    Deferred,
     Human,
     InputGuardrail,
     InputGuardrailTripwireTriggered,
@@ -168,3 +169,88 @@ async def test_feedback_is_found_replaced_removed_and_erased(store):
         await Conversation(id="c", store=store, owner="bob").give_feedback(rating="bad")
     await store.erase(owner="ann")
     assert await find_feedback(store) == []
+
+
+async def test_a_forks_results_follow_the_originals_from_message_to_message():
+    numbers = iter("123")
+
+    @function_tool
+    def balance():
+        return next(numbers)
+
+    def team():
+        return scripted("a", *[call("balance"), "So."] * 4, tools=[balance])
+
+    async def results(source, at, *messages):
+        fork = await source.fork(at, agent=(entry := team()))
+        await fork.resume()
+        for message in messages:
+            await fork.send(message, message_id=message)
+        return fork, "".join(results_seen(entry))
+
+    chat = Conversation(team())
+    for message in "abc":
+        await chat.send(message, message_id=message)
+    fork, seen_in_fork = await results(chat, "a", "x")
+    assert seen_in_fork == "12"
+    assert (await results(fork, "x", "y", "z"))[1] == "1233"
+    assert (await results(fork, "a", "y", "z"))[1] == "123"
+    assert (await results(fork, None, "y"))[1] == "123"
+    assert (await results(chat, None, "y", "z"))[1] == "12333"
+    await fork.regenerate()
+    assert results_seen(await fork.active_agent()) == ["1", "2", "2"]
+
+
+@pytest.mark.parametrize("amount", [1, 1.0])
+async def test_answering_again_knows_a_call_that_is_spelt_another_way(bank, amount):
+    again = call("pay", {"amount": amount, "to": "x"})
+    await (chat := Conversation(scripted("a", PAY, "1", again, "2", tools=[bank.tool()]))).send(
+        "Go"
+    )
+    assert ((await chat.regenerate()).final_output, bank.paid) == ("2", ["x"])
+
+
+async def test_answering_again_knows_the_call_as_its_approver_changed_it(bank):
+    team = scripted("a", PAY, "1", OTHER, "2", tools=[bank.tool(needs_approval=True)])
+    await (chat := Conversation(team)).send("Go")
+    await chat.approve("p", arguments={"to": "y"}, always=True)
+    await chat.resume()
+    assert ((await chat.regenerate()).final_output, bank.paid) == ("2", ["y"])
+
+
+async def test_answering_again_does_what_was_rolled_back(bank):
+    pay = bank.tool(undo=lambda *_: bank.paid.append("undone"))
+    payer = scripted("p", PAY, RuntimeError(), PAY, "Paid.", tools=[pay])
+    chat = Conversation(Transaction("t", agent=payer))
+    with pytest.raises(Exception, match="Undone: pay"):
+        await chat.send("Go")
+    assert ((await chat.regenerate()).final_output, bank.paid) == ("Paid.", ["x", "undone", "x"])
+
+
+@pytest.mark.parametrize("ending", ["complete", "withdraw"])
+async def test_answering_again_does_not_begin_a_deferred_job_twice(ending):
+    begun = []
+
+    @function_tool
+    def ship():
+        begun.append(1)
+        return Deferred()
+
+    replies = [call("ship", call_id="s"), *["1"] * (ending == "complete"), call("ship"), "2"]
+    chat = Conversation(scripted("a", *replies, tools=[ship]))
+    await chat.send("Go")
+    with pytest.raises(UserError, match="would be made again"):
+        await chat.regenerate()
+    if ending == "complete":
+        await chat.complete("s", "sent")
+        with pytest.raises(UserError, match="would be made again"):
+            await chat.regenerate()
+    await (chat.resume() if ending == "complete" else chat.withdraw("s"))
+    assert ((await chat.regenerate()).final_output, begun) == ("2", [1])
+
+
+async def test_a_fork_leaves_an_unstored_context_alone():
+    cart = Cart([])
+    await (chat := Conversation(scripted("a", "Hi"), context=cart, store_context=False)).send("Hi")
+    (await chat.fork()).context.items.append(1)
+    assert cart.items == []

@@ -189,7 +189,7 @@ class Conversation(Inbox, Generic[TContext]):
             raise UserError(f"Conversation {self.id!r} has nothing to fork. Send a message.")
         length = len(records) if at is None else await self._length_at(at, len(records))
         same: Json = {
-            "context": copied(self.context) if self._contexts.is_stored else self.context,
+            "context": copied(self.context),
             "store_context": self._contexts.is_stored,
             "restart": self._restart,
             "aliases": self._aliases,

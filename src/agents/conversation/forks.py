@@ -16,8 +16,7 @@ from agents.engine.records import (
     RetryAllowed,
     Unqueued,
 )
-from agents.engine.replay import recorded
-from agents.engine.state import State
+from agents.engine.replay import key_of, recorded, without_first
 from agents.engine.undo import finished_in
 from agents.exceptions import UserError
 
@@ -31,7 +30,7 @@ def forked(
     return [
         *kept,
         *[each for each in records[length:] if isinstance(each, Owned)][-1:],
-        Forked(id, results_from(records, length, state), tool_names(live_tools)),
+        Forked(id, results_from(records, length), tool_names(live_tools)),
         *(Unqueued(message_id) for message_id in state.inbox),
         *(f.addressed(RetryAllowed(f.call.id)) for f in state.open_calls() if f.call.in_doubt),
     ]
@@ -44,13 +43,17 @@ def tool_names(live_tools: Iterable[str]) -> tuple[str, ...]:
     return names
 
 
-def results_from(records: Sequence[Record], length: int, state: State) -> tuple[Recorded, ...]:
-    """Those that came after so many records, which fold to `state`, and then those before."""
-    calls = list(finished_in(records))
+def results_from(records: Sequence[Record], length: int) -> tuple[Recorded, ...]:
+    """Those that came after so many records. For any other call, its latest result before."""
+    calls, source = list(finished_in(records)), Log(records).state
     before = {call.id for _, call in finished_in(records[:length])}
-    later = recorded(each for each in calls if each[1].id not in before)
-    earlier = recorded(each for each in reversed(calls) if each[1].id in before)
-    return *later, *earlier, *(state.fork.results if state.fork else ())
+    inherited = list(source.fork.results) if source.fork else []
+    for call in source.fork_calls:
+        inherited = without_first(inherited, key_of(call.asked))
+    later = [*recorded((c for c in calls if c[1].id not in before), or_replayed=True), *inherited]
+    earlier = recorded((each for each in calls if each[1].id in before), or_replayed=True)
+    latest, to_come = {key_of(each): each for each in earlier}, set(map(key_of, later))
+    return *later, *(each for key, each in latest.items() if key not in to_come)
 
 
 def with_context(records: Sequence[Record], length: int) -> int:

@@ -117,6 +117,11 @@ class Inbox(Staff):
                 and last.outcome.stage == "input"
             ):
                 raise UserError("That message was blocked. Give another in its place.")
+            if any(f.call.has_run and f.call.deferred for f in state.open_calls(parked=False)):
+                raise UserError(
+                    "A call for that message has begun, and would be made again. First give its "
+                    "result and resume(), or withdraw() it."
+                )
             input = last.input.input if edited is None else edited
             stored = self._stored_run(run, writer)
             stored.load_context(options, is_send=True)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import json
 import re
 import uuid
 from collections.abc import Iterable, Sequence
@@ -18,8 +17,18 @@ from agents.engine.log import Log
 from agents.engine.progress import items_in
 from agents.engine.records import Record, Recorded
 from agents.engine.records.fields import Filtered
+from agents.engine.state import State
 from agents.exceptions import UserError
-from agents.messages import Item, ProviderItem, Reasoning, from_input, is_note, note, to_dict
+from agents.messages import (
+    Item,
+    Message,
+    ProviderItem,
+    Reasoning,
+    from_input,
+    is_note,
+    note,
+    to_dict,
+)
 from agents.stored.context import UNMARKED, as_given, missing_from
 from agents.stored.values import gap, mark_of
 
@@ -28,10 +37,11 @@ if TYPE_CHECKING:
 
 # A dict cannot declare its secrets, and a start is likely to end up in a repository.
 _SECRET_NAME = re.compile(
-    r"secret|passw(or)?d|passphrase|credential|authorization|cookie|(api|access|private).?key"
-    r"|(token|jwt)$",
+    r"(secrets?|passw(or)?d(.?hash)?|passphrase|credentials?|authorization|cookie|token|jwt"
+    r"|(api|access|private|secret).?keys?)$",
     re.IGNORECASE,
 )
+_STORED_AS_PAIRS = ("builtins:dict", "collections:OrderedDict")
 
 
 @dataclass(frozen=True)
@@ -63,8 +73,12 @@ class Start:
     def __post_init__(self) -> None:
         if not isinstance(self.agent, str) or not self.agent:
             raise UserError(f"A start begins with an agent's name, not {self.agent!r:.100}.")
-        for each in (self, *self.callers):
-            from_input(each.history or [])
+        self._views()
+
+    def _views(self) -> list[tuple[Item, ...]]:
+        """Each caller's history, and then the agent's own."""
+        histories = [*(each.history or self.history for each in self.callers), self.history]
+        return [tuple(from_input(each)) for each in histories]
 
     @classmethod
     async def before(
@@ -115,8 +129,7 @@ class Start:
         return as_given(self.context_type, self.context, given)
 
     def _records(self) -> list[Record]:
-        agents = [each.agent for each in (*self.callers, self)]
-        views = [tuple(from_input(each.history or self.history)) for each in (*self.callers, self)]
+        agents, views = [*(each.agent for each in self.callers), self.agent], self._views()
         opening = r.Input(uuid.uuid4().hex, agents[0], views[0], is_automatic=True)
         log = Log([opening, r.InputAccepted()])
         for source, target, view in zip(agents, agents[1:], views[1:], strict=False):
@@ -129,25 +142,16 @@ class Start:
 
 def _start(id: str, records: Sequence[Record], position: int) -> Start:
     length = with_context(records, position + 1)
-    noted = [
-        (n, each.note)
-        for n, each in enumerate(records[:length])
-        if isinstance(each, r.HandedBack) and each.note
-    ]
-    # A summary may retell a note in other words, so the history is kept long instead.
-    state = Log(
-        each
-        for n, each in enumerate(records[:length])
-        if not (noted and n > noted[0][0] and isinstance(each, r.HistoryShortened))
-    ).state
+    notes = [e.note for e in records[:length] if isinstance(e, r.HandedBack) and e.note]
+    state = _without_retellings(records[:length])
     if state.custody:
         raise UserError("Staff had the conversation at that message. Choose one that an agent had.")
-    remarks = [note(staff.remark_on(text)).text.removeprefix(note("").text) for _, text in noted]
+    remarks = [note(staff.remark_on(text)).text.removeprefix(note("").text) for text in notes]
     before, own = state.run.before, len(state.run.input_items)
 
     def shown(items: Sequence[Item]) -> list[Json]:
         kept = (item for item in items if not isinstance(item, Reasoning | ProviderItem))
-        return [_without(remarks, to_dict(_portable(item))) for item in kept]
+        return [to_dict(_portable(item, remarks)) for item in kept]
 
     history, callers = shown(before.view.items[: before.view_length]), []
     for frame in (frame for frame in state.frames if frame.returns):
@@ -164,8 +168,27 @@ def _start(id: str, records: Sequence[Record], position: int) -> Start:
         context_type=context.type if context else "",
         context=_without_secrets(context.data) if context else None,
         callers=tuple(callers),
-        results=results_from(records, length, state),
+        results=results_from(records, length),
     )
+
+
+def _without_retellings(records: Sequence[Record]) -> State:
+    """A summary or a brief may retell a note from staff, so the history is left long instead."""
+    state, has_note = State(), False
+    for record in records:
+        has_note |= isinstance(record, r.HandedBack) and bool(record.note)
+        if has_note and isinstance(record, r.HistoryShortened):
+            continue
+        if has_note and isinstance(record, r.HandedOff) and (made := record.filtered):
+            had = [*state.view.items, *(state.turn.reply.items if state.turn else ())]
+            left = [*made.input, *(entry.item for entry in (*made.shown, *made.kept))]
+            record = record if _texts(left) <= _texts(had) else replace(record, filtered=None)
+        state.apply(record)
+    return state
+
+
+def _texts(items: Iterable[Item]) -> set[str]:
+    return {item.text for item in items if isinstance(item, Message)}
 
 
 def _message(records: Sequence[Record], position: int) -> str | list[Json]:
@@ -183,22 +206,12 @@ def _message(records: Sequence[Record], position: int) -> str | list[Json]:
     return [to_dict(item) for each in said for item in items_in(each)]
 
 
-def _portable(item: Item) -> Item:
-    """With nothing that only one provider understands."""
-    return item if is_note(item) else replace(item, id=None, origin="", extra={})
-
-
-def _without(texts: list[str], data: Any) -> Any:
-    if isinstance(data, dict):
-        return {key: _without(texts, each) for key, each in data.items()}
-    if isinstance(data, list):
-        return [_without(texts, each) for each in data]
-    for text in sorted(texts, key=len, reverse=True) if isinstance(data, str) else ():
-        # A filter may have put the history into one message, as JSON.
-        escaped = (json.dumps(text, ensure_ascii=only)[1:-1] for only in (False, True))
-        for form in (text, *escaped):
-            data = data.replace(form, "")
-    return data
+def _portable(item: Item, remarks: list[str]) -> Item:
+    """With no remark from staff, and nothing that only one provider understands."""
+    if not (isinstance(item, Message) and is_note(item)):
+        return replace(item, id=None, origin="", extra={})
+    remark = max((each for each in remarks if item.text.endswith(each)), key=len, default="")
+    return replace(item, content=item.text.removesuffix(remark)) if remark else item
 
 
 def _without_secrets(data: Any, name: str = "") -> Any:
@@ -206,8 +219,12 @@ def _without_secrets(data: Any, name: str = "") -> Any:
     is_named_so = _SECRET_NAME.search(name) and data and isinstance(data, str | list | dict)
     if mark_of(data) or is_named_so:
         return gap(UNMARKED)
+    if isinstance(data, dict) and data.get("$") in _STORED_AS_PAIRS:
+        return data | {
+            "value": [
+                [_without_secrets(k), _without_secrets(each, str(k))] for k, each in data["value"]
+            ]
+        }
     if isinstance(data, dict):
         return {key: _without_secrets(each, key) for key, each in data.items()}
-    if isinstance(data, list) and len(data) == 2 and isinstance(data[0], str):
-        return [data[0], _without_secrets(data[1], data[0])]  # How other mappings are stored.
     return [_without_secrets(each) for each in data] if isinstance(data, list) else data

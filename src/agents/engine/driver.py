@@ -34,7 +34,7 @@ from agents.engine.records import (
     Unqueued,
 )
 from agents.engine.records.fields import ServerHistory
-from agents.engine.replay import recorded
+from agents.engine.replay import standing
 from agents.engine.request import make_request
 from agents.engine.run import Run
 from agents.engine.waits import can_be_parked, ready_wait, reopening
@@ -159,7 +159,7 @@ async def begin(run: Run, opening: Opening) -> None:
     replays: tuple[Recorded, ...] = ()
     if opening.replaces_last:
         await run.write(before)
-        before, replays = [Retracted()], (*state.run.input.replays, *recorded(state.run.calls))
+        before, replays = [Retracted()], standing(state.run)
     record = Input(
         os.urandom(16).hex(),
         opening.agent,

@@ -51,6 +51,8 @@ def withdraw_input(state: State) -> None:
 def retract(state: State) -> None:
     run = state.run
     state.leave_run()
+    own = {call.id for _, call in run.calls}
+    state.fork_calls = [call for call in state.fork_calls if call.id not in own]
     state.answered = min(state.answered, run.before.transcript_length)
     withdraw_input(state)
     run.is_retracted, run.next_agent = True, None

@@ -66,6 +66,9 @@ class State:
         self.inbox: dict[str, r.Queued] = {}
         self.owned: r.Owned | None = None
         self.fork: r.Forked | None = None
+        self.fork_calls: list[Call] = []
+        """Those that have finished since it became a fork, but for a retracted run's."""
+
         self.custody: Custody | None = None
         self.frames: list[Frame] = []
         self.queue: list[ToolCall] = []
@@ -205,7 +208,7 @@ class State:
             case r.Retracted():
                 rewind.retract(self)
             case r.Forked():
-                self.fork = record
+                self.fork, self.fork_calls = record, []
             case r.Yielded():
                 self.run.outcome = record
                 self.mark_answered()
@@ -342,6 +345,7 @@ class State:
             self._note_progress()
         for state in self._and_outer() if call.role == "tool" else ():
             state.run.calls.append((self.agent, call))
+            state.fork_calls += [call] if state.fork else []
         if record.status == "queued":
             self.queue.append(call.asked)
         if record.hands_to and not self.run.next_agent:
