@@ -19,7 +19,7 @@ from agents import (
     function_tool,
     handoff,
 )
-from agents.extensions.handoff_filters import nest_handoff_history
+from agents.extensions.handoff_filters import brief, remove_all_tools
 from agents.patterns import Pipeline
 from agents.stores import MemoryStore
 from agents.testing import Case, FunctionModel, Start, evaluate, read_cases, save_case
@@ -120,7 +120,9 @@ def add(run: RunContextWrapper[Customer], item: str) -> str:
 
 
 async def test_the_context_is_that_of_the_moment_without_its_secrets(saved):
-    real = Customer("Ann", SecretStr("live-s3cret"), "pin-9931", {"Authorization": "Bearer abc"})
+    real = Customer(
+        "Ann", SecretStr("live-s3cret"), "pin-9931", {"Authorization": "Bearer a", 1: 2}
+    )
     replies = [each for item in "ab" for each in (call("add", {"item": item}), "Added.")]
     chat = Conversation(scripted("shop", *replies, tools=[add]), context=real)
     await chat.send("Add a")
@@ -129,7 +131,7 @@ async def test_the_context_is_that_of_the_moment_without_its_secrets(saved):
     assert not any(secret in saved.text for secret in ("s3cret", "pin-9931", "Bearer"))
 
     def reply(request):
-        return "Added." if request.history[-1].kind == "result" else call("add", {"item": "c"})
+        return "Added." if [*request.history][-1].kind == "result" else call("add", {"item": "c"})
 
     shop = Agent("shop", model=FunctionModel(reply), tools=[add])
     assert "make_context=" in (await evaluate(shop, [case])).results[0].error
@@ -138,7 +140,10 @@ async def test_the_context_is_that_of_the_moment_without_its_secrets(saved):
     assert results_seen(shop)[-1] == "test" and fake.items == set()
 
 
-@pytest.mark.parametrize("context", [{"tier": "gold", "max_tokens": 5}, {}, "ann", 0, None])
+@pytest.mark.parametrize(
+    "context",
+    [{"tier": "gold", "max_tokens": 5, "secretary": ["secret", "santa"]}, {}, "ann", 0, None],
+)
 async def test_a_plain_context_needs_nothing_supplied(saved, context):
     await (chat := Conversation(scripted("a", "Hi."), context=context)).send("Hello")
     team = scripted("a", "Hi.", instructions=lambda run, _: repr(run.context))
@@ -146,7 +151,9 @@ async def test_a_plain_context_needs_nothing_supplied(saved, context):
     assert team.model.requests[0].instructions == repr(context)
 
 
-@pytest.mark.parametrize("input_filter", [None, nest_handoff_history])
+@pytest.mark.parametrize(
+    "input_filter", [None, remove_all_tools, brief(FunctionModel(lambda _: "Be firm."))]
+)
 async def test_staff_notes_stay_behind(saved, input_filter):
     other = handoff(scripted("b", "Yes.", "No."), input_filter=input_filter)
     replies = call("transfer_to_staff", {"reason": "Asked."}), call("transfer_to_b")

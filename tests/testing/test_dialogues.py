@@ -6,9 +6,16 @@ from itertools import cycle
 
 import pytest
 
-from agents import Agent, InputGuardrail, RunContextWrapper, Usage, UserError, function_tool
+from agents import (
+    Agent,
+    Deferred,
+    InputGuardrail,
+    RunContextWrapper,
+    Usage,
+    UserError,
+    function_tool,
+)
 from agents.models.interface import ModelReply
-from agents.nesting.questions import ask_user
 from agents.testing import (
     Case,
     EvalReport,
@@ -83,17 +90,22 @@ async def test_an_error_ends_the_case_unless_its_turn_expects_it():
     assert result.faults == ["turns: it ended at turn 1"]
 
 
-async def test_the_next_turn_answers_a_question():
+@pytest.mark.parametrize(("kind", "answer"), [(str, "7"), (int, "7"), (str, "Monday")])
+async def test_the_next_turn_answers_a_question(kind, answer):
+    @function_tool
+    def ask_user(question: str):
+        return Deferred(question=question, answer_type=kind)
+
     team = scripted("a", call("ask_user", {"question": "When?"}), "Booked.", tools=[ask_user])
-    (result,) = (await evaluate(team, [Case(["Book", "Monday"], contains="Booked")])).results
-    assert result.passed and result.requests == 2 and results_seen(team) == ["Monday"]
-    assert [each["content"] for each in result.messages] == ["Book", "When?", "Monday", "Booked."]
+    (result,) = (await evaluate(team, [Case(["Book", answer], contains="Booked")])).results
+    assert result.passed and result.requests == 2 and results_seen(team) == [answer]
+    assert [each["content"] for each in result.messages] == ["Book", "When?", answer, "Booked."]
 
 
 async def test_a_judge_reads_the_whole_conversation():
     judge = ScriptedModel(['{"reason": "", "passed": true}'])
     await evaluate(shop(), [Case(["Go", "Again"], rubric="Counts", context=Tally())], judge=judge)
-    record = json.loads(judge.requests[0].history[0].text)
+    record = json.loads(next(iter(judge.requests[0].history)).text)
     assert [each["content"] for each in record["input"]] == ["Go", "One.", "Again"]
     assert len(record["tool_calls_in_no_order"]) == 2
 
@@ -115,8 +127,8 @@ async def test_a_simulated_user(last, fault):
     assert result.scores["final_context"] and result.requests == 5
     assert result.passed if fault is None else fault in result.faults[0]
     asked = model.requests[1]
-    assert asked.instructions.endswith("Hear two") and "count" not in asked.history[0].text
-    assert json.loads(asked.history[0].text)["conversation"] == result.messages
+    assert asked.instructions.endswith("Hear two") and "count" not in next(iter(asked.history)).text
+    assert json.loads(next(iter(asked.history)).text)["conversation"] == result.messages
 
 
 async def test_a_simulated_users_cost_is_not_the_agents():
@@ -130,7 +142,8 @@ async def test_a_simulated_users_cost_is_not_the_agents():
 def test_turns_in_files_and_columns_that_only_look_like_new_fields(tmp_path):
     (path := tmp_path / "a.csv").write_text(
         "input,turns,user,goal,full_context,user_goal,max_messages,final_context\n"
-        'Hi,3,ann,sell,prose,,,\n,"[""Hi"", {""input"": ""Pay"", ""tools"": ""pay""}]",,,,Pay,2,"{""a"": 1}"\n'
+        "Hi,3,ann,sell,prose,,,\n"
+        ',"[""Hi"", {""input"": ""Pay"", ""tools"": ""pay""}]",,,,Pay,2,"{""a"": 1}"\n'
     )
     old, new = read_cases(path)
     assert old.metadata == {"turns": "3", "user": "ann", "goal": "sell", "full_context": "prose"}
@@ -178,7 +191,7 @@ async def test_repeats_show_what_passes_every_time(tmp_path):
 
 
 async def test_each_repeat_has_a_context_of_its_own():
-    model = FunctionModel(lambda r: "Done" if r.history[-1].kind == "result" else call("count"))
+    model = FunctionModel(lambda r: "Done" if [*r.history][-1].kind == "result" else call("count"))
     team, case = (
         Agent("a", model=model, tools=[count]),
         Case("Go", context=Tally(), final_context={"count": 1}),

@@ -54,7 +54,7 @@ def refuse_unknown_agents(cases: list[Case], entry: Agent[Any]) -> None:
 
 def _agents_in(case: Case) -> Iterator[str]:
     if start := case.starts_from:
-        yield from (each.agent for each in (start, *start.callers))
+        yield from (start.agent, *(each.agent for each in start.callers))
     for each in (case, *case.turns):
         yield from (each.agent, *each.path)
 
