@@ -143,7 +143,7 @@ def test_turns_in_files_and_columns_that_only_look_like_new_fields(tmp_path):
     (path := tmp_path / "a.csv").write_text(
         "input,turns,user,goal,full_context,user_goal,max_messages,final_context\n"
         "Hi,3,ann,sell,prose,,,\n"
-        ',"[""Hi"", {""input"": ""Pay"", ""tools"": ""pay""}]",,,,Pay,2,"{""a"": 1}"\n'
+        ',"[""Hi"", {""input"": ""Pay"", ""tools"": ""pay""}]",,,,Pay,2.0,"{""a"": 1}"\n'
     )
     old, new = read_cases(path)
     assert old.metadata == {"turns": "3", "user": "ann", "goal": "sell", "full_context": "prose"}

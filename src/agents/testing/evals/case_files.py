@@ -150,8 +150,6 @@ def _mistakable(value: Any) -> list[str]:
 
 
 def _from_cell(field: str, cell: str) -> Any:
-    if field == "max_messages" and cell.isdecimal() and len(cell) < 10:
-        return int(cell)
     is_list = field == "turns" or (field in (*PHRASE_LISTS, *NAME_LISTS) and cell.startswith("["))
     is_object = field in _OBJECTS or (field == "context" and cell.startswith(("{", "[")))
     if not cell or not (is_list or is_object):
@@ -170,6 +168,8 @@ def _lenient(field: str, value: Any) -> Any:
         return [name.strip() for name in _BETWEEN_NAMES.split(value) if name.strip()]
     if field in (*TEXTS, *PHRASE_LISTS) and type(value) is int:
         return str(value)
+    if field == "max_messages" and re.fullmatch(r"\d{1,9}(\.0*)?", str(value)):
+        return int(float(value))  # A column with blanks is often saved as 3.0.
     if field == "input" and isinstance(value, list):
         return [_turn(each) for each in value]
     return _start(value) if field == "starts_from" else value
