@@ -136,6 +136,10 @@ async def test_the_context_is_that_of_the_moment_without_its_secrets(saved):
     shop = Agent("shop", model=FunctionModel(reply), tools=[add])
     assert "make_context=" in (await evaluate(shop, [case])).results[0].error
     fake = Customer("", SecretStr("test"), "0", {"Authorization": "none"})
+    assert (
+        "must supply" in (await evaluate(shop, [case], make_context=lambda _: {})).results[0].error
+    )
+    fake.headers[1] = 0
     (await evaluate(shop, [case], make_context=lambda _: fake, repeats=2)).assert_passed()
     assert results_seen(shop)[-1] == "test" and fake.items == set()
 

@@ -29,7 +29,7 @@ from agents.messages import (
     note,
     to_dict,
 )
-from agents.stored.context import UNMARKED, as_given, missing_from
+from agents.stored.context import UNMARKED, as_given, gaps_in, missing_from
 from agents.stored.values import gap, mark_of
 
 if TYPE_CHECKING:
@@ -126,7 +126,14 @@ class Start:
             raise UserError(
                 f"{loss} Give a context to supply it: make_context= to evaluate, or --context."
             )
-        return as_given(self.context_type, self.context, given)
+        try:
+            return as_given(self.context_type, self.context, given)
+        except UserError as error:
+            if error.__cause__ or not (gaps := gaps_in(self.context)):
+                raise
+            raise UserError(
+                f"The context given must supply what was not saved: {', '.join(gaps)}."
+            ) from None
 
     def _records(self) -> list[Record]:
         agents, views = [*(each.agent for each in self.callers), self.agent], self._views()
