@@ -71,6 +71,7 @@ def _finish_call(state: State, record: r.CallFinished) -> None:
         state.note_progress()
     for each in state.and_outer() if call.role == "tool" else ():
         each.run.calls.append((state.agent, call))
+        each.fork_calls += [call] if each.fork else []
     if record.status == "queued":
         state.queue.append(call.asked)
     if record.hands_to and not state.run.next_agent:

@@ -65,6 +65,9 @@ class State:
         self.inbox: dict[str, r.Queued] = {}
         self.owned: r.Owned | None = None
         self.fork: r.Forked | None = None
+        self.fork_calls: list[Call] = []
+        """Those that have finished since it became a fork, but for a retracted run's."""
+
         self.custody: Custody | None = None
         self.frames: list[Frame] = []
         self.queue: list[ToolCall] = []
@@ -178,7 +181,7 @@ class State:
             case r.Retracted():
                 rewind.retract(self)
             case r.Forked():
-                self.fork = record
+                self.fork, self.fork_calls = record, []
             case r.Yielded():
                 self.run.outcome = record
                 self.mark_answered()
