@@ -187,6 +187,9 @@ class RunReader:
             event = event_of(entry, moment(record.at), self.state.run.visible)
             if event and (is_parked or _key(entry) not in self._told):
                 self._told[_key(entry)] = tell(event), entry
+        if isinstance(record, r.Answered) and not self._has_told(record, first):
+            data = {"role": "assistant", "content": record.text}
+            tell(Event("message", data, self.state.agent, moment(record.at)))
         for event in (*self._about_people(record), *self._about_status(record)):
             tell(event)
         self.position += 1
@@ -238,6 +241,13 @@ class RunReader:
         elif turn and isinstance(record, r.CallFinished):
             call = turn.calls[record.call_id]
             yield from [turn.result(call)] if call.role == "tool" and not turn.holds(call) else ()
+
+    def _has_told(self, answer: r.Answered, first: int) -> bool:
+        """An answer that is a tool's result is in no message, and the user may not see the tool."""
+        said = (n for n, e in enumerate(self.events) if e.data.get("role") == "assistant")
+        return not answer.text or any(
+            n >= first or self.events[n].data["content"] == answer.text for n in said
+        )
 
     def _is_about_parked_call(self, record: Record) -> bool:
         """One from an earlier run, of which this reader knows nothing."""
