@@ -7,8 +7,14 @@ async def send(client, message="Hi", id="c", **body):
 
 def events(response):
     assert response.headers["content-type"].startswith("text/event-stream"), response.text
-    frames = [block.splitlines() for block in response.text.split("\n\n") if block[:1] == "e"]
-    return [(name[len("event: ") :], json.loads(data[len("data: ") :])) for name, data in frames]
+    return [(name, data) for _, name, data in frames(response.text)]
+
+
+def frames(stream):
+    """The id, name and data of each event."""
+    blocks = [block.splitlines() for block in stream.split("\n\n") if block[:1] not in ":"]
+    fields = [dict(line.split(": ", 1) for line in block) for block in blocks]
+    return [(each.get("id"), each.get("event"), json.loads(each["data"])) for each in fields]
 
 
 def text(response):

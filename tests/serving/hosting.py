@@ -17,7 +17,8 @@ def server_process(*arguments, cwd=ROOT, **variables):
     """Run a Python program that says "Serving on URL" on standard error. Gives it and the URL."""
     env = {k: v for k, v in os.environ.items() if not k.startswith(("OPENAI_", "AGENTS_", "OTEL_"))}
     command = [sys.executable, *map(str, arguments)]
-    env |= {"PYTHONPATH": str(ROOT), "OPENAI_API_KEY": "none", **variables}
+    path = os.pathsep.join(filter(None, [str(ROOT), env.get("PYTHONPATH")]))
+    env |= {"PYTHONPATH": path, "OPENAI_API_KEY": "none", **variables}
     with subprocess.Popen(command, cwd=cwd, env=env, stderr=subprocess.PIPE, text=True) as process:
         try:
             line = process.stderr.readline()

@@ -16,6 +16,8 @@ from agents.server.conversations import ConversationEndpoints
 from agents.server.endpoint import Endpoint, openapi
 from agents.server.shapes import Health
 from agents.server.staff import StaffEndpoints
+from agents.server.ui.ag_ui import AgUiEndpoints
+from agents.server.ui.vercel import VercelEndpoints
 from agents.serving import Guarded
 from agents.serving.service import Service, ServiceOptions, json_response
 
@@ -34,6 +36,8 @@ def create_app(agent: Agent[Any], **options: Unpack[ServiceOptions]) -> Guarded:
         *StaffEndpoints(service).all(),
         *ConversationEndpoints(service).all(),
         *ChatEndpoints(service).all(),
+        *VercelEndpoints(service).all(),
+        *AgUiEndpoints(service).all(),
     ]
     document = cache(lambda: openapi(agent.name, endpoints))
 

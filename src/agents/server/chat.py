@@ -19,7 +19,7 @@ from agents.exceptions import InputGuardrailTripwireTriggered
 from agents.server.chat_input import ChatInput, Said
 from agents.server.endpoint import Endpoint
 from agents.server.shapes import InlineImage
-from agents.server.sse import frame, streamed
+from agents.server.sse import DONE, frame, streamed
 from agents.serving.callers import IS_STAFF
 from agents.serving.lifespan import detach
 from agents.serving.refusal import refusal_for
@@ -159,11 +159,11 @@ class ChatEndpoints:
             yield chunks.of({}, "stop")
             if body.stream_options and body.stream_options.include_usage:
                 yield frame(chunks.head | {"choices": [], "usage": _usage(result)})
-            yield b"data: [DONE]\n\n"
+            yield DONE
 
         try:
             if body.stream:
-                return await streamed(request, frames(), None, headers)
+                return await streamed(request, frames(), lambda e: frame(e.body), headers)
             result = await asyncio.shield(detach(request.scope, whole()))
         except Exception as error:
             # Tools may have run. With the id, the caller can resume and need not start again.

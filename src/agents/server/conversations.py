@@ -4,8 +4,10 @@ from __future__ import annotations
 
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import aclosing
 from typing import Any
 
+from pydantic import ValidationError
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -15,11 +17,12 @@ from agents.conversation import Conversation, HostedRun
 from agents.exceptions import MessageQueuedError
 from agents.server import shapes, views
 from agents.server.endpoint import Endpoint, plain
+from agents.server.feed import Cursors, Feed
 from agents.server.sse import frame, streamed
 from agents.serving.callers import IS_STAFF
-from agents.serving.lifespan import detach
+from agents.serving.lifespan import detach, is_stopping
 from agents.serving.refusal import Refusal
-from agents.serving.service import Action, Decision, Service, json_response
+from agents.serving.service import Action, Decision, Service, json_response, new_id
 from agents.stores import ConversationInfo
 
 Reply = shapes.Turn | Response
@@ -36,7 +39,9 @@ class ConversationEndpoints:
             Endpoint("GET", "/approvals", self.approvals, shapes.Page, shapes.Approvals),
             Endpoint("POST", f"{one}/messages", self.send, shapes.Send, shapes.Turn),
             Endpoint("GET", f"{one}/messages", self.history, shapes.HistoryPage, shapes.Transcript),
-            Endpoint("GET", f"{one}/events", self.events, shapes.EventPage, shapes.Events),
+            Endpoint(
+                "GET", f"{one}/events", self.events, shapes.EventPage, shapes.Events, streams=True
+            ),
             Endpoint("POST", f"{one}/resume", self.resume, shapes.Resume, shapes.Turn),
             Endpoint("POST", f"{one}/cancel", self.cancel, shapes.Cancel, shapes.Cancelled),
             Endpoint("POST", f"{call}/approve", self.approve, shapes.Approve, shapes.Turn),
@@ -80,11 +85,14 @@ class ConversationEndpoints:
         chat, info = await self._existing(request, "read")
         return await views.standing(chat, info, is_staff=request.scope[IS_STAFF])
 
-    async def events(self, request: Request, query: shapes.EventPage) -> shapes.Events:
-        """Give what has happened since a cursor, in whichever process, or wait for it."""
+    async def events(self, request: Request, query: shapes.EventPage) -> shapes.Events | Response:
+        """Give what has happened since a cursor, in whichever process: a page, or a stream."""
         chat, _ = await self._existing(request, "read")
         is_staff = request.scope[IS_STAFF] and not query.as_user
-        return await views.events(chat, query, is_staff=is_staff)
+        if "text/event-stream" not in request.headers.get("accept", ""):
+            return await views.events(chat, query, is_staff=is_staff)
+        frames = self._followed(request, chat, _last_event_id(request) or query.after, is_staff)
+        return await streamed(request, frames, views.error_frame, until="shutdown")
 
     async def history(self, request: Request, query: shapes.HistoryPage) -> shapes.Transcript:
         """Give what was said and done, the oldest first."""
@@ -115,6 +123,8 @@ class ConversationEndpoints:
         if not isinstance(content, str):
             message = [{"role": "user", "content": content}]
         options = body.model_dump(exclude={"message", "owner", "tenant", "metadata"})
+        if body.stream:  # Its events are found in the log by this.
+            options["message_id"] = body.message_id or new_id()
 
         async def start() -> HostedRun:
             return self._service.send(conversation, message, **options)
@@ -166,6 +176,19 @@ class ConversationEndpoints:
             await chat.answer(call_id, body.answer, by=by)
 
         return await self._settle(request, "send", body, answer, resumes=True)
+
+    async def _followed(
+        self, request: Request, chat: Conversation[Any], after: str | None, is_staff: bool
+    ) -> AsyncIterator[bytes]:
+        async def is_serving() -> bool:
+            return not is_stopping(request.scope)
+
+        # Text has no ids, so what the client had of a message comes again from its start.
+        yield frame({}, "restart")
+        async with aclosing(Feed(self._host, chat, after).events(is_serving)) as events:
+            async for event in events:
+                if is_staff or event.audience == "everyone":
+                    yield views.event_frame(event)
 
     async def _decide(self, request: Request, body: shapes.Decide, **verdict: Any) -> Reply:
         async def decide(chat: Conversation[Any], call_id: str) -> None:
@@ -228,6 +251,13 @@ class ConversationEndpoints:
         return chat, info
 
 
+def _last_event_id(request: Request) -> str | None:
+    try:
+        return shapes.EventPage(after=request.headers.get("last-event-id") or None).after
+    except ValidationError:
+        raise Refusal(400, "invalid_request", "Last-Event-ID: Give an event's id.") from None
+
+
 async def _reply(
     request: Request,
     body: shapes.Run,
@@ -240,15 +270,16 @@ async def _reply(
         return await views.turn(await start(), chat, is_staff=is_staff)
 
     async def frames() -> AsyncIterator[bytes]:
+        cursors = Cursors(chat, await chat.cursor())
         run = await start()
-        async for event in run.updates():
+        async for event in cursors.updates(run):
             if is_staff or event.audience == "everyone":
                 yield views.event_frame(event)
         yield frame(plain(await views.turn(run, chat, is_staff=is_staff)), "done")
 
     try:
         if body.stream:
-            return await streamed(request, frames(), "error")
+            return await streamed(request, frames(), views.error_frame)
         return await asyncio.shield(detach(request.scope, whole()))
     except Refusal as refusal:
         if refusal.code != MessageQueuedError.code:

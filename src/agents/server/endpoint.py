@@ -38,6 +38,8 @@ class Endpoint:
 
     gives: type[BaseModel] | None = None
     error_headers: Mapping[str, str] = field(default_factory=dict)
+    streams: bool = False
+    """It can reply with server-sent events."""
 
     def route(self) -> Route:
         # An id may hold a slash, and %2F has been decoded by the time that routes are matched.
@@ -117,7 +119,7 @@ def _operation(endpoint: Endpoint, schemas: Mapping[Any, Json]) -> Json:
     }
     if gives:
         responses["200"] = {"description": "Done.", "content": content(gives)}
-    if not gives or (takes and "resume" in takes.model_fields):
+    if not (gives or endpoint.streams) or (takes and "resume" in takes.model_fields):
         responses["204"] = {"description": "Done, with nothing to say."}
     if takes and endpoint.method != "POST":
         fields = takes.model_json_schema()["properties"].items()
@@ -126,6 +128,7 @@ def _operation(endpoint: Endpoint, schemas: Mapping[Any, Json]) -> Json:
         operation["requestBody"] = {"content": content(takes)}
     if takes and "if_busy" in takes.model_fields:
         responses["202"] = {"description": "Stored, to be answered.", "content": content(Queued)}
-    if takes and "stream" in takes.model_fields:
+    if endpoint.streams or (takes and "stream" in takes.model_fields):
+        responses.setdefault("200", {"description": "Events.", "content": {}})
         responses["200"]["content"]["text/event-stream"] = {"schema": {"type": "string"}}
     return operation

@@ -1,13 +1,17 @@
-"""Server-sent events from a run that does not depend on anyone reading them."""
+"""Server-sent events. `sse-starlette` frames them, keeps them alive and notices a disconnect."""
 
 from __future__ import annotations
 
 import asyncio
+import math
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import suppress
+from typing import Literal
 
+from sse_starlette import EventSourceResponse, ServerSentEvent
 from starlette.requests import Request
-from starlette.responses import StreamingResponse
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
 
 from agents._core.util import json_bytes
 from agents.serving.callers import IS_STAFF
@@ -15,38 +19,64 @@ from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal, refusal_for
 
 KEEP_ALIVE_SECONDS = 15.0
+# Some clients split lines as Python does, which is at these characters too.
+_LINE_ENDS = {code: f"\\u{code:04x}" for code in (0x85, 0x2028, 0x2029)}
+DONE = ServerSentEvent("[DONE]", sep="\n").encode()
 
 
-def frame(data: object, event: str | None = None) -> bytes:
-    name = b"event: %s\n" % event.encode() if event else b""
-    # Some clients split lines as Python does, which is at these characters too.
-    text = json_bytes(data)
-    for character in "\x85\u2028\u2029":
-        text = text.replace(character.encode(), b"\\u%04x" % ord(character))
-    return b"%sdata: %s\n\n" % (name, text)
+def frame(data: object, event: str | None = None, id: str | None = None) -> bytes:
+    text = json_bytes(data).decode().translate(_LINE_ENDS)
+    return ServerSentEvent(text, event=event, id=id, sep="\n").encode()
 
 
 async def streamed(
     request: Request,
     frames: AsyncIterator[bytes],
-    error_event: str | None,
+    error_frame: Callable[[Refusal], bytes],
     headers: Mapping[str, str] | None = None,
-) -> StreamingResponse:
-    """The response waits for the first frame, so that an early error gets a status of its own."""
+    *,
+    until: Literal["end", "disconnect", "shutdown"] = "end",
+) -> Response:
+    """The response waits for the first frame, so that an early error gets a status of its own.
+
+    Args:
+        until: How long `frames` is read: to its end whatever happens, or only while the caller
+            is there, or also only until the server is told to stop.
+    """
     relay = _Relay(request.scope.get(IS_STAFF, False))
-    detach(request.scope, relay.fill(frames)).add_done_callback(lambda _: relay.end())
-    await relay.wait()
+    filling = detach(request.scope, relay.fill(frames))
+    filling.add_done_callback(lambda _: relay.end())
+    with suppress(TimeoutError):
+        async with asyncio.timeout(KEEP_ALIVE_SECONDS):
+            await relay.wait()
     if relay.refusal and not relay.ready:
         raise relay.refusal
-    unbuffered = {"cache-control": "no-store", "x-accel-buffering": "no"}
-    return StreamingResponse(
-        relay.drain(lambda refusal: frame(refusal.body, error_event)),
-        headers={**unbuffered, **(headers or {})},
-        media_type="text/event-stream",
+    response = _Stream(
+        relay.drain(error_frame),
+        headers=headers,
+        ping=KEEP_ALIVE_SECONDS,
+        sep="\n",
+        # The server has a limit of its own for the runs under way.
+        shutdown_grace_period=0 if until == "shutdown" else math.inf,
     )
+    response.stops = None if until == "end" else filling
+    return response
+
+
+class _Stream(EventSourceResponse):
+    stops: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        try:
+            await super().__call__(scope, receive, send)
+        finally:
+            if self.stops:
+                self.stops.cancel()
 
 
 class _Relay:
+    """Frames are made in a task of their own, which no slow or absent reader holds up."""
+
     def __init__(self, for_staff: bool) -> None:
         self._for_staff = for_staff
         self.ready: list[bytes] = []
@@ -69,14 +99,12 @@ class _Relay:
     async def wait(self) -> None:
         if not self.ready and not self._has_ended:
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(KEEP_ALIVE_SECONDS):
-                    await self._changed.wait()
+            await self._changed.wait()
 
-    async def drain(self, as_frame: Callable[[Refusal], bytes]) -> AsyncIterator[bytes]:
+    async def drain(self, error_frame: Callable[[Refusal], bytes]) -> AsyncIterator[bytes]:
         while self.ready or not self._has_ended:
             batch, self.ready = self.ready, []
-            yield b"".join(batch) or b": working\n\n"
+            yield b"".join(batch)
             await self.wait()
         if self.refusal:
-            yield as_frame(self.refusal)
+            yield error_frame(self.refusal)

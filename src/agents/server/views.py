@@ -12,7 +12,10 @@ from pydantic import TypeAdapter
 from agents._core.util import Json
 from agents.conversation import Conversation, Event, HostedRun
 from agents.server import shapes
+from agents.server.endpoint import plain
+from agents.server.feed import ITEMS
 from agents.server.sse import frame
+from agents.serving.refusal import Refusal
 from agents.stores import ConversationInfo
 
 _ITEM: TypeAdapter[shapes.Item] = TypeAdapter(shapes.Item)
@@ -88,5 +91,12 @@ def item(event: Event) -> shapes.Item:
 
 
 def event_frame(event: Event) -> bytes:
-    is_item = event.type not in ("text", "agent", "restart")
-    return frame(item(event).model_dump(mode="json") if is_item else event.data, event.type)
+    if event.type in ITEMS:
+        return frame(plain(item(event)), event.type, event.id)
+    is_bare = event.type in ("text", "restart")
+    data = event.data if is_bare else {"agent": event.author, **event.data}
+    return frame(data, event.type, event.id)
+
+
+def error_frame(refusal: Refusal) -> bytes:
+    return frame(refusal.body, "error")

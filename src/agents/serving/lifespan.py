@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 SHUTDOWN = "agents.shutdown"
-"""The key of a `Shutdown` in the lifespan scope of our own server."""
+"""The key of a `Shutdown` in the scopes of our own server."""
 
 _STARTED = "agents.detached"
 
@@ -27,6 +27,11 @@ class Shutdown:
 
     seconds: float
     has_begun: asyncio.Event = field(default_factory=asyncio.Event)
+
+
+def is_stopping(scope: Scope) -> bool:
+    """Whether our own server has begun to shut down."""
+    return SHUTDOWN in scope and bool(scope[SHUTDOWN].has_begun.is_set())
 
 
 def detach(scope: Scope, work: Coroutine[Any, Any, T]) -> asyncio.Task[T]:

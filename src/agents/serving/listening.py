@@ -15,6 +15,7 @@ from agents.serving.guard import Guarded, GuardOptions, guarded
 
 with needs_extra("server"):
     import uvicorn
+    from sse_starlette.sse import AppStatus
     from starlette.types import ASGIApp, Receive, Scope, Send
 
     from agents.serving.lifespan import SHUTDOWN, Shutdown
@@ -64,8 +65,7 @@ class _Server(uvicorn.Server):
         self._shutdown = Shutdown(shutdown_seconds)
 
         async def told_of_shutdown(scope: Scope, receive: Receive, send: Send) -> None:
-            if scope["type"] == "lifespan":
-                scope[SHUTDOWN] = self._shutdown
+            scope[SHUTDOWN] = self._shutdown
             await app(scope, receive, send)
 
         # A moment more, so that the callers of runs that are cut off can be told.
@@ -83,6 +83,7 @@ class _Server(uvicorn.Server):
         yield
 
     async def startup(self, sockets: list[socket.socket] | None = None) -> None:
+        AppStatus.should_exit = False  # A signal to an earlier server would end all our streams.
         try:
             await super().startup(sockets)
         except SystemExit:

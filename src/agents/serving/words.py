@@ -23,7 +23,8 @@ async def words_of(run: HostedRun) -> AsyncIterator[Words]:
                 message.clear()
             message.append(event.data["delta"])
             yield Words(message[-1], has_ended)
-        has_ended = event.type != "text"
+        if event.type not in ("progress", "nested"):  # These can come in mid-message.
+            has_ended = event.type != "text"
     answer, last = (await run.result()).answer, "".join(message).strip()
     if answer and not (last and answer.strip().endswith(last)):
         yield Words(answer, True)
