@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import json
-from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime
@@ -14,32 +12,21 @@ from agents._core.util import Json
 from agents.agent import Agent
 from agents.engine import records as r
 from agents.engine.log import Log
-from agents.engine.records import Record
+from agents.engine.progress import items_in
+from agents.engine.records import Record, innermost
 from agents.engine.roster import Roster
+from agents.engine.sent import SentRequest, request_after
 from agents.exceptions import UserError
-from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user, text_of
+from agents.messages import Item, Message, ToolCall, is_from_user, text_of
 from agents.stored.log import StoredLog
 from agents.stored.summary import status_of
 from agents.stores import Store
 from agents.usage import Usage
 
-__all__ = ["SentRequest", "Step", "Turn", "timeline"]
+__all__ = ["Remark", "SentRequest", "Step", "Turn", "timeline"]
 
 _ENDED = ("ok", "blocked")
 _OPEN = ("running", "paused")
-
-
-@dataclass(frozen=True, slots=True)
-class SentRequest:
-    """What a model was sent, before it was put in its provider's format."""
-
-    instructions: str | None
-    tools: tuple[Json, ...]
-    """The name, description and parameters of each tool and handoff."""
-
-    history: list[Item]
-    hidden: list[Item]
-    """What had been said and done by then that a filter or a history policy left out or changed."""
 
 
 @dataclass(slots=True, eq=False)
@@ -80,6 +67,18 @@ class Step:
         return self._request()
 
 
+@dataclass(frozen=True, slots=True)
+class Remark:
+    """What a person said or did in a turn, besides sending its first message."""
+
+    kind: Literal["steered", "human_asked", "taken", "posted", "note", "handed_back"]
+    by: str | None
+    """The member of staff, or for `human_asked` their queue."""
+
+    text: str
+    at: datetime
+
+
 @dataclass(frozen=True, slots=True, eq=False)
 class Turn:
     """A user's message, and all that came of it."""
@@ -101,6 +100,13 @@ class Turn:
     reason: str | None = None
     """Why it failed or was cancelled."""
 
+    remarks: Sequence[Remark] = ()
+    is_automatic: bool = False
+    """No message began it, but a late result, a transfer or the like."""
+
+    is_redacted: bool = False
+    """A guardrail has blocked or masked some of its text."""
+
     def walk(self) -> Iterator[tuple[int, Step]]:
         """Each step and its depth, with those inside a step straight after it."""
         return _walk(self.steps, 0)
@@ -115,10 +121,20 @@ class TimelineReader:
     """For whoever asks again and again: it reads only the records that are new."""
 
     def __init__(self, store: Store, conversation_id: str) -> None:
-        self._log = StoredLog(store, conversation_id)
+        self._open = partial(StoredLog, store, conversation_id)
+        self._log, self._length = self._open(), 0
+        self.queued: list[str] = []
+        """The messages that were waiting for their turn at the last `turns`."""
 
     async def turns(self) -> list[Turn]:
-        return _turns_of(await self._log.follow_whole())
+        log = await self._log.follow_whole()
+        new = log.records[self._length :] if self._length else ()
+        if any(isinstance(innermost(record), r.Redacted) for record in new):
+            self._log = self._open()  # Records that we hold have been changed.
+            log = await self._log.follow_whole()
+        self._length = len(log.records)
+        self.queued = [_said(each.input) for each in log.state.inbox.values()]
+        return _turns_of(log)
 
 
 def name_in_timelines(entry: Agent[Any]) -> Callable[[Agent[Any]], str]:
@@ -145,6 +161,9 @@ def _turns_of(log: Log) -> list[Turn]:
             run.usage,
             run.steps,
             run.details.get("reason"),
+            run.details.get("remarks", ()),
+            run.details.get("is_automatic", False),
+            run.details.get("is_redacted", False),
         )
         for run in runs
     ]
@@ -204,7 +223,12 @@ class _Fold:
             case r.CallStarted(call_id):
                 self._call(call_id, record.at).status = "running"
             case r.RetryAllowed(call_id):
-                self._call(call_id, record.at).details["retried"] = True
+                details = self._call(call_id, record.at).details
+                details["retried"] = details.get("retried", 0) + 1
+            case r.Redacted():
+                (self._around or [self._run])[0].details["is_redacted"] = True
+            case r.Steered() | r.HumanAsked() | r.Taken() | r.Posted() | r.HandedBack():
+                self._run.details.setdefault("remarks", []).append(_remark(record))
             case r.CallSuspended(call_id):
                 _mark([self._call(call_id, record.at)], "paused")
             case r.CallFinished():
@@ -231,10 +255,9 @@ class _Fold:
                 self._run.status = "stopped"
             left = [s for s in self._run.steps if s.details.get("call_id") not in self._parked]
             _mark(left if self._run.status == "stopped" else (), "stopped")
-        given = [Message("user", record.input)] if isinstance(record.input, str) else record.input
-        said = [item.text for item in given if isinstance(item, Message) and is_from_user(item)]
         self._run = Step("run", record.agent, record.agent, _time(record.at), "running")
-        self._run.details["input"] = said[-1] if said else ""
+        self._run.details["input"] = _said(record.input)
+        self._run.details |= {"is_automatic": True} if record.is_automatic else {}
         self._runs.append(self._run)
         self._calls = {id: step for id, step in self._calls.items() if id in self._parked}
         self._approvals = {id: step for id, step in self._approvals.items() if id in self._parked}
@@ -285,7 +308,7 @@ class _Fold:
             "calls": [{"name": call.name, "arguments": call.arguments} for call in calls],
         }
         if isinstance(record, r.ModelReplied):
-            step._request = partial(_request_after, self._records, len(self._records))
+            step._request = partial(request_after, self._records, len(self._records))
 
     def _decide(self, record: r.ApprovalDecided) -> None:
         step = self._approvals[record.call_id]
@@ -324,6 +347,23 @@ class _Fold:
                 step.status = "running"
 
 
+def _said(input: str | Sequence[Item]) -> str:
+    said = [i.text for i in items_in(input) if isinstance(i, Message) and is_from_user(i)]
+    return said[-1] if said else ""
+
+
+def _remark(record: r.Steered | r.HumanAsked | r.Taken | r.Posted | r.HandedBack) -> Remark:
+    at = _time(record.at)
+    match record:
+        case r.Steered(_, input):
+            return Remark(record.kind, None, _said(input), at)
+        case r.HumanAsked(by, text) | r.HandedBack(by, text):
+            return Remark(record.kind, by, text, at)
+        case r.Posted(by, text, is_private):
+            return Remark("note" if is_private else "posted", by, text, at)
+    return Remark(record.kind, record.by, "", at)
+
+
 def _time(at: float) -> datetime:
     return datetime.fromtimestamp(at, UTC)
 
@@ -345,45 +385,3 @@ def _walk(steps: Iterable[Step], depth: int) -> Iterator[tuple[int, Step]]:
     for step in steps:
         yield depth, step
         yield from _walk(step.steps, depth + 1)
-
-
-def _request_after(records: Sequence[Record], count: int) -> SentRequest:
-    before = records[:count]
-    state = Log(before).state
-    made = state.request or r.RequestMade(None, ())
-    is_continued = state.run.input.server is not None  # The provider has the rest already.
-    in_view = state.unsent if is_continued else state.view.history()
-    history = list(in_view if made.history is None else made.history)
-    if any(handover.record.filtered for handover in state.handoffs):
-        # A filter can also drop its own turn from the transcript, so fold again without any.
-        state = Log(
-            replace(each, filtered=None) if isinstance(each, r.HandedOff) else each
-            for each in before
-        ).state
-    everything = state.unsent if is_continued else [entry.item for entry in state.transcript]
-    return SentRequest(made.instructions, made.tools, history, _missing(everything, history))
-
-
-def _missing(everything: list[Item], shown: list[Item]) -> list[Item]:
-    """Of items that read the same, the latest are taken to be the ones shown."""
-    unmatched = Counter(map(_gist, shown))
-    missing = []
-    for item in reversed(everything):
-        if unmatched[gist := _gist(item)]:
-            unmatched[gist] -= 1
-        else:
-            missing.append(item)
-    return missing[::-1]
-
-
-def _gist(item: Item) -> tuple[object, ...]:
-    """What survives a filter that leaves an item alone: it gets and gives another format."""
-    match item:
-        case Message(role, content):
-            parts = [] if isinstance(content, str) else [p for p in content if "text" not in p]
-            return role, item.text, json.dumps(parts)
-        case ToolCall(call_id, name, arguments):
-            return item.kind, call_id, name, arguments
-        case ToolResult(call_id, output):
-            return item.kind, call_id, json.dumps(output)
-    return item.kind, item.id
