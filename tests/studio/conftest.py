@@ -7,8 +7,21 @@ from playwright.async_api import async_playwright, expect
 
 from agents.stores import SQLiteStore
 from agents.studio import running_studio
+from agents.studio.frame import NAME_COOKIE
 
 PATIENCE_MS = 30_000
+
+
+@pytest.fixture(scope="module")
+def anyio_backend():
+    return "asyncio"
+
+
+@pytest.fixture(scope="module")
+async def browser(anyio_backend):
+    async with async_playwright() as tool:
+        yield (launched := await tool.chromium.launch(executable_path=os.environ["TEST_BROWSER"]))
+        await launched.close()
 
 
 @pytest.fixture
@@ -18,12 +31,12 @@ async def store(tmp_path):
 
 
 @pytest.fixture
-def visit(store, caplog):
-    """Serves a studio and opens it. On leaving, the browser must have asked nobody else for
+def visit(browser, store, caplog):
+    """Serves a studio and opens it as Ann. On leaving, the browser must have asked nobody else for
     anything, and neither it nor NiceGUI may have met an error."""
 
     @asynccontextmanager
-    async def visit(agent, path="/", **options):
+    async def visit(agent, path="/", name="Ann", **options):
         asked, complaints = [], []
 
         def watch(page):
@@ -32,16 +45,18 @@ def visit(store, caplog):
             page.on("console", lambda m: "Content Security" in m.text and complaints.append(m.text))
 
         expect.set_options(timeout=PATIENCE_MS)
-        async with running_studio(agent, store=store, **options) as url, async_playwright() as tool:
-            browser = await tool.chromium.launch(executable_path=os.environ["TEST_BROWSER"])
-            context = await browser.new_context(base_url=url)
+        async with (
+            running_studio(agent, store=store, **options) as url,
+            await browser.new_context(base_url=url) as context,
+        ):
+            if name:
+                await context.add_cookies([{"name": NAME_COOKIE, "value": name, "url": url}])
             context.set_default_timeout(PATIENCE_MS)
             context.on("request", lambda request: asked.append(request.url))
             context.on("page", watch)
             page = await context.new_page()
             await page.goto(path)
             yield page
-            await browser.close()
         assert asked
         assert [each for each in asked if not each.startswith(f"{url}/")] == []
         assert complaints == []

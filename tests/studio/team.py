@@ -78,3 +78,11 @@ async def say(page, message):
     await page.locator(".node.active").wait_for()
     await page.get_by_label("Message", exact=True).fill(message)
     await button(page, "Send").click()
+
+
+def card(page, text):
+    return page.locator(".card", has_text=text)
+
+
+async def told(chat):
+    return (await chat.history())[-1]["content"][0]["text"]

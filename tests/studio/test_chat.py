@@ -46,7 +46,7 @@ async def test_a_chat_with_a_handoff_and_an_approval(visit):
         await expect(page.locator(".node.visited text")).to_have_text("Triage")
         await expect(page.locator(".link.lit")).to_have_count(1)
         await expect(page.get_by_label("Message", exact=True)).to_have_value("")
-        await expect(page.locator("nav .count")).to_have_text("1")
+        await expect(page.locator("nav .of-inbox")).to_have_text("1")
         assert shop.refunded == []
 
         await button(page, "Approve").dblclick()

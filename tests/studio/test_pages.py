@@ -30,7 +30,7 @@ async def test_the_inbox_edits_rejects_and_resolves(visit, store):
     happened, retried = await shop.cut_off(store, "known"), await shop.cut_off(store, "retried")
     shop.refunded.clear()
     async with visit(shop.triage, "/inbox") as page:
-        await expect(page.locator("nav .count")).to_have_text("4")
+        await expect(page.locator("nav .of-inbox")).to_have_text("4")
         # Half of a double click that began on another card decides nothing.
         await button(card(page, "refused"), "Approve").dispatch_event("click", {"detail": 2})
         await button(card(page, "edited"), "Edit").click()

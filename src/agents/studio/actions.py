@@ -1,162 +1,182 @@
-"""What a page asks of the host. Runs belong to the host, so they outlive any tab."""
+"""What a member of staff asks for, under their name.
+
+Each method raises if it is refused, and otherwise returns as soon as it is on record. A run that it
+begins belongs to the host, so it outlives the tab. What has no `by` of its own leaves a note.
+"""
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Literal
 from uuid import uuid4
 
-from agents._core.failure import Failure
 from agents._core.resolution import Resolution, Resolve, Resolver
-from agents._core.util import logger, resolved
-from agents.agent import Agent
-from agents.conversation import Conversation, Host, copied_context
-from agents.exceptions import AgentsException, UnresolvedCall, UnresolvedToolCallError, UserError
-from agents.run_config import as_run_config
-from agents.stores import ConversationInfo, PendingApproval
+from agents._core.tool_output import CallResult
+from agents.conversation import Conversation
+from agents.exceptions import UnresolvedCall, UserError
+from agents.stores import ConversationInfo, DeferredCall, PendingApproval
+from agents.studio.calls import Doubt, outcome_of_doubt
+from agents.studio.state import Studio
+from agents.timeline import timeline
 
-STUDIO = "agents.studio"
-"""The key of the `Studio` in an ASGI scope."""
-
-_BY = "studio"
-_WAIT_SECONDS = 15
-
-
-class Studio:
-    """What all pages share."""
-
-    def __init__(self, agent: Agent[Any], context: Any = None, **options: Any) -> None:
-        if options.get("fleet") and context is not None:
-            raise UserError(
-                "The studio's context cannot reach a fleet's workers. Leave context= out, and make "
-                "it from the conversation's id in the function that the workers are given."
-            )
-        if options.get("recovery_context") is None:
-            options["recovery_context"] = self.context
-        self.host, self._context = Host(agent, wait=_WAIT_SECONDS, **options), context
-        self.agent, self.store = agent, self.host.store
-        self.config = as_run_config(options.get("run_config"))
-
-    async def context(self) -> Any:
-        """A context of its own, so that no conversation begins with another's changes."""
-        given = self._context
-        return await resolved(given()) if callable(given) else copied_context(given)
-
-    async def for_running(self, id: str) -> Conversation[Any]:
-        """To read, `host.conversation` will do."""
-        return self.host.conversation(id, by_staff=True, context=await self.context())
-
-
-@dataclass(frozen=True, slots=True)
-class Doubt:
-    conversation_id: str
-    call: UnresolvedCall
-    record_count: int
-    """The length of the log when the call was found in doubt."""
-
-
-async def doubts_in(chat: Conversation[Any], info: ConversationInfo | None) -> list[Doubt]:
-    if not (info and info.in_doubt and (run := await chat.run())):
-        return []
-    return [Doubt(info.id, call, info.record_count) for call in run.open_calls]
+MORE_TURNS = 10
 
 
 class Actions:
-    """One page's requests. Each returns when the run that it began has ended or paused."""
+    def __init__(self, studio: Studio, name: Callable[[], str]) -> None:
+        self.studio, self._host, self.name = studio, studio.host, name
 
-    def __init__(self, studio: Studio) -> None:
-        self._studio, self._host = studio, studio.host
-        self.refusals: dict[str, str] = {}
-        """By conversation, an error that the store has no record of, so only this page knows."""
+    async def send(self, id: str, message: str, *, drop_unanswered: bool = False) -> None:
+        """As the user. This waits for the run, to raise if the message never reached the log."""
+        chat, message_id = await self._when_free(id), uuid4().hex
+        if drop_unanswered:
+            await self._note(chat, "Dropped the unanswered message, and wrote the next one.")
+        elif (info := await chat.info()) and info.owner:
+            raise UserError(f"This conversation is {info.owner}'s. Reply to them as staff.")
+        length = await self._length(id)
+        run = self._host.send(
+            chat, message, stream=True, message_id=message_id, drop_unanswered=drop_unanswered
+        )
+        self.studio.watch(run, length)
+        if (setback := await self.studio.finished(id)) and not await chat.run(message_id):
+            self.studio.setbacks.pop(id, None)
+            raise UserError(setback)
 
-        self.unfinished: dict[str, None] = {}
-        """The conversations that it has asked about, but for those that then went on well."""
+    async def resume(self, seen: ConversationInfo, *, more_turns: bool = False) -> None:
+        chat, options = await self._as_seen(seen), {}
+        if more_turns:  # The limit counts the turns that have been taken too.
+            steps = (await timeline(chat.store, chat.id))[-1].steps
+            options["max_turns"] = sum(step.kind == "model" for step in steps) + MORE_TURNS
+        await self._note(chat, f"Allowed {MORE_TURNS} more turns." if more_turns else "Resumed.")
+        await self._resume(chat, **options)
 
-    async def send(self, id: str, message: str) -> bool:
-        """False if the message never reached the log."""
-        message_id = uuid4().hex
-        async with self._reporting(id):
-            chat = await self._when_free(id)
-            await self._host.send(chat, message, stream=True, message_id=message_id).result()
-        if id in self.refusals:
-            try:
-                return await self._host.conversation(id).run(message_id) is not None
-            except AgentsException:
-                return False
-        return True
+    async def replace_message(self, seen: ConversationInfo, message: str) -> None:
+        await self._as_seen(seen)
+        await self.send(seen.id, message, drop_unanswered=True)
 
-    async def resume(self, id: str) -> None:
-        async with self._reporting(id):
-            await self._host.resume(await self._when_free(id), stream=True).result()
+    async def dismiss(self, seen: ConversationInfo) -> None:
+        """Leave a turn unfinished. A transfer to the same agent ends it, and asks no model."""
+        chat = await self._as_seen(seen)
+        await chat.transfer(seen.agent, by=self._by())
+        await self._note(chat, "Dismissed the turn that had not finished.")
 
     async def stop(self, id: str) -> None:
-        async with self._reporting(id):
-            await (await self._studio.for_running(id)).cancel()
+        chat, by = await self.studio.for_running(id), self._by()
+        if await chat.cancel():
+            await chat.post("Stopped the turn.", by=by, private=True)
 
-    async def decide(self, call: PendingApproval, *, is_approved: bool, **details: Any) -> None:
-        """Raises if the decision is not recorded."""
-        chat = await self._studio.for_running(call.conversation_id)
-        await (chat.approve if is_approved else chat.reject)(call.call_id, by=_BY, **details)
-        async with self._reporting(chat.id):
-            # A run that is under way takes the decision up, and must not be retried if it fails.
-            info, run = await chat.info(), await chat.run()
-            is_owed = info and not info.has_writer and run and (run.approved or run.rejected)
-            if is_owed and not await chat.pending():
-                await self._host.resume(chat, stream=True).result()
+    async def approve(self, call: PendingApproval, arguments: str | None = None) -> None:
+        chat = await self._checked(call.conversation_id)
+        await chat.approve(call.call_id, by=self._by(), arguments=arguments)
+        await self._carry_on(chat)
 
-    async def resolve(self, doubt: Doubt, answer: Resolution) -> None:
-        id, call_id = doubt.conversation_id, doubt.call.call_id
+    async def reject(self, call: PendingApproval, message: str | None = None) -> None:
+        chat = await self.studio.for_running(call.conversation_id)
+        await chat.reject(call.call_id, by=self._by(), message=message)
+        await self._carry_on(chat)
 
-        async def unless_overtaken(call: UnresolvedCall) -> Resolution | None:
-            # Someone else may have retried it since, and that attempt may have taken effect.
-            if await self._length(id) != doubt.record_count:
-                raise UserError("The conversation has moved on since you looked. Look again.")
-            return answer if call.call_id == call_id else None
+    async def complete(self, call: DeferredCall, result: Any) -> None:
+        chat = await self._checked(call.conversation_id)
+        await chat.complete(call.call_id, result, by=self._by())
+        await self._carry_on(chat)
 
-        async with self._reporting(id):
-            await unless_overtaken(doubt.call)
-            # A function is asked again under the claim, but cannot be sent to a worker.
-            how: Resolve | Resolver = {call_id: answer} if self._host.fleet else unless_overtaken
-            await self._host.resume(await self._when_free(id), stream=True, resolve=how).result()
+    async def record(self, doubt: Doubt, result: str) -> None:
+        """A call in doubt did happen."""
+        chat = await self._in_doubt(doubt)
+        if await chat.status() == "cancelled":  # This way finishes its rollback, and no more.
+            await self._note(chat, f"Recorded the result of {doubt.call.name}.")
+            return await self._resolve(chat, doubt, CallResult(result))
+        await chat.complete(doubt.call.call_id, result, by=self._by())
+        return await self._carry_on(chat)
+
+    async def resolve(self, doubt: Doubt, how: Literal["retry", "skip"]) -> None:
+        chat = await self._in_doubt(doubt)
+        await self._note(chat, f"Chose to {how} {doubt.call.name}, which was in doubt.")
+        await self._resolve(chat, doubt, how)
+
+    async def take(self, id: str, *, force: bool = False) -> None:
+        await (await self._for_staff(id)).take(self._by(), force=force)
+
+    async def post(self, id: str, text: str, *, private: bool = False) -> None:
+        await (await self._for_staff(id)).post(text, by=self._by(), private=private)
+
+    async def hand_back(self, id: str, note: str, to: str | None, *, speaks: bool) -> None:
+        chat = await self.studio.for_running(id)
+        await chat.hand_back(note=note, to=to, by=self._by())
+        if await chat.status() in (("running", "idle", "paused") if speaks else ("running",)):
+            await self._resume(chat)
+
+    def _by(self) -> str:
+        if not (name := self.name()):
+            raise UserError("Enter your name at the top of the page first. It goes on record.")
+        return name
+
+    async def _note(self, chat: Conversation[Any], text: str) -> None:
+        await chat.post(text, by=self._by(), private=True)
+
+    async def _for_staff(self, id: str) -> Conversation[Any]:
+        """Only a conversation's beginning, and a rollback, need a context."""
+        info = await self._host.store.info(id)
+        is_at_rest = info and info.status != "running"
+        return self._host.conversation(id) if is_at_rest else await self.studio.for_running(id)
 
     async def _when_free(self, id: str) -> Conversation[Any]:
-        chat = await self._studio.for_running(id)
-        if self._host.runs(id):
+        chat = await self.studio.for_running(id)
+        if self.studio.is_running(id):
             raise UserError("This conversation is still running. Wait for it to finish.")
         return chat
+
+    async def _checked(self, id: str) -> Conversation[Any]:
+        """So that a decision is not spent on a conversation that could not go on here."""
+        chat = await self.studio.for_running(id)
+        if not self._host.fleet and (faults := await chat.check()):
+            raise UserError(
+                f"Nothing was decided, as the studio could not carry on. {' '.join(faults)} "
+                "Start it with the agents and the --context that this conversation was begun with."
+            )
+        return chat
+
+    async def _as_seen(self, seen: ConversationInfo) -> Conversation[Any]:
+        chat = await self._when_free(seen.id)
+        if standing(await chat.info()) != standing(seen):
+            raise UserError("The conversation has moved on since you looked.")
+        return chat
+
+    async def _in_doubt(self, doubt: Doubt) -> Conversation[Any]:
+        await self._refuse_if_overtaken(doubt)
+        await self.studio.finished(doubt.conversation_id)
+        return await self._checked(doubt.conversation_id)
+
+    async def _refuse_if_overtaken(self, doubt: Doubt) -> None:
+        """Someone else may have retried it since, and that attempt may have taken effect."""
+        if outcome := await outcome_of_doubt(self._host.store, doubt):
+            raise UserError(f"The call has moved on since you looked. {outcome}")
+
+    async def _resolve(self, chat: Conversation[Any], doubt: Doubt, answer: Resolution) -> None:
+        async def unless_overtaken(call: UnresolvedCall) -> Resolution | None:
+            await self._refuse_if_overtaken(doubt)
+            return answer if call.call_id == doubt.call.call_id else None
+
+        # A function is asked again under the claim, but cannot be sent to a worker.
+        by_id: Resolve = {doubt.call.call_id: answer}
+        how: Resolve | Resolver = by_id if self._host.fleet else unless_overtaken
+        await self._resume(chat, resolve=how)
+
+    async def _carry_on(self, chat: Conversation[Any]) -> None:
+        """A run that is under way takes a decision up, and must not be retried if it fails."""
+        info = await chat.info()
+        is_free = info and not (info.has_writer or info.in_doubt)
+        if info and is_free and info.status in ("running", "with_human"):
+            await self._resume(chat, asked_at=info.record_count)
+
+    async def _resume(self, chat: Conversation[Any], **options: Any) -> None:
+        length = await self._length(chat.id)
+        self.studio.watch(self._host.resume(chat, stream=True, **options), length)
 
     async def _length(self, id: str) -> int:
         return info.record_count if (info := await self._host.store.info(id)) else 0
 
-    @asynccontextmanager
-    async def _reporting(self, id: str) -> AsyncIterator[None]:
-        self.refusals.pop(id, None)
-        self.unfinished[id], length = None, None
-        with suppress(AgentsException):  # The request meets the same error.
-            length = await self._length(id)
-        try:
-            yield
-        except Exception as error:
-            words = explained(error)
-            if not await self._is_on_record(id, Failure.of(error).code, length):
-                self.refusals[id] = words
-        else:
-            self.unfinished.pop(id, None)
 
-    async def _is_on_record(self, id: str, code: str, length_before: int | None) -> bool:
-        try:
-            if await self._length(id) == length_before:
-                return False
-            run = await self._host.conversation(id).run()
-        except AgentsException:
-            return False
-        return bool(run and code in (run.error_code, UnresolvedToolCallError.code))
-
-
-def explained(error: Exception) -> str:
-    """An error as the page shows it. One that the SDK did not word is logged too."""
-    if not isinstance(error, AgentsException):
-        logger.error("Something failed in the studio.", exc_info=error)
-    return Failure.of(error).reason
+def standing(info: ConversationInfo | None) -> object:
+    """What a decision about an unfinished turn rests on. A note does not change it."""
+    return info and (info.id, info.status, info.error_code, info.reason, info.has_writer)

@@ -5,6 +5,7 @@ It draws the log, whoever writes it. Only the words of an unfinished message com
 
 from __future__ import annotations
 
+import json
 import time
 from collections.abc import Callable, Iterator
 from functools import partial
@@ -14,17 +15,20 @@ from nicegui import ui
 
 from agents._core.unicode import encodable
 from agents.conversation import RunInfo
-from agents.stores import ConversationInfo
+from agents.stores import ConversationInfo, DeferredCall, PendingApproval
 from agents.stores.summary import unexpired
 from agents.studio import widgets as w
-from agents.studio.actions import Actions, Doubt, doubts_in
-from agents.studio.cards import ApprovalCard, DoubtCard
+from agents.studio.actions import standing
+from agents.studio.board import Board, Card
+from agents.studio.calls import Doubt, doubts_in
+from agents.studio.cards import ApprovalCard, DeferredCard, DoubtCard, UnfinishedCard, is_abandoned
+from agents.studio.desk import Desk
 from agents.studio.frame import Frame
 from agents.studio.inspector import Inspector
 from agents.studio.picture import Picture
 from agents.studio.steps import show_steps
-from agents.studio.transcript import last_words, show_turn
-from agents.studio.wording import counted, dollars, joined, tokens
+from agents.studio.transcript import last_words, show_progress, show_queued, show_turn
+from agents.studio.wording import counted, dollars, joined, tokens, whose
 from agents.timeline import TimelineReader, Turn
 from agents.usage import Usage
 
@@ -32,13 +36,6 @@ _TURNS_AT_ONCE = 10
 _IDLE_SECONDS = 1
 _GREETING = "Enter sends your message, and Shift+Enter starts a new line."
 _HINT = "Model calls, tools, guardrails and handoffs appear here. Click one to look inside."
-_UNFINISHED = {
-    "running": "This turn has not finished, and nobody is working on it.",
-    "paused": "The time to approve has run out.",
-    "failed": "This turn did not finish.",
-    "cancelled": "This turn did not finish.",
-}
-_ON_ENTER = "(e) => { if (!e.isComposing) { e.preventDefault(); emit(); } }"
 
 
 def chat_page(id: str = "") -> None:
@@ -48,17 +45,15 @@ def chat_page(id: str = "") -> None:
 class _Chat:
     def __init__(self, id: str) -> None:
         frame = Frame("Chat")
-        studio = frame.studio
-        self._id, self._host, self._actions = id, studio.host, Actions(studio)
+        studio = self._studio = frame.studio
+        self._id, self._host, self._actions = id, studio.host, frame.actions
         self._reader, self._picture = TimelineReader(studio.store, id), Picture(studio.agent)
         self._turns: list[Turn] = []
         self._run: RunInfo | None = None
         self._doubts: list[Doubt] = []
+        self._waits: tuple[list[PendingApproval], list[DeferredCall]] = [], []
         self._seen: object = None
         self._next_look, self._turns_shown = 0.0, _TURNS_AT_ONCE
-        self._is_asking = False
-        """A message or a resume from this page has yet to end."""
-
         self._inspector = Inspector()
         with w.box("workbench"):
             self._lay_out_chat()
@@ -83,50 +78,25 @@ class _Chat:
                 w.text(self._id, "muted small mono clip grow")
                 with w.link("/", "button quiet"):
                     w.text("New chat")
+            self._whose = w.text("", "whose muted small clip")
             with w.box("scroller"), w.box("messages").props("role=log"):
                 self._transcript = w.Keyed()
                 with w.box("bubble theirs live") as self._live:
                     self._speaker, self._words = w.text("", "speaker"), w.text("", "lines")
                 self._live.visible = False
-                self._asks = w.Keyed()
-            with w.box("line composer"):
-                self._draft = w.field("Message", lines=True).classes("grow").props("autofocus")
-                self._draft.on("keydown.enter.exact", self._send, js_handler=_ON_ENTER)
-                self._stop_button = w.button("Stop", self._stop, "danger")
-                self._stop_button.visible = False
-                self._send_button = w.button("Send", self._send, "primary")
+                self._passing, self._board = w.Keyed(), Board(keeps_finished=False)
+                self._tidy = w.button("Clear finished", self._board.clear, "quiet")
+                self._tidy.visible = False
+            self._desk = Desk(self._actions, self._id, self._look_now)
 
-    async def _send(self) -> None:
-        message = (self._draft.value or "").strip()
-        if not message or self._is_asking or self._send_button.props.get("disabled"):
-            return
-        w.set_enabled(self._send_button, False)
-        self._draft.value, self._is_asking = "", True
-        ui.navigate.history.replace(w.chat_url(self._id))
-        is_logged = await self._actions.send(self._id, message)
-        self._is_asking, self._next_look = False, 0
-        if not is_logged:  # So that it need not be typed again.
-            self._draft.value = self._draft.value or message
-
-    async def _resume(self) -> None:
-        if not self._is_asking:
-            self._is_asking = True
-            await self._actions.resume(self._id)
-            self._is_asking, self._next_look = False, 0
-
-    async def _stop(self) -> None:
-        if not self._stop_button.props.get("disabled"):
-            self._stop_button.text = "Stopping…"
-            w.set_enabled(self._stop_button, False)
-            await self._actions.stop(self._id)
-            self._stop_button.text, self._next_look = "Stop", 0
-            w.set_enabled(self._stop_button, True)
+    def _look_now(self) -> None:
+        self._next_look = 0
 
     async def _refresh(self) -> None:
-        runs = self._host.runs(self._id)
-        if not runs and time.monotonic() < self._next_look:
+        is_here, runs = self._studio.is_running(self._id), self._host.runs(self._id)
+        if not is_here and time.monotonic() < self._next_look:
             return
-        self._next_look = time.monotonic() + _IDLE_SECONDS * (not runs)
+        self._next_look = time.monotonic() + _IDLE_SECONDS * (not is_here)
         info = await self._host.store.info(self._id)
         if (seen := (info, self._turns_shown)) != self._seen:
             await self._read(info)
@@ -135,15 +105,19 @@ class _Chat:
         is_logged = self._turns and words == last_words(self._turns[-1])
         self._live.visible = bool(runs)
         self._words.text = "" if is_logged else encodable(words)
-        self._asks.show(dict(self._what_is_asked(info, is_here=bool(runs))))
-        is_held = runs or self._is_asking or (info and (info.has_writer or info.in_doubt))
-        w.set_enabled(self._send_button, not is_held)
-        self._stop_button.visible = bool(info and info.status in ("running", "paused"))
+        is_here = is_here or self._studio.is_running(self._id)
+        self._passing.show(dict(self._what_is_passing(info, is_here=is_here)))
+        await self._board.show(dict(self._what_is_asked(info, is_here=is_here)))
+        self._tidy.visible = self._board.has_finished
+        self._desk.show(info, is_here=is_here)
 
     async def _read(self, info: ConversationInfo | None) -> None:
         chat = self._host.conversation(self._id)
         self._turns, self._run = await self._reader.turns(), await chat.run()
-        self._doubts, spent = await doubts_in(chat, info), Usage()
+        self._waits = await chat.pending(), await chat.deferred()
+        self._doubts, spent = await doubts_in(chat.store, info), Usage()
+        about = json.dumps(info.metadata, ensure_ascii=False) if info and info.metadata else ""
+        self._whose.text = encodable(joined(whose(info), about)) if info else ""
         for turn in self._turns:
             spent.add(turn.usage)
         totals = joined(counted(len(self._turns), "turn"), tokens(spent), dollars(spent))
@@ -183,27 +157,32 @@ class _Chat:
         self._path.text = encodable(" → ".join(["…"] * (len(handoffs) > 5) + path))
         self._speaker.text = encodable(active)
 
-    def _what_is_asked(
+    def _what_is_passing(
         self, info: ConversationInfo | None, *, is_here: bool
     ) -> Iterator[tuple[object, Callable[[], object]]]:
+        watch = self._studio.watches.get(self._id)
+        for call_id, progress in list(watch.progress.items()) if watch else ():
+            yield (call_id, progress), partial(show_progress, *progress)
+        if info and info.has_writer and info.status == "running" and not is_here:
+            yield "busy", partial(w.notice, "This turn is under way.", "busy")
+        for key in enumerate(self._reader.queued):
+            yield key, partial(show_queued, key[1])
+
+    def _what_is_asked(
+        self, info: ConversationInfo | None, *, is_here: bool
+    ) -> Iterator[tuple[object, Callable[[], Card]]]:
         """What the conversation needs of a person. `is_here` if this process is running it."""
-        actions = self._actions
-        if refusal := actions.refusals.get(self._id):
-            yield refusal, partial(w.notice, refusal)
-        pending = unexpired(self._run.approvals if self._run else ())
-        yield from ((call, partial(ApprovalCard, actions, call)) for call in pending)
-        if info is None or info.status == "idle" or is_here:
+        actions, approvals, deferred = self._actions, *self._waits
+        approvals, deferred = unexpired(approvals), unexpired(deferred)
+        yield from ((call, partial(ApprovalCard, actions, call)) for call in approvals)
+        yield from ((call.call_id, partial(DeferredCard, actions, call)) for call in deferred)
+        if info is None or is_here or info.has_writer:
             return
         yield from ((doubt, partial(DoubtCard, actions, doubt)) for doubt in self._doubts)
-        if info.has_writer:
-            yield "busy", partial(w.notice, "This turn is under way.", "busy")
-        elif not pending and not self._doubts:
-            yield info.status, partial(self._offer_to_resume, _UNFINISHED[info.status])
-
-    def _offer_to_resume(self, why: str) -> None:
-        with w.box("line notice warn"):
-            w.text(why, "grow")
-            w.button("Resume", self._resume)
+        has_expired = info.status == "paused" and not (approvals or deferred)
+        has_ended = has_expired or info.status in ("failed", "cancelled")
+        if (has_ended and not self._doubts) or is_abandoned(self._studio, info):
+            yield standing(info), partial(UnfinishedCard, actions, info)
 
 
 def _progress(turn: Turn) -> object:
@@ -213,5 +192,10 @@ def _progress(turn: Turn) -> object:
         turn.status,
         turn.answer,
         turn.reason,
-        tuple(step.status for _, step in turn.walk()),
+        turn.message,
+        turn.is_redacted,
+        tuple(turn.remarks),
+        tuple(
+            (step.status, len(step.details), step.details.get("text")) for _, step in turn.walk()
+        ),
     )

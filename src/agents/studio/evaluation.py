@@ -14,7 +14,7 @@ from agents.agent import Agent
 from agents.exceptions import UserError
 from agents.handoffs import handoffs_of
 from agents.studio import widgets as w
-from agents.studio.actions import Studio, explained
+from agents.studio.state import Studio, explained
 from agents.studio.wording import counted, dollars, percent, span
 from agents.triage import RoutingReport, evaluate_routing
 from agents.triage.labelled import read_labelled

@@ -17,9 +17,9 @@ from agents.exceptions import StoreError
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply
 from agents.studio import widgets as w
-from agents.studio.actions import Studio, explained
 from agents.studio.evaluation import Evaluation
 from agents.studio.frame import Frame
+from agents.studio.state import Studio, explained
 from agents.studio.wording import counted, joined, percent
 from agents.triage import Decision, LocalTriage
 

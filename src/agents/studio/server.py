@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import getpass
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import cache
 from importlib import import_module
 from typing import Any, Unpack
@@ -26,12 +27,13 @@ from agents.run_error_handlers import RunErrorHandlers
 from agents.serving import Guarded, guarded, running, serve
 from agents.serving.lifespan import Hosting
 from agents.stores import Store
-from agents.studio.actions import STUDIO, Studio
 from agents.studio.chat import chat_page
 from agents.studio.conversations import conversations_page
 from agents.studio.inbox import inbox_page
+from agents.studio.queue import queue_page
 from agents.studio.routing import routing_page
 from agents.studio.sign_in import SignIn
+from agents.studio.state import STUDIO, Studio
 from agents.studio.wording import dollars
 from agents.usage import Usage, attributed
 
@@ -84,7 +86,7 @@ async def serve_studio(
     **options: Unpack[StudioOptions],
 ) -> None:
     """Serve the studio until Ctrl-C, SIGTERM or a cancel. Its address goes to standard error."""
-    with _studio(agent, options) as app:
+    async with _studio(agent, options) as app:
         await serve(app, host, port)
 
 
@@ -93,19 +95,21 @@ async def running_studio(
     agent: Agent[Any], *, host: str = "127.0.0.1", port: int = 0, **options: Unpack[StudioOptions]
 ) -> AsyncIterator[str]:
     """`serve_studio` for the length of an `async with` block, on a free port. Gives its URL."""
-    with _studio(agent, options) as app:
-        async with running(app, host, port) as url:
-            yield url
+    async with _studio(agent, options) as app, running(app, host, port) as url:
+        yield url
 
 
-@contextmanager
-def _studio(agent: Agent[Any], options: StudioOptions) -> Iterator[Guarded]:
+@asynccontextmanager
+async def _studio(agent: Agent[Any], options: StudioOptions) -> AsyncIterator[Guarded]:
     check_options("serve_studio", options, StudioOptions.__optional_keys__)
     given: Json = dict(options)
     token, hosts = given.pop("token", None), given.pop("allowed_hosts", ())
-    app: ASGIApp = _hosted(Studio(agent, **given))
+    app: ASGIApp = _hosted(studio := Studio(agent, **given))
     if token is not None:
         app = SignIn(app, token)
+    else:  # Only this machine can connect.
+        with suppress(KeyError, OSError):  # A container's user may have no name.
+            studio.default_name = getpass.getuser()
     if not _in_use.acquire(blocking=False):  # NiceGUI's app is a global.
         raise UserError("This process serves a studio already. Stop it, or use another process.")
     try:
@@ -113,6 +117,7 @@ def _studio(agent: Agent[Any], options: StudioOptions) -> Iterator[Guarded]:
         yield guarded(_with_policy(app), allowed_hosts=hosts, own_auth=token is not None)
     finally:
         _in_use.release()
+        await studio.close()
 
 
 def _load_ahead() -> None:
@@ -127,6 +132,7 @@ def _pages() -> FastAPI:
     ui.page("/")(chat_page)
     ui.page("/conversations")(conversations_page)
     ui.page("/inbox")(inbox_page)
+    ui.page("/queue")(queue_page)
     ui.page("/routing")(routing_page)
     app = FastAPI(openapi_url=None)
     ui.run_with(

@@ -56,7 +56,8 @@ def show_steps(number: int, turn: Turn, inspect: Callable[[Step], None]) -> None
     with w.box("turn", "section"):
         with w.box("line heading"):
             w.text(str(number), "number")
-            w.text(turn.message[:200], "strong clip grow")
+            heading = "With no new message" if turn.is_automatic else turn.message[:200]
+            w.text(heading, "muted clip grow" if turn.is_automatic else "strong clip grow")
             if turn.status != "ok":
                 w.badge(turn.status)
             totals = joined(span(turn.duration), tokens(turn.usage), dollars(turn.usage))

@@ -8,36 +8,102 @@ from nicegui import ui
 
 from agents.studio import widgets as w
 from agents.studio.steps import ICONS
-from agents.studio.wording import indented
-from agents.timeline import Step, Turn
+from agents.studio.wording import clock, indented, joined
+from agents.timeline import Remark, Step, Turn
 
 
 def show_turn(turn: Turn, error_code: str | None, inspect: Callable[[Step], None]) -> None:
-    def show_step(step: Step) -> None:
-        if step.kind == "model":
-            _speech(step.agent, step.details["text"])
-            return
-        with w.box(f"event {step.kind}", "button").on("click", lambda: inspect(step), []):
-            ui.icon(ICONS[step.kind])
-            has_moved = (step.kind, step.status) == ("handoff", "ok")
-            w.text(f"{step.agent} handed off to {step.name}" if has_moved else step.name, "clip")
-            if step.status != "ok":
-                w.badge(step.status)
+    def show(entry: Step | Remark) -> None:
+        if isinstance(entry, Remark):
+            _remark(entry)
+        elif entry.kind == "model":
+            _speech(entry.agent, entry.details["text"])
+        else:
+            _event(entry, inspect)
 
-    with w.box("bubble mine"):
-        w.long_text(turn.message or "(no text)")
+    if not turn.is_automatic:
+        with w.box("bubble mine"):
+            w.long_text(turn.message or "(no text)")
     steps = [step for step in turn.steps if _is_worth_telling(step)]
     replies = [step for step in turn.steps if step.kind == "model"]
     is_unchecked = turn.status != "ok" and replies and not replies[-1].details["calls"]
     if turn.status == "blocked" or is_unchecked:  # The timeline has what the user never got.
         steps = [step for step in steps if step not in replies[-1:]]
-    w.latest_of(steps, show_step)
+    last = max((step.start for step in turn.steps), default=turn.start)
+    during = [each for each in turn.remarks if each.at <= last or each.kind == "steered"]
+    entries: list[Step | Remark] = [*steps, *during]
+    w.latest_of(sorted(entries, key=lambda e: e.at if isinstance(e, Remark) else e.start), show)
     if turn.answer and turn.answer.strip() not in last_words(turn):
         _speech(turn.agent, indented(turn.answer))
     if turn.status == "blocked":
         _ending("A guardrail blocked this turn.", error_code, "bad")
     elif turn.reason:
         _ending(turn.reason, error_code, "bad" if turn.status == "failed" else "warn")
+    if turn.is_redacted and turn.status != "blocked":
+        _aside("shield", "A guardrail masked or removed some of this turn's text", "guardrail")
+    w.latest_of(turn.remarks[len(during) :], show)
+
+
+def show_queued(message: str) -> None:
+    with w.box("bubble queued"):
+        w.long_text(message or "(no text)")
+        w.text("Waits for its turn", "muted small")
+
+
+def show_progress(message: str, fraction: float | None) -> None:
+    with w.box("line progress").props("role=status"):
+        w.text(message, "muted small wrap")
+        if fraction is not None:
+            with w.box("track"):
+                w.box("fill").style(f"width: {fraction:.0%}")
+
+
+def last_words(turn: Turn) -> str:
+    replies = (step.details["text"] for step in reversed(turn.steps) if step.kind == "model")
+    return next(replies, "")
+
+
+def _event(step: Step, inspect: Callable[[Step], None]) -> None:
+    with w.box(f"event {step.kind}", "button").on("click", lambda: inspect(step), []):
+        ui.icon(ICONS[step.kind])
+        has_moved = (step.kind, step.status) == ("handoff", "ok")
+        words = f"{step.agent} handed off to {step.name}" if has_moved else step.name
+        by = step.details.get("by") or step.details.get("given_by")
+        if step.status != "ok" and step.kind == "approval":
+            w.text(f"{words} was {step.status}" + f" by {by}" * bool(by), "clip")
+            return
+        w.text(joined(words, f"result from {by}" * bool(by)), "clip")
+        if step.status != "ok":
+            w.badge(step.status)
+
+
+def _remark(remark: Remark) -> None:
+    by, when = remark.by, clock(remark.at)
+    match remark.kind:
+        case "steered":
+            with w.box("bubble mine"):
+                w.long_text(remark.text or "(no text)")
+        case "posted":
+            _speech(joined(by or "", "staff", when), remark.text, "staff")
+        case "note":
+            _speech(joined(by or "", "private note", when), remark.text, "note")
+        case "human_asked" if by:
+            _aside(
+                "support_agent",
+                f"Put in the queue for {by}" + f": {remark.text}" * bool(remark.text),
+            )
+        case "taken":
+            _aside("support_agent", f"{by} took the conversation")
+        case "handed_back":
+            _aside("undo", f"{by} handed it back" if by else "Nobody came in time, so it went back")
+            if remark.text:
+                _speech(joined(by or "", "note for the agent", when), remark.text, "note")
+
+
+def _aside(icon: str, words: str, tone: str = "warn") -> None:
+    with w.box(f"event {tone}"):
+        ui.icon(icon)
+        w.text(words[:500], "wrap")
 
 
 def _ending(why: str, error_code: str | None, tone: str) -> None:
@@ -47,18 +113,15 @@ def _ending(why: str, error_code: str | None, tone: str) -> None:
             w.text(error_code, "mono error-code")
 
 
-def last_words(turn: Turn) -> str:
-    replies = (step.details["text"] for step in reversed(turn.steps) if step.kind == "model")
-    return next(replies, "")
-
-
 def _is_worth_telling(step: Step) -> bool:
     if step.kind == "model":
         return bool(step.details["text"].strip())
-    return step.kind in ("tool", "handoff") or step.status == "blocked"
+    if step.kind == "handoff":  # A hand back has a line of its own.
+        return not (step.details.get("mode") == "return" and step.details.get("directed_by"))
+    return step.kind == "tool" or step.status in ("blocked", "approved", "rejected")
 
 
-def _speech(agent: str, words: str) -> None:
-    with w.box("bubble theirs"):
-        w.text(agent, "speaker")
+def _speech(speaker: str, words: str, kind: str = "theirs") -> None:
+    with w.box(f"bubble {kind}"):
+        w.text(speaker, "speaker")
         w.long_text(words)

@@ -15,11 +15,12 @@ from agents._core.unicode import encodable
 T = TypeVar("T")
 
 STYLE = files(__package__).joinpath("studio.css").read_text(encoding="utf-8")
+SCRIPT = files(__package__).joinpath("studio.js").read_text(encoding="utf-8")
 _FOLDED_CHARS = 20_000
 _TONES = {
     "good": ("ok", "approved"),
     "busy": ("running",),
-    "warn": ("paused", "in doubt", "hidden"),
+    "warn": ("paused", "in doubt", "hidden", "with a person"),
     "bad": ("failed", "invalid", "blocked", "rejected", "bounced"),
 }
 
@@ -60,8 +61,18 @@ def link(target: str, classes: str = "") -> ui.element:
     return made
 
 
+def tab(label: str, target: str, is_current: bool) -> None:
+    with link(target, "tab").props("aria-current=page" if is_current else ""):
+        text(label, "clip")
+
+
+def url(path: str, **query: object) -> str:
+    given = {name: encodable(str(value)) for name, value in query.items() if value}
+    return f"{path}?{urlencode(given)}" if given else path
+
+
 def chat_url(conversation_id: str) -> str:
-    return f"/?{urlencode({'id': conversation_id})}"
+    return url("/", id=conversation_id)
 
 
 def badge(status: str) -> None:

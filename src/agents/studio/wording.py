@@ -7,6 +7,7 @@ import re
 import unicodedata
 from datetime import UTC, datetime
 
+from agents.stores import ConversationInfo
 from agents.usage import Usage
 
 _TOKEN = re.compile(r'"(?:[^"\\]|\\.)*+"|\{\s*\}|\[\s*\]|[{}\[\],:]|[^\s{}\[\],:]+')
@@ -36,6 +37,14 @@ def span(seconds: float | None) -> str:
 def ago(moment: datetime) -> str:
     seconds = (datetime.now(UTC) - moment).total_seconds()
     return "just now" if seconds < 60 else f"{span(seconds)} ago"
+
+
+def clock(moment: datetime | None) -> str:
+    return f"{moment.astimezone():%d %b %H:%M}" if moment else ""
+
+
+def whose(info: ConversationInfo) -> str:
+    return " at ".join(filter(None, (info.owner, info.tenant)))
 
 
 def tokens(usage: Usage) -> str:
