@@ -325,6 +325,7 @@ class _Fold:
             _end(approval, "withdrawn", record.at)
         step = self._call(record.call_id, record.at)
         step.details["result"] = text_of(record.output)
+        step.details |= {"cause": record.cause} if record.cause else {}
         if record.status == "queued":
             self._queued_by[step.name] = step.agent
         _mark(step.steps, "stopped")

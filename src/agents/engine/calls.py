@@ -9,6 +9,7 @@ from contextlib import nullcontext, suppress
 from dataclasses import replace
 from typing import Any
 
+from agents._core.failure import Failure
 from agents._core.iterators import collected
 from agents._core.masking import masked_data
 from agents._core.people import Deferred, HandoffTo
@@ -337,14 +338,16 @@ async def _failure(
     """The result of a failed call. If the failure ends the run, record that and raise."""
     status: CallStatus = "invalid" if isinstance(error, InvalidValue) else "failed"
     default = default_tool_error_function(context, error)
+    cause = Failure.of(error).reason if status == "failed" and run.root.keeps_details else None
     try:
         message = await _explained(run, call, tool, context, error, default)
     except BaseException:
         if not (status == "failed" and tool.idempotent):  # That is left open, to be tried again.
             undone = await _rolled_back(context._nest, error) if context._nest else ""
-            await run.record(CallFinished(call.id, status, default + already_done(call) + undone))
+            told = default + already_done(call) + undone
+            await run.record(CallFinished(call.id, status, told, cause=cause))
         raise
-    finished = _finished(run, call, status, message)
+    finished = replace(_finished(run, call, status, message), cause=cause)
     if isinstance(message, str) and call.nested:
         return replace(finished, output=f"{finished.output}{already_done(call)}")
     return finished

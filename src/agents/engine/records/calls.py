@@ -163,6 +163,9 @@ class CallFinished(Fact):
     hands_to: str | None = None
     """The agent that the tool has chosen to take over."""
 
+    cause: str | None = None
+    """For staff, in a conversation: the error that the tool raised. No model is told."""
+
     kind: Literal["call_finished"] = "call_finished"
 
     @classmethod
