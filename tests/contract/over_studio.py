@@ -8,7 +8,7 @@ from tests.contract.edge import Edge, Reply
 from tests.contract.team import agent
 
 PATIENCE_MS = 60_000
-ANSWER, CARD = ".theirs:not(.live) .lines", ".card"
+ANSWER, CARD = ".theirs:not(.live) .lines", ".card.approval"
 
 
 class Browser(Edge):

@@ -6,7 +6,9 @@ import pytest
 
 from agents import Agent, Conversation, RunContextWrapper, UserError, function_tool
 from agents.messages import ToolResult
-from agents.studio.actions import Actions, Studio, doubts_in
+from agents.studio.actions import Actions
+from agents.studio.calls import doubts_in
+from agents.studio.state import Studio
 from agents.testing import FunctionModel, ScriptedModel, function_call
 from agents.timeline import TimelineReader, timeline
 from tests.contract.team import until
@@ -15,7 +17,11 @@ from tests.support.hosts import Nearby
 
 
 async def doubts(chat):
-    return await doubts_in(chat, await chat.info())
+    return await doubts_in(chat.store, await chat.info())
+
+
+def as_ann(studio):
+    return Actions(studio, lambda: "Ann")
 
 
 class Workers(Nearby):
@@ -33,11 +39,11 @@ async def test_a_tool_under_way_is_not_in_doubt_until_its_writer_is_gone(store):
     studio, chat = Studio(shop.triage, store=store), await shop.paused(store, "one")
     [call] = await chat.pending()
     shop.may_finish.clear()
-    clicked = asyncio.create_task(Actions(studio).decide(call, is_approved=True))
+    await as_ann(studio).approve(call)
     await shop.refund_began.wait()
     assert await doubts(chat) == []
     await studio.host.close(0)
-    await clicked
+    await studio.finished("one")
     [doubt] = await doubts(chat)
     assert (doubt.conversation_id, doubt.call.name) == ("one", "refund")
 
@@ -46,15 +52,16 @@ async def test_a_tool_under_way_is_not_in_doubt_until_its_writer_is_gone(store):
 async def test_a_retry_is_refused_if_someone_has_retried_since(store, has_fleet):
     shop = Shop()
     fleet = Workers(shop.triage, store) if has_fleet else None
-    actions = Actions(Studio(shop.triage, store=store, fleet=fleet))
+    actions = as_ann(Studio(shop.triage, store=store, fleet=fleet))
     chat = await shop.cut_off(store, "one")
     [seen] = await doubts(chat)
     await shop.cut(chat.resume(resolve="retry"))
-    await actions.resolve(seen, "retry")
+    with pytest.raises(UserError, match="moved on"):
+        await actions.resolve(seen, "retry")
     assert len(shop.refunded) == 2
-    assert "moved on" in actions.refusals["one"]
     await actions.resolve(*await doubts(chat), "retry")
-    assert (len(shop.refunded), actions.refusals, await chat.status()) == (3, {}, "idle")
+    assert await actions.studio.finished("one") == ""
+    assert (len(shop.refunded), await chat.status()) == (3, "idle")
 
 
 async def test_a_context_cannot_go_with_a_fleet(store):
@@ -67,9 +74,7 @@ async def test_an_approval_is_not_spent_if_there_is_no_context(store):
     chat = await shop.paused(store, "one")
     [call] = await chat.pending()
     with pytest.raises(ZeroDivisionError):
-        await Actions(Studio(shop.triage, lambda: 1 / 0, store=store)).decide(
-            call, is_approved=True
-        )
+        await as_ann(Studio(shop.triage, lambda: 1 / 0, store=store)).approve(call)
     assert await chat.pending() == [call]
 
 
@@ -91,13 +96,13 @@ async def test_a_run_that_took_a_decision_up_and_failed_is_not_retried(store):
 
     model = ScriptedModel([[function_call("pay"), function_call("wait")], OSError("down"), "Again"])
     studio = Studio(Agent("a", model=model, tools=[pay, wait]), store=store)
-    chat, actions = studio.host.conversation("one"), Actions(studio)
+    chat, actions = studio.host.conversation("one"), as_ann(studio)
     sending = asyncio.create_task(actions.send("one", "Go"))
     await asyncio.wait_for(began.wait(), 60)
     await until(chat.pending)
-    await actions.decide(*await chat.pending(), is_approved=True)
-    assert await sending
-    assert (await chat.status(), actions.refusals) == ("failed", {})
+    await actions.approve(*await chat.pending())
+    await sending
+    assert (await chat.status(), studio.setback_of(await chat.info())) == ("failed", "")
 
 
 async def test_a_followed_timeline_reads_only_what_is_new(store, monkeypatch):
@@ -132,7 +137,7 @@ async def test_conversations_do_not_share_a_context(store, context):
         return last.output if isinstance(last, ToolResult) else function_call("add")
 
     agent = Agent("a", tools=[add], model=FunctionModel(add_then_count))
-    actions = Actions(Studio(agent, context, store=store))
+    actions = as_ann(Studio(agent, context, store=store))
     for id in ("one", "one", "two"):
         await actions.send(id, "Add")
     assert [turn.answer for turn in await timeline(store, "one")] == ["1", "2"]

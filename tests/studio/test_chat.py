@@ -6,12 +6,15 @@ from playwright.async_api import expect
 from starlette.responses import Response
 
 from agents import Agent, Conversation, GuardrailFunctionOutput, function_tool, output_guardrail
-from agents.exceptions import RunCancelledError
+from agents.exceptions import MessageQueuedError, RunCancelledError
+from agents.guardrail import input_guardrail
+from agents.messages import ToolResult
 from agents.serving import running
 from agents.stores.base import Claim
 from agents.stores.summary import Summary
 from agents.studio.widgets import chat_url
 from agents.testing import FunctionModel, ScriptedModel, function_call
+from agents.tool_context import ToolContext
 from tests.contract.team import until
 from tests.studio.team import Shop, button, say
 
@@ -63,7 +66,7 @@ async def test_a_chat_with_a_handoff_and_an_approval(visit):
         await expect(page.locator(".withheld")).to_contain_text("transfer_to_billing")
         await button(page, "Close").click()
         await page.locator(".step.approval").click()
-        await expect(page.locator(".sheet")).to_contain_text("Decided bystudio")
+        await expect(page.locator(".sheet")).to_contain_text("Decided byAnn")
 
 
 async def test_words_stream_and_a_closed_tab_does_not_cut_the_run_off(visit):
@@ -100,13 +103,79 @@ async def test_a_failed_turn_says_why_and_can_be_resumed(visit):
     model = ScriptedModel([ConnectionError("the line is down"), "Back again"])
     async with visit(Agent("a", model=model)) as page:
         await say(page, "Hello")
-        await expect(page.locator(".chat .notice.bad")).to_contain_text("the line is down")
-        await expect(page.locator(".chat .notice.bad")).to_have_count(1)
+        await expect(page.locator(".chat .notice:visible")).to_contain_text("the line is down")
         await page.reload()
-        await expect(page.locator(".chat .notice.bad")).to_contain_text("the line is down")
+        await expect(page.locator(".chat .notice:visible")).to_contain_text("the line is down")
         await button(page, "Resume").dblclick()
         await expect(page.locator(".theirs:not(.live)")).to_contain_text("Back again")
-        await expect(page.locator(".chat .notice")).to_have_count(0)
+        await expect(page.locator(".chat .notice:visible")).to_have_count(0)
+
+
+async def test_there_is_a_way_out_of_a_hang_a_refusal_and_too_many_turns(visit):
+    @function_tool
+    def look() -> str:
+        raise KeyError("no such shelf")
+
+    async def reply(request):
+        history = list(request.history)
+        if "poison" in str(history):
+            return ValueError("The provider refuses that.")
+        if getattr(history[-1], "text", "") == "hang":
+            await asyncio.Event().wait()
+        looks = sum(isinstance(item, ToolResult) for item in history)
+        return function_call("look") if looks < 3 else f"Found it. {len(history)}"
+
+    async with visit(Agent("a", model=FunctionModel(reply), tools=[look]), max_turns=2) as page:
+        answers = page.locator(".theirs:not(.live)")
+        await say(page, "Search")
+        await button(page, "Allow 10 more turns").click()
+        await expect(answers).to_have_count(1)
+        await page.locator(".step.tool").first.click()
+        await expect(page.locator(".sheet")).to_contain_text("CauseKeyError: 'no such shelf'")
+        await button(page, "Close").click()
+
+        await say(page, "hang")
+        await button(page, "Stop").click()
+        await expect(page.locator(".note").last).to_contain_text("Stopped the turn.")
+        await expect(page.locator(".note .speaker").last).to_contain_text("Ann")
+
+        await say(page, "poison")
+        await button(page.locator(".card", has_text="failed"), "Drop the message").click()
+        await page.get_by_label("What to send in its place").fill("Never mind")
+        await button(page, "Drop and send").click()
+        await expect(answers).to_have_count(2)
+        await expect(page.locator(".card")).to_have_count(0)
+
+
+async def test_progress_queued_messages_and_removed_text(visit, store):
+    may_finish, may_block = asyncio.Event(), asyncio.Event()
+
+    @function_tool
+    async def pack(call: ToolContext) -> str:
+        call.report_progress("Packing", 0.5)
+        await may_finish.wait()
+        return "packed"
+
+    @input_guardrail
+    async def no_pins(run, agent, said):
+        if is_bad := "PIN" in str(said):
+            await may_block.wait()
+        return GuardrailFunctionOutput(None, is_bad)
+
+    model = ScriptedModel([function_call("pack"), "Packed.", "Unused"])
+    agent = Agent("a", model=model, tools=[pack], input_guardrails=[no_pins])
+    async with visit(agent, "/?id=one") as page:
+        await say(page, "Pack it")
+        await expect(page.locator(".progress")).to_have_text("Packing")
+        with pytest.raises(MessageQueuedError):
+            await Conversation(agent, "one", store=store, wait=2).send("My PIN is 4321")
+        await expect(page.locator(".queued")).to_contain_text("4321")
+        may_finish.set()
+        await expect(page.locator(".mine")).to_have_count(2)
+        await expect(page.locator(".progress, .queued")).to_have_count(0)
+        may_block.set()
+        await expect(page.locator(".mine").last).to_have_text("[Removed by a guardrail.]")
+        assert "4321" not in await page.inner_text("body")
 
 
 async def test_a_message_that_was_never_logged_is_given_back(visit):
@@ -115,7 +184,7 @@ async def test_a_message_that_was_never_logged_is_given_back(visit):
 
     async with visit(Shop().triage, context=no_context) as page:
         await say(page, "A long message")
-        await expect(page.locator(".chat .notice")).to_contain_text("no database")
+        await expect(page.locator(".chat .notice:visible")).to_contain_text("no database")
         await expect(page.get_by_label("Message", exact=True)).to_have_value("A long message")
 
 

@@ -1,3 +1,8 @@
+import asyncio
+import re
+import subprocess
+import sys
+
 import pytest
 from playwright.async_api import expect
 
@@ -6,6 +11,31 @@ from agents.testing import ScriptedModel, function_call
 from tests.studio.team import button, card
 
 pytestmark = pytest.mark.browser
+
+SCRIPT = """
+import asyncio
+from dataclasses import dataclass
+from agents import Agent, Conversation, RunContextWrapper, function_tool
+from agents.stores import SQLiteStore
+from agents.testing import FunctionModel, function_call
+
+@dataclass
+class Customer:
+    name: str
+
+@function_tool(needs_approval=True)
+def refund(run: RunContextWrapper[Customer]) -> str:
+    return f"Refunded {run.context.name}"
+
+def reply(request):
+    return getattr(list(request.history)[-1], "output", None) or function_call("refund")
+
+agent = Agent("a", tools=[refund], model=FunctionModel(reply))
+
+if __name__ == "__main__":
+    chat = Conversation(agent, "one", store=SQLiteStore("agents.db"), context=Customer("Kim"))
+    asyncio.run(chat.send("Refund me"))
+"""
 
 
 async def write(page, mode, text, verb):
@@ -66,3 +96,22 @@ async def test_staff_take_a_conversation_reply_leave_a_note_and_hand_it_back(vis
     sent = str(list(model.requests[-1].history))
     assert "Fee waived." in sent and "Third time" not in sent + str(seen)
     assert (await theirs.status(), len(model.requests)) == ("idle", 3)
+
+
+async def test_the_command_finds_a_context_class_that_a_script_stored(browser, tmp_path):
+    (tmp_path / "desk.py").write_text(SCRIPT)
+    program = await asyncio.create_subprocess_exec(sys.executable, "desk.py", cwd=tmp_path)
+    assert await program.wait() == 0
+    words = [sys.executable, "-m", "agents", "studio", "desk.py", "--port", "0"]
+    studio = await asyncio.create_subprocess_exec(*words, cwd=tmp_path, stderr=subprocess.PIPE)
+    try:
+        while not (url := re.search(r"http://[\d.:]+", (await studio.stderr.readline()).decode())):
+            assert not studio.stderr.at_eof()
+        async with await browser.new_context() as context:
+            page = await context.new_page()
+            await page.goto(f"{url[0]}/?id=one")
+            await button(page, "Approve").click()
+            await page.locator(".theirs:not(.live)", has_text="Refunded Kim").wait_for()
+    finally:
+        studio.kill()
+        await studio.communicate()

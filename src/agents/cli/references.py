@@ -56,6 +56,13 @@ def module(where: str) -> ModuleType:
         raise UserError(f"{where} cannot be imported. {sentence(error)}") from error
 
 
+def lend_classes_to_main(home: ModuleType) -> None:
+    """A file that was run as a script has stored its contexts' classes as those of `__main__`."""
+    for name, value in vars(home).items():
+        if isinstance(value, type) and value.__module__ == home.__name__:
+            vars(sys.modules["__main__"]).setdefault(name, value)
+
+
 def missing_file(path: Path) -> UserError:
     beside = [str(other) for other in path.parent.glob("*") if other.is_file()]
     return UserError(f"There is no file {path}.{did_you_mean(str(path), beside)}")

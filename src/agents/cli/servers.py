@@ -208,6 +208,8 @@ def studio(
     _check_address(host, token)
     setup = load(target, model, context, config, max_turns)
     _check_fleet(temporal, task_queue, setup, store)
+    if setup.home:
+        references.lend_classes_to_main(setup.home)
 
     async def show() -> None:
         async with open_workspace(setup, store) as workspace:

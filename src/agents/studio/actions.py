@@ -13,7 +13,7 @@ from uuid import uuid4
 from agents._core.resolution import Resolution, Resolve, Resolver
 from agents._core.tool_output import CallResult
 from agents.conversation import Conversation
-from agents.exceptions import UnresolvedCall, UserError
+from agents.exceptions import RunCancelledError, UnresolvedCall, UserError
 from agents.stores import ConversationInfo, DeferredCall, PendingApproval
 from agents.studio.calls import Doubt, outcome_of_doubt
 from agents.studio.state import Studio
@@ -39,7 +39,6 @@ class Actions:
         )
         self.studio.watch(run, length)
         if (setback := await self.studio.finished(id)) and not await chat.run(message_id):
-            self.studio.setbacks.pop(id, None)
             raise UserError(setback)
 
     async def resume(self, seen: ConversationInfo, *, more_turns: bool = False) -> None:
@@ -83,11 +82,13 @@ class Actions:
     async def record(self, doubt: Doubt, result: str) -> None:
         """A call in doubt did happen."""
         chat = await self._in_doubt(doubt)
-        if await chat.status() == "cancelled":  # This way finishes its rollback, and no more.
-            await self._note(chat, f"Recorded the result of {doubt.call.name}.")
-            return await self._resolve(chat, doubt, CallResult(result))
+        if (info := await chat.info()) and info.error_code == RunCancelledError.code:
+            await self._note(chat, f"Typed the result of {doubt.call.name}.")
+            await self._resolve(chat, doubt, CallResult(result))  # It rolls back, and no more.
+            return
         await chat.complete(doubt.call.call_id, result, by=self._by())
-        return await self._carry_on(chat)
+        if (info := await chat.info()) and not (info.in_doubt or info.has_writer):
+            await self._resume(chat)
 
     async def resolve(self, doubt: Doubt, how: Literal["retry", "skip"]) -> None:
         chat = await self._in_doubt(doubt)

@@ -142,7 +142,7 @@ class UnfinishedCard(Card):
         facts = joined(f"With {info.agent}", clock(info.updated_at), info.owner or "")
         reason = (info.reason or "") * links  # A chat has it just above.
         self.draw("unfinished", "error_outline", _UNFINISHED[info.status], facts, reason)
-        self.problem.text = actions.studio.setbacks.get(info.id, "")
+        self.problem.text = actions.studio.setback_of(info)
 
     def choose(self) -> None:
         actions, info = self.actions, self._info
@@ -168,4 +168,5 @@ def is_abandoned(studio: Studio, info: ConversationInfo) -> bool:
     """A turn that is ready to go on, as after a decision, and that no host has come for."""
     if info.status != "running" or info.has_writer or info.in_doubt or studio.is_running(info.id):
         return False
-    return info.id in studio.setbacks or datetime.now(UTC) - info.updated_at > _HOST_COMES_WITHIN
+    is_late = datetime.now(UTC) - info.updated_at > _HOST_COMES_WITHIN
+    return is_late or bool(studio.setback_of(info))

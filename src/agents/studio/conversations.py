@@ -2,75 +2,139 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import asdict, dataclass
 from functools import partial
 from typing import Any, get_args
-from urllib.parse import urlencode
 
 from nicegui import ui
 
-from agents.stores import ConversationInfo
-from agents.stores.summary import Status
+from agents._core.unicode import encodable
+from agents.exceptions import UserError
+from agents.stores import ConversationInfo, Store
+from agents.stores.summary import MAX_ID_CHARS, Status
 from agents.studio import widgets as w
 from agents.studio.frame import Frame
-from agents.studio.wording import ago, joined
+from agents.studio.wording import ago, joined, whose
 
 PAGE_SIZE = 25
+_TITLE_CHARS = 200
+_MOST_COMPARED = 2_000
 _IN_DOUBT = "in doubt"
+_LABELS = {"with_human": "with a person"}
 
 
-def conversations_page(search: str = "", status: str = "", page: int = 1) -> None:
-    _Listing(search, status, max(page, 1))
+@dataclass(frozen=True, slots=True)
+class _Query:
+    search: str
+    status: str
+    owner: str
+    tenant: str
+    agent: str
+
+    async def find(
+        self, store: Store, text: str, limit: int, offset: int = 0
+    ) -> list[ConversationInfo]:
+        in_doubt = self.status == _IN_DOUBT
+        status: Any = None if in_doubt else self.status or None
+        owner, tenant, agent = self.owner or None, self.tenant or None, self.agent or None
+        return await store.conversations(
+            status, text, limit, offset, in_doubt=in_doubt, owner=owner, tenant=tenant, agent=agent
+        )
+
+    async def best_matches(self, store: Store) -> list[str]:
+        """The ids that go first: the one that was typed, then those whose message was pasted."""
+        ids, wanted = [], _flat(self.search)
+        with suppress(UserError):  # It cannot be an id.
+            ids += [self.search] if await store.info(self.search) else []
+        # A field turns line breaks into spaces, so the store is asked for one word.
+        words = self.search[: _TITLE_CHARS // 2].split()
+        found = await self.find(store, max(words, key=len), _MOST_COMPARED) if words else []
+        titles = [(info, _flat(info.title)) for info in found]
+        ids += [
+            info.id
+            for info, title in titles
+            if title == wanted or (len(info.title) >= _TITLE_CHARS and wanted.startswith(title))
+        ]
+        typed = self.search.casefold()
+        ids += [i.id for i, title in titles if wanted in title and typed not in i.title.casefold()]
+        return list(dict.fromkeys(ids))[:PAGE_SIZE]
+
+
+def _flat(text: str) -> str:
+    return " ".join(text.casefold().split())
+
+
+def conversations_page(
+    search: str = "",
+    status: str = "",
+    owner: str = "",
+    tenant: str = "",
+    agent: str = "",
+    page: int = 1,
+) -> None:
+    _Listing(_Query(search, status, owner, tenant, agent), max(page, 1))
 
 
 class _Listing:
-    def __init__(self, search: str, status: str, page: int) -> None:
+    def __init__(self, given: _Query, page: int) -> None:
         frame = Frame("Conversations")
         self._store, self._page = frame.studio.store, page
+        self._best: dict[_Query, list[str]] = {}
         with w.box("page"):
             w.text("Conversations", tag="h1")
-            with w.box("line wraps"):
-                self._search = w.field("Search by id or first message", search)
-                self._search.props("debounce=200 clearable").classes("grow")
-                filters = (*get_args(Status), _IN_DOUBT)
-                choices = {"": "All"} | {each: each.capitalize() for each in filters}
-                self._status = ui.toggle(choices, value=status if status in choices else "")
-                self._status.props("unelevated no-caps").classes("choices")
+            with w.box("line wraps filters"):
+                self._search = w.field("Search by id or first message", given.search).classes(
+                    "grow"
+                )
+                self._owner = w.field("Owner", given.owner).classes("filter")
+                self._tenant = w.field("Tenant", given.tenant).classes("filter")
+                names = sorted(map(encodable, frame.studio.host.agent_names()))
+                self._agent = w.field("Agent", given.agent).classes("filter")
+                self._agent.set_autocomplete(names)
+            filters = (*get_args(Status), _IN_DOUBT)
+            choices = {"": "All"} | {each: _LABELS.get(each, each).capitalize() for each in filters}
+            self._status = ui.toggle(choices, value=given.status if given.status in choices else "")
+            self._status.props("unelevated no-caps").classes("choices")
             self._rows = w.Keyed("panel listing")
             with w.box("line"):
                 self._place = w.text("", "muted grow")
                 self._newer = w.button("Newer", lambda: self._turn_to(self._page - 1))
                 self._older = w.button("Older", lambda: self._turn_to(self._page + 1))
-        for control in (self._search, self._status):
-            control.on_value_change(lambda: self._turn_to(1))
-        frame.every(2, self._refresh)
+        for field in (self._search, self._owner, self._tenant, self._agent):
+            field.props("debounce=200 clearable").on_value_change(lambda: self._turn_to(1))
+        self._status.on_value_change(lambda: self._turn_to(1))
+        self._refresh = frame.every(2, self._show)
 
-    def _query(self) -> tuple[str, Any, int]:
-        return (self._search.value or "").strip(), self._status.value or None, self._page
+    def _query(self) -> _Query:
+        controls = self._search, self._status, self._owner, self._tenant, self._agent
+        return _Query(*(encodable(each.value or "").strip()[:MAX_ID_CHARS] for each in controls))
 
     async def _turn_to(self, page: int) -> None:
         self._page = max(page, 1)
-        search, status, _ = self._query()
-        query = {"search": search, "status": status or "", "page": self._page}
-        ui.navigate.history.replace(f"/conversations?{urlencode(query)}")  # For the Back button.
+        address = w.url("/conversations", **asdict(self._query()), page=self._page)
+        ui.navigate.history.replace(address)  # For the Back button.
         await self._refresh()
 
-    async def _refresh(self) -> None:
-        search, status, page = asked = self._query()
+    async def _show(self) -> None:
+        store, query, page = self._store, self._query(), self._page
+        if (best := self._best.get(query)) is None:
+            best = await query.best_matches(store) if query.search else []
+            self._best = {query: best}
         start = (page - 1) * PAGE_SIZE
-        in_doubt = status == _IN_DOUBT
-        found = await self._store.conversations(
-            None if in_doubt else status, search, PAGE_SIZE + 1, start, in_doubt=in_doubt
-        )
-        if asked != self._query():
+        found = await query.find(store, query.search, PAGE_SIZE + 1, start)
+        first = [info for id in best if page == 1 and (info := await store.info(id))]
+        if (query, page) != (self._query(), self._page):
             return
-        rows = {(info, ago(info.updated_at)): partial(_row, info) for info in found[:PAGE_SIZE]}
-        if search or status or start:
+        shown = [*first, *(info for info in found[:PAGE_SIZE] if info.id not in best)]
+        rows = {(info, ago(info.updated_at)): partial(_row, info) for info in shown}
+        if any(asdict(query).values()) or start:
             nothing = partial(w.empty, "search_off", "Nothing matches", "Try another search.")
         else:
             about = "Start a chat, or give your own program's Conversation this store."
             nothing = partial(w.empty, "forum", "No conversations yet", about)
         self._rows.show(rows or {nothing.args: nothing})
-        self._place.text = f"{start + 1:,} to {start + len(rows):,}" if rows else ""
+        self._place.text = f"Page {page:,}" if start or len(found) > PAGE_SIZE else ""
         w.set_enabled(self._newer, page > 1)
         w.set_enabled(self._older, len(found) > PAGE_SIZE)
 
@@ -80,8 +144,8 @@ def _row(info: ConversationInfo) -> None:
     with w.link(w.chat_url(info.id), "entry"):
         with w.box("grow"):
             w.text(info.title or "(no message)", "clip")
-            w.text(joined(info.id, why), "muted small mono clip")
-        w.text(info.agent, "muted clip agent")
+            w.text(joined(info.id, whose(info), why), "muted small mono clip")
+        w.text(info.taken_by or info.agent, "muted clip agent")
         with w.box("state"):
-            w.badge(_IN_DOUBT if info.in_doubt else info.status)
+            w.badge(_IN_DOUBT if info.in_doubt else _LABELS.get(info.status, info.status))
         w.text(ago(info.updated_at), "muted small figure when")

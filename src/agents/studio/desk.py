@@ -27,7 +27,7 @@ class Desk:
         self._mode = self._usual_mode = "user"
         self._is_held = self._is_sending = self._is_posting = False
         with w.box("stack desk") as self._box:
-            self._problem = w.notice()
+            self._problem, self._setback = w.notice(), w.notice()
             self._custody = w.Keyed()
             with w.box("line wraps tabs"):
                 self._tabs = {
@@ -57,6 +57,10 @@ class Desk:
         self._stop_button.visible = bool(info and info.status in ("running", "paused"))
         self._is_held = is_here or bool(info and (info.has_writer or info.in_doubt))
         self._enable()
+        # A turn that has not finished has a card, which tells of its own setback.
+        is_at_rest = info and info.status in ("idle", "paused", "with_human")
+        setback = self._actions.studio.setback_of(info) if is_at_rest else ""
+        self._setback.text = "" if self._problem.text else encodable(setback)
         if info and is_humans:
             key = info.queue, info.taken_by, info.taken_by == self._actions.name()
             self._custody.show({key: partial(self._show_custody, info)})

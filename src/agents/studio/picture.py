@@ -16,9 +16,8 @@ from agents.timeline import name_in_timelines
 Link: TypeAlias = tuple[str, str]
 Point: TypeAlias = tuple[float, float]
 
-_WIDTH, _HEIGHT, _COLUMN, _ROW, _MARGIN = 136, 34, 216, 50, 8
-_BOW = 34
-_LABEL_CELLS = 17
+_HEIGHT, _ROW, _GAP, _MARGIN, _BOW = 30, 38, 64, 6, 34
+_CELL, _PADDING, _MIN_CELLS, _MAX_CELLS = 7.6, 18, 12, 40
 
 
 class Picture:
@@ -35,27 +34,33 @@ class Picture:
     def svg(self, active: str, taken: Sequence[Link] = ()) -> str:
         """Agents that only the log knows, as from another program, are drawn too."""
         links = [link for link in dict.fromkeys([*self._is_handoff, *taken]) if link[0] != link[1]]
-        places = _places([self._entry, active, *(source for source, _ in taken)], links)
+        slots = _slots([self._entry, active, *(source for source, _ in taken)], links)
+        cells = min(max(_MIN_CELLS, *map(_cells, slots)), _MAX_CELLS)
+        wide = round(cells * _CELL) + _PADDING
+        places = {
+            name: (_MARGIN + column * (wide + _GAP), _MARGIN + row * _ROW)
+            for name, (column, row) in slots.items()
+        }
         lit, drawn = set(taken), []
         visited = {name for link in lit for name in link}
         for link in sorted(links, key=lit.__contains__):
             tone = "lit" if link in lit else ""
             dashes = "" if self._is_handoff.get(link, True) else "as-tool"
-            drawn.append(_arrow(places[link[0]], places[link[1]], f"link {tone} {dashes}"))
+            drawn.append(_arrow(places[link[0]], places[link[1]], wide, f"link {tone} {dashes}"))
         for name, place in places.items():
             tone = "active" if name == active else "visited" if name in visited else ""
-            drawn.append(_node(name, place, f"node {tone}"))
+            drawn.append(_node(name, place, wide, f"node {tone}"))
         spans = [abs(places[a][0] - places[b][0]) for a, b in links]
-        width = max(x for x, _ in places.values()) + _WIDTH + _MARGIN + _BOW * (0 in spans)
+        width = max(x for x, _ in places.values()) + wide + _MARGIN + _BOW * (0 in spans)
         height = max(y for _, y in places.values()) + _HEIGHT + _MARGIN
-        height += _BOW * any(each > _COLUMN for each in spans)
-        size = f'viewBox="0 0 {width} {height}" width="{width}" height="{height}"'
+        height += _BOW * any(each > wide + _GAP for each in spans)
+        size = f'viewBox="0 0 {width} {height}" style="--wide: {width:g}; --high: {height:g}"'
         label = escape(f"The team. {active} is active.")
         return f'<svg {size} role="img" aria-label="{label}">{"".join(drawn)}</svg>'
 
 
-def _places(roots: Iterable[str], links: Sequence[Link]) -> dict[str, Point]:
-    """Each agent's top left corner. Its column is its distance from the entry."""
+def _slots(roots: Iterable[str], links: Sequence[Link]) -> dict[str, Point]:
+    """Each agent's column, which is its distance from the entry, and its row."""
     targets: dict[str, list[str]] = {}
     for source, target in links:
         targets.setdefault(source, []).append(target)
@@ -71,23 +76,23 @@ def _places(roots: Iterable[str], links: Sequence[Link]) -> dict[str, Point]:
         columns.setdefault(depth, []).append(name)
     tallest = max(map(len, columns.values()))
     return {
-        name: (_MARGIN + depth * _COLUMN, _MARGIN + (row + (tallest - len(names)) / 2) * _ROW)
+        name: (depth, row + (tallest - len(names)) / 2)
         for depth, names in columns.items()
         for row, name in enumerate(names)
     }
 
 
-def _arrow(source: Point, target: Point, classes: str) -> str:
+def _arrow(source: Point, target: Point, wide: int, classes: str) -> str:
     (x1, y1), (x2, y2) = source, target
-    if abs(x2 - x1) > _COLUMN:  # Underneath, clear of the columns between.
-        start, end = (x1 + _WIDTH / 2, y1 + _HEIGHT), (x2 + _WIDTH / 2, y2 + _HEIGHT)
+    if abs(x2 - x1) > wide + _GAP:  # Underneath, clear of the columns between.
+        start, end = (x1 + wide / 2, y1 + _HEIGHT), (x2 + wide / 2, y2 + _HEIGHT)
         low = max(start[1], end[1]) + _BOW * 1.25
         pulls = (start[0], low), (end[0], low)
     else:
         # Both ways between two agents lie on one curve, and read as one line with two heads.
         fan = max(-11, min(11, (y2 - y1) / _ROW * 10)) if x1 != x2 else 0
-        start = (x1 + _WIDTH * (x2 >= x1), y1 + _HEIGHT / 2 + fan * (x2 > x1))
-        end = (x2 + _WIDTH * (x2 <= x1), y2 + _HEIGHT / 2 - fan * (x2 < x1))
+        start = (x1 + wide * (x2 >= x1), y1 + _HEIGHT / 2 + fan * (x2 > x1))
+        end = (x2 + wide * (x2 <= x1), y2 + _HEIGHT / 2 - fan * (x2 < x1))
         middle = start[0] + _BOW * 1.2 if x1 == x2 else (start[0] + end[0]) / 2
         pulls = (middle, start[1]), (middle, end[1])
     curve = " ".join(f"{x:g},{y:g}" for x, y in (*pulls, end))
@@ -99,18 +104,22 @@ def _arrow(source: Point, target: Point, classes: str) -> str:
     )
 
 
-def _node(name: str, place: Point, classes: str) -> str:
+def _node(name: str, place: Point, wide: int, classes: str) -> str:
     return (
         f'<g class="{classes}" transform="translate({place[0]:g} {place[1]:g})">'
-        f'<title>{escape(name)}</title><rect width="{_WIDTH}" height="{_HEIGHT}" rx="9"/>'
-        f'<text x="{_WIDTH / 2:g}" y="{_HEIGHT / 2:g}">{escape(_shortened(name))}</text></g>'
+        f'<title>{escape(name)}</title><rect width="{wide}" height="{_HEIGHT}" rx="9"/>'
+        f'<text x="{wide / 2:g}" y="{_HEIGHT / 2:g}">{escape(_shortened(name))}</text></g>'
     )
 
 
+def _cells(text: str) -> int:
+    return sum(2 if unicodedata.east_asian_width(each) in "WF" else 1 for each in text)
+
+
 def _shortened(name: str) -> str:
-    cells = 0
-    for index, character in enumerate(name):
-        cells += 2 if unicodedata.east_asian_width(character) in "WF" else 1
-        if cells > _LABEL_CELLS:
-            return name[: index - 1] + "…"
-    return name
+    if _cells(name) <= _MAX_CELLS:
+        return name
+    name = name[:_MAX_CELLS]
+    while _cells(name) >= _MAX_CELLS:
+        name = name[:-1]
+    return f"{name}…"

@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import asyncio
 import math
+from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any
 
 from nicegui import ui
 
-from agents import HandoffRecord, selection_rates
-from agents._core.team import everyone_behind
+from agents import RunContextWrapper, SelectionRates, selection_rates
+from agents._core.team import everyone_behind, name_in
 from agents._core.unicode import encodable
+from agents._core.util import enabled, resolved
 from agents.agent import Agent
 from agents.exceptions import StoreError
+from agents.handoffs import Handoff, handoffs_of
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply
 from agents.studio import widgets as w
@@ -21,6 +25,7 @@ from agents.studio.evaluation import Evaluation
 from agents.studio.frame import Frame
 from agents.studio.state import Studio, explained
 from agents.studio.wording import counted, joined, percent
+from agents.timeline import name_in_timelines, timeline
 from agents.triage import Decision, LocalTriage
 
 RECENT = 500
@@ -28,6 +33,7 @@ _REASONS = {
     "sure": "The best score leads by enough.",
     "best_match": "It is not sure, but has no fallback to ask.",
     "unsure": "The best score does not lead by enough.",
+    "no_handoffs": "No handoff is enabled.",
     "no_match": "No agent matches.",
     "needs_payload": "The best match takes arguments, which only a language model can write.",
     "too_long": "The request is too long to match.",
@@ -35,7 +41,8 @@ _REASONS = {
 
 
 def routing_page(agent: int = 0) -> None:
-    studio = Frame("Routing").studio
+    frame = Frame("Routing")
+    studio = frame.studio
     routers = [each for each in everyone_behind(studio.agent) if each.handoffs]
     with w.box("page"):
         with w.box("line"):
@@ -52,28 +59,50 @@ def routing_page(agent: int = 0) -> None:
         with w.box("pair"):
             _try_a_request(studio, routers[chosen])
             _selection_rates(studio, routers[chosen])
-        Evaluation(studio, routers[chosen])
+        Evaluation(frame, routers[chosen])
+
+
+@dataclass(frozen=True, slots=True)
+class _Route:
+    verdict: str
+    disabled: list[str]
+    decision: Decision | None = None
 
 
 def _try_a_request(studio: Studio, agent: Agent[Any]) -> None:
     model = studio.config.model or agent.model
+    under_way, latest = set[str](), ""
 
     async def route() -> None:
-        asked = request.value or ""
-        found: Decision | str | Exception | None
+        nonlocal latest
+        asked = latest = (request.value or "").strip()
+        if not asked:
+            outcome.clear()
+            return
+        with outcome.clear():
+            w.notice("Routing…", "busy")
+        if asked in under_way:  # Each may be a paid call.
+            return
+        under_way.add(asked)
+        found: _Route | Exception
         try:
-            found = await _decision(studio, agent, asked) if asked.strip() else None
+            found = await _route(studio, agent, asked)
         except Exception as error:
             found = error
-        if outcome.is_deleted or asked != (request.value or ""):
+        under_way.discard(asked)
+        if outcome.is_deleted or asked != latest:
             return
         with outcome.clear():
             if isinstance(found, Exception):
                 w.notice(explained(found))
-            elif isinstance(found, Decision):
-                _scores(found, isinstance(model, LocalTriage) and model.fallback is not None)
-            elif found:
-                w.long_text(found, "strong")
+            else:
+                _show_route(found)
+
+    def forget() -> None:
+        """An answer is never shown beside another request."""
+        nonlocal latest
+        latest = ""
+        outcome.clear()
 
     with w.box("panel padded stack", "section"):
         w.text("Try a request", tag="h2")
@@ -84,28 +113,61 @@ def _try_a_request(studio: Studio, agent: Agent[Any]) -> None:
                 about = "Scores appear as you type. No language model is asked."
             else:
                 request.on("keydown.enter", route, [])
+                request.on_value_change(forget)
                 w.button("Route", route, "primary")
                 about = "This asks the agent's model once. Only LocalTriage gives scores."
         w.text(about, "muted small")
         outcome = w.box("stack scores")
 
 
-async def _decision(studio: Studio, agent: Agent[Any], text: str) -> Decision | str:
+async def _route(studio: Studio, agent: Agent[Any], text: str) -> _Route:
+    """What a run with the studio's context would do."""
+    run = RunContextWrapper(await studio.context())
+    declared = handoffs_of(agent)
+    options = await enabled(declared, run, agent)
+    disabled = [each.agent_name for each in declared if not any(each is o for o in options)]
     if isinstance(model := studio.config.model or agent.model, LocalTriage):
-        return await model.decide(text, agent.handoffs)
-    context = await studio.context()
-    request, reply = await first_reply(agent, text, context=context, run_config=studio.config)
-    targets = {option.tool_name: option.agent_name for option in request.handoffs}
+        decision = await model.decide(text, options)
+        chosen = (each for each in options if decision.agent in (each.agent_name, each.tool_name))
+        if option := next(chosen, None):
+            return _Route(await _arrival(option, run), disabled, decision)
+        nobody = "nobody" if model.fallback is None else "the fallback model"
+        return _Route(f"Goes to {nobody}", disabled, decision)
+    request, reply = await first_reply(agent, text, context=run.context, run_config=studio.config)
+    offered = {option.tool_name: option for option in request.handoffs}
     called = [item.name for item in reply.items if isinstance(item, ToolCall)]
-    if target := next((targets[name] for name in called if name in targets), None):
-        return f"Goes to {target}"
+    if option := next((offered[name] for name in called if name in offered), None):
+        return _Route(await _arrival(option, run), disabled)
     did = f"calls {', '.join(called)}" if called else f"says: {assistant_text(reply.items)}"
-    return f"No handoff. It {did}"
+    return _Route(f"No handoff. It {did}", disabled)
 
 
-def _scores(decision: Decision, has_fallback: bool) -> None:
-    target = decision.agent or ("the fallback model" if has_fallback else "nobody")
-    w.text(f"Goes to {target}", "strong")
+async def _arrival(option: Handoff[Any, Any], run: RunContextWrapper[Any]) -> str:
+    target, tried = option.agent, list[Agent[Any]]()
+    while target and target not in tried and target.requires:
+        if await resolved(target.requires(run)):
+            break
+        tried.append(target)
+        target = target.otherwise
+    if not tried:
+        return f"Goes to {option.agent_name}"
+    unmet = f"the requirement of {option.agent_name} is not met"
+    return (
+        f"Goes to {target.name}, as {unmet}"
+        if target and target not in tried
+        else f"Refused, as {unmet}"
+    )
+
+
+def _show_route(route: _Route) -> None:
+    w.long_text(route.verdict, "strong")
+    if route.decision:
+        _scores(route.decision)
+    if route.disabled:
+        w.text(f"Not enabled in this context: {', '.join(route.disabled)}", "muted small wrap")
+
+
+def _scores(decision: Decision) -> None:
     top = max([1.0, *decision.scores.values()])
     rows = [(name, score / top, f"{score:.2f}") for name, score in decision.scores.items()]
     w.bars(rows, lit=decision.agent or "")
@@ -114,25 +176,33 @@ def _scores(decision: Decision, has_fallback: bool) -> None:
     w.text(f"{_REASONS.get(decision.reason, '')} {joined(lead, needed)}", "muted small")
 
 
-async def _recent_handoffs(studio: Studio) -> tuple[int, list[HandoffRecord]]:
-    """How many conversations were read, and their handoffs."""
-    count, records = 0, []
+async def _recent_choices(studio: Studio, agent: Agent[Any]) -> tuple[int, SelectionRates]:
+    """How many conversations were read, and what the agent chose, inside tools and patterns too."""
+    count, chosen = 0, Counter(selection_rates(agent, ()).counts)
+    name = name_in_timelines(studio.agent)(agent)
     for info in await studio.store.conversations(limit=RECENT):
         with suppress(StoreError):  # One damaged log is no reason to show nothing.
-            records += await studio.host.conversation(info.id).handoffs()
+            steps = [step for turn in await timeline(studio.store, info.id) for step in turn.walk()]
+            chosen.update(
+                name_in(step.name)
+                for depth, step in steps
+                if (step.kind, step.status) == ("handoff", "ok")
+                and step.agent in (name, agent.name if depth else name)
+                and step.details.get("mode") != "return"
+                and not step.details.get("directed_by")
+            )
             count += 1
         await asyncio.sleep(0)
-    return count, records
+    return count, SelectionRates(dict(chosen.most_common()))
 
 
 def _selection_rates(studio: Studio, agent: Agent[Any]) -> None:
     async def load() -> None:
         try:
-            count, records = await _recent_handoffs(studio)
+            count, chosen = await _recent_choices(studio, agent)
         except Exception as error:
             about.text = encodable(explained(error))
             return
-        chosen = selection_rates(agent, records)
         total = sum(chosen.counts.values())
         source = f"{counted(total, 'handoff')} in the latest {counted(count, 'conversation')}"
         about.text = joined(source, f"skew {chosen.skew:.2f}" if total else "")

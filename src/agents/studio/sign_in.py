@@ -19,6 +19,7 @@ _FORM = """<!doctype html><html lang="en"><title>Sign in · Studio</title>
 <label for="token">Token</label>
 <input id="token" name="token" type="password" autocomplete="current-password" required autofocus>
 {problem}<button class="button primary">Sign in</button></form></html>"""
+_FORM_TYPE = "application/x-www-form-urlencoded"
 _WRONG = '<p class="notice bad" role="alert">That is not the token.</p>'
 
 
@@ -29,8 +30,14 @@ class SignIn:
         self._pass = secrets.token_urlsafe()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] == "lifespan" or self._is_known(HTTPConnection(scope)):
+        if scope["type"] == "lifespan":
             await self._app(scope, receive, send)
+        elif self._is_known(caller := HTTPConnection(scope)):
+            # Another tab may have signed in since this one was shown the form.
+            is_form = (
+                scope.get("method") == "POST" and caller.headers.get("content-type") == _FORM_TYPE
+            )
+            await (_back_to_page(caller) if is_form else self._app)(scope, receive, send)
         elif scope["type"] == "websocket":
             await send({"type": "websocket.close", "code": 1008})
         else:
@@ -46,12 +53,16 @@ class SignIn:
         if request.method != "POST" or not _same(given.strip(), self._rules.token or ""):
             page = _FORM.format(style=STYLE, problem=_WRONG if given else "")
             return HTMLResponse(page, 401, {"www-authenticate": "Bearer"})
-        response = RedirectResponse(f"?{request.url.query}", 303)  # The page that was asked for.
+        response = _back_to_page(request)
         is_secure = request.url.scheme == "https"
         response.set_cookie(
             _cookie_name(request), self._pass, httponly=True, samesite="strict", secure=is_secure
         )
         return response
+
+
+def _back_to_page(caller: HTTPConnection) -> Response:
+    return RedirectResponse(f"?{caller.url.query}", 303)
 
 
 def _cookie_name(caller: HTTPConnection) -> str:

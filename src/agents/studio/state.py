@@ -6,7 +6,7 @@ import asyncio
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agents._core.failure import Failure
 from agents._core.util import cancel_and_wait, logger, resolved
@@ -14,6 +14,10 @@ from agents.agent import Agent
 from agents.conversation import Conversation, Event, Host, HostedRun, copied_context
 from agents.exceptions import AgentsException, TakenError, UnresolvedToolCallError, UserError
 from agents.run_config import as_run_config
+from agents.stores import ConversationInfo
+
+if TYPE_CHECKING:
+    from agents.studio.evaluation import Job
 
 STUDIO = "agents.studio"
 """The key of the `Studio` in an ASGI scope."""
@@ -27,6 +31,9 @@ class Watch:
     """A run that a page has begun."""
 
     task: asyncio.Task[None] = field(init=False)
+    setback: str = ""
+    """Its error, if the store has no record of that."""
+
     progress: dict[str, tuple[str, float | None]] = field(default_factory=dict)
     """By call id, what each tool that is at work last said, and how far it has got."""
 
@@ -58,10 +65,10 @@ class Studio:
         """For a browser that has given none."""
 
         self.watches: dict[str, Watch] = {}
-        self.setbacks: dict[str, str] = {}
-        """By conversation, the error of its last run here, if the store has no record of it."""
+        self.evaluations: dict[Agent[Any], Job] = {}
+        """The latest for each router."""
 
-        self.evaluations: dict[Agent[Any], Any] = {}
+        self._setbacks: dict[str, tuple[int, str]] = {}
         self._tasks: set[asyncio.Task[Any]] = set()
 
     async def context(self) -> Any:
@@ -85,7 +92,7 @@ class Studio:
     def watch(self, run: HostedRun, record_count: int) -> None:
         """Keep what the log does not hold. `record_count` is its length before the run."""
         id = run.conversation_id
-        self.setbacks.pop(id, None)
+        self._setbacks.pop(id, None)
         watch = self.watches[id] = Watch()
 
         async def follow() -> None:
@@ -96,9 +103,8 @@ class Studio:
             except Exception as error:
                 words = explained(error)
                 if not await self._is_on_record(id, Failure.of(error).code, record_count):
-                    self.setbacks[id] = words
-                    if len(self.setbacks) > _MAX_SETBACKS:
-                        del self.setbacks[next(iter(self.setbacks))]
+                    watch.setback = words
+                    await self._keep_setback(id, words)
             finally:
                 if self.watches.get(id) is watch:
                     del self.watches[id]
@@ -109,10 +115,22 @@ class Studio:
         """Wait for the run that a page has begun, and give its setback if it had one."""
         if watch := self.watches.get(id):
             await asyncio.wait([watch.task])
-        return self.setbacks.get(id, "") if watch else ""
+        return watch.setback if watch else ""
+
+    def setback_of(self, info: ConversationInfo | None) -> str:
+        """That of its last run here, until the conversation moves on."""
+        record_count, words = self._setbacks.get(info.id, (0, "")) if info else (0, "")
+        return words if info and info.record_count == record_count else ""
 
     async def close(self) -> None:
         await cancel_and_wait(*self._tasks)
+
+    async def _keep_setback(self, id: str, words: str) -> None:
+        with suppress(AgentsException):
+            if info := await self.store.info(id):
+                self._setbacks[id] = info.record_count, words
+        if len(self._setbacks) > _MAX_SETBACKS:
+            del self._setbacks[next(iter(self._setbacks))]
 
     async def _is_on_record(self, id: str, code: str, length_before: int) -> bool:
         with suppress(AgentsException):

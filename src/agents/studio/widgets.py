@@ -102,7 +102,7 @@ def bars(rows: Sequence[tuple[str, float, str]], lit: str | None = None) -> None
     """Each row is a name, a length from 0 to 1, and the figure to print."""
     with box("bars"):
         for name, length, figure in rows:
-            text(name, "clip")
+            text(name, "wrap name")
             with box("track"):
                 fill = box("fill" if lit in (None, name) else "fill dim")
                 fill.style(f"width: {min(max(length, 0), 1):.1%}")
