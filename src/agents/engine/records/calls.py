@@ -179,6 +179,9 @@ class CallFinished(Fact):
     is_replayed: bool = False
     """It is the result of an earlier call that was the same."""
 
+    cause: str | None = None
+    """For staff, in a conversation: the error that the tool raised. No model is told."""
+
     kind: Literal["call_finished"] = "call_finished"
 
     @classmethod
