@@ -13,7 +13,7 @@ from uuid import uuid4
 from openai import APIError
 from shop import Shop
 from stand_in import OFFER, StandIn
-from team import specialists, triage
+from team import specialists, staff, triage
 
 from agents import (
     AgentsException,
@@ -46,7 +46,11 @@ def parse_options(
     action("--resume", action="store_true", help="carry on after a crash or an error")
     action("--list", action="store_true", help="list the latest conversations")
     action("--reset", action="store_true", help="forget all conversations and refunds")
+    action(
+        "--web", action="store_true", help="serve a page for customers, and the studio for staff"
+    )
     option = parser.add_argument
+    option("--port", type=int, default=8000, help="for --web, and the studio has the next one")
     option("-c", "--conversation", metavar="ID", help="the one to continue (default: a new one)")
     option("--data", metavar="DIR", type=Path, default=data, help="where to keep the databases")
     option("--keywords", action="store_true", help="route and search by keywords, with no download")
@@ -94,11 +98,15 @@ def choose_models(embedder: Embedder | None) -> None:
         specialist.model = StandIn(specialist.name, [router, last_resort])
 
 
-async def talk(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> None:
-    chat = Conversation(triage, options.conversation or uuid4().hex[:6], store=store, context=shop)
+async def set_up_team(options: argparse.Namespace) -> None:
     embedder = None if options.keywords else await load_embedder()
     choose_models(embedder)
     await open_help_centre(options.data, embedder)
+
+
+async def talk(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> None:
+    chat = Conversation(triage, options.conversation or uuid4().hex[:6], store=store, context=shop)
+    await set_up_team(options)
     if options.approve is not None:
         await chat.approve(options.approve, by="supervisor")
     elif options.reject is not None:
@@ -139,6 +147,17 @@ def show_approval(options: argparse.Namespace, call: PendingApproval) -> None:
         print(f"  {command(options, call.conversation_id, f'--{verdict}={call.call_id}')}")
 
 
+async def serve_web(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> None:
+    try:
+        from web import serve_desk
+    except ModuleNotFoundError:
+        raise UserError('--web needs an extra: pip install "handoff-agents[studio]"') from None
+    for agent in (triage, *specialists):  # Only here is there anyone to take a conversation.
+        agent.handoffs.append(staff)
+    await set_up_team(options)
+    await serve_desk(store, shop, options.port)
+
+
 async def show_list(options: argparse.Namespace, store: SQLiteStore) -> None:
     conversations = await store.conversations()
     for info in conversations:
@@ -165,6 +184,8 @@ async def main(options: argparse.Namespace) -> None:
             await show_list(options, store)
         elif options.reset:
             await reset(store, shop)
+        elif options.web:
+            await serve_web(options, store, shop)
         else:
             await talk(options, store, shop)
 
@@ -178,6 +199,9 @@ def cli(
     options = parse_options(arguments, program, data)
     try:
         asyncio.run(main(options))
+    except KeyboardInterrupt:
+        if not options.web:  # That is how it is stopped.
+            raise
     except ApprovalNotPendingError:
         sys.exit("That refund is not waiting for a decision; --list shows any that are.")
     except (AgentsException, APIError) as error:

@@ -11,9 +11,9 @@ from itertools import takewhile
 from uuid import uuid4
 
 from shop import PRODUCTS
-from team import specialists
+from team import triage
 
-from agents.messages import Item, Message, ToolCall, ToolResult
+from agents.messages import Item, Message, ToolCall, ToolResult, is_from_user
 from agents.models.interface import ModelReply, ModelRequest, NativeModel
 from agents.triage import LocalTriage
 
@@ -55,6 +55,8 @@ class StandIn(NativeModel):
     async def next_step(self, history: list[Item]) -> Sequence[Item]:
         said = [item.text for item in history if isinstance(item, Message) and item.role == "user"]
         last_call = latest_call(history)
+        if last_call is None and not is_from_user(history[-1]):  # Staff have handed it back.
+            return say(OFFER)
         if last_call is None:  # A follow-up, which triage has not seen.
             subject = await self.subject_of(said[-1])
             if subject not in (None, self.specialist):
@@ -80,7 +82,7 @@ class StandIn(NativeModel):
 
     async def subject_of(self, text: str) -> str | None:
         for router in [] if only_names_an_order(text) else self.routers:
-            if agent := (await router.decide(text, specialists)).agent:
+            if agent := (await router.decide(text, triage.handoffs)).agent:
                 return agent
         return None
 

@@ -2,7 +2,7 @@
 
 from shop import Shop, list_orders, list_products, look_up_order, refund_order, troubleshoot
 
-from agents import Agent, handoff
+from agents import Agent, Human, handoff
 
 MANNER = (
     f"{handoff.RECOMMENDED_PROMPT_PREFIX}You work at a shop's support desk. Be brief, and state "
@@ -99,6 +99,22 @@ sales = Agent[Shop](
 )
 
 specialists = [billing, technical, sales]
+
+staff = Human(
+    "Staff",
+    handoff_description="When the customer asks for a person, or has a complaint.",
+    handoff_tags=["person", "human", "someone", "somebody", "staff", "manager", "complaint"],
+    handoff_examples=[
+        "I want to talk to a person",
+        "Can I speak to a human?",
+        "Put me through to someone real",
+        "Get me your manager",
+        "I would like to make a complaint",
+        "I don't want to chat with a bot",
+        "Is there a member of staff available?",
+        "Connect me with an operator",
+    ],
+)
 
 triage = Agent[Shop](
     name="Triage",

@@ -6,6 +6,7 @@ import { FIRST, SECOND, STORY, api, line, release, until } from "./workers.mjs";
 
 // The client warns of whatever it has to strip or repair.
 console.warn = (...words) => assert.fail(words.join(" "));
+console.error = () => {}; // It also logs each error that it throws.
 
 class Chat extends HttpAgent {
   events = [];

@@ -171,6 +171,19 @@ test("what staff wrote meanwhile begins the next reply", async () => {
   assert.deepEqual(chat.texts, ["person", "", "Thanks", "Sam here.", "hi", "Bye.|Hello there."]);
 });
 
+test("the last message is answered again or edited, and no earlier one", async () => {
+  const chat = new Chat();
+  await chat.sendMessage({ text: "hi" });
+  await chat.sendMessage({ text: "track" });
+  await chat.regenerate();
+  assert.deepEqual([chat.error, chat.texts[2], chat.texts.length], [undefined, "track", 4]);
+  await chat.sendMessage({ text: "story", messageId: chat.messages[2].id });
+  assert.deepEqual(chat.texts, ["hi", "Hello there.", "story", STORY]);
+  assert.deepEqual(parts(await reloaded(chat)), parts(chat));
+  await chat.regenerate({ messageId: chat.messages[1].id });
+  assert.equal(JSON.parse(chat.error.message).error.code, "cannot_regenerate");
+});
+
 test("errors have codes, and other owners get nothing", async () => {
   const chat = new Chat();
   await chat.resumeStream();

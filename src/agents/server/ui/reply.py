@@ -19,7 +19,12 @@ from starlette.requests import Request
 from agents._core.failure import public_message_for
 from agents._core.util import Json
 from agents.conversation import Conversation, Event, HostedRun
-from agents.exceptions import MessageIdReusedError, RunCancelledError, UnresolvedToolCallError
+from agents.exceptions import (
+    MessageIdReusedError,
+    RunCancelledError,
+    UnresolvedToolCallError,
+    UserError,
+)
 from agents.server import shapes
 from agents.server.feed import Feed
 from agents.server.ui.turns import LOGGED, Content, Turn, Turns, Waits
@@ -38,6 +43,9 @@ class Asked:
 
     message_id: str | None = None
     message: Content = ""
+    replaces_reply: bool = False
+    """If the log has a message with this id, answer this one in its place."""
+
     decisions: list[Decision] = field(default_factory=list)
     answers: dict[str, Any] = field(default_factory=dict)
     abandoned: list[str] = field(default_factory=list)
@@ -45,6 +53,10 @@ class Asked:
 
     shown: list[str] = field(default_factory=list)
     """The texts that the client has of the last reply."""
+
+    def for_agents(self) -> Any:
+        content = self.message
+        return content if isinstance(content, str) else [{"role": "user", "content": content}]
 
 
 @dataclass(frozen=True)
@@ -103,7 +115,7 @@ class Reply:
         self._turns = Turns(is_staff=self._is_staff)
         self._run: HostedRun | None = None
         self.is_new = False
-        """It is the reply to a message that the log did not have."""
+        """It is the reply to a new message, or takes the place of the last reply."""
 
     async def events(self) -> AsyncGenerator[Event, None]:
         """The rest of the turn. Each message comes after `text` events that add up to it."""
@@ -145,7 +157,7 @@ class Reply:
     async def history(self) -> list[Turn]:
         """Every turn, with this one as far as `events` has been read."""
         turns = self._turns
-        if self.is_new:
+        if not self._has_history:
             await (turns := Turns(is_staff=self._is_staff)).read(self._chat)
         return [self.turn if turn.id == self.turn.id else turn for turn in turns.all]
 
@@ -156,26 +168,39 @@ class Reply:
             self._service.check_name(id)
             known = await chat.run(id)
             self.is_new = known is None
-        if known and not known.is_redacted and _is_edit(asked.message, known.messages):
-            raise MessageIdReusedError("A message cannot be edited.")
         if self.is_new and any(decision.approved for decision in asked.decisions):
             raise Refusal(400, "invalid_request", "Send the approval first, and then the message.")
         if not (self.is_new or await chat.info()):
             raise Refusal(404, "not_found", "There is no such conversation.")
-        after = await chat.cursor() if self.is_new else await self._turns.read(chat)
+        self._has_history = not self.is_new
+        after = await self._turns.read(chat) if self._has_history else await chat.cursor()
         feed = Feed(self._service.host, chat, after)
         if asked.decisions or asked.answers or asked.abandoned:
             await self._settle()
-        if not self._run and (self.is_new or (known and known.status == "failed")):
-            content: Any = asked.message
-            message = (
-                content if isinstance(content, str) else [{"role": "user", "content": content}]
-            )
-            run = self._service.send(await self._running(), message, stream=True, message_id=id)
-            self._keep(run)
+        if self.is_new:
+            running, message = await self._running(), asked.for_agents()
+            self._keep(self._service.send(running, message, stream=True, message_id=id))
+        elif not self._run and id and (turn := self._turns.named(id)):
+            await self._repeat(turn, is_masked=bool(known and known.is_redacted))
         if self._run:
             feed.include(self._run)
         self._coming = feed.events(self._goes_on)
+
+    async def _repeat(self, turn: Turn, *, is_masked: bool) -> None:
+        """A message has come that the log has already."""
+        asked, host = self._asked, self._service.host
+        is_latest = turn is self._turns.all[-1]
+        are_texts = isinstance(asked.message, str) and isinstance(turn.message, str)
+        is_edited = are_texts and not is_masked and asked.message != turn.message
+        if is_latest and turn.status == "failed" and not is_edited:
+            self._keep(host.resume(await self._running(), stream=True))
+        elif asked.replaces_reply:
+            if host.fleet or not is_latest:
+                raise _cannot_regenerate()
+            self.is_new = True
+            self._keep(host.regenerate(await self._running(), asked.for_agents(), stream=True))
+        elif is_edited:
+            raise MessageIdReusedError("That id is another message's.")
 
     async def _settle(self) -> None:
         """What the log has already is passed over, so that a request can be repeated."""
@@ -208,7 +233,17 @@ class Reply:
     def _keep(self, run: HostedRun) -> None:
         """The server waits for it at shutdown, even if the caller has gone."""
         self._run = run
-        self._outcome = detach(self._request.scope, _error_of(run, self._is_staff))
+        self._outcome = detach(self._request.scope, self._error_of(run))
+
+    async def _error_of(self, run: HostedRun) -> Refusal | None:
+        try:
+            await run.result()
+        except Exception as error:
+            is_regenerating = self.is_new and self._has_history
+            if is_regenerating and isinstance(error, UserError) and not error.run_data:
+                return _cannot_regenerate()
+            return refusal_for(error, for_staff=self._is_staff)
+        return None
 
     async def _error(self) -> Refusal | None:
         return await asyncio.shield(self._outcome) if self._run else None
@@ -238,7 +273,7 @@ class Reply:
         """Read on until it has been accepted, and give what came since the message before it."""
         async for event in self._coming:
             self._turns.add(event)
-            if (turn := self._turns.all[-1]).id == id and turn.message is not None:
+            if event.data.get("role") == "user" and self._turns.all[-1].id == id:
                 before = await self._chat.transcript(_LOOK_BACK, event.id, for_staff=False)
                 asks = [n for n, each in enumerate(before) if each.data.get("role") == "user"]
                 return before[asks[-1] + 1 :] if asks else before
@@ -247,16 +282,9 @@ class Reply:
         return []
 
 
-async def _error_of(run: HostedRun, is_staff: bool) -> Refusal | None:
-    try:
-        await run.result()
-    except Exception as error:
-        return refusal_for(error, for_staff=is_staff)
-    return None
-
-
-def _is_edit(message: Content, sent: list[Json]) -> bool:
-    return isinstance(message, str) and bool(sent) and sent[-1]["content"] != message
+def _cannot_regenerate() -> Refusal:
+    problem = "That message cannot be answered again or edited. Send a new one."
+    return Refusal(409, "cannot_regenerate", problem)
 
 
 def _completing(message: Event, draft: str) -> Iterator[Event]:

@@ -38,7 +38,8 @@ class Turns:
         self.all = [Turn(f"{LOGGED}start")]
         """The first has whatever came before the user's first message."""
 
-        self._is_staff, self._awaits_message = is_staff, False
+        self._is_staff = is_staff
+        self._awaits_message = self._is_retracted = False
 
     async def read(self, chat: Conversation[Any]) -> str | None:
         """Add the whole log, and give the cursor at its end."""
@@ -51,7 +52,12 @@ class Turns:
     def add(self, event: Event) -> bool:
         """Say whether it is something for the caller to be shown."""
         turn = self.all[-1]
-        if event.type == "run":
+        if event.type == "retracted":  # The next run takes its place, under the same id.
+            self.all[-1], self._awaits_message = Turn(turn.id), True
+            self._is_retracted = True
+        elif event.type == "run" and self._is_retracted:
+            self._is_retracted = False
+        elif event.type == "run":
             self._awaits_message = event.data["message_id"] is not None
             self.all += [Turn(event.data["message_id"])] if self._awaits_message else []
         elif event.type == "message" and event.data["role"] == "user":

@@ -57,6 +57,7 @@ class VercelRequest(BaseModel):
 
     id: str
     messages: list[VercelMessage] = Field(min_length=1)
+    trigger: str | None = None
     message_id: str | None = None
 
     def continued(self) -> VercelMessage | None:
@@ -78,6 +79,9 @@ class VercelRequest(BaseModel):
             last = said.pop()
             parts = [_as_input(part) for part in last.parts if part.type in ("text", "file")]
             asked.message_id, asked.message = last.id, content_of(parts)
+            asked.replaces_reply = (
+                self.trigger == "regenerate-message" or self.message_id == last.id
+            )
         while said and said[-1].role != "user":
             asked.shown += [part.text for part in said.pop().parts if part.type == "text"]
         return asked
