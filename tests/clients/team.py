@@ -114,7 +114,7 @@ def identify(request):
 async def main(folder):
     async with SQLiteStore(Path(folder, "desk.db")) as store:
         app = create_app(team(folder), store=store, identify=identify)
-        await serve(app, port=0, shutdown_seconds=1)
+        await serve(app, port=0)
 
 
 if __name__ == "__main__":

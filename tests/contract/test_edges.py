@@ -12,6 +12,8 @@ from tests.contract.team import GREETING, PRIVATE, mark, marked, until
 
 EDGES = [
     "http",
+    "vercel",
+    "ag_ui",
     "a2a",
     "mcp",
     "cli",
