@@ -33,6 +33,7 @@ GENERAL = re.compile(
     r"|do you (ship|deliver|accept|take|offer a|give))\b",
     re.I,
 )
+LATE_RESULT = re.compile(r"The earlier call to .*\n(.+)")
 REFUND = re.compile(r"\b(refund|money back|return)\b", re.I)
 NOT_A_DEMAND = re.compile(
     r"^(ha[sv]e?|was|did|is|wh\w+|how)\b|\b(no|not|don.?t)( \w+){0,2} (refund|return)", re.I
@@ -53,10 +54,12 @@ class StandIn(NativeModel):
         return ModelReply(await self.next_step(list(request.history)), model=self.name)
 
     async def next_step(self, history: list[Item]) -> Sequence[Item]:
-        said = [item.text for item in history if isinstance(item, Message) and item.role == "user"]
+        said = [item.text for item in history if is_from_user(item)]
         last_call = latest_call(history)
-        if last_call is None and not is_from_user(history[-1]):  # Staff have handed it back.
-            return say(OFFER)
+        if last_call is None and not is_from_user(history[-1]):
+            # A note: of a call that has ended since, or that staff have handed back.
+            late = LATE_RESULT.search(history[-1].text)
+            return say(late[1] if late else OFFER)
         if last_call is None:  # A follow-up, which triage has not seen.
             subject = await self.subject_of(said[-1])
             if subject not in (None, self.specialist):

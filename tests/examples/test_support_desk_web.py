@@ -87,10 +87,12 @@ async def test_a_takeover_then_a_refund_with_reloads_between(desk, visit):
     await expect(status).to_contain_text("Waiting for a supervisor")
     await customer.reload()
     await expect(status).to_contain_text("Waiting for a supervisor")
+    await write(customer, "Where is my keyboard?")
+    await expect(said.last).to_contain_text("is on its way")
     await staff.goto(queue.replace("/queue", "/inbox"))
     await button(staff.locator(".card"), "Approve").click()
     await expect(said.last).to_have_text("Refunded $39.00 for order A100 (lamp).")
-    await expect(said).to_have_count(7)
+    await expect(said).to_have_count(9)
     assert "Third time" not in await customer.content()
 
     stranger = await visit(url)

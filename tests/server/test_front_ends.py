@@ -74,6 +74,10 @@ async def test_bad_requests_are_refused(client, protocol):
     assert problem(await post(client, protocol(("", "user", "hi")))) == (400, "invalid_request")
     assert problem(await post(client, protocol(("1", "assistant", "hi")))) == (404, "not_found")
     await send(client)
+    assert problem(await post(client, protocol(("logged-9", "user", "hi"))))[0] == 400
+    for last in (("logged-1.0", "user", "Hi"), ("1", "assistant", "hi")):
+        assert (await post(client, protocol(last))).is_success
+    assert (await client.get("/conversations/c/messages")).text.count('"user"') == 1
     client.headers["x-user"] = "bob"
     assert problem(await post(client, protocol(("1", "user", "hi")))) == (403, "forbidden")
     assert problem(await client.get("/ui/vercel/c/messages")) == (403, "forbidden")

@@ -253,7 +253,8 @@ class ConversationEndpoints:
 
 def _last_event_id(request: Request) -> str | None:
     try:
-        return shapes.EventPage(after=request.headers.get("last-event-id") or None).after
+        after = request.headers.get("last-event-id") or None
+        return shapes.EventPage.model_validate({"after": after}).after
     except ValidationError:
         raise Refusal(400, "invalid_request", "Last-Event-ID: Give an event's id.") from None
 

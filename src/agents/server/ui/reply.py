@@ -182,6 +182,8 @@ class Reply:
             self._keep(self._service.send(running, message, stream=True, message_id=id))
         elif not self._run and id and (turn := self._turns.named(id)):
             await self._repeat(turn, is_masked=bool(known and known.is_redacted))
+        elif not (self._run or known) and id:
+            raise Refusal(400, "invalid_request", f"A new message's id cannot begin with {LOGGED}.")
         if self._run:
             feed.include(self._run)
         self._coming = feed.events(self._goes_on)
