@@ -280,7 +280,7 @@ def message_keywords(
         "message": message if isinstance(message, str) else as_input_items(from_input(message)),
         "message_id": uuid.uuid4().hex if message_id is None else message_id,
         "drop_unanswered": bool(drop_unanswered),
-        # An interruption is over by now. A second would cancel this message's own first attempt.
+        # It has interrupted by now, and must spare a run that begins while it is in the queue.
         "if_busy": "queue" if if_busy == "interrupt" else if_busy,
     }
 
