@@ -343,14 +343,15 @@ async def test_openapi_describes_what_is_sent_and_only_health_is_public(bank):
         replies = {("/conversations/{id}/messages", "post"): await send(client)}
         for path in (path for path, methods in document["paths"].items() if "get" in methods):
             replies[path, "get"] = await client.get(path.format(id="c"))
-    assert (document["servers"], len(replies)) == ([{"url": "/desk"}], 10)
+    assert (document["servers"], len(replies)) == ([{"url": "/desk"}], 12)
     operations = [each for methods in document["paths"].values() for each in methods.values()]
     assert len({each["operationId"] for each in operations}) == len(operations)
     assert "202" in document["paths"]["/conversations/{id}/messages"]["post"]["responses"]
     for (path, method), reply in replies.items():
         content = document["paths"][path][method]["responses"][str(reply.status_code)]["content"]
-        schema = content["application/json"]["schema"] | {"components": document["components"]}
-        jsonschema.validate(reply.json(), schema)
+        kind = reply.headers["content-type"].partition(";")[0]
+        schema = content[kind]["schema"] | {"components": document["components"]}
+        jsonschema.validate(reply.json() if kind == "application/json" else reply.text, schema)
 
 
 @pytest.mark.parametrize("options", [{"stor": 1}, {"context": {"a": 1}}, {"store": "desk.db"}])

@@ -75,7 +75,8 @@ async def test_bad_requests_are_refused(client, protocol):
     assert problem(await post(client, protocol(("1", "assistant", "hi")))) == (404, "not_found")
     await send(client)
     assert problem(await post(client, protocol(("logged-9", "user", "hi"))))[0] == 400
-    for last in (("logged-1.0", "user", "Hi"), ("1", "assistant", "hi")):
+    logged = (await client.get("/ui/vercel/c/messages")).json()["messages"][0]["id"]
+    for last in ((logged, "user", "Hi"), ("1", "assistant", "hi")):
         assert (await post(client, protocol(last))).is_success
     assert (await client.get("/conversations/c/messages")).text.count('"user"') == 1
     client.headers["x-user"] = "bob"
@@ -83,6 +84,12 @@ async def test_bad_requests_are_refused(client, protocol):
     assert problem(await client.get("/ui/vercel/c/messages")) == (403, "forbidden")
     del client.headers["x-user"]
     assert problem(await post(client, protocol(("1", "user", "hi")))) == (401, "unauthorized")
+
+
+@both
+async def test_any_text_stays_in_its_frame(served, protocol):
+    client = await served(Agent("Desk", model=ScriptedModel(["a\ud800\u2028\n\ndata: b"])))
+    assert words(await post(client, protocol(("1", "user", "hi")))) == "a?\u2028\n\ndata: b"
 
 
 async def test_images_are_taken_inline_and_links_are_not(client):
