@@ -115,6 +115,7 @@ async def talk(options: argparse.Namespace, store: SQLiteStore, shop: Shop) -> N
         raise UserError(f"Conversation {chat.id} has nothing to resume.")
     elif not options.resume and await chat.pending():
         print("This message withdraws the refund that was waiting for approval.")
+        await chat.cancel()
 
     add_trace_processor(TreePrinter())
     with trace("Support desk", group_id=chat.id):
