@@ -5,7 +5,14 @@ import pytest
 from playwright.async_api import expect
 from starlette.responses import Response
 
-from agents import Agent, Conversation, GuardrailFunctionOutput, function_tool, output_guardrail
+from agents import (
+    Agent,
+    Conversation,
+    GuardrailFunctionOutput,
+    RunConfig,
+    function_tool,
+    output_guardrail,
+)
 from agents.exceptions import MessageQueuedError, RunCancelledError
 from agents.guardrail import input_guardrail
 from agents.messages import ToolResult
@@ -188,10 +195,10 @@ async def test_a_message_that_was_never_logged_is_given_back(visit):
         await expect(page.get_by_label("Message", exact=True)).to_have_value("A long message")
 
 
-async def test_a_blocked_answer_is_in_the_timeline_and_not_the_chat(visit):
+async def test_a_blocked_answer_that_was_kept_is_in_the_timeline_and_not_the_chat(visit):
     never = output_guardrail(name="never")(lambda *_: GuardrailFunctionOutput(None, True))
     agent = Agent("a", model=ScriptedModel(["The secret"]), output_guardrails=[never])
-    async with visit(agent) as page:
+    async with visit(agent, run_config=RunConfig(keep_blocked_text=True)) as page:
         await say(page, "Tell me")
         await expect(page.get_by_text("A guardrail blocked this turn.")).to_be_visible()
         await expect(page.locator(".chat")).not_to_contain_text("The secret")

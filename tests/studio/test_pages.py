@@ -100,7 +100,9 @@ class Gated(FunctionModel):
     """Hands off to whoever the request names, one request for each release of `gate`."""
 
     def __init__(self):
-        super().__init__(lambda request: function_call(f"transfer_to_{request.history[-1].text}"))
+        super().__init__(
+            lambda request: function_call(f"transfer_to_{list(request.history)[-1].text}")
+        )
         self.gate, self.asked = asyncio.Semaphore(0), 0
 
     async def reply(self, request):

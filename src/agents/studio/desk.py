@@ -26,6 +26,10 @@ class Desk:
         self._actions, self._id, self._on_change = actions, id, on_change
         self._mode = self._usual_mode = "user"
         self._is_held = self._is_sending = self._is_posting = False
+        self._record_count = 0
+        self._leaving: str | None = None
+        """What has been submitted. It stays in the box until the log has grown."""
+
         with w.box("stack desk") as self._box:
             self._problem, self._setback = w.notice(), w.notice()
             self._custody = w.Keyed()
@@ -45,6 +49,9 @@ class Desk:
 
     def show(self, info: ConversationInfo | None, *, is_here: bool) -> None:
         """`is_here` if this process is running the conversation."""
+        if info and info.record_count != self._record_count:
+            self._record_count = info.record_count
+            self._clear_draft()
         is_humans = bool(info and info.status == "with_human")
         usual = "reply" if is_humans or (info and info.owner) else "user"
         # What has been typed for one audience must never come to be meant for another.
@@ -93,7 +100,7 @@ class Desk:
         text, mode = (self._draft.value or "").strip(), self._mode
         if not text or self._send_button.props.get("disabled"):
             return
-        self._draft.value = ""
+        self._leaving = text
         ui.navigate.history.replace(w.chat_url(self._id))
         if mode == "user":
             self._is_sending = True
@@ -105,9 +112,17 @@ class Desk:
             self._enable()
             is_kept = await self._attempt(lambda: post(self._id, text))
             self._is_posting = False
+        if is_kept:
+            self._clear_draft()
+        self._leaving = None
         if not (is_kept or self._draft.value):  # So that it need not be typed again.
             self._draft.value = text
             self._switch(mode)
+
+    def _clear_draft(self) -> None:
+        if self._leaving == (self._draft.value or "").strip():
+            self._draft.value = ""
+        self._leaving = None
 
     async def _stop(self) -> None:
         if not self._stop_button.props.get("disabled"):

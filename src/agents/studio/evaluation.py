@@ -71,18 +71,18 @@ class Evaluation:
                 with w.box("grow"):
                     w.text("Evaluation", tag="h2")
                     w.text(_ABOUT, "muted small")
-                # A file that is still on its list could not be chosen again.
-                call = f"runMethod({self._upload.id}, '%s', []);"
-                pick = f"() => {{ {call % 'reset'} {call % 'pickFiles'} }}"
+                pick = f"() => runMethod({self._upload.id}, 'pickFiles', [])"
                 w.button("Choose a file", None).on("click", js_handler=pick)
             self._offer, self._job = w.box("stack"), w.Keyed("stack")
         frame.every(0.3, self._show_job)
 
     def _fail(self, problem: str) -> None:
+        self._upload.reset()  # While it holds a file, it takes no other.
         with self._offer.clear():
             w.notice(problem)
 
     async def _read(self, event: UploadEventArguments) -> None:
+        self._upload.reset()
         name, content = event.file.name, await event.file.read()
         agents = [option.agent_name for option in handoffs_of(self._agent)]
         with TemporaryDirectory() as folder:
