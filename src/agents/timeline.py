@@ -17,7 +17,7 @@ from agents.engine.records import Record, innermost
 from agents.engine.roster import Roster
 from agents.engine.sent import SentRequest, request_after
 from agents.exceptions import UserError
-from agents.messages import Item, Message, ToolCall, is_from_user, text_of
+from agents.messages import Item, Message, ToolCall, assistant_text, is_from_user, text_of
 from agents.stored.log import StoredLog
 from agents.stored.summary import status_of
 from agents.stores import Store
@@ -178,6 +178,7 @@ class _Fold:
         self._run: Step
         self._timed: r.Timed | None = None
         self._asked: dict[str, tuple[ToolCall, str | None]] = {}
+        self._said = ""
         self._parked: set[str] = set()
         self._queued_by: dict[str, str] = {}
         self._calls: dict[str, Step] = {}
@@ -204,6 +205,9 @@ class _Fold:
             case r.Directed(call):
                 self._asked[call.call_id] = call, "handoff"
                 self._call(call.call_id, record.at).details["directed_by"] = record.by
+            case r.Reissued(call, replaces):
+                self._asked[call.call_id] = call, "handoff"
+                self._parked.discard(replaces)
             case r.UndoAsked(call):
                 self._asked[call.call_id] = call, None
                 self._parked.add(call.call_id)
@@ -214,6 +218,8 @@ class _Fold:
                 self._call(call_id, record.at).status = "paused"
             case r.ResultGiven(call_id, _, by):
                 self._call(call_id, record.at).details["given_by"] = by
+            case r.Retracted():
+                self._run.details["reason"] = "It was taken back, and answered again."
             case r.Yielded():
                 _end(self._run, "ok", record.at)
             case r.ApprovalRequested(call_id):
@@ -236,7 +242,7 @@ class _Fold:
             case r.HandedOff():
                 self._hand_off(record)
             case r.Answered(text):
-                self._run.details["answer"] = text
+                self._run.details["answer"] = self._said if record.is_reply else text
                 _end(self._run, "ok", record.at)
             case r.Stopped(status, _, reason) if self._run.status not in _ENDED:
                 self._run.details["reason"] = reason
@@ -295,7 +301,7 @@ class _Fold:
         items = record.items if isinstance(record, r.ModelReplied) else ()
         calls = [item for item in items if isinstance(item, ToolCall)]
         if isinstance(record, r.ModelReplied):
-            self._run.agent = record.agent
+            self._run.agent, self._said = record.agent, assistant_text(items)
             self._asked |= {call.call_id: (call, record.roles.get(call.call_id)) for call in calls}
         timed, self._timed = self._timed, None
         if timed is None:  # A pattern's fixed code stood in for a model.

@@ -17,6 +17,7 @@ from agents.engine.records import Record, innermost
 from agents.engine.records.fields import Entry
 from agents.engine.state import State
 from agents.engine.steps import next_step
+from agents.engine.waits import tell_ending
 from agents.exceptions import UnresolvedCall, UserError
 from agents.messages import Message, ToolCall, ToolResult, is_from_user, text_of
 from agents.stored.records import following
@@ -26,7 +27,7 @@ from agents.usage import Usage
 
 EventType: TypeAlias = Literal[
     "run", "message", "tool_call", "tool_result", "handoff", "approval", "decision", "status",
-    "deferred", "question", "note", "taken",
+    "deferred", "question", "note", "taken", "retracted",
     "agent", "text", "restart", "progress", "nested",
 ]  # fmt: skip
 _EARLIER = ""
@@ -89,6 +90,7 @@ class RunInfo:
     is_recoverable: bool
     """If it was cut off or has failed, with nothing in doubt, a host goes on with it unasked."""
 
+    trace_id: str | None = None
     team: str
     """The name of the entry agent that it was run with. Empty if an earlier release ran it."""
 
@@ -144,6 +146,7 @@ class RunReader:
         self._transcript_told, self._was_cancelled = 0, False
         self._asked: dict[str, tuple[str, ToolCall]] = {}
         self._undos: set[str] = set()
+        self._reopened: dict[str, str] = {}
         self._status: tuple[str, str | None] | None = None
         self._late_endings: dict[str, Literal["finished", "withdrawn"]] = {}
         for record in records:
@@ -158,7 +161,13 @@ class RunReader:
                 self.state.apply(record)
         elif isinstance(inner, r.ModelReplied | r.ModelUsed):
             self.state.run.usage.add(inner.usage)
+        elif isinstance(record, r.Reopened):
+            self._reopened[record.call_id] = record.about
+            self.state.run.visible.update([record.call_id] if record.is_visible else [])
         elif isinstance(record, r.Withdrawn | r.CallFinished):
+            if isinstance(record, r.CallFinished):
+                about = self._reopened.get(record.call_id, "")
+                tell_ending(self.state, about, record, record.output)
             is_withdrawn = isinstance(record, r.Withdrawn)
             self._late_endings.setdefault(
                 record.call_id, "withdrawn" if is_withdrawn else "finished"
@@ -247,7 +256,7 @@ class RunReader:
         match inner := innermost(record):
             case r.ModelReplied(by, items):
                 self._asked |= {i.call_id: (by, i) for i in items if isinstance(i, ToolCall)}
-            case r.Dequeued(call):
+            case r.Dequeued(call) | r.Reissued(call):
                 self._asked[call.call_id] = agent, call
             case r.ApprovalRequested(id) if id in self._asked:
                 agent, call = self._asked[id]
@@ -270,6 +279,8 @@ class RunReader:
                 }
                 self._undos.add(call.call_id)
                 yield Event("tool_call", data, asker or agent, at, audience="staff")
+            case r.Retracted():
+                yield Event("retracted", {"run_id": self.state.run.input.run_id}, None, at)
             case r.Taken(by):
                 yield Event("taken", {}, by, at, audience="staff")
             case r.Posted(by, text, True):
@@ -328,6 +339,7 @@ def run_info(conversation_id: str, state: State, at: datetime, *, is_latest: boo
         status="superseded" if status in ("running", "paused") and not is_latest else status,
         error_code=code,
         is_redacted=run.is_redacted,
+        trace_id=run.input.trace_id or (run.input.trace or {}).get("id"),
         is_latest=is_latest,
         is_recoverable=is_latest
         and bool(run.input.team)
@@ -379,6 +391,8 @@ def place_of(cursor: str) -> tuple[int, int]:
 
 def _standing(state: State) -> tuple[RunStatus, str | None]:
     run = state.run
+    if run.is_retracted:
+        return "superseded", None
     if isinstance(run.outcome, r.Blocked):
         return "blocked", f"{run.outcome.stage}_blocked"
     if run.outcome:

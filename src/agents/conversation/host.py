@@ -19,7 +19,7 @@ from agents.conversation.door import Conversation, check_if_busy
 from agents.conversation.hosted_run import Fleet, HostedRun, run_here, run_on_fleet
 from agents.conversation.inbox import IfBusy
 from agents.engine.run import Hosting
-from agents.exceptions import ConversationBusyError, StoreError, UserError
+from agents.exceptions import ConversationBusyError, RunCancelledError, StoreError, UserError
 from agents.run import check_options
 from agents.stores import MemoryStore, Store
 from agents.stores.base import busy
@@ -104,19 +104,17 @@ class Host:
         message_id: str | None = None,
         if_busy: IfBusy = "queue",
         drop_unanswered: bool = False,
-        withdraw_waits: bool = False,
         **options: Any,
     ) -> HostedRun:
         """Start `chat.send`, with its keywords."""
         if fleet := self.fleet:
             id = uuid.uuid4().hex if message_id is None else message_id
             given = {"message_id": id, "drop_unanswered": drop_unanswered, **options}
-            given |= {"withdraw_waits": True} if withdraw_waits else {}
             check_if_busy(if_busy)
             call = partial(_send_to, fleet, chat, message, if_busy, given)
             relay = partial(run_on_fleet, chat, call, id, stream)
             return self._start(HostedRun(chat, relay, None, message, id))
-        how = message_id, if_busy, drop_unanswered, withdraw_waits
+        how = message_id, if_busy, drop_unanswered
         run, work = chat._sending(message, *how, options)  # type: ignore[arg-type]
         here = partial(run_here, run, work, stream)
         return self._start(HostedRun(chat, here, run, message, message_id))
@@ -143,6 +141,20 @@ class Host:
         run, work = chat._resuming(options)  # type: ignore[arg-type]
         run.stop_after_turn, run.hosting = calls_only, Hosting(asked_at)
         return self._start(HostedRun(chat, partial(run_here, run, work, stream), run))
+
+    def regenerate(
+        self,
+        chat: Conversation[Any],
+        message: str | list[TResponseInputItem] | None = None,
+        *,
+        stream: bool = False,
+        **options: Any,
+    ) -> HostedRun:
+        """Start `chat.regenerate`, with its keywords."""
+        if self.fleet:
+            raise UserError("A fleet cannot answer a message again. Send a new one.")
+        run, work = chat._regenerating(message, options)  # type: ignore[arg-type]
+        return self._start(HostedRun(chat, partial(run_here, run, work, stream), run, message))
 
     def agent_names(self) -> set[str]:
         """Of all that a conversation can be with."""
@@ -232,8 +244,8 @@ class Host:
     async def _recover(self, id: str) -> None:
         try:
             await self.conversation(id)._recover(lambda: resolved(self._recovery_context()))
-        except ConversationBusyError:
-            pass  # Another host was first.
+        except (ConversationBusyError, RunCancelledError):
+            pass  # Another host was first, or somebody has stopped it.
         except Exception as error:
             logger.warning("Conversation %r could not be finished.", id, exc_info=error)
             if isinstance(error, StoreError):  # It is still due, and must not crowd others out.

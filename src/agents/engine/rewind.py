@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from agents.engine.progress import Mark, NeedsWholeLog, items_in
-from agents.engine.records import Answered, Input, Masked
+from agents.engine.records import Answered, Input, Masked, Yielded
 from agents.engine.view import View, tool_use_in, without_unanswered
 from agents.messages import Item, note
 
@@ -20,7 +20,8 @@ def make_way(state: State, record: Input) -> None:
     if state.needs_whole_log(record.restarts, record.drops_unanswered):
         raise NeedsWholeLog
     state.leave_run()
-    if state.progress and state.run.accepted and not isinstance(state.run.outcome, Answered):
+    is_overtaken = state.progress and not (record.is_automatic or state.custody)
+    if is_overtaken and state.run.accepted and not isinstance(state.run.outcome, Answered):
         _drop_queues(state)
     if record.restarts:
         _restart(state)
@@ -45,6 +46,15 @@ def withdraw_input(state: State) -> None:
     if state.unfiltered and state.unfiltered.transcript_length > run.before.transcript_length:
         state.unfiltered = None
     state.agent, state.view = run.before.agent, state.view_since(run.before)
+
+
+def retract(state: State) -> None:
+    run = state.run
+    state.leave_run()
+    state.answered = min(state.answered, run.before.transcript_length)
+    withdraw_input(state)
+    run.is_retracted, run.next_agent = True, None
+    run.stopped, run.outcome = None, run.outcome or Yielded()
 
 
 def mask_input(state: State, record: Masked) -> None:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from datetime import UTC, datetime
 
+from agents._core.util import Json
 from agents.engine.decisions import awaiting_approval
 from agents.engine.deferral import deferred_calls
 from agents.engine.records import Owned
@@ -25,12 +27,15 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
     )
     due = [moment(state.run.input.at)] if inbox_is_due(state) else []
     if stopped:
-        due += [] if stopped.retry_at is None else [moment(stopped.retry_at)]
+        if stopped.retry_at is not None:
+            due.append(moment(stopped.retry_at))
+        elif not state.aside:
+            due += deadlines_of(state)
     elif _was_cut_off(state, is_under_way):
         due.append(moment(state.run.input.at))
     else:
         due += deadlines_of(state)
-    return Summary(
+    summary = Summary(
         state.agent,
         status_of(state),
         title_of(state),
@@ -48,6 +53,11 @@ def summary_of(conversation_id: str, state: State, *, is_under_way: bool) -> Sum
         queued_at=moment(custody.asked.at) if custody else None,
         taken_by=custody.taken_by if custody else None,
     )
+    if not state.fork:
+        return summary
+    metadata = {**owned.metadata, "fork_of": state.fork.source}
+    unlisted: Json = {"approvals": [], "deferred": [], "has_open_calls": False, "due_at": None}
+    return replace(summary, metadata=metadata, queue=None, queued_at=None, **unlisted)
 
 
 def deadlines_of(state: State) -> list[datetime]:
@@ -62,6 +72,11 @@ def deadlines_of(state: State) -> list[datetime]:
 def inbox_is_due(state: State) -> bool:
     stopped = state.run.stopped if state.progress else None
     return bool(state.inbox) and not (stopped and stopped.code == "recovery_failed")
+
+
+def messages_come_first(state: State) -> bool:
+    """A call that has only been approved does not run ahead of what the user has said since."""
+    return bool(state.inbox) and not state.run.outcome and _awaits_resume(state)
 
 
 def _was_cut_off(state: State, is_under_way: bool) -> bool:

@@ -121,7 +121,20 @@ class Reopened(Fact):
     """A parked call can go on. It has a turn of its own, beside any that is open."""
 
     call_id: str
+    about: str = ""
+    """What a note to the model calls it."""
+
+    is_visible: bool = False
     kind: Literal["reopened"] = "reopened"
+
+
+@immutable
+class Reissued(Fact):
+    """A parked handoff has been approved. It opens a turn, as if it had just been asked for."""
+
+    call: ToolCall
+    replaces: str
+    kind: Literal["reissued"] = "reissued"
 
 
 @immutable
@@ -165,6 +178,9 @@ class CallFinished(Fact):
 
     cause: str | None = None
     """For staff, in a conversation: the error that the tool raised. No model is told."""
+
+    is_replayed: bool = False
+    """It is the result of an earlier call that was the same."""
 
     kind: Literal["call_finished"] = "call_finished"
 

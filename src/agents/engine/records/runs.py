@@ -6,7 +6,7 @@ from dataclasses import field
 from typing import Any, Literal
 
 from agents._core.util import Json, immutable
-from agents.engine.records.fields import LIVE, AnyItem, Fact, Filtered, ServerHistory
+from agents.engine.records.fields import LIVE, AnyItem, Fact, Filtered, Recorded, ServerHistory
 from agents.messages import ToolCall
 from agents.usage import Usage
 
@@ -44,6 +44,13 @@ class Input(Fact):
     is_silent: bool = False
     """It only makes calls, and no agent speaks."""
 
+    next_agent: tuple[str, str] | None = None
+    """The target that a tool of the run before had chosen, and the tool."""
+
+    replays: tuple[Recorded, ...] = ()
+    """It takes the place of a run that had these results."""
+
+    trace_id: str | None = None
     has_waits: bool = False
     """Calls of earlier runs are parked."""
 
@@ -145,6 +152,8 @@ class HandedOff(Fact):
     target_mark: str | None = None
     """Tells the target from its namesakes, and is empty if it had none. Version 1 has None."""
 
+    to_human: bool = False
+
     kind: Literal["handed_off"] = "handed_off"
 
 
@@ -163,12 +172,18 @@ class Directed(Fact):
     call: ToolCall
     target: str
     by: str
+    holds: bool = False
+    """The target gets the next message, even if messages otherwise go to the entry agent."""
+
     kind: Literal["directed"] = "directed"
 
 
 @immutable
 class HistoryShortened(Fact):
     items: tuple[AnyItem, ...]
+    keeps: int = 0
+    """So many of the view's last items follow those."""
+
     kind: Literal["history_shortened"] = "history_shortened"
 
 
@@ -184,7 +199,7 @@ class Continued(Fact):
 class Answered(Fact):
     """An output passed its guardrails. The run is over, unless a queued handoff is next."""
 
-    text: str
+    text: str = ""
     form: Literal["text", "typed", "json"] = "text"
     """How to read `text`: as it is, as the agent's output type, or as plain JSON."""
 
@@ -197,6 +212,9 @@ class Answered(Fact):
     value: Any = field(default=None, compare=False, metadata=LIVE)
     goes_on: bool | None = None
     """A queued handoff is next. Version 1 has None, and leaves that to be worked out."""
+
+    is_reply: bool = False
+    """`text` is left empty, as it is the reply's last message."""
 
     kind: Literal["answered"] = "answered"
 
@@ -233,6 +251,23 @@ class Redacted(Fact):
     """It was first stored before the run."""
 
     kind: Literal["redacted"] = "redacted"
+
+
+@immutable
+class Retracted(Fact):
+    """The run's message and answer are taken back, for another try. Its calls stay."""
+
+    kind: Literal["retracted"] = "retracted"
+
+
+@immutable
+class Forked(Fact):
+    """From here on it is a trial copy, in which only some tools really run."""
+
+    source: str
+    results: tuple[Recorded, ...]
+    live_tools: tuple[str, ...] = ()
+    kind: Literal["forked"] = "forked"
 
 
 @immutable
