@@ -105,6 +105,20 @@ async def test_a_run_that_took_a_decision_up_and_failed_is_not_retried(store):
     assert (await chat.status(), studio.setback_of(await chat.info())) == ("failed", "")
 
 
+async def test_a_run_keeps_its_owners_settings_and_nobody_writes_as_them(store):
+    shop, asked = Shop(), []
+    chat = Conversation(shop.triage, "one", store=store, owner="kim")
+    await chat.send("Please refund me")
+    actions = as_ann(
+        Studio(shop.triage, store=store, run_config=lambda *whose: asked.append(whose))
+    )
+    await actions.approve(*await chat.pending())
+    await actions.studio.finished("one")
+    assert (shop.refunded, set(asked)) == (["A100"], {("kim", None)})
+    with pytest.raises(UserError, match="is kim's"):
+        await actions.send("one", "Refund me again")
+
+
 async def test_a_followed_timeline_reads_only_what_is_new(store, monkeypatch):
     chat = Conversation(Agent("a", model=FunctionModel(lambda _: "x" * 9000)), "one", store=store)
     reader, read, starts = TimelineReader(store, "one"), store.read, []

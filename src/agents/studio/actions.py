@@ -79,6 +79,14 @@ class Actions:
         await chat.complete(call.call_id, result, by=self._by())
         await self._carry_on(chat)
 
+    async def withdraw(self, call: DeferredCall) -> None:
+        chat, by = await self.studio.for_running(call.conversation_id), self._by()
+        if not await chat.withdraw(call.call_id):
+            raise UserError("It no longer waits, or another call is in doubt.")
+        await chat.post(f"Withdrew {call.tool_name}.", by=by, private=True)
+        if await chat.status() == "running":
+            await self._carry_on(chat)
+
     async def record(self, doubt: Doubt, result: str) -> None:
         """A call in doubt did happen."""
         chat = await self._in_doubt(doubt)
@@ -166,8 +174,10 @@ class Actions:
     async def _carry_on(self, chat: Conversation[Any]) -> None:
         """A run that is under way takes a decision up, and must not be retried if it fails."""
         info = await chat.info()
-        is_free = info and not (info.has_writer or info.in_doubt)
-        if info and is_free and info.status in ("running", "with_human"):
+        if not info or info.has_writer or info.in_doubt:
+            return
+        # After a cancel, a resume makes only the calls that have outlived it.
+        if info.status in ("running", "with_human") or info.error_code == RunCancelledError.code:
             await self._resume(chat, asked_at=info.record_count)
 
     async def _resume(self, chat: Conversation[Any], **options: Any) -> None:

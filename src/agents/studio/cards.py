@@ -95,6 +95,8 @@ class DeferredCard(Card):
             w.button("Answer for the user", lambda: self.ask(label, "Answer", self._give))
         else:
             w.button("Give the result", lambda: self.ask("The result", "Record", self._give))
+        withdraw = partial(self.actions.withdraw, self._call)
+        w.button("Withdraw", lambda: self.attempt(withdraw), "danger last")
 
     async def outcome(self) -> str | None:
         return await outcome_of(self.actions.studio.store, self._call)

@@ -41,14 +41,13 @@ class Job:
         self.task = studio.spawn(self._evaluate(studio, agent, requests))
 
     async def _evaluate(self, studio: Studio, agent: Agent[Any], requests: Requests) -> None:
-        own_filter = studio.config.call_model_input_filter
-
         async def count(data: CallModelData[Any]) -> ModelInputData:
             self.asked += 1
+            own_filter = given.call_model_input_filter
             return await resolved(own_filter(data)) if own_filter else data.model_data
 
-        config = replace(studio.config, call_model_input_filter=count)
         try:
+            config = replace(given := await studio.config(), call_model_input_filter=count)
             self.result = await evaluate_routing(
                 agent, requests, progress=False, context=await studio.context(), run_config=config
             )

@@ -20,6 +20,7 @@ from agents.exceptions import StoreError
 from agents.handoffs import Handoff, handoffs_of
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply
+from agents.run_config import RunConfig
 from agents.studio import widgets as w
 from agents.studio.evaluation import Evaluation
 from agents.studio.frame import Frame
@@ -40,7 +41,7 @@ _REASONS = {
 }
 
 
-def routing_page(agent: int = 0) -> None:
+async def routing_page(agent: int = 0) -> None:
     frame = Frame("Routing")
     studio = frame.studio
     routers = [each for each in everyone_behind(studio.agent) if each.handoffs]
@@ -57,7 +58,7 @@ def routing_page(agent: int = 0) -> None:
             w.empty("alt_route", "Nothing to route", "No agent in this team has handoffs.")
             return
         with w.box("pair"):
-            _try_a_request(studio, routers[chosen])
+            _try_a_request(studio, routers[chosen], await studio.config())
             _selection_rates(studio, routers[chosen])
         Evaluation(frame, routers[chosen])
 
@@ -69,8 +70,8 @@ class _Route:
     decision: Decision | None = None
 
 
-def _try_a_request(studio: Studio, agent: Agent[Any]) -> None:
-    model = studio.config.model or agent.model
+def _try_a_request(studio: Studio, agent: Agent[Any], config: RunConfig) -> None:
+    model = config.model or agent.model
     under_way, latest = set[str](), ""
 
     async def route() -> None:
@@ -86,7 +87,7 @@ def _try_a_request(studio: Studio, agent: Agent[Any]) -> None:
         under_way.add(asked)
         found: _Route | Exception
         try:
-            found = await _route(studio, agent, asked)
+            found = await _route(studio, agent, config, asked)
         except Exception as error:
             found = error
         under_way.discard(asked)
@@ -120,20 +121,20 @@ def _try_a_request(studio: Studio, agent: Agent[Any]) -> None:
         outcome = w.box("stack scores")
 
 
-async def _route(studio: Studio, agent: Agent[Any], text: str) -> _Route:
+async def _route(studio: Studio, agent: Agent[Any], config: RunConfig, text: str) -> _Route:
     """What a run with the studio's context would do."""
     run = RunContextWrapper(await studio.context())
     declared = handoffs_of(agent)
     options = await enabled(declared, run, agent)
     disabled = [each.agent_name for each in declared if not any(each is o for o in options)]
-    if isinstance(model := studio.config.model or agent.model, LocalTriage):
+    if isinstance(model := config.model or agent.model, LocalTriage):
         decision = await model.decide(text, options)
         chosen = (each for each in options if decision.agent in (each.agent_name, each.tool_name))
         if option := next(chosen, None):
             return _Route(await _arrival(option, run), disabled, decision)
         nobody = "nobody" if model.fallback is None else "the fallback model"
         return _Route(f"Goes to {nobody}", disabled, decision)
-    request, reply = await first_reply(agent, text, context=run.context, run_config=studio.config)
+    request, reply = await first_reply(agent, text, context=run.context, run_config=config)
     offered = {option.tool_name: option for option in request.handoffs}
     called = [item.name for item in reply.items if isinstance(item, ToolCall)]
     if option := next((offered[name] for name in called if name in offered), None):

@@ -18,6 +18,7 @@ from typing_extensions import TypedDict
 from agents._core.util import Json
 from agents.agent import Agent
 from agents.conversation import Fleet
+from agents.conversation.core import ConfigFor, OnAttention
 from agents.exceptions import UserError
 from agents.lifecycle import RunHooks
 from agents.models.default_models import get_default_model
@@ -70,7 +71,9 @@ class StudioOptions(TypedDict, total=False):
     fleet: Fleet | None
     """Workers that run the agents in this process's place."""
 
-    run_config: RunConfig | None
+    run_config: RunConfig | ConfigFor | None
+    on_attention: OnAttention | None
+    wait: bool | float
     restart: bool
     aliases: Mapping[str, Agent[Any]] | None
     max_turns: int | None

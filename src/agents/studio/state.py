@@ -13,7 +13,7 @@ from agents._core.util import cancel_and_wait, logger, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, Event, Host, HostedRun, copied_context
 from agents.exceptions import AgentsException, TakenError, UnresolvedToolCallError, UserError
-from agents.run_config import as_run_config
+from agents.run_config import RunConfig, as_run_config
 from agents.stores import ConversationInfo
 
 if TYPE_CHECKING:
@@ -58,9 +58,10 @@ class Studio:
             )
         if options.get("recovery_context") is None:
             options["recovery_context"] = self.context
-        self.host, self._context = Host(agent, wait=_WAIT_SECONDS, **options), context
+        options.setdefault("wait", _WAIT_SECONDS)
+        self.host, self._context = Host(agent, **options), context
         self.agent, self.store = agent, self.host.store
-        self.config = as_run_config(options.get("run_config"))
+        self._config = options.get("run_config")
         self.default_name = ""
         """For a browser that has given none."""
 
@@ -75,6 +76,11 @@ class Studio:
         """A context of its own, so that no conversation begins with another's changes."""
         given = self._context
         return await resolved(given()) if callable(given) else copied_context(given)
+
+    async def config(self) -> RunConfig:
+        """For a trial, which has no owner."""
+        given = self._config
+        return as_run_config(await resolved(given(None, None)) if callable(given) else given)
 
     async def for_running(self, id: str) -> Conversation[Any]:
         """To read, `host.conversation` will do."""
