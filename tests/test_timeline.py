@@ -283,3 +283,25 @@ async def test_for_any_team_it_has_every_request_handoff_and_token(plan):
     ]
     assert sum(turn.usage.total_tokens for turn in found) == (await chat.usage()).total_tokens
     assert not {"running", "paused"} & {step.status for _, step in found[0].walk()}
+
+
+async def test_it_has_what_staff_did_and_the_cause_of_a_failure():
+    @function_tool
+    def look() -> str:
+        raise KeyError("shelf")
+
+    model = ScriptedModel([function_call("look"), "Sorry."])
+    chat = Conversation(Agent("a", model=model, tools=[look]))
+    await chat.send("Find it")
+    await chat.post("I will look.", by="Ann")
+    await chat.post("Lost again.", by="Bob", private=True)
+    await chat.hand_back(note="Found.")
+    [turn] = await timeline(chat.store, chat.id)
+    assert [(each.kind, each.by, each.text) for each in turn.remarks[1:]] == [
+        ("taken", "Ann", ""),
+        ("posted", "Ann", "I will look."),
+        ("note", "Bob", "Lost again."),
+        ("handed_back", "Ann", "Found."),
+    ]
+    assert turn.steps[1].details["cause"] == "KeyError: 'shelf'"
+    assert "shelf" not in str([list(model.requests[-1].history), await chat.transcript()])

@@ -13,7 +13,7 @@ from agents.agent import Agent
 from agents.engine import records as r
 from agents.engine.log import Log
 from agents.engine.progress import items_in
-from agents.engine.records import Record, innermost
+from agents.engine.records import Record
 from agents.engine.roster import Roster
 from agents.engine.sent import SentRequest, request_after
 from agents.exceptions import UserError
@@ -121,18 +121,12 @@ class TimelineReader:
     """For whoever asks again and again: it reads only the records that are new."""
 
     def __init__(self, store: Store, conversation_id: str) -> None:
-        self._open = partial(StoredLog, store, conversation_id)
-        self._log, self._length = self._open(), 0
+        self._log = StoredLog(store, conversation_id)
         self.queued: list[str] = []
         """The messages that were waiting for their turn at the last `turns`."""
 
     async def turns(self) -> list[Turn]:
         log = await self._log.follow_whole()
-        new = log.records[self._length :] if self._length else ()
-        if any(isinstance(innermost(record), r.Redacted) for record in new):
-            self._log = self._open()  # Records that we hold have been changed.
-            log = await self._log.follow_whole()
-        self._length = len(log.records)
         self.queued = [_said(each.input) for each in log.state.inbox.values()]
         return _turns_of(log)
 
