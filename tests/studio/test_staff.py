@@ -85,7 +85,7 @@ async def test_staff_take_a_conversation_reply_leave_a_note_and_hand_it_back(vis
         await page.goto("/?id=two")
         await expect(page.locator(".custody")).to_contain_text("Bob has this conversation")
         await write(page, "Reply", "Hello", "Send reply")
-        await expect(page.locator(".desk .notice.bad")).to_have_text("Bob has this conversation.")
+        await expect(page.locator(".desk .bad:visible")).to_have_text("Bob has this conversation.")
         await expect(page.get_by_label("Message", exact=True)).to_have_value("Hello")
         await button(page, "Take over").click()
         await button(page, "Hand back").click()

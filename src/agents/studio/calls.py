@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from datetime import UTC, datetime
 
 from agents.conversation import Conversation
 from agents.exceptions import UnresolvedCall
 from agents.stores import ConversationInfo, DeferredCall, PendingApproval, Store
-from agents.stores.summary import unexpired
 from agents.timeline import Step, timeline
 
 
@@ -40,12 +40,13 @@ async def outcome_of(store: Store, call: PendingApproval | DeferredCall) -> str 
     """None while it still waits."""
     steps = await _steps(store, call.conversation_id)
     tool = steps.get(("tool", call.call_id))
+    is_late = call.expires_at is not None and call.expires_at <= datetime.now(UTC)
     if isinstance(call, PendingApproval) and (asked := steps.get(("approval", call.call_id))):
         if asked.status in ("approved", "rejected"):
             return f"{asked.status.capitalize()}{_by(asked.details['by'])}."
         if asked.status == "paused" and not tool:
-            return None if unexpired([call]) else "The time to approve it has run out."
-    return _ending(tool) or (None if unexpired([call]) else "The time for it has run out.")
+            return "The time to approve it has run out." if is_late else None
+    return _ending(tool) or ("The time for it has run out." if is_late else None)
 
 
 def _ending(step: Step | None) -> str | None:
