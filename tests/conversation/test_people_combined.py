@@ -580,3 +580,10 @@ async def test_a_tool_knows_the_owner_whoever_resumes():
     await (chat := Conversation(a, owner="ann", tenant="acme")).send("Hi")
     await again(chat, a).approve("w")
     assert (await again(chat, a).resume()).calls[0].output == "ann of acme"
+
+
+async def test_an_owner_sees_an_answer_that_a_tool_gave():
+    chat = Conversation(scripted("a", PAY, tools=[Bank().tool(terminal=True)]))
+    await chat.send("Pay x")
+    shown = await chat.transcript(for_staff=False)
+    assert [event.data["content"] for event in shown] == ["Pay x", "paid x"]

@@ -34,6 +34,7 @@ class RunReader:
 
         self._transcript_told, self._was_cancelled = 0, False
         self._asked: dict[str, tuple[str, ToolCall]] = {}
+        self._bare_answers: list[Event] = []
         self._is_handed_back = False
         self._undos: set[str] = set()
         self._reopened: dict[str, str] = {}
@@ -80,7 +81,9 @@ class RunReader:
                 self._told[_key(entry)] = tell(event), entry
         if isinstance(record, r.Answered) and not self._has_told(record, first):
             data = {"role": "assistant", "content": record.text}
-            tell(Event("message", data, self.state.agent, moment(record.at)))
+            self._bare_answers.append(
+                tell(Event("message", data, self.state.agent, moment(record.at)))
+            )
         for event in (*self._about_people(record), *self._about_status(record)):
             tell(event)
         self.position += 1
@@ -100,7 +103,8 @@ class RunReader:
                 id = told.id if told else f"{self.position - 1}.{len(self.events) + number}"
                 events.append(replace(event, id=id, at=(told or event).at))
         late = (event for event, entry in self._told.values() if entry.agent == _EARLIER)
-        for extra in (*late, *(event for event in self.events if event.type == "note")):
+        answers = () if self.state.run.is_retracted else self._bare_answers
+        for extra in (*late, *answers, *(event for event in self.events if event.type == "note")):
             place = place_of(extra.id or "")
             events.insert(sum(place_of(each.id or "") < place for each in events), extra)
         return events
