@@ -127,7 +127,7 @@ async def test_the_context_is_that_of_the_moment_without_its_secrets(saved):
     chat = Conversation(scripted("shop", *replies, tools=[add]), context=real)
     await chat.send("Add a")
     await chat.send("Add b")
-    case = await saved(chat, live_tools="add", final_context={"name": "Ann", "items": ["a", "c"]})
+    case = await saved(chat, live_tools="add", final_context={"name": "Ann", "items": ["c", "a"]})
     assert not any(secret in saved.text for secret in ("s3cret", "pin-9931", "Bearer"))
 
     def reply(request):

@@ -6,7 +6,8 @@ import json
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agents._core.names import snake_name
@@ -169,12 +170,26 @@ def _final_context(case: Case, context: Any) -> str | None:
     actual = to_plain(context, redact=True)  # What is wrong goes into the report.
     if not isinstance(actual, dict):
         actual = to_plain(getattr(context, "__dict__", {}), redact=True)
-    for name, wanted in to_plain(case.final_context).items():
+    actual = _sets_sorted(actual, context)
+    for name, wanted in _sets_sorted(to_plain(case.final_context), context).items():
         if name not in actual:
             return f"the context has no field {name!r}, or it is a secret"
         if not _fits(wanted, actual[name]):
             return f"expected {name} to be {wanted!r:.200}, got {actual[name]!r:.200}"
     return None
+
+
+def _sets_sorted(plain: Any, original: Any) -> Any:
+    """A set becomes a list in an order that differs from one process to the next."""
+    if isinstance(plain, dict):
+        part: Callable[[str, None], Any]
+        part = original.get if isinstance(original, Mapping) else partial(getattr, original)
+        return {name: _sets_sorted(each, part(name, None)) for name, each in plain.items()}
+    if isinstance(plain, list) and isinstance(original, set | frozenset):
+        return sorted(plain, key=_text)
+    if isinstance(plain, list) and isinstance(original, list) and len(plain) == len(original):
+        return list(map(_sets_sorted, plain, original))
+    return plain
 
 
 def _fits(wanted: Any, actual: Any) -> bool:
