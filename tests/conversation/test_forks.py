@@ -254,3 +254,20 @@ async def test_a_fork_leaves_an_unstored_context_alone():
     await (chat := Conversation(scripted("a", "Hi"), context=cart, store_context=False)).send("Hi")
     (await chat.fork()).context.items.append(1)
     assert cart.items == []
+
+
+@pytest.mark.parametrize("context", [Cart([]), {"items": []}], ids=["object", "dict"])
+async def test_a_recorded_result_brings_what_its_tool_did_to_the_context(context):
+    def items_in(run):
+        return run.context["items"] if isinstance(run.context, dict) else run.context.items
+
+    @function_tool
+    def add(run: RunContextWrapper):
+        items_in(run).append("lamp")
+        return till
+
+    till = scripted("till", "Pay now.", "Pay, please.", requires=items_in)
+    chat = Conversation(scripted("a", *[call("add")] * 2, tools=[add]), context=context)
+    await chat.send("A lamp", message_id="m")
+    result = await (await chat.fork("m")).resume()
+    assert (result.final_output, items_in(result.context_wrapper)) == ("Pay, please.", ["lamp"])

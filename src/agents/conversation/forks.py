@@ -4,8 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
+from agents._core.util import Json
 from agents.engine.log import Log
 from agents.engine.records import (
+    CallFinished,
     ContextGiven,
     ContextSaved,
     Forked,
@@ -15,10 +17,12 @@ from agents.engine.records import (
     Recorded,
     RetryAllowed,
     Unqueued,
+    innermost,
 )
 from agents.engine.replay import key_of, recorded, without_first
 from agents.engine.undo import finished_in
 from agents.exceptions import UserError
+from agents.stored.context import gaps_in
 
 
 def forked(
@@ -50,10 +54,25 @@ def results_from(records: Sequence[Record], length: int) -> tuple[Recorded, ...]
     inherited = list(source.fork.results) if source.fork else []
     for call in source.fork_calls:
         inherited = without_first(inherited, key_of(call.asked))
-    later = [*recorded((c for c in calls if c[1].id not in before), or_replayed=True), *inherited]
+    since = (each for each in calls if each[1].id not in before)
+    later = [*recorded(since, or_replayed=True, changes=_context_changes(records)), *inherited]
     earlier = recorded((each for each in calls if each[1].id in before), or_replayed=True)
     latest, to_come = {key_of(each): each for each in earlier}, set(map(key_of, later))
     return *later, *(each for key, each in latest.items() if key not in to_come)
+
+
+def _context_changes(records: Sequence[Record]) -> dict[str, Json]:
+    """By call id, the fields that were saved with another value along with its result."""
+    changes: dict[str, Json] = {}
+    call_id, data = None, dict[str, object]()
+    for record in map(innermost, records):
+        if isinstance(record, ContextSaved):
+            new = {name: each for name, each in record.data.items() if each != data.get(name)}
+            if call_id and (plain := {k: v for k, v in new.items() if k and not gaps_in({k: v})}):
+                changes[call_id] = plain
+            data = record.data
+        call_id = record.call_id if isinstance(record, CallFinished) else None
+    return changes
 
 
 def with_context(records: Sequence[Record], length: int) -> int:

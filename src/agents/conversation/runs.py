@@ -40,7 +40,7 @@ from agents.engine.state import State
 from agents.engine.steps import next_step
 from agents.engine.waits import can_be_parked, ready_wait
 from agents.exceptions import CannotUndoError, RunCancelledError, StoreError, UserError
-from agents.stored.context import ContextKeeper, UnstoredContext, as_given
+from agents.stored.context import ContextKeeper, UnstoredContext, as_given, set_fields
 from agents.stored.log import LogWriter
 from agents.stored.summary import messages_come_first
 
@@ -82,6 +82,7 @@ class StoredRun:
         run.state, run.write = writer.log.state, self.write
         run.in_earlier_context = self._in_earlier_context
         run.take_context_of = self._take_context_of
+        run.change_context = lambda fields: set_fields(run.context.context, fields)
         run.roster.follow(run.state.arrivals.values())
 
     def load_context(self, options: Mapping[str, Any], *, is_send: bool) -> None:

@@ -175,7 +175,7 @@ def _start(id: str, records: Sequence[Record], position: int) -> Start:
         context_type=context.type if context else "",
         context=_without_secrets(context.data) if context else None,
         callers=tuple(callers),
-        results=results_from(records, length),
+        results=tuple(map(_with_plain_context, results_from(records, length))),
     )
 
 
@@ -219,6 +219,13 @@ def _portable(item: Item, remarks: list[str]) -> Item:
         return replace(item, id=None, origin="", extra={})
     remark = max((each for each in remarks if item.text.endswith(each)), key=len, default="")
     return replace(item, content=item.text.removesuffix(remark)) if remark else item
+
+
+def _with_plain_context(result: Recorded) -> Recorded:
+    changes = (result.context or {}).items()
+    return replace(
+        result, context={k: v for k, v in changes if _without_secrets(v, k) == v} or None
+    )
 
 
 def _without_secrets(data: Any, name: str = "") -> Any:

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
+from agents._core.util import Json
 from agents.engine.records import CallFinished, Recorded
 from agents.engine.turn import Call
 from agents.engine.undo import undo_id
@@ -17,10 +19,15 @@ if TYPE_CHECKING:
     from agents.tool import FunctionTool
 
 
-def recorded(calls: Iterable[tuple[str, Call]], *, or_replayed: bool = False) -> list[Recorded]:
+def recorded(
+    calls: Iterable[tuple[str, Call]],
+    *,
+    or_replayed: bool = False,
+    changes: Mapping[str, Json] = {},
+) -> list[Recorded]:
     """Of those that may have had an effect: as the model asked, and as an approver changed it."""
     return [
-        each
+        replace(each, context=changes.get(call.id))
         for _, call in calls
         if (done := call.finished)
         and (call.has_run or call.given or (or_replayed and done.is_replayed))
@@ -71,6 +78,8 @@ def replayed(run: Run, call: Call, tool: FunctionTool) -> CallFinished | None:
         return None
     count = sum(is_same(c.asked) for c in given if c.finished and c.finished.is_replayed)
     had = same[min(count, len(same) - 1)]
+    if had.context and count < len(same):
+        run.root.change_context(had.context)
     return CallFinished(
         call.id, had.status, had.output, had.is_json, hands_to=had.hands_to, is_replayed=True
     )

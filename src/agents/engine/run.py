@@ -7,7 +7,7 @@ from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
-from agents._core.util import logger, resolved
+from agents._core.util import Json, logger, resolved
 from agents.engine.offer import Offer, make_offer
 from agents.engine.records import Queued, Record
 from agents.exceptions import RunCancelledError
@@ -94,6 +94,9 @@ class Run:
 
     take_context_of: Callable[[Queued], bool] = lambda _: True
     """For a message that would join the run. False if it must wait for a run of its own."""
+
+    change_context: Callable[[Json], None] = lambda _: None
+    """Sets fields, given in their stored form, as a tool that is not run again had set them."""
 
     verdicts: Verdicts = field(default_factory=Verdicts)
     has_begun: bool = False

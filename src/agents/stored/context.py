@@ -167,6 +167,16 @@ def as_given(type_name: str, data: Json, own: Any) -> Any:
     return restored(stored)
 
 
+def set_fields(context: Any, fields: Json) -> None:
+    """In place, as the runs inside a run share its object. `fields` are in their stored form."""
+    with _restoring():
+        decoded = Decoder(Encoder(), [type(context).__module__, "__main__"]).fields(fields)
+    if isinstance(context, dict):
+        context.update(decoded)
+    elif own := values.fields_of(context):
+        values.assign(context, {name: each for name, each in decoded.items() if name in own})
+
+
 def restored(stored: ContextSaved) -> Any:
     """The stored context, with defaults for its gaps."""
     kind = values.class_named(stored.type, ["__main__"])

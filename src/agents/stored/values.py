@@ -351,7 +351,7 @@ def built(kind: Any, values: Json, like: Any = None) -> Any:
     if lacking := [name for name, make in new.items() if not make]:
         raise ValueError(f"{kind.__name__} needs {', '.join(lacking)}, which is not stored")
     instance = blank if like is None else copy.copy(like)
-    _assign(instance, values | {name: make() for name, make in new.items() if make})
+    assign(instance, values | {name: make() for name, make in new.items() if make})
     return instance
 
 
@@ -367,7 +367,7 @@ def _default_of(field: dataclasses.Field[Any]) -> Callable[[], Any] | None:
     return None if field.default is _MISSING else lambda: field.default
 
 
-def _assign(instance: Any, values: Json) -> None:
+def assign(instance: Any, values: Json) -> None:
     """Set the fields, even if it is frozen."""
     if not isinstance(instance, BaseModel):
         for name, value in values.items():

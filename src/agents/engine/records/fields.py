@@ -6,7 +6,7 @@ import time
 from dataclasses import field
 from typing import Annotated, Any, TypeAlias
 
-from agents._core.util import immutable
+from agents._core.util import Json, immutable
 from agents.items import CallStatus
 from agents.messages import Content, Item
 
@@ -68,6 +68,8 @@ class Recorded:
     output: Content
     is_json: bool = False
     hands_to: str | None = None
+    context: Json | None = None
+    """The fields of the context that the call changed, in their stored form."""
 
 
 @immutable
