@@ -12,7 +12,7 @@ from typing import Any
 from agents._core.failure import Failure, stored_error
 from agents.agent import Agent
 from agents.conversation.mailbox import reading_mail
-from agents.engine import decisions, staff
+from agents.engine import decisions, learning, staff
 from agents.engine.calls import give_up
 from agents.engine.driver import Opening, begin, drive, take_up
 from agents.engine.handoff import asking_human, hand_off
@@ -138,8 +138,12 @@ class StoredRun:
             self.load_context({}, is_send=False)
             await self._carry_on(None)
 
-    async def transfer(self, target: Agent[Any], by: str, owned: Owned | None) -> None:
+    async def transfer(
+        self, target: Agent[Any], by: str, owned: Owned | None, *, corrects: bool
+    ) -> None:
         run, state = self._run, self._run.state
+        if corrects and state.progress and run.agent is not target:
+            await learning.tell_of_transfer(run, target)
         if not state.progress or not state.run.outcome:
             along: tuple[Record, ...] = (
                 Yielded(),

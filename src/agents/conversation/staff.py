@@ -70,7 +70,7 @@ class Staff(Waiting):
         async with self._writing(self._wait) as writer:
             if writer.log.state.custody:
                 await self._hand_back(writer, None, "")
-            await self._transfer(writer, target, by)
+            await self._transfer(writer, target, by, corrects=by != "program")
 
     async def set_owner(
         self, owner: str, *, tenant: str | None = None, metadata: Json | None = None
@@ -114,11 +114,13 @@ class Staff(Waiting):
             await writer.write([Parked(state.aside.call_id)])
         await writer.write(staff.handing_back(state, name, note))
 
-    async def _transfer(self, writer: LogWriter, target: Agent[Any], by: str) -> None:
+    async def _transfer(
+        self, writer: LogWriter, target: Agent[Any], by: str, *, corrects: bool = False
+    ) -> None:
         await self._configure(run := self._new_run({}))
         stored = self._stored_run(run, writer)
         stored.load_context({}, is_send=not writer.log.state.progress)
-        await stored.transfer(target, by, self._owned)
+        await stored.transfer(target, by, self._owned, corrects=corrects)
 
     def _findable(self, agent: Agent[Any] | str) -> Agent[Any]:
         roster = self._team()

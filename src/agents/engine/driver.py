@@ -12,7 +12,7 @@ from agents._core.masking import masked_input
 from agents._core.util import immutable, logger, uninterrupted
 from agents.agent import Agent
 from agents.capability import StopRun
-from agents.engine import decisions, redaction, steps
+from agents.engine import decisions, learning, redaction, steps
 from agents.engine.calls import give_up, run_calls
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, rule_on_input, tripwire_again
@@ -40,6 +40,7 @@ from agents.exceptions import UserError
 from agents.items import as_input_items
 from agents.messages import Item, from_input
 from agents.models.interface import ModelReply, ModelRequest
+from agents.models.sender import as_trial
 from agents.tracing import agent_span
 from agents.tracing.scope import run_scope, trace_link
 
@@ -87,13 +88,15 @@ async def drive(run: Run, opening: Opening | None, resumed: Resumed | None = Non
         finally:
             if run.session:
                 await uninterrupted(run.session.wind_up(run))
+    await learning.wind_up(run)
 
 
 async def first_reply_of(run: Run, opening: Opening) -> tuple[ModelRequest, ModelReply]:
     """Begin a run, and go no further than the model's first reply."""
     await begin(run, opening)
-    request = await make_request(run)
-    return request, await call_model(run, model_of(run), request)
+    with as_trial():
+        request = await make_request(run)
+        return request, await call_model(run, model_of(run), request)
 
 
 async def _loop(run: Run) -> None:

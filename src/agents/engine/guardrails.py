@@ -113,6 +113,8 @@ async def check_input(run: Run, guards: Sequence[Guard], input: str | Sequence[I
     if not guards:
         return
     ruling = await rule_on_input(run, guards, input)
+    if ruling.trip or ruling.masks:
+        run.root.sender = None
     if ruling.trip:
         await run.record(redaction.of_input(run, None), blocked_by(ruling.trip))
         raise ruling.trip

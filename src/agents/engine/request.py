@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING
 
 from agents._core.util import resolved
 from agents.engine import capabilities
+from agents.engine.learning import sender_of
 from agents.engine.records import RequestMade
 from agents.engine.run import Run
 from agents.engine.settings import chosen_model, provider_inside
@@ -46,6 +47,7 @@ async def make_request(run: Run) -> ModelRequest:
         cache_key=_cache_key(run),
         model_provider=provider_inside(run, chosen_model(run.config, agent)),
         is_nested=run.outer is not None,
+        sender=sender_of(run),
     )
     request = await capabilities.on_request(run, request)
     if run.keeps_details and (made := _as_record(request, unedited)) != state.request:
@@ -62,7 +64,7 @@ async def as_side_request(run: Run, request: ModelRequest) -> ModelRequest:
     edited = await capabilities.on_side_request(run, edited)
     # Its instructions and tools are for its own task, so only what it shows is taken.
     settings = replace(edited.settings, tool_choice=request.settings.tool_choice)
-    return replace(request, history=edited.history, settings=settings)
+    return replace(request, history=edited.history, settings=settings, sender=None)
 
 
 async def _filtered(

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from agents.engine.turn import Call
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
     from agents.lifecycle import RunHooks
+    from agents.models.sender import Sender
     from agents.run_error_handlers import RunErrorHandlers
     from agents.tool_guardrails import ToolInputGuardrailResult, ToolOutputGuardrailResult
 
@@ -104,6 +105,9 @@ class Run:
 
     tools_at_work: set[Nest] = field(default_factory=set)
     """On the outermost run: the calls whose tools have begun, until their results are recorded."""
+
+    sender: Sender | None = None
+    """On the outermost run. A block or a mask drops it, with the work that models left on it."""
 
     passed_output: Ruling | None = None
     """A pattern has had its output checked already, before its call was recorded as finished."""

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from agents.agent_output import AgentOutputSchemaBase
     from agents.handoffs import Handoff
     from agents.items import TResponseInputItem, TResponseStreamEvent
+    from agents.models.sender import Sender
     from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
     from agents.tool import Tool
 
@@ -60,6 +61,9 @@ class ModelRequest:
 
     is_nested: bool = field(default=False, compare=False)
     """The run is inside a tool call, so its answer goes to that tool and not to the user."""
+
+    sender: Sender | None = field(default=None, compare=False)
+    """None if it is not real traffic, as in an evaluation, and so must teach nothing."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -183,6 +187,9 @@ class NativeModel(Model):
         for event in replayed(reply):
             yield event
         yield reply
+
+    async def on_transfer(self, items: Sequence[Item], agent: str, sender: Sender) -> None:  # noqa: B027
+        """Staff have sent the message that ends `items` to an agent that this could have chosen."""
 
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:
         """`reply`, with the parameters and result of `Model.get_response`."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from agents._core.tool_output import to_plain
 from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
+from agents.models.sender import as_trial
 from agents.run import Runner
 from agents.testing.evals.cases import Case, Scorer, expectations
 from agents.testing.evals.checks import calls_of, checked, path_of
@@ -75,12 +76,13 @@ class Trial:
 
     async def _run(self, case: Case) -> RunResultBase:
         context = await resolved(self.make_context(case)) if self.make_context else case.context
-        result = await Runner.run(self.agent, case.input, context=context, **self.options)
-        while approved := [call for call in result.interruptions if call.name in case.approve]:
-            state = result.to_state()
-            for call in approved:
-                state.approve(call)
-            result = await Runner.run(self.agent, state, context=context, **self.options)
+        with as_trial():
+            result = await Runner.run(self.agent, case.input, context=context, **self.options)
+            while approved := [call for call in result.interruptions if call.name in case.approve]:
+                state = result.to_state()
+                for call in approved:
+                    state.approve(call)
+                result = await Runner.run(self.agent, state, context=context, **self.options)
         return result
 
     async def _scores(self, case: Case, result: RunResultBase | None) -> dict[str, Score]:
