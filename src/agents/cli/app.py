@@ -20,6 +20,7 @@ from agents.cli import (
     staff,
     starting,
     terminal,
+    triage,
     upkeep,
 )
 from agents.cli.chat import chat
@@ -95,6 +96,7 @@ _add_group(
 )
 _add("Operate", "serve", servers.serve)
 _add("Operate", "worker", servers.worker)
+_add("Operate", "triage", triage.progress)
 _add_group(
     "Operate",
     "conversations",

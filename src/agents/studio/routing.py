@@ -30,6 +30,10 @@ _REASONS = {
     "unsure": "The best score does not lead by enough.",
     "no_match": "No agent matches.",
     "needs_payload": "The best match takes arguments, which only a language model can write.",
+    "negation": "The request rules something out, which matching cannot read.",
+    "several_requests": "Parts of the request are for different agents.",
+    "one_user": "Only one user's requests speak for the best match.",
+    "drifting": "The fallback has been disagreeing with sure decisions.",
     "too_long": "The request is too long to match.",
 }
 

@@ -7,6 +7,7 @@ from agents.triage.evaluation import evaluate_routing
 from agents.triage.keywords import KeywordMatcher
 from agents.triage.local import LocalTriage
 from agents.triage.matching import Embedder, Match, Matcher, Target
+from agents.triage.progress import TriagePeriod, TriageProgress, triage_progress
 from agents.triage.report import RoutedRequest, RoutingReport
 
 __all__ = [
@@ -22,5 +23,8 @@ __all__ = [
     "RoutedRequest",
     "RoutingReport",
     "Target",
+    "TriagePeriod",
+    "TriageProgress",
     "evaluate_routing",
+    "triage_progress",
 ]

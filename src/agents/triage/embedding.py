@@ -24,7 +24,7 @@ _KEPT_VECTORS = 4 * MAX_TEXTS
 
 # These show how far apart an embedder puts unrelated texts, and what scores arise by chance.
 # Only quantiles are taken, so it does no harm if an agent covers a few of the subjects.
-_UNRELATED = (
+UNRELATED = (
     "Why do glaciers look blue?",
     "The violin section came in two bars early.",
     "Explain how bees choose a new hive.",
@@ -56,7 +56,8 @@ class EmbeddingMatcher:
     """Matches a text to the agents whose examples, description and tags mean the same.
 
     The threshold is the lowest at which a rehearsal on the examples misroutes no more than
-    `max_misroutes` of all requests. The default embedder is `OnnxEmbedder()`.
+    `max_misroutes` of all requests or, if the agents share a subject, of those that it routes.
+    The default embedder is `OnnxEmbedder()`.
     """
 
     def __init__(self, embedder: Embedder | None = None, *, max_misroutes: float = 0.025) -> None:
@@ -73,12 +74,17 @@ class EmbeddingMatcher:
         self._fitting: dict[tuple[asyncio.AbstractEventLoop, Targets], asyncio.Task[Ridge]] = {}
 
     async def match(self, text: str, targets: Targets) -> Match:
+        fit = await self.fitted(targets)
+        scores = fit.scores(await self.embed([text]))[0]
+        return Match(scores.tolist(), fit.threshold, fit.floor)
+
+    async def fitted(self, targets: Targets) -> Ridge:
+        """The fit to the targets' examples."""
         fit = self._fits.pop(targets, None) or await self._shared_fit(targets)
         self._fits[targets] = fit  # Last in the dict is most recently used.
         for stale in list(self._fits)[:-_KEPT_FITS]:
             self._fits.pop(stale, None)
-        scores = fit.scores(await self._embed([text]))[0]
-        return Match(scores.tolist(), fit.threshold, fit.floor)
+        return fit
 
     async def _shared_fit(self, targets: Targets) -> Ridge:
         """Requests that arrive together wait for one fit, which outlives any that is cancelled."""
@@ -89,18 +95,14 @@ class EmbeddingMatcher:
         return await asyncio.shield(self._fitting[key])
 
     async def _fit(self, targets: Targets) -> Ridge:
-        rows = [
-            (text, owner, is_example)
-            for owner, target in enumerate(targets)
-            for text, is_example in _texts(target).items()
-        ]
+        rows = labelled_texts(targets)
         if len(rows) > MAX_TEXTS:
             raise UserError(
                 f"The handoffs have {len(rows):,} examples, descriptions and tags, and the limit "
                 f"is {MAX_TEXTS:,}. Keep the most varied examples, or triage in two levels."
             )
         texts, owners, is_example = zip(*rows, strict=True)
-        vectors = await self._cached_vectors([*texts, *_UNRELATED])
+        vectors = await self._cached_vectors([*texts, *UNRELATED])
         return await asyncio.to_thread(
             self._ridge.Ridge,
             vectors[: len(texts)],
@@ -113,15 +115,25 @@ class EmbeddingMatcher:
     async def _cached_vectors(self, texts: list[str]) -> list[Array]:
         found = {text: vector for text in texts if (vector := self._vectors.get(text)) is not None}
         if missing := [text for text in dict.fromkeys(texts) if text not in found]:
-            found.update(zip(missing, await self._embed(missing), strict=True))
+            found.update(zip(missing, await self.embed(missing), strict=True))
             self._vectors = found if len(self._vectors) > _KEPT_VECTORS else self._vectors | found
         return [found[text] for text in texts]
 
-    async def _embed(self, texts: list[str]) -> Array:
+    async def embed(self, texts: list[str]) -> Array:
+        """A row of length 1 for each text."""
         answer = await self._embedder.embed(texts)
         vectors = self._ridge.unit_vectors(answer, len(texts), self._width)
         self._width = vectors.shape[1]
         return vectors
+
+
+def labelled_texts(targets: Targets) -> list[tuple[str, int, bool]]:
+    """Each text that is fitted, its target's number, and whether it is an example."""
+    return [
+        (text, owner, is_example)
+        for owner, target in enumerate(targets)
+        for text, is_example in _texts(target).items()
+    ]
 
 
 def _texts(target: Target) -> dict[str, bool]:

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import asyncio
 import math
 from collections import Counter
 from collections.abc import AsyncGenerator, Collection, Sequence
 from contextlib import aclosing
 from dataclasses import replace
-from typing import Any, TypeAlias
+from typing import TYPE_CHECKING, Any, TypeAlias
 
+from agents._core.names import did_you_mean
 from agents._core.util import Json
 from agents.agent import Agent
 from agents.exceptions import ModelRefusalError, UserError
@@ -24,20 +26,27 @@ from agents.models.interface import (
     StreamPart,
 )
 from agents.models.provider import inner_model
+from agents.models.sender import Sender
 from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 from agents.tracing import custom_span
 from agents.triage.decision import Decision, Reason, calibrated_threshold, choose
 from agents.triage.embedding import EmbeddingMatcher
 from agents.triage.labelled import Labelled, read_labelled
-from agents.triage.matching import Matcher, Target
+from agents.triage.learner import Guess, Heed, Learner
+from agents.triage.matching import Match, Matcher, Target
+from agents.triage.reading import asks_for_details, clauses, rules_something_out
 from agents.triage.turn import (
     answer,
     call_to,
     latest_message,
     needs_payload,
     returned_result,
+    said_before,
     wants_typed_output,
 )
+
+if TYPE_CHECKING:
+    from agents.stores import Store
 
 __all__ = ["LocalTriage"]
 
@@ -45,8 +54,14 @@ MODEL_NAME = "local-triage"
 MAX_CHARS = 1_000
 """About what a small embedding model reads. Longer messages also tend to ask for several things."""
 
+# The lead with which a part of a message counts as a request of its own, on an embedding's scale.
+_PART_LEAD = 0.25
+
 Options: TypeAlias = "dict[str, Handoff[Any, Any]]"
 """Handoffs by the name under which they are scored."""
+
+Decided: TypeAlias = "tuple[Decision, Guess | None]"
+"""The guess is there if the message is one to learn from."""
 
 
 class LocalTriage(NativeModel):
@@ -55,6 +70,12 @@ class LocalTriage(NativeModel):
     Anything else goes to `fallback`, a model or its name. With no fallback, the best match above
     the matcher's floor gets the message, and failing that the reply is `no_match_reply`.
     `matcher` is `EmbeddingMatcher()` unless given, and `threshold` overrides the matcher's own.
+
+    Args:
+        unclear_reply: With no fallback, the reply to a message that matching cannot read.
+        learn: A store in which to keep what the fallback chooses, and to learn from it.
+        learn_as: The name under which it does. Workers that share one learn together.
+        audit: The share of sure decisions that a triage that learns checks with the fallback.
     """
 
     def __init__(
@@ -64,6 +85,10 @@ class LocalTriage(NativeModel):
         matcher: Matcher | None = None,
         threshold: float | None = None,
         no_match_reply: str = "Sorry, no agent here suits that request. Could you rephrase it?",
+        unclear_reply: str = "So that I find the right agent: what is the one thing you need first?",
+        learn: Store | None = None,
+        learn_as: str = "triage",
+        audit: float = 0.03,
     ) -> None:
         if not isinstance(fallback, str | Model | None):
             raise UserError(f"fallback is a model or a model's name, not {fallback!r:.200}.")
@@ -78,10 +103,13 @@ class LocalTriage(NativeModel):
         self.matcher = EmbeddingMatcher() if matcher is None else matcher
         self.threshold = threshold
         self.no_match_reply = no_match_reply
+        self.unclear_reply = unclear_reply
         if fallback is not None:
-            inner_model(
-                self.fallback
-            )  # A mistyped name must not wait for an unsure message to be found.
+            # A mistyped name must not wait for an unsure message to be found.
+            inner_model(fallback)
+        elif learn is not None:
+            raise UserError("LocalTriage learns from its fallback's choices. Give it a fallback.")
+        self._learner = None if learn is None else Learner(learn, learn_as, self.matcher, audit)
 
     @property
     def name(self) -> str:
@@ -96,7 +124,43 @@ class LocalTriage(NativeModel):
         self, text: str, handoffs: Sequence[Agent[Any] | Handoff[Any, Any]]
     ) -> Decision:
         """What a run would do with `text` if all of `handoffs` were enabled. Calls no fallback."""
-        return await self._decide(text, _options(handoffs))
+        decision, _ = await self._decide(text, _options(handoffs))
+        return decision
+
+    async def refit(self) -> None:
+        """Catch up with the store now. Otherwise that happens in the background."""
+        await self._learning("refit").refit()
+
+    async def correct(
+        self,
+        text: str,
+        agent: Agent[Any] | str | None,
+        *,
+        conversation_id: str | None = None,
+        owner: str | None = None,
+        tenant: str | None = None,
+    ) -> None:
+        """Teach it, as a person who knows, that `text` is for `agent`, or with None for nobody.
+
+        Name the text's conversation or owner, so that it is erased with them.
+        """
+        learner = self._learning("correct")
+        if not isinstance(text, str) or not 0 < len(text.strip()) <= MAX_CHARS:
+            raise UserError(f"A request has 1 to {MAX_CHARS:,} characters, unlike {text!r:.80}.")
+        if not isinstance(agent, Agent | str | None):
+            raise UserError(f"Give an agent, its name, or None for nobody, not {agent!r:.80}.")
+        if isinstance(agent, str) and (names := learner.names) and agent not in names:
+            raise UserError(f"There is no handoff to {agent!r:.80}.{did_you_mean(agent, names)}")
+        if conversation_id is not None and not await learner.store.info(conversation_id):
+            raise UserError(f"{learner.store!r} has no conversation {conversation_id!r}.")
+        name = agent.name if isinstance(agent, Agent) else agent
+        await learner.correct(text.strip(), name, Sender(conversation_id, owner, tenant))
+
+    async def on_transfer(self, items: Sequence[Item], agent: str, sender: Sender) -> None:
+        text = latest_message(list(items))[0].strip()
+        is_readable = not (self._is_answer(items) or rules_something_out(text))
+        if self._learner and is_readable and 0 < len(text) <= MAX_CHARS:
+            await self._learner.correct(text, agent, sender)
 
     async def calibrate(
         self,
@@ -116,8 +180,8 @@ class LocalTriage(NativeModel):
         agents = list(dict.fromkeys(option.agent_name for option in options.values()))
         outcomes = []
         for text, expected in read_labelled(requests, agents, no_agent):
-            decision = await self._decide(text, options)
-            if decision.lead > 0 and decision.reason != "no_match":
+            decision, _ = await self._decide(text, options)
+            if decision.lead > 0 and decision.reason not in ("no_match", "several_requests"):
                 best = options[next(iter(decision.scores))]
                 if not needs_payload(best):
                     outcomes.append((decision.lead, best.agent_name == expected))
@@ -128,16 +192,22 @@ class LocalTriage(NativeModel):
         return inner_model(self.fallback).destination(provider)
 
     async def reply(self, request: ModelRequest) -> ModelReply:
-        return await self._local_reply(request) or await inner_model(self.fallback).reply(request)
+        reply, heed = await self._triage(request)
+        if reply is None:
+            heed(reply := await inner_model(self.fallback).reply(request))
+        return reply
 
     async def stream(self, request: ModelRequest) -> AsyncGenerator[StreamPart, None]:
-        if reply := await self._local_reply(request):
+        reply, heed = await self._triage(request)
+        if reply:
             for event in replayed(reply):
                 yield event
             yield reply
             return
         async with aclosing(inner_model(self.fallback).stream(request)) as parts:
             async for part in parts:
+                if isinstance(part, ModelReply):
+                    heed(part)
                 yield part
 
     def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
@@ -146,19 +216,36 @@ class LocalTriage(NativeModel):
         )
 
     async def close(self) -> None:
+        if self._learner:
+            await self._learner.stop()
         # A model that was looked up by name belongs to its provider.
         if isinstance(self.fallback, Model):
             await self.fallback.close()
 
-    async def _local_reply(self, request: ModelRequest) -> ModelReply | None:
-        """None leaves the request to the fallback."""
+    def _learning(self, method: str) -> Learner:
+        if self._learner is None:
+            raise UserError(f"{method}() is for a triage that learns. Pass learn=store.")
+        return self._learner
+
+    async def _triage(self, request: ModelRequest) -> tuple[ModelReply | None, Heed]:
+        """The local reply. With None the fallback answers, and the function is to be told how."""
         options = _options([each for each in request.handoffs if not each._is_way_back])
         with custom_span("triage") as span:
-            decision = await self._decide_turn(request, options)
+            decision, guess = await self._decide_turn(request, options)
+            heed: Heed = _ignore
+            if self._learner and request.sender and decision.reason not in _NOT_A_NEW_REQUEST:
+                ways = {option.tool_name: name for name, option in options.items()}
+                decision, heed = self._learner.follow(
+                    request, ways, decision, guess, inner_model(self.fallback).name
+                )
             deferred = decision.agent is None and self.fallback is not None
             span.span_data.data.update(_span_data(decision), deferred=deferred)
-        if deferred:
-            return None
+        return None if deferred else self._local_reply(request, options, decision), heed
+
+    def _local_reply(
+        self, request: ModelRequest, options: Options, decision: Decision
+    ) -> ModelReply:
+        said = self.unclear_reply if decision.reason in _UNREADABLE else self.no_match_reply
         item: Item
         if decision.agent is not None:
             item = call_to(options[decision.agent], {})
@@ -174,55 +261,98 @@ class LocalTriage(NativeModel):
                 )
             item = answer(request, returned_result(request) or "")
         elif wants_typed_output(request):
-            raise ModelRefusalError(self.no_match_reply)
+            raise ModelRefusalError(said)
         else:
-            item = answer(request, self.no_match_reply)
+            item = answer(request, said)
         return ModelReply([item], model=MODEL_NAME)
 
-    async def _decide_turn(self, request: ModelRequest, options: Options) -> Decision:
+    async def _decide_turn(self, request: ModelRequest, options: Options) -> Decided:
         if request.previous_response_id or request.conversation_id:
-            return Decision("server_history")
+            return Decision("server_history"), None
         if request.settings.tool_choice not in (None, "auto", "required"):
-            return Decision("tool_choice")
+            return Decision("tool_choice"), None
         # The specialist may have had several turns, so the latest message is no guide here.
         if returned_result(request) is not None:
-            return Decision("returned")
-        text, since = latest_message(list(request.history))
+            return Decision("returned"), None
+        text, since = latest_message(items := list(request.history))
         # Only its own calls count: another agent's are how the message got here.
         called = {item.name for item in since if isinstance(item, ToolCall)}
         tried = [name for name, option in options.items() if option.tool_name in called]
         if not tried and not any(tool.name in called for tool in request.tools):
+            # An agent that has passed the message on did not take it for its answer.
+            if (self.fallback is not None or not called) and self._is_answer(items):
+                return Decision("follow_up"), None
             return await self._decide(text, options)
         if self.fallback is not None:
-            return Decision("came_back")
+            return Decision("came_back"), None
         if isinstance(since[-1], Message):
-            return Decision("no_text")  # That one was answered. The blank one since is not kept.
+            # That one was answered. The blank one since is not kept.
+            return Decision("no_text"), None
         return await self._decide(text, options, tried)
 
-    async def _decide(self, text: str, options: Options, tried: Collection[str] = ()) -> Decision:
+    def _is_answer(self, items: Sequence[Item]) -> bool:
+        said = said_before(items)
+        return said not in (self.no_match_reply, self.unclear_reply) and asks_for_details(said)
+
+    async def _decide(self, text: str, options: Options, tried: Collection[str] = ()) -> Decided:
         text = text.strip()
         if not options:
-            return Decision("no_handoffs")
+            return Decision("no_handoffs"), None
         if not text:
-            return Decision("no_text")
+            return Decision("no_text"), None
         if len(text) > MAX_CHARS:
             if self.fallback is not None:
-                return Decision("too_long")
+                return Decision("too_long"), None
             text = f"{text[: MAX_CHARS // 2]} {text[-MAX_CHARS // 2 :]}"
+        if rules_something_out(text):
+            return Decision("negation"), None
         # Agents already tried stay in the fit, so their requests do not look like anyone else's.
         targets = tuple(_target(name, option) for name, option in options.items())
+        match, guess = await self._match(text, targets)
         decision = choose(
             list(options),
-            await self.matcher.match(text, targets),
+            match,
             threshold=self.threshold,
             must_be_sure=self.fallback is not None,
             excluded=tried,
         )
-        if decision.agent is not None and needs_payload(options[decision.agent]):
-            return replace(decision, reason="needs_payload", agent=None)
-        return decision
+        if decision.agent is None:
+            return decision, guess
+        if guess and guess.rests_on_one_user:
+            return replace(decision, reason="one_user", agent=None), guess
+        if await self._is_also_for_another(text, targets, [decision.agent, *tried]):
+            return replace(decision, reason="several_requests", agent=None), None
+        if needs_payload(options[decision.agent]):
+            return replace(decision, reason="needs_payload", agent=None), guess
+        if self._learner and self._learner.is_alarmed:
+            return replace(decision, reason="drifting", agent=None), guess
+        return decision, guess
+
+    async def _match(self, text: str, targets: tuple[Target, ...]) -> tuple[Match, Guess | None]:
+        if self._learner is None:
+            return await self.matcher.match(text, targets), None
+        guess = await self._learner.guess(text, targets)
+        return guess.match, guess
+
+    async def _is_also_for_another(
+        self, text: str, targets: tuple[Target, ...], chosen: Collection[str]
+    ) -> bool:
+        """Whether a part of the message, on its own, is plainly for some other agent."""
+        if len(targets) == 1:
+            return False
+        names = [target.name for target in targets]
+        lead = _PART_LEAD if isinstance(self.matcher, EmbeddingMatcher) else self.threshold
+        matches = await asyncio.gather(*(self._match(part, targets) for part in clauses(text)))
+        parts = (choose(names, match, threshold=lead, must_be_sure=True) for match, _ in matches)
+        return any(part.agent is not None and part.agent not in chosen for part in parts)
 
 
+def _ignore(reply: ModelReply) -> None:
+    pass
+
+
+_UNREADABLE = ("negation", "several_requests", "follow_up")
+_NOT_A_NEW_REQUEST = ("returned", "came_back", "no_handoffs", "tool_choice", "server_history")
 _NEEDS_A_MODEL: dict[Reason, str] = {
     "needs_payload": "write the payload (input_type) of the handoff that matches best",
     "tool_choice": "follow a tool_choice that names a tool or forbids them",

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import json
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 from uuid import uuid4
 
@@ -52,6 +54,14 @@ def latest_message(items: list[Item]) -> tuple[str, list[Item]]:
             parts = [{"text": item.content}] if isinstance(item.content, str) else item.content
             return "\n".join(part.get("text") or "" for part in parts), items[index + 1 :]
     return "", items
+
+
+def said_before(items: Sequence[Item]) -> str:
+    """What the user's latest message follows: the last words of an agent since the one before."""
+    messages = (item for item in reversed(items) if isinstance(item, Message))
+    next((each for each in messages if is_from_user(each)), None)
+    earlier = takewhile(lambda each: not is_from_user(each), messages)
+    return next((each.text for each in earlier if each.role == "assistant" and each.text), "")
 
 
 def returned_result(request: ModelRequest) -> str | None:
