@@ -17,7 +17,7 @@ from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.staff import Staff
 from agents.engine.driver import Opening, take_up
 from agents.engine.log import Log
-from agents.engine.records import Queued, Stopped, Unqueued
+from agents.engine.records import Blocked, Queued, Stopped, Unqueued
 from agents.engine.run import Hosting, Run
 from agents.engine.state import State
 from agents.engine.steps import next_step
@@ -30,9 +30,10 @@ from agents.exceptions import (
     StoreError,
     UserError,
 )
+from agents.messages import Item
 from agents.stored.context import as_given, saved
 from agents.stored.log import LogWriter
-from agents.stored.summary import inbox_is_due
+from agents.stored.summary import inbox_is_due, messages_come_first
 from agents.stores.base import patience_for
 
 IfBusy: TypeAlias = Literal["queue", "steer", "interrupt", "reject", "wait"]
@@ -40,7 +41,7 @@ IfBusy: TypeAlias = Literal["queue", "steer", "interrupt", "reject", "wait"]
 _STORE_AFTER_SECONDS = 0.25
 """Most claims are free, or come free sooner than a letter would arrive."""
 
-_STEER_SECONDS = 5
+_STORE_SECONDS = 5
 
 
 class Inbox(Staff):
@@ -51,7 +52,7 @@ class Inbox(Staff):
     ) -> None:
         await self._configure(run)
         if if_busy == "interrupt":
-            await self._stop_agents()
+            await self._interrupt_for(opening.message_id)
         async with self._in_turn(opening, if_busy, options) as (writer, own):
             inbox = writer.log.state.inbox
             try:
@@ -87,9 +88,39 @@ class Inbox(Staff):
                 for queued in earlier:
                     await self._run_queued(writer, queued)
                 return await self._run_queued(writer, last, run)
+            for queued in _in_order(state.inbox) if messages_come_first(state) else ():
+                await self._run_queued(writer, queued)
             stored = self._stored_run(run, writer)
             stored.load_context(options, is_send=False)
             return await stored.resume(options, asked_at)
+
+    async def _regenerate(
+        self, run: Run, edited: str | tuple[Item, ...] | None, options: TurnOptions[Any]
+    ) -> None:
+        await self._configure(run)
+        async with self._writing(self._wait, lambda state: True) as writer:
+            state = writer.log.state
+            last = state.progress
+            since = state.transcript[last.before.transcript_length :] if last else []
+            if not last or last.input.is_automatic or state.inbox or last.steered:
+                raise UserError(
+                    "Only the last message can be answered again, and only if nothing has followed "
+                    "it. Send a new one, or use fork()."
+                )
+            if state.custody or last.has_news or any(entry.posted for entry in since):
+                raise UserError(
+                    "Staff have had the conversation since that message. Send a new one."
+                )
+            if (
+                edited is None
+                and isinstance(last.outcome, Blocked)
+                and last.outcome.stage == "input"
+            ):
+                raise UserError("That message was blocked. Give another in its place.")
+            input = last.input.input if edited is None else edited
+            stored = self._stored_run(run, writer)
+            stored.load_context(options, is_send=True)
+            await stored.replace_last(Opening(input, last.input.agent, replaces_last=True), options)
 
     async def _recover(self, context: Callable[[], Awaitable[Any]]) -> None:
         self._hosting = Hosting()
@@ -118,7 +149,9 @@ class Inbox(Staff):
         def store_it() -> None:
             nonlocal own
             own = self._with_context(own, options)
-            storing.append(asyncio.create_task(Enqueue(self._log, own).store(patience_for(wait))))
+            storing.append(
+                asyncio.create_task(self._enqueue(own, max(patience_for(wait), _STORE_SECONDS)))
+            )
 
         def needs_whole(state: State) -> bool:
             return self._needs_whole(state, opening.drops_unanswered)
@@ -129,10 +162,13 @@ class Inbox(Staff):
             if not wait or if_busy == "wait":
                 timer.cancel()
             try:
-                writer = await claimed.enter_async_context(self._writing(wait, needs_whole))
+                writer = await claimed.enter_async_context(self._writing(wait, needs_whole, id))
             except ConversationBusyError:
-                if not storing:
+                if not wait or if_busy == "wait":
                     raise
+                timer.cancel()
+                if not storing:
+                    store_it()
                 await storing[0]
                 raise MessageQueuedError(id) from None
             finally:
@@ -152,7 +188,16 @@ class Inbox(Staff):
         if (info := await self.info()) and info.has_writer:
             queued = Queued(message_id, Opening.of(message, "").input, True, drops)
             with suppress(ConversationBusyError):
-                await Enqueue(self._log, queued).store(_STEER_SECONDS)
+                await self._enqueue(queued, _STORE_SECONDS)
+
+    async def _enqueue(self, queued: Queued, wait: float) -> None:
+        if await self._position_of(queued.message_id) is None:  # Or it could steer a second run.
+            await Enqueue(self._log, queued).store(wait)
+
+    async def _interrupt_for(self, message_id: str | None) -> None:
+        """A message that is sent again must not cancel its own run, or a later one."""
+        if message_id is None or await self._position_of(message_id) is None:
+            await self._stop_agents()
 
     async def _run_queued(self, writer: LogWriter, queued: Queued, run: Run | None = None) -> None:
         """Nobody here is waiting for it, unless `run` is given. How it ends is in the log."""
@@ -207,7 +252,8 @@ class Inbox(Staff):
 
     def _restarts(self, state: State) -> bool:
         # A returning handoff is owed its return, so it holds even against `restart`.
-        return self._restart and not (state.custody or any(f.returns for f in state.frames))
+        is_held = state.custody or (state.progress and state.run.holds_agent)
+        return self._restart and not (is_held or any(frame.returns for frame in state.frames))
 
     def _needs_whole(self, state: State, drops: bool = False) -> bool:
         drops = drops or any(each.drops_unanswered for each in state.inbox.values())

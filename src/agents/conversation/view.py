@@ -4,15 +4,19 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator
+from collections.abc import AsyncGenerator, Iterable
 from contextlib import aclosing
+from datetime import datetime
 from functools import partial
 from typing import TYPE_CHECKING
 
 from agents._core.numbers import check_count
 from agents._core.util import Json
-from agents.conversation.events import Event, RunInfo, RunReader, place_of
+from agents.conversation.events import Event, RunInfo, place_of
+from agents.conversation.feedback import Feedback, Rating, find_feedback, save_feedback
+from agents.conversation.reader import RunReader
 from agents.engine.audit import HandoffRecord, handoff_records
+from agents.engine.deferral import deferred_calls
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
 from agents.exceptions import UserError, WrongOwnerError
@@ -21,7 +25,7 @@ from agents.messages import Item
 from agents.stored.log import StoredLog, reading
 from agents.stored.pages import records_in, runs_before, total_usage
 from agents.stored.records import VERSION, stored_forms
-from agents.stored.summary import approvals_of
+from agents.stored.summary import approvals_of, deadlines_of, inbox_is_due
 from agents.stores.summary import exact_matches, unexpired
 
 if TYPE_CHECKING:
@@ -55,15 +59,17 @@ class ConversationView:
 
     async def pending(self) -> list[PendingApproval]:
         """The calls that wait for a decision, and have not expired."""
-        status, listed = await self.status(), await self.store.approvals(self.id)
-        if listed or status != "paused" or await self.store.deferred(self.id):
+        info, listed = await self.info(), await self.store.approvals(self.id)
+        is_unlisted = info and (info.status == "paused" or "fork_of" in info.metadata)
+        if listed or not is_unlisted or await self.store.deferred(self.id):
             return listed
-        # They have expired, or the log was put in the store by a program that did not list them.
+        # They have expired, or are a fork's, or were stored by a program that did not list them.
         return unexpired(approvals_of(self.id, (await self._log.read()).state))
 
     async def deferred(self) -> list[DeferredCall]:
         """The calls that wait for a result or for the user's answer, and have not expired."""
-        await self._check_owner()
+        if (info := await self.info()) and "fork_of" in info.metadata:  # No store lists those.
+            return unexpired(deferred_calls(self.id, (await self._log.read()).state))
         return await self.store.deferred(self.id)
 
     async def history(self, limit: int | None = None) -> list[TResponseInputItem]:
@@ -176,6 +182,36 @@ class ConversationView:
         await self._check_owner()
         return await total_usage(self.store, self.id)
 
+    async def give_feedback(
+        self,
+        message: str | None = None,
+        *,
+        rating: Rating | None = None,
+        comment: str = "",
+        tags: Iterable[str] = (),
+        by: str | None = None,
+    ) -> None:
+        """Say what you think of a message, in place of what you said before.
+
+        Args:
+            message: The id of its event in the transcript. By default, the last answer.
+        """
+        async with aclosing(self._readers(message)) as readers:
+            async for reader, is_latest in readers:
+                said = [e for e in reader.transcript(is_latest=is_latest) if e.type == "message"]
+                ids = [e.id for e in said if (e.id == message if message else e.author)]
+                if ids and (info := await self.info()):
+                    given = rating, comment, tags, by, reader.info(is_latest=False).trace_id
+                    return await save_feedback(self.store, info, ids[-1] or "", *given)
+                if message:
+                    break
+        raise UserError(f"Conversation {self.id!r} has no such message. See its transcript().")
+
+    async def feedback(self) -> list[Feedback]:
+        """All that has been said of its messages, the newest first."""
+        await self._check_owner()
+        return await find_feedback(self.store, conversation_id=self.id, limit=None)
+
     async def export(self) -> Json:
         """The whole log as plain data."""
         records = stored_forms((await self._log.read_whole()).records)
@@ -185,6 +221,25 @@ class ConversationView:
     async def _check_owner(self) -> None:
         if self._owned:
             await self.info()
+
+    def _open_for(self, owner: str | None, tenant: str | None, metadata: Json | None) -> None:
+        """For a worker, which opens it by its id and is then told whose it should be."""
+        had = self._owned or Owned(None)
+        for ours, theirs in ((had.owner, owner), (had.tenant, tenant)):
+            if ours and theirs and ours != theirs:
+                raise WrongOwnerError(f"Conversation {self.id!r} is not this owner's or tenant's.")
+        both = {**(metadata or {}), **had.metadata}
+        self._owned = owned_by(had.owner or owner, had.tenant or tenant, both)
+        self._log = StoredLog(self.store, self.id, partial(_check_state, self.id, self._owned))
+
+    async def _next_deadline(self) -> datetime | None:
+        """It may have passed. A run that has failed or been cancelled has none."""
+        state = (await self._log.read()).state
+        is_live = state.progress and not state.run.stopped
+        return min(deadlines_of(state), default=None) if is_live else None
+
+    async def _has_queued_message(self) -> bool:
+        return inbox_is_due((await self._log.read()).state)
 
     async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
         begun = reader.state.run.input

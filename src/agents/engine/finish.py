@@ -14,9 +14,9 @@ from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
 from agents.capability import StopRun
 from agents.engine import admission, capabilities, redaction
-from agents.engine.calls import give_up
 from agents.engine.guardrails import check_output
 from agents.engine.records import Answered, CallFinished, Continued, ModelReplied
+from agents.engine.rollback import give_up
 from agents.engine.run import Run
 from agents.engine.run_items import as_run_item
 from agents.engine.snapshot import Snapshot
@@ -40,7 +40,7 @@ async def take_output(run: Run, call: Call | None) -> None:
     if offer.output is None:
         return await (admission.refuse_unknown(run, call) if call else _answer(run, Answered(text)))
     done = (each.finished for each in run.state.turn.calls.values() if each.role != "output")
-    if call and any(each and each.status not in ("ok", "answered") for each in done):
+    if call and (run.state.custody or any(e and e.status not in ("ok", "answered") for e in done)):
         return await run.record(CallFinished(call.id, "ignored", _PREMATURE))
     try:
         text, value = read_answer(offer.output, text, is_message=call is None)
@@ -106,7 +106,7 @@ async def review_results(run: Run) -> None:
         names = behavior["stop_at_tool_names"] if isinstance(behavior, Mapping) else ()
         final = [r for r in results if behavior == "stop_on_first_tool" or r.tool.name in names]
         verdict = ToolsToFinalOutputResult(bool(final), final[0].output if final else None)
-    if not verdict.is_final_output:
+    if not verdict.is_final_output or run.state.custody:  # No agent speaks over staff.
         await run.record(Continued())
     elif offer.output is None:
         await _answer(run, Answered(str(verdict.final_output)))
@@ -193,7 +193,10 @@ async def _answer(run: Run, answer: Answered) -> None:
         masked = await _for_history(run, _masked(run, answer, masks))
         await run.record(redaction.of_output(run, output, masks), replace(masked, goes_on=goes_on))
     else:
-        await run.record(replace(await _for_history(run, answer), goes_on=goes_on))
+        answer, turn = await _for_history(run, answer), run.state.turn
+        if turn and not answer.replaces_reply and answer.text == assistant_text(turn.reply.items):
+            answer = replace(answer, text="", is_reply=True)
+        await run.record(replace(answer, goes_on=goes_on))
 
 
 async def _as_capabilities_end(run: Run, output: Any) -> Any:

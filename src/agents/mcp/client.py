@@ -91,6 +91,7 @@ class ConnectedServer(MCPServer, Generic[Params]):
                 run. -1 means until it succeeds.
             message_handler: Is given the server's notifications.
             ask_user: When a tool asks for input, pause the run with a question to the user.
+            tool_filter: A function, or from `create_static_tool_filter`. Only True offers a tool.
         """
         super().__init__(**options)
         try:
@@ -113,7 +114,8 @@ class ConnectedServer(MCPServer, Generic[Params]):
         self.retry_backoff_seconds_base = retry_backoff_seconds_base or 0
         self.retry_backoff_seconds_max = retry_backoff_seconds_max
         self.max_list_pages = max_list_pages
-        self.message_handler, self._asks_user = message_handler, ask_user
+        self.message_handler = message_handler
+        self._asks_user = ask_user
         self._name = name or self._default_name()
         self._connection: Connection | None = None
         self._tools: list[types.Tool] | None = None

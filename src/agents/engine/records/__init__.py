@@ -18,13 +18,14 @@ from agents.engine.records.calls import (
     CallSuspended,
     Noted,
     Parked,
+    Reissued,
     Reopened,
     ResultGiven,
     RetryAllowed,
     UndoAsked,
     Withdrawn,
 )
-from agents.engine.records.fields import ByKind, Fact
+from agents.engine.records.fields import ByKind, Fact, Recorded
 from agents.engine.records.people import (
     HandedBack,
     HumanAsked,
@@ -43,6 +44,7 @@ from agents.engine.records.runs import (
     Continued,
     Dequeued,
     Directed,
+    Forked,
     HandedOff,
     HandoffAccepted,
     HistoryShortened,
@@ -54,6 +56,7 @@ from agents.engine.records.runs import (
     Redacted,
     RequestMade,
     Resumed,
+    Retracted,
     SessionSaved,
     Stopped,
     Timed,
@@ -74,6 +77,7 @@ __all__ = [
     "Continued",
     "Dequeued",
     "Directed",
+    "Forked",
     "HandedBack",
     "HandedOff",
     "HandoffAccepted",
@@ -91,11 +95,14 @@ __all__ = [
     "Posted",
     "Queued",
     "Record",
+    "Recorded",
     "Redacted",
+    "Reissued",
     "Reopened",
     "RequestMade",
     "ResultGiven",
     "Resumed",
+    "Retracted",
     "RetryAllowed",
     "SessionSaved",
     "Steered",
@@ -139,6 +146,8 @@ Record: TypeAlias = Annotated[
     | Blocked
     | Masked
     | Redacted
+    | Retracted
+    | Forked
     | Yielded
     | ContextSaved
     | ContextGiven
@@ -155,6 +164,7 @@ Record: TypeAlias = Annotated[
     | RetryAllowed
     | Parked
     | Reopened
+    | Reissued
     | Withdrawn
     | UndoAsked
     | CallFinished
