@@ -64,7 +64,7 @@ def load(
     if Path(where).suffix.lower() in _TEAM_FILES:
         home, (agent, members) = None, _from_team_file(Path(where).expanduser(), name)
     else:
-        home = references.module(where)
+        references.lend_classes_to_main(home := references.module(where))
         found = _named(home, name) if name else _entry_of(home, where)
         agent, members = _as_team(found, target)
     run_config = references.find(config, home) if config else RunConfig()

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from typing import Protocol, TypeVar
 
 from agents.exceptions import UserError
+from agents.models.sender import as_trial
 
 MAX_REPEATS = 1000
 
@@ -55,7 +56,8 @@ class Evaluator:
         total, results = len(cases) * self.repeats, dict[int, R]()
 
         async def one(case: T, repeat: int) -> R:
-            return await trial(case, repeat)
+            with as_trial():
+                return await trial(case, repeat)
 
         async def work(trials: Iterable[tuple[int, tuple[T, int]]]) -> None:
             for index, each in trials:

@@ -103,9 +103,8 @@ class Trial:
             scores = await self._verdict(turn, dialogue.result(only_last=True), outcome, ())
             outcome.scores |= {f"turn {number} {name}": each for name, each in scores.items()}
             if outcome.error is not None:
-                if number < len(
-                    turns
-                ):  # Even if the case expects the error, the rest is unchecked.
+                # Even if the case expects the error, the rest is unchecked.
+                if number < len(turns):
                     outcome.scores["turns"] = Score(False, f"it ended at turn {number}")
                 return
 
