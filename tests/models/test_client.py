@@ -1,4 +1,4 @@
-"""Our client reuses the head of its last request, and must send what a stock client would."""
+"""What is sent for one request, through our client or the user's, is not left over for the next."""
 
 import time
 

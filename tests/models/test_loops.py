@@ -31,12 +31,32 @@ async def ask():
 
 PROGRAMS = {
     "one loop after another": """
-for http in openai.DefaultAsyncHttpxClient(), openai.DefaultAioHttpClient():
-    models.append(OpenAIChatCompletionsModel("m", openai.AsyncOpenAI(http_client=http)))
+class Subclass(openai.AsyncOpenAI): ...
+given = openai.AsyncOpenAI(http_client=openai.DefaultAsyncHttpxClient())
+models += [OpenAIChatCompletionsModel("m", each) for each in (given, Subclass(max_retries=0))]
 for _ in range(3):
     asyncio.run(ask())
     gc.collect()
+# A pool of the user's holds the last loop's closed connections until its next request.
+assert sum(isinstance(each, asyncio.AbstractEventLoop) for each in gc.get_objects()) <= 1
+del models[2:], given
+gc.collect()
 assert not any(isinstance(each, asyncio.AbstractEventLoop) for each in gc.get_objects())
+""",
+    "a pool that cannot change loops": """
+from agents import UserError
+client = openai.AsyncOpenAI(http_client=openai.DefaultAioHttpClient())
+models.append(OpenAIChatCompletionsModel("m", client))
+with asyncio.Runner() as first:
+    first.run(ask())
+    try:
+        asyncio.run(ask())
+    except UserError as error:
+        assert "Make a client for each loop" in str(error)
+    else:
+        raise AssertionError
+    first.run(ask())
+    first.run(client.close())
 """,
     "threads": """
 threads = [threading.Thread(target=asyncio.run, args=[ask()]) for _ in range(4)]

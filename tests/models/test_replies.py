@@ -73,13 +73,17 @@ async def test_a_chat_stream_becomes_responses_events(wire):
     assert isinstance(paid, types.ResponseFunctionToolCall) and paid.arguments == '{"to":"x"}'
 
 
+PLACE = {"item_id": "m", "output_index": 0, "content_index": 0, "sequence_number": 1}
+
+
+@pytest.mark.parametrize("place", [{}, PLACE], ids=["incomplete", "whole"])
 @pytest.mark.parametrize(
     "more", [{}, {"obfuscation": "x"}, {"logprobs": [{"token": "a", "logprob": -1.0}]}]
 )
-def test_an_event_is_what_openai_would_have_built(more):
-    data = {"type": "response.output_text.delta", "delta": "a", "logprobs": [], **more}
-    event, expected = stream_event(data), types.ResponseTextDeltaEvent.model_construct(**data)
-    assert event == expected and event.model_fields_set == expected.model_fields_set
+def test_an_event_has_what_the_server_sent(place, more):
+    data = {"type": "response.output_text.delta", "delta": "a", "logprobs": [], **place, **more}
+    event = stream_event(data)
+    assert type(event) is types.ResponseTextDeltaEvent
     assert event.model_dump(exclude_unset=True) == data
     assert all(logprob.token == "a" for logprob in event.logprobs)
 

@@ -1,7 +1,6 @@
 """What is sent."""
 
 import dataclasses
-import gc
 from types import SimpleNamespace
 
 import openai
@@ -307,13 +306,3 @@ async def test_only_a_users_own_client_describes_the_machine(wire):
         "x-stainless-retry-count",
     }
     assert {"accept", "accept-encoding", "user-agent", "authorization"} <= ours.keys()
-
-
-@pytest.mark.parametrize("is_on", [True, False])
-async def test_connecting_leaves_the_garbage_collector_as_it_was(wire, is_on):
-    (gc.enable if is_on else gc.disable)()
-    try:
-        await Runner.run(Agent("a", model=wire.model("tools-0")), "hi")
-        assert gc.isenabled() == is_on
-    finally:
-        gc.enable()

@@ -6,8 +6,6 @@ import re
 import textwrap
 from typing import Literal, TypeAlias
 
-from agents._core.util import collector_paused
-
 DocstringStyle: TypeAlias = Literal["google", "numpy", "sphinx"]
 
 _PARAMETERS = "(?:keyword |other )?(?:args|arguments|params|parameters)"
@@ -53,8 +51,7 @@ def _without_sections(text: str, style: DocstringStyle, notes: dict[str, str]) -
 
 
 def _parameters(section: str, style: DocstringStyle) -> dict[str, str]:
-    with collector_paused():
-        import griffe
+    import griffe
 
     if style == "google":
         section = re.sub(r"\n+", "\n", section, count=1)  # It allows no gap under a heading.

@@ -1,14 +1,11 @@
-"""Builds `openai.types` objects, unvalidated and only when a program asks to see one."""
+"""Builds `openai.types` objects when a program asks to see one, whether or not the data fits."""
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import cache
 from typing import Any, get_args
 
 from agents._core.util import Json
-
-_FLAT = (str, int, str | None, int | None)
 
 
 def output_item(data: Json) -> Any:
@@ -27,34 +24,17 @@ def in_output_form(data: Json) -> Json:
 
 def stream_event(data: Json) -> Any:
     """A `ResponseTextDeltaEvent` or the like."""
-    return _event_builder(data["type"])(data)
+    cls = _classes("ResponseStreamEvent").get(data["type"])
+    if cls is None:
+        import openai
 
-
-@cache
-def _event_builder(kind: str) -> Callable[[Json], Any]:
-    import openai
-
-    cls = _classes("ResponseStreamEvent").get(kind, openai.BaseModel)
-    defaults = vars(cls.model_construct())
-    nested = [n for n, f in cls.model_fields.items() if f.annotation not in _FLAT and n != "type"]
-    assign = object.__setattr__
-
-    def build(data: Json) -> Any:
-        # Nearly every event is a delta, with nothing nested in it. For those, this gives what
-        # `model_construct` does at a small part of the cost.
-        if any(map(data.get, nested)):
-            return cls.model_construct(**data)
-        fields, extra = defaults | data, {}
-        if len(fields) > len(defaults):
-            extra = {name: fields.pop(name) for name in data if name not in defaults}
-        event = cls.__new__(cls)
-        assign(event, "__dict__", fields)
-        assign(event, "__pydantic_extra__", extra)
-        assign(event, "__pydantic_fields_set__", data.keys() - extra.keys())
-        assign(event, "__pydantic_private__", None)
-        return event
-
-    return build
+        return openai.BaseModel.model_construct(**data)
+    if "delta" in data:  # Nearly every event. Validation is compiled, so it is the quicker way.
+        try:
+            return cls.model_validate(data, strict=True)
+        except ValueError:
+            pass
+    return cls.model_construct(**data)
 
 
 @cache

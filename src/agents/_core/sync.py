@@ -102,11 +102,19 @@ class _ThreadLoop:
 
 def run_to_completion(start: Callable[[], Coroutine[Any, Any, T]]) -> T:
     context = contextvars.copy_context()
-    if asyncio._get_running_loop() is None:
+    if not _is_loop_running():
         return _run_here(start, context)
     # A thread runs one loop at a time, and a notebook's is taken.
     with ThreadPoolExecutor(1, "agents-run-sync") as helper:
         return helper.submit(_run_here, start, context).result()
+
+
+def _is_loop_running() -> bool:
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:
+        return False
+    return True
 
 
 def _run_here(start: Callable[[], Coroutine[Any, Any, T]], context: contextvars.Context) -> T:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 import asyncio
-import gc
 import inspect
 import json
 import logging
 from collections.abc import Awaitable, Callable, Coroutine, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any, TypeAlias, TypeVar, cast, dataclass_transform, overload
 
@@ -104,16 +103,6 @@ async def cancel_and_wait(*tasks: asyncio.Task[Any]) -> None:
     for task in tasks:
         if not task.cancelled():
             task.exception()
-
-
-@contextmanager
-def collector_paused() -> Iterator[None]:
-    """For a large import. All that it makes will last, so to look for garbage in it is a waste."""
-    with ExitStack() as paused:
-        if gc.isenabled():  # If not, the program or another thread will turn it back on.
-            paused.callback(gc.enable)
-            gc.disable()
-        yield
 
 
 class ExtraNotFoundError(ModuleNotFoundError):

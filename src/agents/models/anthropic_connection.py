@@ -10,12 +10,11 @@ from agents.model_settings import ModelSettings
 from agents.models.ban import refuse_if_banned
 from agents.models.connection import Connection, request_options
 from agents.models.loop_local import LoopLocal, loop_local
-from agents.models.pools import empty_when_the_loop_ends, shared_pool
+from agents.models.pools import keep_own_pool, on_shared_pool, shared_pool
 from agents.models.servers import SERVERS
 
 with needs_extra("anthropic"):
     import anthropic
-    from anthropic._base_client import AsyncHttpxClientWrapper
 
 _SERVER = SERVERS["anthropic"]
 
@@ -67,8 +66,11 @@ async def connect(client: anthropic.AsyncAnthropic | None) -> AnthropicConnectio
             f"Expected an anthropic.AsyncAnthropic client, not {type(client).__name__}. "
             "For Bedrock or Vertex AI, use a litellm/ name."
         )
+    if type(client) is not anthropic.AsyncAnthropic:
+        keep_own_pool(client, anthropic, local)
+        return AnthropicConnection(client, own_client=True)
     version = client.api_key, client.auth_token, client.base_url, client.max_retries, client.timeout
-    adopted = local.get(client, lambda: _adopted(client, local), version)
+    adopted = local.get(client, lambda: on_shared_pool(client, anthropic, local), version)
     return AnthropicConnection(adopted or client, own_client=True)
 
 
@@ -83,11 +85,3 @@ def _connection(url: str, key: str, local: LoopLocal) -> AnthropicConnection:
         open_telemetry=False,  # The run has a span for the call already.
     )
     return AnthropicConnection(client)
-
-
-def _adopted(client: anthropic.AsyncAnthropic, local: LoopLocal) -> anthropic.AsyncAnthropic | None:
-    """A copy of a user's client on this loop's connections, or None to use the client itself."""
-    if type(client) is anthropic.AsyncAnthropic and type(client._client) is AsyncHttpxClientWrapper:
-        return client.copy(http_client=shared_pool(local, anthropic, str(client.base_url)))
-    empty_when_the_loop_ends(client._client, local)
-    return None

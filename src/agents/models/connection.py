@@ -80,7 +80,9 @@ class OpenAIConnection(Connection):
             "security": {"bearer_auth": True},  # Or OPENAI_ADMIN_KEY would be offered too.
             "post_parser": openai.not_given,
         }
+        self._root = ""
         if not own_client:
+            self._root = str(client.base_url).removesuffix("/")  # Joining URLs is 6% of a call.
             self._options["idempotency_key"] = ""  # Or the client makes one, and never sends it.
 
     @property
@@ -109,7 +111,7 @@ class OpenAIConnection(Connection):
             if path == "/chat/completions" and not routed:
                 path = f"/deployments/{quote(model, safe='')}{path}"
             return await self.client.post(
-                path,
+                self._root + path,
                 cast_to=httpx2.Response,
                 content=body,
                 options=options | self._options,

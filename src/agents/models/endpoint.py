@@ -6,12 +6,11 @@ import os
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from agents._core.util import collector_paused
 from agents.exceptions import UserError
 from agents.models.ban import refuse_if_banned
 from agents.models.connection import OpenAIConnection, url_of
 from agents.models.loop_local import LoopLocal, loop_local
-from agents.models.pools import empty_when_the_loop_ends, shared_pool
+from agents.models.pools import keep_own_pool, on_shared_pool, shared_pool
 from agents.models.servers import OPENAI, Server, server_of
 
 if TYPE_CHECKING:
@@ -70,12 +69,8 @@ class Endpoint:
     def _connection(self, server: Server, url: str, key: str, local: LoopLocal) -> OpenAIConnection:
         key, base_url = server.checked_key(key), server.checked_address(url)
 
-        with collector_paused():
-            import openai
+        import openai
 
-            from agents.models import openai_client
-
-            pool = shared_pool(local, openai, base_url, server.is_local)
         headers: dict[str, Any] = dict.fromkeys(_PLATFORM_HEADERS, openai.omit)
         # An address that comes with a key of its own is not where the environment's secrets go.
         if server is not OPENAI or (
@@ -83,13 +78,13 @@ class Endpoint:
         ):
             own = {"OpenAI-Organization": self.organization, "OpenAI-Project": self.project}
             headers |= _without_openai_secrets(key) | {k: v for k, v in own.items() if v}
-        client = openai_client.AsyncOpenAI(
+        client = openai.AsyncOpenAI(
             api_key=key,
             base_url=base_url,
             organization=self.organization,
             project=self.project,
             default_headers=headers,
-            http_client=pool,
+            http_client=shared_pool(local, openai, base_url, server.is_local),
         )
         return OpenAIConnection(client, server)
 
@@ -107,30 +102,16 @@ def _without_openai_secrets(key: str) -> dict[str, Any]:
 
 def _through(client: AsyncOpenAI, server: Server, local: LoopLocal) -> OpenAIConnection:
     """A connection through a user's client."""
-    import httpx2
     import openai
 
     from agents.models.watched_client import is_customised
 
     if not is_customised(client):
         version = client.api_key, client.base_url, client.max_retries, client.timeout
-        adopted = local.get(client, lambda: _adopted(client, local), version)
+        adopted = local.get(client, lambda: on_shared_pool(client, openai, local), version)
         return OpenAIConnection(adopted or client, server, own_client=True)
     has_an_api = hasattr(client, "chat") or hasattr(client, "responses")
     if isinstance(client, openai.OpenAI) or not has_an_api:
         raise UserError(f"Expected an openai.AsyncOpenAI client, not {type(client).__name__}.")
-    pool = getattr(client, "_client", None)
-    if pool is not None and issubclass(type(pool), httpx2.AsyncClient):
-        empty_when_the_loop_ends(pool, local)
+    keep_own_pool(client, openai, local)
     return OpenAIConnection(client, server, own_client=True, is_customised=True)
-
-
-def _adopted(client: AsyncOpenAI, local: LoopLocal) -> AsyncOpenAI | None:
-    """A copy of a user's client on this loop's connections, or None to use the client itself."""
-    import openai
-    from openai._base_client import AsyncHttpxClientWrapper
-
-    if type(client._client) is AsyncHttpxClientWrapper:
-        return client.copy(http_client=shared_pool(local, openai, str(client.base_url)))
-    empty_when_the_loop_ends(client._client, local)
-    return None

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-import weakref
-from functools import cache, partial
+from functools import cache
 from typing import TYPE_CHECKING, Any
 from urllib.parse import SplitResult, urlsplit
+from weakref import WeakKeyDictionary, WeakSet, ref
 
 from agents.exceptions import UserError
-from agents.models.loop_local import LoopLocal
+from agents.models.loop_local import LoopLocal, loop_local
 
 if TYPE_CHECKING:
     import ssl
@@ -17,6 +17,8 @@ if TYPE_CHECKING:
     import httpx2
 
 _LOOPBACK = ("127.0.0.1", "localhost", "::1")
+_homes: WeakKeyDictionary[object, ref[LoopLocal]] = WeakKeyDictionary()
+"""The loop on which each of the user's aiohttp pools was first used."""
 
 
 def shared_pool(
@@ -69,25 +71,51 @@ def _ssl_context() -> ssl.SSLContext:
     return httpx2.create_ssl_context()
 
 
-def empty_when_the_loop_ends(client: httpx2.AsyncClient, local: LoopLocal) -> None:
-    """Leave a pool that the user set up with no connection of this loop's, but usable."""
-    for transport in filter(None, (client._transport, *client._mounts.values())):
-        local.get(transport, partial(_empty_later, transport, local))
+def on_shared_pool(client: Any, library: ModuleType, local: LoopLocal) -> Any:
+    """A copy of a user's client on this loop's pool, or None if they gave it an `http_client`."""
+    if type(_pool_of(client)).__name__ == "AsyncHttpxClientWrapper":  # The library's default.
+        return client.copy(http_client=shared_pool(local, library, str(client.base_url)))
+    keep_own_pool(client, library, local)
+    return None
 
 
-def _empty_later(transport: Any, local: LoopLocal) -> None:
+def keep_own_pool(client: object, library: ModuleType, local: LoopLocal) -> None:
+    """Let a user's pool serve one loop after another, by closing each loop's connections."""
     import httpx2
 
-    # The aiohttp transport opens a session at its first request, and again if it has none.
-    opens_session = getattr(transport, "client", False) is None
-    if not (opens_session or isinstance(transport, httpx2.AsyncHTTPTransport)):
+    pool = _pool_of(client)
+    if not issubclass(type(pool), httpx2.AsyncClient):  # A mock would pass `isinstance`.
         return
-    reference = weakref.ref(transport)
+    if isinstance(pool, library.DefaultAioHttpClient):
+        if _homes.setdefault(pool, ref(local))() is not local:
+            raise UserError(
+                "This client's http_client is a DefaultAioHttpClient, which works only on the "
+                "event loop that first used it. Make a client for each loop, or leave http_client "
+                "out: requests then go through aiohttp, on any loop."
+            )
+    elif _close_with_loop not in pool.event_hooks["response"]:
+        pool.event_hooks["response"].append(_close_with_loop)
 
-    async def empty() -> None:
-        if (transport := reference()) is not None:
-            await transport.aclose()
-            if opens_session:
-                transport.client = None
 
-    local.cleanup.push_async_callback(empty)
+def _pool_of(client: object) -> Any:
+    # Nothing public says whether a client was given an `http_client`, and to replace one would
+    # bypass its proxy or certificates. Should this member go, every client keeps its own pool.
+    return getattr(client, "_client", None)
+
+
+async def _close_with_loop(response: httpx2.Response) -> None:
+    """The pool drops a connection that it finds closed, and opens another."""
+    if (connection := response.extensions.get("network_stream")) is not None:
+        local = await loop_local()
+        local.get(_close_with_loop, lambda: _closed_at_the_end(local)).add(connection)
+
+
+def _closed_at_the_end(local: LoopLocal) -> WeakSet[Any]:
+    connections: WeakSet[Any] = WeakSet()
+
+    async def close() -> None:
+        for connection in list(connections):
+            await connection.aclose()
+
+    local.cleanup.push_async_callback(close)
+    return connections
