@@ -1,7 +1,7 @@
 """Our CPU beside that of other SDKs, in one run: `uv run benchmarks/overhead`.
 
 The peers go in an environment of their own, since openai-agents also imports as `agents`. The
-exit status is 1 if a target is missed. docs/performance.md has the method.
+exit status is 1 if a target is missed. benchmarks/README.md has the method.
 """
 
 from __future__ import annotations
@@ -58,14 +58,14 @@ def one_round(entrants: list[Row], env: dict[str, str]) -> Iterator[tuple[str, s
     """Contenders take short turns in a shuffled order, so a slow spell falls on all alike."""
     with ExitStack() as stack:
         workers = {
-            r.name: stack.enter_context(worker(r.python, r.contender, env)) for r in entrants
+            r.name: stack.enter_context(worker(r.python, r.contender, env=env)) for r in entrants
         }
 
         def measure(row: Row, workload: str) -> float:
             if workload == "import":
                 return import_microseconds(row.python, env)
             if workload == "first":
-                with worker(row.python, row.contender, env) as fresh:
+                with worker(row.python, row.contender, env=env) as fresh:
                     return fresh(workload)
             return workers[row.name](workload)
 
@@ -124,7 +124,7 @@ def main() -> int:
     ours, peers = environments(options.environments, options.python)
     with scripted_server(ours) as env:
         figures = medians(rows(ours, peers), env, options.rounds)
-        with worker(ours, "agents", env) as measure:
+        with worker(ours, "agents", env=env) as measure:
             figures[US]["growth"] = measure("growth")
 
     print(table(figures), end="\n\n")

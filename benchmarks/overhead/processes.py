@@ -10,8 +10,9 @@ from pathlib import Path
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent.parent
-PEERS = ["openai-agents==0.28.*", "pydantic-ai-slim[openai]", "langchain", "langchain-openai"]
-PEERS += ["agno", "actants", "aiohttp"]
+PEERS = ["openai-agents[sqlalchemy]==0.30.*", "pydantic-ai-slim[openai]", "agno", "actants"]
+PEERS += ["langchain", "langchain-openai", "langgraph-checkpoint-sqlite", "aiohttp"]
+PEERS += ["langgraph-checkpoint-postgres", "psycopg[binary]"]
 
 _TIMED_IMPORT = """
 from time import process_time
@@ -23,7 +24,7 @@ print((process_time() - started) * 1e6)
 
 def environments(folder: Path, python: str) -> tuple[Path, Path]:
     """Ours and the peers', on one version of Python, each as a user would install it."""
-    ours = ["--reinstall-package", "handoff-agents", str(ROOT), "opentelemetry-sdk"]
+    ours = ["--reinstall-package", "handoff-agents", f"{ROOT}[postgres]", "opentelemetry-sdk"]
     for name, wanted in {"ours": ours, "peers": PEERS}.items():
         uv = ["--quiet", "--no-config", "--python"]
         subprocess.run(["uv", "venv", "--allow-existing", *uv, python, folder / name], check=True)
@@ -48,9 +49,11 @@ def scripted_server(python: Path) -> Iterator[dict[str, str]]:
 
 
 @contextmanager
-def worker(python: Path, contender: str, env: dict[str, str]) -> Iterator[Callable[[str], float]]:
+def worker(
+    python: Path, *arguments: str, env: dict[str, str], program: Path = HERE / "measure.py"
+) -> Iterator[Callable[[str], float]]:
     """A contender's process, as a function from a workload to its figure."""
-    command, pipe = [python, HERE / "measure.py", contender], subprocess.PIPE
+    command, pipe = [python, program, *arguments], subprocess.PIPE
     with subprocess.Popen(command, env=env, stdin=pipe, stdout=pipe, text=True) as process:
 
         def measure(workload: str) -> float:
@@ -58,7 +61,7 @@ def worker(python: Path, contender: str, env: dict[str, str]) -> Iterator[Callab
             assert process.stdout
             print(workload, file=process.stdin, flush=True)
             if not (answer := process.stdout.readline()):
-                raise SystemExit(f"{contender} failed on {workload}. Its error is above.")
+                raise SystemExit(f"{arguments[0]} failed on {workload}. Its error is above.")
             return float(answer)
 
         yield measure

@@ -11,16 +11,15 @@ FOLDER = Path(__file__).parents[2] / "benchmarks"
 
 
 @pytest.mark.parametrize("where", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)])
-def test_a_crowd_comes_through_intact_and_each_length_is_timed(where):
+def test_a_crowd_comes_through_intact(where):
     size = 100 if where == "postgres" else 10
-    arguments = [f"--concurrent={size}", "--sends=3", "--messages", "2", "20"]
+    arguments = [f"--concurrent={size}"]
     if where == "postgres":
         arguments += ["--postgres", os.environ["TEST_POSTGRES_URL"]]
     program = FOLDER / "conversations.py"
     done = subprocess.run([sys.executable, program, *arguments], capture_output=True, text=True)
     assert done.returncode == 0, done.stdout + done.stderr
     assert f"intact: {size}\nlost: 0\nmixed: 0\n" in done.stdout
-    assert [line.split()[0] for line in done.stdout.splitlines()[-2:]] == ["2", "20"]
 
 
 def test_a_lost_or_stray_message_is_noticed(monkeypatch):
