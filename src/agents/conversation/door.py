@@ -16,6 +16,7 @@ from agents.conversation.inbox import IfBusy, Inbox
 from agents.conversation.runs import ContextHolder
 from agents.conversation.view import owned_by
 from agents.engine.driver import Opening
+from agents.engine.records import Record
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.exceptions import UserError
@@ -57,6 +58,11 @@ class Conversation(Inbox, Generic[TContext]):
         on_attention: OnAttention | None = None,
     ) -> None:
         """Nothing is read or written until it is needed.
+
+        A run raises `UserError` if a field of the context has been renamed, if a tool changed
+        something that cannot be stored, or if `resume` is given another secret than before, which
+        it knows by a two-byte digest. Connections, locks and libraries' clients are never compared.
+        Declare a service of your own with `field(compare=False)` or `Field(exclude=True)`.
 
         Args:
             agent: The entry agent. Its input guardrails check every message. With none, the
@@ -118,6 +124,9 @@ class Conversation(Inbox, Generic[TContext]):
     ) -> RunResult:
         """Run the agents on the user's message.
 
+        A repeated `message_id` finishes the first if that was cut off. If a later message overtook
+        the first, its result has no output.
+
         Args:
             message_id: A second message with this id is not added: it gets the first's result.
             if_busy: If a run is under way: store the message and wait its turn, have it join that
@@ -177,6 +186,10 @@ class Conversation(Inbox, Generic[TContext]):
 
         It is kept in memory, unless you give a `store`.
 
+        Agents used as tools and patterns do run, but not the tools inside them. Remote agents and
+        hosted MCP tools are left out unless they are in `live_tools`. Hooks are not carried over. A
+        stored fork has `fork_of` in its metadata, and no host takes it up.
+
         Args:
             at: The id of an event, or a `message_id`. It is the last thing that the copy has.
             agent: An entry agent in place of this conversation's.
@@ -188,7 +201,7 @@ class Conversation(Inbox, Generic[TContext]):
             raise UserError(f"Conversation {self.id!r} has nothing to fork. Send a message.")
         length = len(records) if at is None else await self._length_at(at, len(records))
         same: Json = {
-            "context": copied(self.context) if self._contexts.is_stored else self.context,
+            "context": copied(self.context),
             "store_context": self._contexts.is_stored,
             "restart": self._restart,
             "aliases": self._aliases,
@@ -199,11 +212,14 @@ class Conversation(Inbox, Generic[TContext]):
         entry = agent or (self._roster.entry if self._roster else None)
         fork = Conversation(entry, **same | options)
         fork._contexts.is_users = "context" in options
-        async with fork._log.writing(wait=False) as writer:
-            if writer.log.length:
-                raise UserError(f"There is a conversation {fork.id!r} already. Choose another id.")
-            await writer.write(forked(self.id, records, length, live_tools), is_copy=True)
+        await fork._begin_as(forked(self.id, records, length, live_tools))
         return fork
+
+    async def _begin_as(self, records: list[Record]) -> None:
+        async with self._log.writing(wait=False) as writer:
+            if writer.log.length:
+                raise UserError(f"There is a conversation {self.id!r} already. Choose another id.")
+            await writer.write(records, is_copy=True)
 
     async def _length_at(self, at: str, length: int) -> int:
         if isinstance(at, str) and (position := await self._position_of(at)) is not None:

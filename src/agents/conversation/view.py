@@ -12,8 +12,9 @@ from typing import TYPE_CHECKING
 
 from agents._core.numbers import check_count
 from agents._core.util import Json
-from agents.conversation.events import Event, RunInfo, RunReader, place_of
+from agents.conversation.events import Event, RunInfo, place_of
 from agents.conversation.feedback import Feedback, Rating, find_feedback, save_feedback
+from agents.conversation.reader import RunReader
 from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.deferral import deferred_calls
 from agents.engine.records import Input, Owned
@@ -138,6 +139,8 @@ class ConversationView:
     ) -> AsyncGenerator[Event, None]:
         """What has happened, and then what happens, in whichever process, until it is deleted.
 
+        A message is an event once it has passed its guardrails, and comes whole.
+
         Args:
             after: The id of the last event that you have.
             follow: If False, stop at the end of what is stored.
@@ -191,6 +194,8 @@ class ConversationView:
         by: str | None = None,
     ) -> None:
         """Say what you think of a message, in place of what you said before.
+
+        Empty feedback removes yours.
 
         Args:
             message: The id of its event in the transcript. By default, the last answer.

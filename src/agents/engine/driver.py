@@ -13,7 +13,7 @@ from agents._core.util import immutable, logger, uninterrupted
 from agents.agent import Agent
 from agents.capability import StopRun
 from agents.engine import decisions, redaction, steps
-from agents.engine.calls import give_up, run_calls
+from agents.engine.calls import run_calls
 from agents.engine.finish import review_results, stop_with, take_output
 from agents.engine.guardrails import input_guards, rule_on_input, tripwire_again
 from agents.engine.handoff import hand_off, redirect, serve_queue
@@ -34,8 +34,9 @@ from agents.engine.records import (
     Unqueued,
 )
 from agents.engine.records.fields import ServerHistory
-from agents.engine.replay import recorded
+from agents.engine.replay import standing
 from agents.engine.request import make_request
+from agents.engine.rollback import give_up
 from agents.engine.run import Run
 from agents.engine.waits import can_be_parked, ready_wait, reopening
 from agents.exceptions import UserError
@@ -159,7 +160,7 @@ async def begin(run: Run, opening: Opening) -> None:
     replays: tuple[Recorded, ...] = ()
     if opening.replaces_last:
         await run.write(before)
-        before, replays = [Retracted()], (*state.run.input.replays, *recorded(state.run.calls))
+        before, replays = [Retracted()], standing(state.run)
     record = Input(
         os.urandom(16).hex(),
         opening.agent,
