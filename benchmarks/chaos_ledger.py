@@ -92,13 +92,13 @@ def audit(events, stored, statuses, actions):
 
     records = [_innermost(json.loads(text)) for text in stored]
     effects = Counter((e["order"], e["action"]) for e in of("effect"))
-    results = {r["output"] for r in records if r["kind"] == "call_finished"}
+    results = {r.get("output") for r in records if r["kind"] == "call_finished"}
     told = {(e["order"], e["action"]) for e in of("effect") if e["receipt"] in results}
     # A cancel ends the wait for a late result. One that was accepted is checked below.
     told |= {(e["order"], e["action"]) for e in of("effect") if e.get("is_late")}
 
     # Each answer of the model has an id of its own, so the log shows which request it recorded.
-    recorded = {r["response_id"] for r in records if r["kind"] == "model_replied"}
+    recorded = {r.get("response_id") for r in records if r["kind"] == "model_replied"}
     answered, asked_again = set(), 0
     for request in of("asked"):
         asked_again += (step := (request["order"], request["step"])) in answered
@@ -106,7 +106,7 @@ def audit(events, stored, statuses, actions):
             answered.add(step)
 
     granted = Counter(e["call_id"] for e in of("approved"))
-    decisions = [(r["call_id"], r["by"]) for r in records if r["kind"] == "approval_decided"]
+    decisions = [(r["call_id"], r.get("by")) for r in records if r["kind"] == "approval_decided"]
     decided = Counter(call_id for call_id, _ in decisions)
 
     cancelled, late = set(), []
@@ -129,7 +129,9 @@ def audit(events, stored, statuses, actions):
             "commits checked": len(of("committed")),
             "approvals checked": granted.total(),
             "cancels checked": len(cancelled),
-            "recoveries": sum(r["kind"] == "resumed" and r["is_recovery"] for r in records),
+            "recoveries": sum(
+                r["kind"] == "resumed" and r.get("is_recovery", False) for r in records
+            ),
             "repeated effects": effects.total() - len(effects),
             "effects with no result": len(effects.keys() - told),
             "lost records": sum(stored[e["at"] :][:1] != [e["text"]] for e in of("committed")),
@@ -148,7 +150,7 @@ def _audit_people(of, records, results):
     """What was accepted must be in the log once, and have been shown to the model."""
     shown = {text for request in of("asked") for text in request["seen"]}
     doubled = {t for request in of("asked") for t, n in Counter(request["seen"]).items() if n > 1}
-    said = Counter(r["message_id"] for r in records if r["kind"] in ("input", "steered"))
+    said = Counter(r.get("message_id") for r in records if r["kind"] in ("input", "steered"))
     said += Counter(r["text"] for r in records if r["kind"] == "posted")
     del said[None]
     accepted = {e["text"] for e in of("accepted")}
