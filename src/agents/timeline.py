@@ -47,7 +47,16 @@ class Step:
     """Seconds, or None if it has not ended."""
 
     details: Json = field(default_factory=dict)
-    """Plain data that depends on the kind, such as `arguments` and `result`."""
+    """Plain data that depends on the kind:
+
+    - `model`: `provider`, and the reply's `text` and `calls`.
+    - `tool`: `call_id`, `arguments`, `result`, and where they apply `cause` (its error),
+      `given_by` and `retried` (how often).
+    - `run`: `input` and `answer`.
+    - `handoff`: `call_id`, `arguments`, and `mode` and `filtered` if it took place, or `result`.
+    - `approval`: `call_id`, `arguments`, and once decided `by`, `message` and `edited`.
+    - `guardrail`: nothing. Its status is `blocked` if it tripped.
+    """
 
     usage: Usage = field(default_factory=Usage)
     """Tokens and cost, with those of the steps inside it."""
@@ -61,7 +70,11 @@ class Step:
         return self._request is not None
 
     def request(self) -> SentRequest:
-        """What the model was sent, worked out from the log when you ask."""
+        """What the model was sent, worked out from the log when you ask.
+
+        It is as it was before a provider's format or a model wrapper changed it, and has no model
+        settings or output schema.
+        """
         if self._request is None:
             raise UserError(f"The log holds no request for this {self.kind} step. See has_request.")
         return self._request()
@@ -98,7 +111,7 @@ class Turn:
     usage: Usage
     steps: list[Step]
     reason: str | None = None
-    """Why it failed or was cancelled."""
+    """Why it failed or was cancelled. A model call that raised an error leaves no step."""
 
     remarks: Sequence[Remark] = ()
     is_automatic: bool = False
@@ -106,6 +119,8 @@ class Turn:
 
     is_redacted: bool = False
     """A guardrail has blocked or masked some of its text."""
+
+    trace_id: str | None = None
 
     def walk(self) -> Iterator[tuple[int, Step]]:
         """Each step and its depth, with those inside a step straight after it."""
@@ -158,6 +173,7 @@ def _turns_of(log: Log) -> list[Turn]:
             run.details.get("remarks", ()),
             run.details.get("is_automatic", False),
             run.details.get("is_redacted", False),
+            run.details.get("trace_id"),
         )
         for run in runs
     ]
@@ -258,6 +274,8 @@ class _Fold:
         self._run = Step("run", record.agent, record.agent, _time(record.at), "running")
         self._run.details["input"] = _said(record.input)
         self._run.details |= {"is_automatic": True} if record.is_automatic else {}
+        if not self._around:
+            self._run.details["trace_id"] = record.trace_id or (record.trace or {}).get("id")
         self._runs.append(self._run)
         self._calls = {id: step for id, step in self._calls.items() if id in self._parked}
         self._approvals = {id: step for id, step in self._approvals.items() if id in self._parked}
