@@ -190,6 +190,10 @@ def studio(
     target: options.Target,
     port: Port = 8300,
     store: options.StoreLocation = options.DEFAULT_STORE,
+    cases: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help='The .jsonl file that "Save as a test" adds to.'),
+    ] = None,
     host: Address = "127.0.0.1",
     token: Token = None,
     allow_host: AllowedHosts = None,
@@ -219,6 +223,7 @@ def studio(
                 token=token,
                 allowed_hosts=allow_host or (),
                 run_config=setup.config,
+                cases=cases,
                 fleet=await _fleet(temporal, namespace, task_queue),
                 context=setup.make_context,
                 recovery_context=setup.context,

@@ -6,13 +6,14 @@ begins belongs to the host, so it outlives the tab. What has no `by` of its own 
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, Literal
 from uuid import uuid4
 
 from agents._core.resolution import Resolution, Resolve, Resolver
 from agents._core.tool_output import CallResult
 from agents.conversation import Conversation
+from agents.conversation.feedback import Rating
 from agents.exceptions import RunCancelledError, UnresolvedCall, UserError
 from agents.stores import ConversationInfo, DeferredCall, PendingApproval
 from agents.studio.calls import Doubt, outcome_of_doubt
@@ -114,6 +115,13 @@ class Actions:
         await chat.hand_back(note=note, to=to, by=self._by())
         if await chat.status() in (("running", "idle", "paused") if speaks else ("running",)):
             await self._resume(chat)
+
+    async def give_feedback(
+        self, id: str, message: str, rating: Rating | None, comment: str, tags: Sequence[str]
+    ) -> None:
+        await self._host.conversation(id).give_feedback(
+            message, rating=rating, comment=comment, tags=tags, by=self._by()
+        )
 
     def _by(self) -> str:
         if not (name := self.name()):

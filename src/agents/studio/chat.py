@@ -26,6 +26,7 @@ from agents.studio.desk import Desk
 from agents.studio.frame import Frame
 from agents.studio.inspector import Inspector
 from agents.studio.picture import Picture
+from agents.studio.review import Review
 from agents.studio.steps import show_steps
 from agents.studio.transcript import last_words, show_progress, show_queued, show_turn
 from agents.studio.wording import counted, dollars, joined, tokens, whose
@@ -38,12 +39,12 @@ _GREETING = "Enter sends your message, and Shift+Enter starts a new line."
 _HINT = "Model calls, tools, guardrails and handoffs appear here. Click one to look inside."
 
 
-def chat_page(id: str = "") -> None:
-    _Chat(id or uuid4().hex[:12])
+def chat_page(id: str = "", at: str = "") -> None:
+    _Chat(id or uuid4().hex[:12], at)
 
 
 class _Chat:
-    def __init__(self, id: str) -> None:
+    def __init__(self, id: str, at: str) -> None:
         frame = Frame("Chat")
         studio = self._studio = frame.studio
         self._id, self._host, self._actions = id, studio.host, frame.actions
@@ -52,9 +53,14 @@ class _Chat:
         self._run: RunInfo | None = None
         self._doubts: list[Doubt] = []
         self._waits: tuple[list[PendingApproval], list[DeferredCall]] = [], []
-        self._seen: object = None
-        self._next_look, self._turns_shown = 0.0, _TURNS_AT_ONCE
+        self._seen: ConversationInfo | None = None
+        self._has_read = False
+        self._next_look = 0.0
+        self._earlier: set[int] = set()
+        """The numbers of the turns that the reader has asked for, besides the latest."""
+
         self._inspector = Inspector()
+        self._review = Review(frame.actions, studio.host.conversation(id), at)
         with w.box("workbench"):
             self._lay_out_chat()
             with w.box("side"):
@@ -70,6 +76,7 @@ class _Chat:
                     with w.box("scroller"):
                         self._timeline = w.Keyed("turns")
         frame.every(0.08, self._refresh)
+        frame.every(2, self._review.refresh)
 
     def _lay_out_chat(self) -> None:
         with w.box("panel chat", "section"):
@@ -98,9 +105,9 @@ class _Chat:
             return
         self._next_look = time.monotonic() + _IDLE_SECONDS * (not is_here)
         info = await self._host.store.info(self._id)
-        if (seen := (info, self._turns_shown)) != self._seen:
+        if info != self._seen or not self._has_read:
             await self._read(info)
-            self._seen = seen
+            self._seen, self._has_read = info, True
         words = runs[0].text if runs else ""
         is_logged = self._turns and words == last_words(self._turns[-1])
         self._live.visible = bool(runs)
@@ -122,30 +129,40 @@ class _Chat:
             spent.add(turn.usage)
         totals = joined(counted(len(self._turns), "turn"), tokens(spent), dollars(spent))
         self._totals.text = totals if self._turns else ""
+        await self._review.follow(self._turns)
         self._show_turns()
+        if not self._has_read:
+            await self._review.refresh()
         self._show_team(info.agent if info else self._host.agent.name)
 
     def _show_turns(self) -> None:
-        shown = list(enumerate(self._turns, 1))[-self._turns_shown :]
-        keyed = {(n, _progress(turn)): (n, turn) for n, turn in shown}
-        inspect = self._inspector.show
-        above: dict[object, Callable[[], object]] = {}
-        if (earlier := len(self._turns) - len(shown)) > 0:
-            label = f"Show earlier turns ({earlier:,})"
-            above[label] = partial(w.button, label, self._show_earlier, "quiet")
-        codes = {len(self._turns): self._run.error_code} if self._run else {}
-        chat = {
-            (key, codes.get(n)): partial(show_turn, turn, codes.get(n), inspect)
-            for key, (n, turn) in keyed.items()
-        }
-        steps = {key: partial(show_steps, *each, inspect) for key, each in keyed.items()}
+        review, inspect, count = self._review, self._inspector.show, len(self._turns)
+        chat: dict[object, Callable[[], object]] = {}
+        steps: dict[object, Callable[[], object]] = {}
+        last_shown = 0
+        for n, turn in enumerate(self._turns, 1):
+            if n <= count - _TURNS_AT_ONCE and n not in self._earlier and n != review.sought_turn:
+                continue
+            if skipped := n - 1 - last_shown:
+                label = f"Show earlier turns ({skipped:,})"
+                more = partial(w.button, label, partial(self._show_before, n), "quiet")
+                chat[n, label] = steps[n, label] = more
+            last_shown, key, messages = n, (n, _progress(turn)), review.messages_of(n)
+            code = self._run.error_code if self._run and n == count else None
+            draw = partial(show_turn, turn, code, inspect, messages, review.draw)
+            chat[key, code, len(messages)] = draw
+            steps[key] = partial(show_steps, n, turn, inspect)
         greeting = partial(w.empty, "forum", f"Talk to {self._host.agent.name}", _GREETING)
         hint = partial(w.empty, "timeline", "No steps yet", _HINT)
-        self._transcript.show({**above, **chat} or {None: greeting})
-        self._timeline.show({**above, **steps} or {None: hint})
+        self._transcript.show(chat or {None: greeting})
+        self._timeline.show(steps or {None: hint})
 
-    def _show_earlier(self) -> None:
-        self._turns_shown, self._next_look = self._turns_shown + _TURNS_AT_ONCE, 0
+    def _show_before(self, number: int) -> None:
+        is_latest = number > len(self._turns) - _TURNS_AT_ONCE
+        # The latest are kept too, or a new turn would open a gap after those asked for.
+        stop = len(self._turns) + 1 if is_latest else number
+        self._earlier.update(range(number - _TURNS_AT_ONCE, stop))
+        self._show_turns()
 
     def _show_team(self, active: str) -> None:
         steps = [step for turn in self._turns for _, step in turn.walk()]

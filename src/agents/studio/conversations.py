@@ -94,8 +94,7 @@ class _Listing:
                 self._agent.set_autocomplete(names)
             filters = (*get_args(Status), _IN_DOUBT)
             choices = {"": "All"} | {each: _LABELS.get(each, each).capitalize() for each in filters}
-            self._status = ui.toggle(choices, value=given.status if given.status in choices else "")
-            self._status.props("unelevated no-caps").classes("choices")
+            self._status = w.choices(choices, given.status)
             self._rows = w.Keyed("panel listing")
             with w.box("line"):
                 self._place = w.text("", "muted grow")

@@ -138,12 +138,7 @@ def _show_report(name: str, report: RoutingReport) -> None:
         "median latency": span(report.latency()),
         "cost": dollars(report.usage),
     }
-    with w.box("figures"):
-        for label, figure in figures.items():
-            if figure:
-                with w.box():
-                    w.text(figure, "big")
-                    w.text(label, "muted small clip")
+    w.figures(figures)
     if errors := sum(result.error is not None for result in report.results):
         w.notice(f"{counted(errors, 'request')} failed: a miss each, and not in the matrix.")
     with w.box("pair" if len(report.agents) <= _FEW_AGENTS else "stack many"):

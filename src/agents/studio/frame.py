@@ -22,6 +22,7 @@ _PAGES = {
     "Conversations": ("/conversations", "list"),
     "Inbox": ("/inbox", "inbox"),
     "Queue": ("/queue", "support_agent"),
+    "Feedback": ("/feedback", "thumbs_up_down"),
     "Routing": ("/routing", "alt_route"),
 }
 _KEEP_NAME = f"""(name) => {{

@@ -24,6 +24,7 @@ from agents.run_config import RunConfig
 from agents.studio import widgets as w
 from agents.studio.evaluation import Evaluation
 from agents.studio.frame import Frame
+from agents.studio.learning import learning_panel
 from agents.studio.state import Studio, explained
 from agents.studio.wording import counted, joined, percent
 from agents.timeline import name_in_timelines, timeline
@@ -64,6 +65,7 @@ async def routing_page(agent: int = 0) -> None:
         with w.box("pair"):
             _try_a_request(studio, routers[chosen], await studio.config())
             _selection_rates(studio, routers[chosen])
+        learning_panel(studio.store)
         Evaluation(frame, routers[chosen])
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import getpass
+import os
 import threading
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -30,6 +31,7 @@ from agents.serving.lifespan import Hosting
 from agents.stores import Store
 from agents.studio.chat import chat_page
 from agents.studio.conversations import conversations_page
+from agents.studio.feedback import feedback_page
 from agents.studio.inbox import inbox_page
 from agents.studio.queue import queue_page
 from agents.studio.routing import routing_page
@@ -62,14 +64,20 @@ class StudioOptions(TypedDict, total=False):
     allowed_hosts: Sequence[str]
     """Names that the studio answers to besides localhost."""
 
+    cases: str | os.PathLike[str] | None
+    """The `.jsonl` file that "Save as a test" adds to. With none, the browser downloads a case."""
+
     context: Any
-    """The context that each conversation begins with, or a sync or async function that makes it."""
+    """The context that each conversation begins with, or a sync or async function that makes it.
+
+    Each conversation gets its own copy of the fields that are plain data.
+    """
 
     recovery_context: Callable[[], Any] | None
     """Makes the context for a run that a crash cut off. With none, `context` does."""
 
     fleet: Fleet | None
-    """Workers that run the agents in this process's place."""
+    """Workers that run the agents in this process's place. They make their own context."""
 
     run_config: RunConfig | ConfigFor | None
     on_attention: OnAttention | None
@@ -88,7 +96,19 @@ async def serve_studio(
     port: int = 8300,
     **options: Unpack[StudioOptions],
 ) -> None:
-    """Serve the studio until Ctrl-C, SIGTERM or a cancel. Its address goes to standard error."""
+    """Serve the studio until Ctrl-C, SIGTERM or a cancel. Its address goes to standard error.
+
+    NiceGUI has one app for each process, so a process serves one studio at a time, and no NiceGUI
+    pages of its own. At a stop, runs get 30 seconds to finish. Like any server, the studio finishes
+    its team's runs that a crash or a shutdown cut off, whichever program began them.
+
+    Args:
+        host: Any but loopback needs a `token`.
+        **options: `store`, `token`, `allowed_hosts`, `cases`, `context`, `recovery_context` (which
+            makes the context of a run that was cut off), `fleet`, and `Conversation`'s
+            `run_config`, `max_turns`, `restart`, `aliases`, `hooks`, `error_handlers`,
+            `on_attention` and `wait`.
+    """
     async with _studio(agent, options) as app:
         await serve(app, host, port)
 
@@ -136,6 +156,7 @@ def _pages() -> FastAPI:
     ui.page("/conversations")(conversations_page)
     ui.page("/inbox")(inbox_page)
     ui.page("/queue")(queue_page)
+    ui.page("/feedback")(feedback_page)
     ui.page("/routing")(routing_page)
     app = FastAPI(openapi_url=None)
     ui.run_with(

@@ -3,12 +3,15 @@
 from __future__ import annotations
 
 import asyncio
+import os
 from collections.abc import Coroutine
 from contextlib import suppress
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from agents._core.failure import Failure
+from agents._core.rows import is_json
 from agents._core.util import cancel_and_wait, logger, resolved
 from agents.agent import Agent
 from agents.conversation import Conversation, Event, Host, HostedRun, copied_context
@@ -50,7 +53,10 @@ class Watch:
 
 
 class Studio:
-    def __init__(self, agent: Agent[Any], context: Any = None, **options: Any) -> None:
+    def __init__(
+        self, agent: Agent[Any], context: Any = None, cases: Any = None, **options: Any
+    ) -> None:
+        self.cases, self.saving = None if cases is None else _file_of_cases(cases), asyncio.Lock()
         if options.get("fleet") and context is not None:
             raise UserError(
                 "The studio's context cannot reach a fleet's workers. Leave context= out, and make "
@@ -147,6 +153,13 @@ class Studio:
             if info and run and info.record_count != length_before:
                 return code == run.error_code
         return False
+
+
+def _file_of_cases(given: Any) -> Path:
+    file = Path(given) if isinstance(given, str | os.PathLike) else None
+    if not file or not is_json(file) or file.is_dir():
+        raise UserError(f"Cases are saved as JSON Lines. Name a .jsonl file, not {given!s:.200}.")
+    return file.absolute()
 
 
 def explained(error: Exception) -> str:

@@ -63,6 +63,10 @@ def show_steps(number: int, turn: Turn, inspect: Callable[[Step], None]) -> None
             totals = joined(span(turn.duration), tokens(turn.usage), dollars(turn.usage))
             w.text(totals, "figure muted small")
         w.latest_of(rows, show_row)
+        if turn.trace_id:
+            with w.box("line trace muted small"):
+                w.text("Trace")
+                w.text(turn.trace_id, "mono clip trace-id")
 
 
 def _merged(spans: list[tuple[float, float]]) -> list[tuple[float, float]]:

@@ -28,10 +28,19 @@
     );
   }
 
+  let hasShownSought = false;
+  function showSoughtMessage() {
+    const review = !hasShownSought && document.querySelector(".review.sought");
+    if (!review) return;
+    hasShownSought = true;
+    review.scrollIntoView({ block: "center" });
+  }
+
   const changes = { childList: true, subtree: true, characterData: true, attributeFilter: ["class"] };
   new MutationObserver(() => {
     measure(false);
     showActiveAgent();
+    showSoughtMessage();
   }).observe(document, changes);
   addEventListener("scroll", () => measure(true), true);
   addEventListener("click", (event) => {

@@ -2,17 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from nicegui import ui
 
+from agents.conversation import Event
 from agents.studio import widgets as w
+from agents.studio.review import text_in
 from agents.studio.steps import ICONS
 from agents.studio.wording import clock, indented, joined
 from agents.timeline import Remark, Step, Turn
 
+_ANSWER = "answer"
 
-def show_turn(turn: Turn, error_code: str | None, inspect: Callable[[Step], None]) -> None:
+
+def show_turn(
+    turn: Turn,
+    error_code: str | None,
+    inspect: Callable[[Step], None],
+    messages: Sequence[Event],
+    review: Callable[[Event], None],
+) -> None:
+    """`review` draws what goes under each of the turn's `messages`."""
+    events = _events_of_bubbles(turn, messages)
+
+    def add_review(bubble: object) -> None:
+        if event := events.get(bubble):
+            review(event)
+
     def show(entry: Step | Remark) -> None:
         if isinstance(entry, Remark):
             _remark(entry)
@@ -20,10 +37,12 @@ def show_turn(turn: Turn, error_code: str | None, inspect: Callable[[Step], None
             _speech(entry.agent, entry.details["text"])
         else:
             _event(entry, inspect)
+        add_review(entry)
 
     if not turn.is_automatic:
         with w.box("bubble mine"):
             w.long_text(turn.message or "(no text)")
+        add_review(turn)
     steps = [step for step in turn.steps if _is_worth_telling(step)]
     replies = [step for step in turn.steps if step.kind == "model"]
     is_unchecked = turn.status != "ok" and replies and not replies[-1].details["calls"]
@@ -35,6 +54,7 @@ def show_turn(turn: Turn, error_code: str | None, inspect: Callable[[Step], None
     w.latest_of(sorted(entries, key=lambda e: e.at if isinstance(e, Remark) else e.start), show)
     if turn.answer and turn.answer.strip() not in last_words(turn):
         _speech(turn.agent, indented(turn.answer))
+    add_review(_ANSWER)
     if turn.status == "blocked":
         _ending("A guardrail blocked this turn.", error_code, "bad")
     elif turn.reason:
@@ -42,6 +62,33 @@ def show_turn(turn: Turn, error_code: str | None, inspect: Callable[[Step], None
     if turn.is_redacted and turn.status != "blocked":
         _aside("shield", "A guardrail masked or removed some of this turn's text", "guardrail")
     w.latest_of(turn.remarks[len(during) :], show)
+
+
+def _events_of_bubbles(turn: Turn, messages: Sequence[Event]) -> dict[object, Event]:
+    """By their words, in order. A reply of several messages is one bubble, known by its last."""
+    left, found = list(messages), dict[object, Event]()
+
+    def match(bubble: object, role: str, words: str) -> None:
+        for event in left:
+            said = text_in(event).strip()
+            is_ending = role == "assistant" and words.strip().endswith(f"\n\n{said}")
+            if event.data["role"] == role and (said == words.strip() or is_ending):
+                left.remove(event)
+                found[bubble] = event
+                return
+
+    if not turn.is_automatic:
+        match(turn, "user", turn.message)
+    for step in turn.steps:
+        if step.kind == "model" and step.details["text"].strip():
+            match(step, "assistant", step.details["text"])
+    for remark in turn.remarks:
+        if role := {"steered": "user", "posted": "staff"}.get(remark.kind):
+            match(remark, role, remark.text)
+    answers = [event for event in messages if event.data["role"] == "assistant"]
+    if turn.answer and answers and answers[-1] in left:  # A pattern or a tool wrote it.
+        found[_ANSWER] = answers[-1]
+    return found
 
 
 def show_queued(message: str) -> None:

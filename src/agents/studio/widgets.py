@@ -98,6 +98,21 @@ def field(label: str, value: str = "", *, lines: bool = False) -> ui.input:
     return made.props("outlined dense autogrow" if lines else "outlined dense").classes("field")
 
 
+def choices(labels: dict[str, str], value: str) -> ui.toggle:
+    """A value that is not among them, as from an address, gives way to the first."""
+    made = ui.toggle(labels, value=value if value in labels else next(iter(labels)))
+    return made.props("unelevated no-caps").classes("choices")
+
+
+def figures(by_label: Mapping[str, str]) -> None:
+    with box("figures"):
+        for label, figure in by_label.items():
+            if figure:
+                with box():
+                    text(figure, "big")
+                    text(label, "muted small clip")
+
+
 def bars(rows: Sequence[tuple[str, float, str]], lit: str | None = None) -> None:
     """Each row is a name, a length from 0 to 1, and the figure to print."""
     with box("bars"):
