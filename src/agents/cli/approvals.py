@@ -53,7 +53,10 @@ def approve(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Let a call run: in the run under way, or when its conversation is next resumed."""
+    """Let a call run: in the run under way, or when its conversation is next resumed.
+
+    With --resume, --arguments is checked against the tool before anything is recorded.
+    """
     edited = None if arguments is None else json_object(arguments, "--arguments")
 
     async def decide(chat: Conversation[Any]) -> str:

@@ -50,7 +50,12 @@ def check(
     context: options.Context = None,
     config: options.Config = None,
 ) -> None:
-    """Find mistakes in a team, without calling a model."""
+    """Find mistakes in a team, without calling a model.
+
+    Only a loaded team or a team file can show an agent that nobody reaches. AGENTS_STORE is
+    ignored. With --store, conversations that began at another entry agent are counted in the
+    warning other-team.
+    """
     if store is None and (renamed or context):
         raise UserError("--renamed and --context go with --store WHERE.")
     setup, embedder, ignored = load(target, context=context, config=config), None, ignore or []

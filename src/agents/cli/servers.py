@@ -105,7 +105,11 @@ def serve(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Serve a team over HTTP, MCP or A2A."""
+    """Serve a team over HTTP, MCP or A2A.
+
+    Over HTTP and A2A it finishes the team's runs that a crash cut off, with a context from
+    --context. Over MCP each call gets its own context, and stdio ends when its input closes.
+    """
     if mcp and a2a:
         raise UserError("Choose one of --mcp and --a2a. For both, start two servers.")
     if not mcp and expose != "agent":
@@ -256,7 +260,10 @@ def worker(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Run a Temporal worker for a team's conversations."""
+    """Run a Temporal worker for a team's conversations.
+
+    It reads Temporal's own variables and profile, such as TEMPORAL_NAMESPACE and TEMPORAL_API_KEY.
+    """
     from agents.temporal import conversation_worker
 
     if store == IN_MEMORY:

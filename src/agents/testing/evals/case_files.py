@@ -45,7 +45,17 @@ _BETWEEN_NAMES = re.compile(r"->|[>→,;|\n]")
 
 
 def read_cases(path: str | os.PathLike[str]) -> list[Case]:
-    """The cases in a CSV or JSON Lines file. All bad rows are reported at once."""
+    """The cases in a CSV or JSON Lines file. All bad rows are reported at once.
+
+    The file is UTF-8. Cells may be separated by commas, semicolons, tabs or bars. Names of tools
+    and agents are separated by `>`, `,`, `;` or `|`, and a phrase is the whole cell. Either may be
+    a JSON list. `arguments`, `final_context` and `stubs` are JSON, and `context` is JSON or text.
+
+    In JSON Lines, `input` may be a list of turns, each a text or an object of fields. In CSV, put
+    that list in a column `turns`. `input` may have any usual heading, such as `question`, `name`
+    may be `id`, and `expected` may be `expected_output`. A column such as `expected_mood` needs a
+    scorer of your own.
+    """
     file = Path(path)
     cases, problems = [], []
     for row in read_rows(file, ("input", *_OTHER_NAMES["input"])):

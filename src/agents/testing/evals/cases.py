@@ -20,7 +20,11 @@ if TYPE_CHECKING:
     from agents.result import RunResultBase
 
 Scorer: TypeAlias = "Callable[[Case, RunResultBase], MaybeAwaitable[bool | Score]]"
-"""Says whether a run did what it should. It may be async."""
+"""Says whether a run did what it should. It may be async.
+
+With several turns, the result has the `calls`, `handoffs`, `new_items` and `usage` of them all,
+`turns` has each one's own, and `messages` is what was said.
+"""
 
 TEXTS = ("name", "matches", "rubric", "agent", "raises", "user_goal")
 PHRASE_LISTS = ("contains", "excludes")
@@ -37,10 +41,23 @@ _OF_WHOLE_CASES = ("user_goal", "starts_from", "live_tools", "stubs", "context")
 
 @dataclass(frozen=True)
 class Case:
-    """An input and its expectations. Each one that is set is checked, and all must hold."""
+    """An input and its expectations. Each one that is set is checked, and all must hold.
+
+    Phrases, agents' names and an `expected` text ignore case, spacing and curly quotes. In a typed
+    output, a phrase may be in a field's text or in the JSON.
+
+    Nested agents' calls count. A call that failed or was refused counts only for `forbidden_tools`.
+    A pattern is one agent in `path`, and its function steps count as calls. A staged action counts
+    when it is asked for, and again if it runs. Where only a run reveals the tools, as with MCP
+    servers and patterns, a mistyped tool fails its case.
+    """
 
     input: str | list[TResponseInputItem] | list[str | Case]
-    """A message, or its items. Or several turns, each a message or a case for that turn alone."""
+    """A message, or its items. Or several turns, each a message or a case for that turn alone.
+
+    If a tool has asked the user a question, the next message answers it. An error ends the case,
+    unless that turn `raises` it. A turn may have its own `approve`.
+    """
 
     _: KW_ONLY
     name: str = ""
@@ -54,7 +71,7 @@ class Case:
 
     excludes: Sequence[str] = ()
     matches: str = ""
-    """A regular expression to find in the output."""
+    """A regular expression to find in the output. A typed output is read as JSON."""
 
     rubric: str = ""
     """What a model, as judge, is to make sure of."""
@@ -69,13 +86,23 @@ class Case:
     """Tools that must be called, in any order. Name one twice for two calls."""
 
     tool_order: Sequence[str] = ()
-    """Tools that must be called in this order, with any others between."""
+    """Tools that must be called in this order, with any others between.
+
+    It is the order in which they finish. Calls in one reply may finish in any order, and an agent
+    used as a tool finishes after its own calls.
+    """
 
     arguments: Mapping[str, Any] = field(default_factory=dict)
     """For a tool's name, arguments that some call must have, or a list of such."""
 
     forbidden_tools: Sequence[str] = ()
-    """Tools that must not even be tried. "*" is all that the case does not name elsewhere."""
+    """Tools that must not even be tried. "*" is all that the case does not name elsewhere.
+
+    It may name a handoff's tool or a hosted one, though "*" leaves out those and a pattern's
+    `run_NAME`. A remote agent's calls are seen only if they need approval: by their own name here,
+    and as `remote_approval` in any field. A case that forbids a tool which cannot be seen fails, so
+    forbid `remote_approval` or the handoff.
+    """
 
     raises: str = ""
     """The name of the error that must end the run, such as a guardrail's."""
@@ -90,10 +117,16 @@ class Case:
     """How many messages that user may add."""
 
     starts_from: Start | None = None
-    """The case runs in a fork from here, in which tools give recorded results and do not run."""
+    """The case runs in a fork from here, in which tools give recorded results and do not run.
+
+    To run a case of your own in this way, give `Start("billing")`.
+    """
 
     live_tools: Sequence[str] = ()
-    """In such a fork, the tools that do run."""
+    """In such a fork, the tools that do run.
+
+    Name any that a `requires` rule or `final_context` depends on, unless its call was recorded.
+    """
 
     stubs: Mapping[str, Any] = field(default_factory=dict)
     """In such a fork, for a tool's name, the result of a call that has no recorded one."""
@@ -168,6 +201,10 @@ class Case:
         cls, chat: Conversation[Any], at: str | None = None, **fields: Any
     ) -> Case:
         """A message of a conversation, from where things stood then. `fields` say what to expect.
+
+        It holds no owner, feedback or note from staff, no summary written after such a note, and no
+        call that was still waiting from an earlier message. Of the context it leaves out all that a
+        store does, and text under a name such as `api_key`, `password` or `token`.
 
         Args:
             at: A `message_id`, or the id of an event such as `feedback.message`. By default, the

@@ -30,13 +30,21 @@ class _Changes:
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Comparison:
-    """What changed from the first report to each of the others. Print it to read it."""
+    """What changed from the first report to each of the others. Print it to read it.
+
+    With repeats, a case has regressed if it passed every time and no longer does, or if it alone
+    fell by more than chance. `added`, `removed` and `edited` list changes to the suite itself.
+    """
 
     reports: list[EvalReport]
     """Cut down to the cases that all have, in one order."""
 
     p_values: list[float]
-    """For each later report, how often chance alone would make as large a difference."""
+    """For each later report, how often chance alone would make as large a difference.
+
+    It comes from an exact permutation test within each case, so it speaks of these cases, and not
+    of other traffic.
+    """
 
     _labels: list[str]
     _changes: list[_Changes]
@@ -51,7 +59,10 @@ class Comparison:
 
     @property
     def could_be_chance(self) -> bool:
-        """Whether no report's pass rate is clearly different from the first's."""
+        """Whether no report's pass rate is clearly different from the first's.
+
+        It is true unless one of `p_values` is under 0.05 divided by their number.
+        """
         return not any(map(self._is_clear, self.p_values))
 
     def _is_clear(self, p: float) -> bool:

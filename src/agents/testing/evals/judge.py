@@ -43,7 +43,12 @@ class Verdict:
 
 
 class Judge:
-    """A scorer that asks `model`, or else the run's own, whether a run meets `rubric`."""
+    """A scorer that asks `model`, or else the run's own, whether a run meets `rubric`.
+
+    The model is shown the input or the conversation, the handoff path, the tool calls with the
+    start of each result, and the output. The run's own model is that of `run_config`, or else the
+    last agent's.
+    """
 
     def __init__(
         self, rubric: str, model: str | Model | None = None, *, name: str = "judge"

@@ -140,7 +140,10 @@ class EvalReport:
         return _total(s.cost_usd for result in self.results for s in result.scores.values())
 
     def latency(self, quantile: float = 0.5) -> float:
-        """The seconds within which this share of the runs ended."""
+        """The seconds within which this share of the runs ended.
+
+        Scoring is left out. The first runs in a process also wait for a provider's client to load.
+        """
         return quantile_of([result.seconds for result in self.results], quantile)
 
     def assert_passed(self, at_least: float = 1.0) -> None:
@@ -152,7 +155,7 @@ class EvalReport:
             raise AssertionError(f"{self.pass_rate:.1%} passed, and {at_least:.1%} must.\n\n{self}")
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the report as JSON, in place of any file there."""
+        """Write the report as JSON, in place of any file there. A new one is private to you."""
         data = REPORT.header | asdict(self) | {"at": self.at.isoformat()}
         write_whole(Path(path), encoded(data, indent=1))
 

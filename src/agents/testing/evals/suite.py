@@ -56,6 +56,15 @@ async def evaluate(
     that reads each `rubric`. `user_model`, or else the judge, plays the user for a `user_goal`.
     A case from a conversation runs only its own `live_tools` and these. Each case is run `repeats`
     times. Each message, and each scorer, gets `timeout` seconds. An error fails that case alone.
+
+    Args:
+        name: The report's. By default, the agent's.
+        concurrency: How many cases run at a time.
+        timeout: It cannot stop code that blocks the event loop, such as a scorer that is not async.
+        progress: Show a bar on standard error, if that is a terminal.
+        make_context: Gives a case a fresh context, in place of `case.context`. For a case from a
+            conversation it supplies only what was left out, and other fields keep saved values.
+        run_config: A judge takes from it only the model, if it has none, and the tracing switches.
     """
     if not isinstance(agent, Agent):
         raise UserError(f"evaluate takes an agent and then its cases, not {agent!r:.100}.")
