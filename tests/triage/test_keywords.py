@@ -71,7 +71,7 @@ async def test_a_word_of_a_description_is_a_fifth_of_a_tag(description, text, wo
         ("a math joke", "unsure", "math"),
         ("a problem", "no_match", None),
         ("a refund for my math book", "sure", "billing"),
-        ("solve hard math and algebra problems, or refund me", "unsure", "billing"),
+        ("refund my course on how to solve hard math algebra problems", "unsure", "billing"),
     ],
 )
 async def test_descriptions_route_but_never_outweigh_a_tag(text, reason, best):

@@ -188,7 +188,7 @@ class NativeModel(Model):
             yield event
         yield reply
 
-    async def on_transfer(self, items: Sequence[Item], agent: str, sender: Sender) -> None:  # noqa: B027
+    async def on_transfer(self, items: Sequence[Item], agent: str, sender: Sender) -> None:
         """Staff have sent the message that ends `items` to an agent that this could have chosen."""
 
     async def get_response(self, *args: Any, **kwargs: Any) -> ModelResponse:

@@ -52,7 +52,7 @@ class Learned:
     ) -> None:
         names = [target.name for target in targets]
         lessons = _merged(_applicable(examples, names, lessons, vectors))
-        first, self._reach = len(examples.vectors), examples.reach
+        first, self._examples = len(examples.vectors), examples
         self._vectors = np.array([*examples.vectors, *(vectors[each.text] for each in lessons)])
         texts = [text for text, _, _ in labelled_texts(targets)] + [each.text for each in lessons]
         self._words = _words(texts)
@@ -108,15 +108,24 @@ class Learned:
             return scores, False
         rows = np.flatnonzero(self._voices == pull.argmax())
         without = scores - (self._inverse[rows] @ likeness) @ self._missed[rows]
-        is_best = without.argmax() == best and without[best] > self.floor
-        return scores, not (is_best and leads(without[None])[0] >= _BACKING * self.threshold)
+        if _speaks_for(best, without, self.floor, _BACKING * self.threshold):
+            return scores, False
+        # Nor has a user steered anything by bearing out the examples.
+        alone = self._examples.scores(vector[None])[0]
+        is_borne_out = _speaks_for(best, alone, self._examples.floor, _LEAST_LEAD)
+        return scores, not is_borne_out or int(without.argmax()) == len(alone)
 
     def _likeness(self, vectors: Array, words: Array) -> Array:
         used = np.flatnonzero(words.any(axis=1))
         exponent: Array = vectors @ self._vectors.T - 1
-        exponent *= _MEANING_DECAY / self._reach
+        exponent *= _MEANING_DECAY / self._examples.reach
         exponent += _WORD_DECAY * (words[used].T @ self._words[used] - 1)
         return np.exp(exponent, out=exponent)
+
+
+def _speaks_for(target: int, scores: Array, floor: float, lead: float) -> bool:
+    is_best = scores.argmax() == target and scores[target] > floor
+    return bool(is_best and leads(scores[None])[0] >= lead)
 
 
 def _words(texts: Sequence[str]) -> Array:

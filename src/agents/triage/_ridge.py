@@ -30,8 +30,8 @@ RIDGE = 0.1
 _STRANGERS = 0.2
 # With fewer examples than this in all, a rehearsal shows nothing.
 _MIN_EXAMPLES = 10
-# A few examples can rehearse well by luck. Until traffic shows better, a learner asks for this lead,
-# and for the margin too if the agents share a subject.
+# A few examples can rehearse well by luck. Until traffic shows better, a learner asks for this
+# lead, and for the margin too if the agents share a subject.
 _WARY_LEAD, _WARY_MARGIN = 0.3, 0.1
 
 

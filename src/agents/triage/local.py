@@ -85,7 +85,7 @@ class LocalTriage(NativeModel):
         matcher: Matcher | None = None,
         threshold: float | None = None,
         no_match_reply: str = "Sorry, no agent here suits that request. Could you rephrase it?",
-        unclear_reply: str = "So that I find the right agent: what is the one thing you need first?",
+        unclear_reply: str = "To find the right agent: what is the one thing you need first?",
         learn: Store | None = None,
         learn_as: str = "triage",
         audit: float = 0.03,
