@@ -186,7 +186,8 @@ def _outdated(
 ) -> Numbers:
     """The rows on a subject that has moved to another agent.
 
-    An audit has found that it has, and all that is newer nearby, from several users, agrees.
+    An audit has found that it has, several users bear that out, and none nearby has said the old
+    thing since.
     """
     found = []
     for row in np.flatnonzero(np.isin(labels, list(overruled.values()))):
@@ -195,7 +196,9 @@ def _outdated(
         since = near[near > same.max(initial=row)]
         for audit in (each for each in since.tolist() if overruled.get(each) == labels[row]):
             agreeing = near[labels[near] == labels[audit]]
-            if agreeing[0] >= since[0] and len(set(voices[agreeing])) > 1:
+            newer, older = agreeing[agreeing >= since[0]], agreeing[agreeing < since[0]]
+            was_mixed = (kernel[row, older] > np.median(kernel[row, newer])).any()
+            if len(set(voices[newer])) > 1 and not was_mixed:
                 found.append(row)
                 break
     return np.array(found, dtype=np.intp)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 
 _MOST_CLAUSES = 4
-_NOT = r"(?:\bnot|n'?t|\bnever|\bno longer)"
+_NOT = r"(?:\bnot|n't|\b(?:do|does|did|wo|would|is|was|are|ai)nt|\bnever|\bno longer)"
 _ADVERBS = r"(?: (?:really|actually|even|just|particularly|necessarily|here|at all))*"
 _CLAUSE_START = r"(?:^|[.,;:!?] |\b(?:but|and|so|please) |- )"
 
@@ -20,7 +20,7 @@ _RULES_OUT = re.compile(
         r"\b(?:rather not|no need|no thanks|never ?mind|instead of|rather than|anything but)\b",
         rf"{_CLAUSE_START}(?:do not|don'?t|not(?! (?:sure|\w+ing|able|yet|only)\b)|forget|skip) \w",
         rf"{_CLAUSE_START}no \w+(?: \w+)?(?: please| thanks| needed|[,.;!] (?:just|only|i want))",
-        r"\b(?:want|need) no\b|\b(?:not|n'?t) what i\b",
+        r"\b(?:want|need) no\b|\b(?:not|isn'?t) what i\b",
         r"\b(?:want|need|like|prefer)\b[^.?!]* not (?:an?|the|my|to)\b",
     ])
 )  # fmt: skip
@@ -32,7 +32,7 @@ _BETWEEN_CLAUSES = re.compile(
     re.IGNORECASE,
 )
 
-_SENTENCE = re.compile(r"[^.!?？؟。\n]+[.!?？؟。]*")  # noqa: RUF001
+_BETWEEN_SENTENCES = re.compile(r"(?<=[.!?؟])(?![\w=/])|(?<=[？。])|\n")  # noqa: RUF001
 _ASKS = re.compile(
     r"[?？؟]$|\b(?:please|kindly) (?:give|tell|provide|send|confirm|enter|share|reply|describe"  # noqa: RUF001
     r"|choose|specify|type)\b|^\s*(?:tell|give|send) me\b|\blet me know (?:wh|how|your|the)"
@@ -63,7 +63,7 @@ def clauses(text: str) -> list[str]:
 
 def asks_for_details(said: str) -> bool:
     """Whether an agent's words call for an answer, and not for a new request."""
-    sentences = (_plain(each) for each in _SENTENCE.findall(said[-2_000:]))
+    sentences = (_plain(each) for each in _BETWEEN_SENTENCES.split(said[-2_000:]))
     return any(_ASKS.search(each) and not _INVITES.search(each) for each in sentences)
 
 
