@@ -43,8 +43,9 @@ class Fits:
     async def current(self, targets: Targets) -> tuple[Ridge, Learned | None]:
         """The fit to the examples, and the latest one to the lessons as well."""
         examples = await self._matcher.fitted(targets)
-        is_new = targets not in self.teams
-        team = self.teams[targets] = self.teams.pop(targets, None) or _Team(targets, examples)
+        known = self.teams.pop(targets, None)
+        team, is_new = known or _Team(targets, examples), known is None
+        self.teams[targets] = team  # Last in the dict is most recently used.
         for unused in list(self.teams)[:-_KEPT_TEAMS]:
             self.teams.pop(unused, None)
         must_catch_up, self._is_asked_to_catch_up = self._is_asked_to_catch_up, False
