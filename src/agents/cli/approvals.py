@@ -55,7 +55,8 @@ def approve(
 ) -> None:
     """Let a call run: in the run under way, or when its conversation is next resumed.
 
-    With --resume, --arguments is checked against the tool before anything is recorded.
+    With --resume, --arguments is checked against the tool before anything is
+    recorded.
     """
     edited = None if arguments is None else json_object(arguments, "--arguments")
 

@@ -65,8 +65,9 @@ def chat(
 ) -> None:
     """Talk to a team, and decide its approvals and answer its questions at the prompt.
 
-    An empty line leaves a question for later. Keys pressed before a request for approval appeared
-    do not answer it. On Windows, or with piped input, staff's messages appear at the next Enter.
+    An empty line leaves a question for later. Keys pressed before a request for
+    approval appeared do not answer it. On Windows, or with piped input, staff's
+    messages appear at the next Enter.
     """
     setup, held = load(target, model, context, config, max_turns), AsyncExitStack()
     enable_line_editing()

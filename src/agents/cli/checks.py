@@ -52,9 +52,9 @@ def check(
 ) -> None:
     """Find mistakes in a team, without calling a model.
 
-    Only a loaded team or a team file can show an agent that nobody reaches. AGENTS_STORE is
-    ignored. With --store, conversations that began at another entry agent are counted in the
-    warning other-team.
+    Only a loaded team or a team file can show an agent that nobody reaches.
+    AGENTS_STORE is ignored. With --store, conversations that began at another
+    entry agent are counted in the warning other-team.
     """
     if store is None and (renamed or context):
         raise UserError("--renamed and --context go with --store WHERE.")

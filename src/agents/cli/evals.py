@@ -76,9 +76,9 @@ def suite(
 ) -> None:
     """Run the team on each case, and score the runs. Tools are real, except in saved cases.
 
-    With --context, a case's own context object gives the keywords to call it with. If a mistake in
-    the settings keeps every case from starting or from being scored, the exit code is 2 and nothing
-    is saved.
+    With --context, a case's own context object gives the keywords to call it
+    with. If a mistake in the settings keeps every case from starting or from
+    being scored, the exit code is 2 and nothing is saved.
     """
     from agents.testing import evaluate
     from agents.testing.evals.trial import mistake_in

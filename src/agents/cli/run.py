@@ -59,12 +59,13 @@ def run(
 ) -> None:
     """Send one message and print the answer.
 
-    A terminal gets the words as they are written, unless an output guardrail must pass first. A
-    pipe gets only the final answer, and a typed one as JSON.
+    A terminal gets the words as they are written, unless an output guardrail
+    must pass first. A pipe gets only the final answer, and a typed one as JSON.
 
-    A message that is still queued after 15 seconds exits with 3. A server on the store answers it,
-    and so does the next message or --resume. A new message leaves earlier calls waiting. A run that
-    was cancelled stays so when its calls are resolved.
+    A message that is still queued after 15 seconds exits with 3. A server on the
+    store answers it, and so does the next message or --resume. A new message
+    leaves earlier calls waiting. A run that was cancelled stays so when its
+    calls are resolved.
     """
     if (resume or resolve or drop_unanswered) and conversation is None:
         raise UserError("Say which conversation to carry on, with -c ID.")

@@ -107,8 +107,9 @@ def serve(
 ) -> None:
     """Serve a team over HTTP, MCP or A2A.
 
-    Over HTTP and A2A it finishes the team's runs that a crash cut off, with a context from
-    --context. Over MCP each call gets its own context, and stdio ends when its input closes.
+    Over HTTP and A2A it finishes the team's runs that a crash cut off, with a
+    context from --context. Over MCP each call gets its own context, and stdio
+    ends when its input closes.
     """
     if mcp and a2a:
         raise UserError("Choose one of --mcp and --a2a. For both, start two servers.")
@@ -262,7 +263,8 @@ def worker(
 ) -> None:
     """Run a Temporal worker for a team's conversations.
 
-    It reads Temporal's own variables and profile, such as TEMPORAL_NAMESPACE and TEMPORAL_API_KEY.
+    It reads Temporal's own variables and profile, such as TEMPORAL_NAMESPACE and
+    TEMPORAL_API_KEY.
     """
     from agents.temporal import conversation_worker
 
