@@ -114,7 +114,13 @@ class ChatEndpoints:
         return ChatModels(data=[model | {"owned_by": "handoff-agents"}])
 
     async def chat(self, request: Request, body: ChatRequest) -> Response:
-        """Answer as OpenAI's Chat Completions API does."""
+        """Answer as OpenAI's Chat Completions API does.
+
+        An unknown X-Conversation-Id starts a conversation from all the messages. If guardrails
+        block those, they are tried once more without earlier user messages that have no reply.
+        A LocalTriage reads only the last, so it needs a fallback for a follow-up. A stream also
+        has what agents said on the way, and the start of any reply that was retried.
+        """
         service, named = self._service, request.headers.get(_CONVERSATION)
         id = f"chat-{new_id()}" if named is None else unquote(named)
         await service.permit(request, "send", id)
@@ -124,7 +130,7 @@ class ChatEndpoints:
         head = {"id": f"chatcmpl-{new_id()}", "created": int(time.time())}
         head["model"] = service.agent.name
         headers, is_staff = {_CONVERSATION: quote(id)}, request.scope[IS_STAFF]
-        posted = await _staffs_messages(conversation) if named else []
+        posted = await _staffs_messages(conversation, message_id) if named else []
 
         async def first_try() -> ChatInput:
             return await given.new_to(conversation) if named else given
@@ -193,9 +199,14 @@ class _Chunks:
         return frame(self.head | {"choices": [choice]})
 
 
-async def _staffs_messages(chat: Conversation[Any]) -> list[str]:
+async def _staffs_messages(chat: Conversation[Any], message_id: str | None) -> list[str]:
     """Those since the user last wrote. A front end can be shown them only in a reply."""
     said = [e for e in await chat.transcript(_LOOK_BACK, for_staff=False) if e.type == "message"]
+    if message_id and (first := await chat.run(message_id)):  # A repeat gets what the first did.
+        asks = [n for n, event in enumerate(said) if event.data["role"] == "user"]
+        if not first.is_latest:
+            return []
+        said = said[: asks[-1]] if asks and first.status != "blocked" else said
     unseen = takewhile(lambda event: event.data["role"] != "user", reversed(said))
     return [f"{e.author}: {e.data['content']}" for e in unseen if e.data["role"] == "staff"][::-1]
 

@@ -146,9 +146,12 @@ class ConversationEndpoints:
         return await _reply(request, body, conversation, start)
 
     async def cancel(self, request: Request, body: shapes.Cancel) -> shapes.Cancelled:
-        """Stop the run, in whichever process, and withdraw the calls that wait."""
+        """Stop the latest run, in whichever process. Calls of earlier messages go on waiting."""
         conversation = await self._service.for_running(request, await self._id(request, "send"))
-        cancelling = detach(request.scope, conversation.cancel(grace=body.grace))
+        latest = None if body.withdraw_all else await conversation.run()
+        # With nothing to spare, name no run, so that one which is only beginning is stopped too.
+        run_id = latest.id if latest and (latest.parked or latest.has_waits) else None
+        cancelling = detach(request.scope, conversation.cancel(grace=body.grace, run_id=run_id))
         return shapes.Cancelled(cancelled=await asyncio.shield(cancelling))
 
     async def approve(self, request: Request, body: shapes.Approve) -> Reply:

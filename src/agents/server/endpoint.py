@@ -11,7 +11,6 @@ from typing import Any
 
 from pydantic import BaseModel, ValidationError
 from pydantic.json_schema import models_json_schema
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
@@ -20,7 +19,7 @@ from agents._core.util import Json
 from agents.server.shapes import Failure, Queued
 from agents.serving.callers import IS_STAFF
 from agents.serving.refusal import Refusal, refusal_for
-from agents.serving.service import json_response
+from agents.serving.service import Denied, json_response
 
 _PARAMETER = re.compile(r"{(\w+)}")
 _MAX_PROBLEMS = 5
@@ -49,7 +48,7 @@ class Endpoint:
         try:
             given = [await self._read(request, self.takes)] if self.takes else []
             reply = await self.handle(request, *given)
-        except HTTPException:
+        except Denied:
             raise
         except Exception as error:
             refusal = refusal_for(error, for_staff=request.scope.get(IS_STAFF, False))

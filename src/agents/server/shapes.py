@@ -15,7 +15,7 @@ from agents.stores import DeferredCall, PendingApproval
 from agents.stores.summary import Status
 
 NotBlank = Annotated[str, Field(pattern=r"\S")]
-Name = Annotated[str, Field(min_length=1, max_length=512, pattern=r"^[^\x00]*\S[^\x00]*$")]
+Name = Annotated[str, Field(min_length=1, max_length=512, pattern=r"^[^\x00]*[^\s\x00][^\x00]*$")]
 InlineImage = Annotated[
     str,
     # A model server that was given any other URL would fetch it, from inside your network.
@@ -147,6 +147,7 @@ class Queue(InTenant):
 
 class Cancel(Given):
     grace: float = Field(30, ge=0, le=600, description="Seconds for a tool to finish.")
+    withdraw_all: bool = Field(False, description="Also give up the calls of earlier messages.")
 
 
 class Whose(InTenant):

@@ -17,6 +17,7 @@ from agents._core.util import json_bytes
 from agents.serving.callers import IS_STAFF
 from agents.serving.lifespan import detach
 from agents.serving.refusal import Refusal, refusal_for
+from agents.serving.service import Denied
 
 KEEP_ALIVE_SECONDS = 15.0
 # Some clients split lines as Python does, which is at these characters too.
@@ -50,7 +51,7 @@ async def streamed(
         async with asyncio.timeout(KEEP_ALIVE_SECONDS):
             await relay.wait()
     if relay.refusal and not relay.ready:
-        raise relay.refusal
+        raise relay.denial or relay.refusal
     response = _Stream(
         relay.drain(error_frame),
         headers=headers,
@@ -81,6 +82,7 @@ class _Relay:
         self._for_staff = for_staff
         self.ready: list[bytes] = []
         self.refusal: Refusal | None = None
+        self.denial: Denied | None = None
         self._has_ended = False
         self._changed = asyncio.Event()
 
@@ -89,6 +91,9 @@ class _Relay:
             async for each in frames:
                 self.ready.append(each)
                 self._changed.set()
+        except Denied as denial:
+            self.denial = denial
+            self.refusal = Refusal(denial.status_code, "refused", denial.detail)
         except Exception as error:
             self.refusal = refusal_for(error, for_staff=self._for_staff)
 

@@ -27,7 +27,10 @@ class GuardOptions(TypedDict, total=False):
     """Who may call a server."""
 
     token: str | None
-    """Callers must send it as a bearer token. With none, only this machine may call."""
+    """Callers must send it as a bearer token. With none, only this machine may call.
+
+    A test client in the same process then needs `base_url="http://localhost"`.
+    """
 
     allowed_hosts: Sequence[str]
     """Names that the server answers to besides localhost: `example.com`, `*.example.com`, `*`."""

@@ -37,16 +37,24 @@ class ServiceOptions(GuardOptions, HostOptions, total=False):
     """The keywords of `create_app`: these, who may call, and those of `Host`."""
 
     context: Callable[[Request], Any] | None
-    """Makes the context for a request that runs agents. Sync or async."""
+    """Makes the context for a request that runs agents. Sync or async.
+
+    It is joined with the stored one: a message's changed fields win, and staff supply only
+    connections and secrets that are the same.
+    """
 
     fresh_context: bool
-    """Let each message's context replace the stored one, and not only supply what it lacks."""
+    """Let each message's context replace the stored one, with all that tools changed in it."""
 
     identify: Callable[[Request], MaybeAwaitable[Caller | str | None]] | None
     """Who is calling. By default, the user that Starlette's authentication has found."""
 
     authorize: Authorize | None
-    """Whether the caller may do this to the conversation with this id."""
+    """Whether the caller may do this to the conversation with this id. Sync or async.
+
+    To cancel or answer is to `send`, and what staff do to a conversation is `decide`. The id is
+    None for `list`, and for erasing and pruning, which need both `list` and `delete`.
+    """
 
 
 @dataclass(frozen=True)
@@ -59,6 +67,10 @@ class Decision:
     arguments: Json | str | None = None
     message: str | None = None
     always: bool = False
+
+
+class Denied(HTTPException):
+    """From `identify`, `authorize` or `context`. One from a run was not worded for the caller."""
 
 
 class Service:
@@ -108,7 +120,7 @@ class Service:
         identify, scope = self._options.get("identify"), request.scope
         if not identify and self._options.get("authorize"):
             return None
-        found = await resolved((identify or authenticated)(request))
+        found = await _ask(identify or authenticated, request)
         # Even with the token, or to sign out would turn an owner into staff.
         if not found and (identify or scope[OWN_AUTH] or "user" in scope):
             problem = "This server needs to know who is calling. Sign in, or give it identify=."
@@ -122,7 +134,7 @@ class Service:
         if id is not None:
             self.check_name(id)
         authorize = self._options.get("authorize")
-        if authorize and not await resolved(authorize(request, action, id)):
+        if authorize and not await _ask(authorize, request, action, id):
             raise Refusal(403, "forbidden", f"You may not {action} here.")
         if authorize and not caller:
             is_for_staff = id is None or action in ("decide", "resolve")
@@ -176,7 +188,7 @@ class Service:
 
         if trace_id := trace_headers.trace_id_in(request.headers):
             options["run_config"] = in_callers_trace
-        context = await resolved(make(request)) if make else None
+        context = await _ask(make, request) if make else None
         return await self.conversation(request, id, context=context, **options)
 
     def send(self, conversation: Conversation[Any], message: Any, **options: Any) -> HostedRun:
@@ -192,6 +204,13 @@ class Service:
             await chat.approve(call_id, by=by, arguments=decision.arguments, always=always)
         else:
             await chat.reject(call_id, by=by, message=decision.message, always=always)
+
+
+async def _ask(function: Callable[..., Any], *arguments: Any) -> Any:
+    try:
+        return await resolved(function(*arguments))
+    except HTTPException as error:
+        raise Denied(error.status_code, error.detail, error.headers) from error
 
 
 async def _may_decide(authorize: Authorize, request: Request, id: str | None) -> bool:

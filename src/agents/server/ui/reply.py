@@ -163,7 +163,8 @@ class Reply:
 
     async def _start(self) -> None:
         asked, chat, id = self._asked, self._chat, self._asked.message_id
-        known = None
+        # First, or a run for the same message could begin unseen between the two readings.
+        known, cursor = None, await chat.cursor()
         if id is not None and not id.startswith(LOGGED):
             self._service.check_name(id)
             known = await chat.run(id)
@@ -173,7 +174,7 @@ class Reply:
         if not (self.is_new or await chat.info()):
             raise Refusal(404, "not_found", "There is no such conversation.")
         self._has_history = not self.is_new
-        after = await self._turns.read(chat) if self._has_history else await chat.cursor()
+        after = await self._turns.read(chat) if self._has_history else cursor
         feed = Feed(self._service.host, chat, after)
         if asked.decisions or asked.answers or asked.abandoned:
             await self._settle()
@@ -225,8 +226,8 @@ class Reply:
         finally:
             if has_settled and info and not self.is_new:
                 self._keep(service.host.resume(running, stream=True, asked_at=info.record_count))
-        if not (has_settled or self.is_new) and waits.call_ids & {*asked.abandoned}:
-            await running.cancel()
+        if not (has_settled or self.is_new):
+            await _give_up(running, waits.call_ids & {*asked.abandoned})
 
     async def _running(self) -> Conversation[Any]:
         # These protocols cannot say "queued", so the stream waits for the turn.
@@ -264,7 +265,9 @@ class Reply:
             earlier = await self._await_message(id)
         self.turn = self._turns.named(id) or self._turns.all[-1]
         if not self.is_new:
-            earlier = self.turn.events
+            # A repeated message is owed what its first request was: the rest of the turn before.
+            turns = self._turns.all
+            earlier = turns[max(turns.index(self.turn) - 1, 0)].events if id else self.turn.events
         shown = Counter(self._asked.shown)
         self.missed = []
         for event in (each for each in earlier if each.type == "message"):
@@ -282,6 +285,17 @@ class Reply:
         if error := await self._error():
             raise error
         return []
+
+
+async def _give_up(chat: Conversation[Any], call_ids: set[str]) -> None:
+    """Stop the run that waits for these. The calls of other messages go on waiting."""
+    if not (call_ids and (latest := await chat.run())):
+        return
+    own = call_ids & {call.call_id for call in latest.deferred}
+    for call_id in call_ids - own:
+        await chat.withdraw(call_id)
+    if own:
+        await chat.cancel(run_id=latest.id)
 
 
 def _cannot_regenerate() -> Refusal:

@@ -134,10 +134,9 @@ class VercelEndpoints:
     ) -> AsyncIterator[bytes]:
         async with replying(self._service, request, id, asked) as reply:
             writer = _Writer(continued.parts if continued else [])
-            if continued or reply.is_new:
-                so_far = writer.stored(reply.missed if has_history else [], set())
-            else:
-                so_far = writer.stored(reply.turn.events, (await reply.waits()).call_ids)
+            so_far = [*writer.stored(reply.missed if has_history else [], set())]
+            if not (continued or reply.is_new):
+                so_far += writer.stored(reply.turn.events, (await reply.waits()).call_ids)
             named = {} if continued else {"messageId": _reply_id(reply.turn)}
             # Without a new step, `sendAutomaticallyWhen` would send the same answers again.
             step = [{"type": "start-step"}] if continued else []
