@@ -19,7 +19,8 @@ def parse_object(text: bytes) -> Json:
     import pydantic_core
 
     try:
-        value = pydantic_core.from_json(text)  # Three times as fast, but it forgives nothing.
+        # Three times as fast, but it forgives nothing. Its cache would hold on to ids.
+        value = pydantic_core.from_json(text, cache_strings="keys")
     except ValueError:
         value = _decode(text.removeprefix(codecs.BOM_UTF8).decode(errors="replace"))
     if not isinstance(value, dict):
