@@ -122,7 +122,7 @@ class Users:
                 received += data
                 if first is None and b"event: text\n" in received:
                     first = time.perf_counter()
-        done = received.partition(b"event: done\ndata: ")[2]
+        done = received.partition(b"event: done\ndata: ")[2].partition(b"\n")[0]
         if not (first and done and json.loads(done)["output"] == "word " * WORDS):
             raise RuntimeError(f"Conversation {id} got {response.status}: {received[-300:]!r}")
         return first - sent - self._model_waits.pop(message)
