@@ -105,7 +105,12 @@ def serve(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Serve a team over HTTP, MCP or A2A."""
+    """Serve a team over HTTP, MCP or A2A.
+
+    Over HTTP and A2A it finishes the team's runs that a crash cut off, with a
+    context from --context. Over MCP each call gets its own context, and stdio
+    ends when its input closes.
+    """
     if mcp and a2a:
         raise UserError("Choose one of --mcp and --a2a. For both, start two servers.")
     if not mcp and expose != "agent":
@@ -190,6 +195,10 @@ def studio(
     target: options.Target,
     port: Port = 8300,
     store: options.StoreLocation = options.DEFAULT_STORE,
+    cases: Annotated[
+        str | None,
+        typer.Option(metavar="FILE", help='The .jsonl file that "Save as a test" adds to.'),
+    ] = None,
     host: Address = "127.0.0.1",
     token: Token = None,
     allow_host: AllowedHosts = None,
@@ -219,6 +228,7 @@ def studio(
                 token=token,
                 allowed_hosts=allow_host or (),
                 run_config=setup.config,
+                cases=cases,
                 fleet=await _fleet(temporal, namespace, task_queue),
                 context=setup.make_context,
                 recovery_context=setup.context,
@@ -251,7 +261,11 @@ def worker(
     config: options.Config = None,
     max_turns: options.MaxTurns = DEFAULT_MAX_TURNS,
 ) -> None:
-    """Run a Temporal worker for a team's conversations."""
+    """Run a Temporal worker for a team's conversations.
+
+    It reads Temporal's own variables and profile, such as TEMPORAL_NAMESPACE and
+    TEMPORAL_API_KEY.
+    """
     from agents.temporal import conversation_worker
 
     if store == IN_MEMORY:
