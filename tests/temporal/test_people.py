@@ -272,3 +272,18 @@ async def test_a_second_attempt_adds_nothing(method, keywords):
         await commands.carry_out(chat, {"method": method, "keywords": keywords}, attempt, None)
         logs.append(await chat.store.read(chat.id))
     assert logs[0] != logs[1] == logs[2]
+
+
+async def test_an_approved_call_that_a_message_held_back_runs_unasked(serve, bank, monkeypatch):
+    monkeypatch.setattr("agents.temporal.commands.INBOX_SECONDS", 0.1)
+    agent = scripted("a", PAY, "Soon.", "Paid.", tools=[bank.tool(needs_approval=True)])
+    chat = (await serve(agent))()
+    await chat.send("Pay")
+    await chat.approve("p")
+    await chat.send("When?")
+
+    async def is_idle():
+        return await chat.status() == "idle"
+
+    await until(is_idle)
+    assert bank.paid == ["x"]

@@ -73,7 +73,7 @@ class LiveView:
             if (run := await chat.run()) and run.open_calls and not showing.done():
                 names = ", ".join(dict.fromkeys(call.name for call in run.open_calls))
                 terminal.note((f"\nWaiting for {names}. Ctrl-C again cuts it off.", "yellow"))
-                await chat.cancel()
+                await chat.cancel(run_id=run.id)
 
         loop, cancelling = asyncio.get_running_loop(), asyncio.create_task(cancel())
         before = signal.signal(

@@ -19,6 +19,7 @@ from agents.engine.audit import HandoffRecord, handoff_records
 from agents.engine.deferral import deferred_calls
 from agents.engine.records import Input, Owned
 from agents.engine.state import State
+from agents.engine.waits import ready_wait
 from agents.exceptions import UserError, WrongOwnerError
 from agents.items import as_input_items
 from agents.messages import Item
@@ -242,8 +243,16 @@ class ConversationView:
         is_live = state.progress and not state.run.stopped
         return min(deadlines_of(state), default=None) if is_live else None
 
-    async def _has_queued_message(self) -> bool:
-        return inbox_is_due((await self._log.read()).state)
+    async def _has_work_left(self) -> bool:
+        """A stored message, or a call whose approval a later message's run has held back."""
+        state = (await self._log.read()).state
+        if inbox_is_due(state) or not (state.progress and (outcome := state.run.outcome)):
+            return inbox_is_due(state)
+        is_ready = ready_wait(state, may_have_effects=True)
+        decided = (
+            f.call.decision or f.call.given for f in state.open_calls() if not f.call.in_doubt
+        )
+        return bool(is_ready) and any(each and each.at <= outcome.at for each in decided)
 
     async def _described(self, reader: RunReader, is_latest: bool) -> RunInfo:
         begun = reader.state.run.input

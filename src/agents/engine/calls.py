@@ -109,7 +109,7 @@ async def _run_call(run: Run, call: Call) -> None:
         if span.captures_content:
             span.span_data.input = call.arguments
         nest = context._nest = Nest(run, call)
-        nest.is_screened = bool(tool.tool_output_guardrails)
+        nest.is_screened = bool(tool.tool_output_guardrails) or capabilities.edits_results(run)
         try:
             finished = await _execute(run, call, tool, context, nest)
         finally:
@@ -126,7 +126,7 @@ async def _execute(
 ) -> CallFinished | None:
     agent, decisions_before = run.principal, call.decisions_inside
     if not call.started:
-        budgets.check_before_tool_call(run)
+        _check_budgets(run, call)
         if refusal := await check_tool_input(run, call, tool, context):
             await run.record(refusal)
             return refusal
@@ -209,9 +209,10 @@ async def _finish(
     for_undo = json.dumps(to_plain(value)) if may_be_undone else None
     try:
         if not finished:
-            finished = _finished(run, call, "ok", await capabilities.on_result(run, context, value))
+            taken = value if call.undoes else await capabilities.on_result(run, context, value)
+            finished = _finished(run, call, "ok", taken)
         finished = await check_tool_output(run, tool, context, finished)
-        finished = await capabilities.result_for_history(run, finished)
+        finished = await capabilities.result_for_history(run, finished, is_output=_is_reviewed(run))
     except BaseException:
         await run.record(CallFinished(call.id, "blocked", WITHHELD, for_undo=for_undo))
         raise
@@ -221,6 +222,12 @@ async def _finish(
     for hooks in filter(None, (run.hooks, agent.hooks)):
         await resolved(hooks.on_tool_end(context, agent, tool, finished.returned))
     return finished
+
+
+def _is_reviewed(run: Run) -> bool:
+    """Whether a result of this turn may become the output."""
+    turn = run.state.turn
+    return run.agent.turns_taken_by == "code" or bool(turn and turn.reply.needs_review)
 
 
 def _block_behind(nest: Nest, error: Exception) -> Blocked | None:
@@ -243,8 +250,13 @@ def _words(items: Iterable[Item]) -> str:
     return "\n".join(item.text for item in items if isinstance(item, Message))
 
 
+def _check_budgets(run: Run, call: Call) -> None:
+    if not call.undoes:
+        budgets.check_before_tool_call(run)
+
+
 async def _announce(run: Run, call: Call, tool: FunctionTool) -> None:
-    budgets.check_before_tool_call(run)  # Again, as a sibling may have started meanwhile.
+    _check_budgets(run, call)  # Again, as a sibling may have started meanwhile.
     try:
         await run.record(
             CallStarted(

@@ -33,6 +33,19 @@ def edits_output(run: Run) -> bool:
     return bool(run.capabilities and _with(run, "on_end"))
 
 
+def edits_results(run: Run) -> bool:
+    return bool(run.capabilities and _with(run, "on_result"))
+
+
+def keepers(run: Run) -> list[Capability[Any]]:
+    """Those with a say in the history. What a pattern says enters it like any other message."""
+    every = [*run.config.capabilities, *run.agent.capabilities]
+    is_nested_code = run.agent.turns_taken_by == "code" and run.outer
+    if not every or is_nested_code or not run.has_messages:
+        return []
+    return [each for each in every if type(each).on_history is not Capability.on_history]
+
+
 def _with(run: Run, method: str) -> list[Capability[Any]]:
     """Those that override it."""
     return [
@@ -52,7 +65,10 @@ async def on_start(run: Run) -> None:
 
 async def on_end(run: Run, output: Any) -> Any:
     for each in reversed(_with(run, "on_end")):
-        given, output = output, await resolved(each.on_end(_turn(run), output))
+        try:
+            given, output = output, await resolved(each.on_end(_turn(run), output))
+        except StopRun as stop:  # The run is ending anyway, and the others still have their say.
+            given, output = None, stop.final_output
         if output is None and given is not None:
             raise UserError(f"Capability {type(each).__name__}'s on_end must return the output.")
     return output
@@ -60,7 +76,7 @@ async def on_end(run: Run, output: Any) -> Any:
 
 async def for_history(run: Run, item: Kept) -> Kept | None:
     kept: Kept | None = item
-    for each in reversed(_with(run, "on_history") if run.has_messages else ()):
+    for each in reversed(keepers(run)):
         if kept is not None and (kept := await resolved(each.on_history(_turn(run), kept))):
             _checked(each, kept, type(item))
     return kept
@@ -68,19 +84,20 @@ async def for_history(run: Run, item: Kept) -> Kept | None:
 
 async def words_for_history(run: Run, reply: ModelReply) -> ModelReply:
     """For what is said beside calls. An answer comes to `for_history` once it has passed."""
-    if not _with(run, "on_history") or not any(isinstance(i, ToolCall) for i in reply.items):
+    if not keepers(run) or not any(isinstance(i, ToolCall) for i in reply.items):
         return reply
     items = [await for_history(run, i) if isinstance(i, Message) else i for i in reply.items]
     return replace(reply, items=[item for item in items if item])
 
 
-async def result_for_history(run: Run, finished: CallFinished) -> CallFinished:
-    if not run.capabilities or run.agent.turns_taken_by != "model":
+async def result_for_history(run: Run, finished: CallFinished, *, is_output: bool) -> CallFinished:
+    if not keepers(run):
         return finished
     kept = await for_history(run, result := ToolResult(finished.call_id, finished.output))
     if kept == result:
         return finished
-    return replace(finished, output=kept.output if kept else _NOT_KEPT, value=finished.returned)
+    output, whole = kept.output if kept else _NOT_KEPT, finished.output if is_output else None
+    return replace(finished, output=output, whole=whole, value=finished.returned)
 
 
 async def on_request(run: Run, request: ModelRequest) -> ModelRequest:
@@ -117,7 +134,8 @@ async def on_calls(run: Run, reply: ModelReply) -> tuple[ModelReply, list[CallFi
             given = await resolved(each.on_call(_turn(run), call))
             if isinstance(given, CallResult):
                 limit = run.config.max_tool_result_chars
-                answered.append(CallFinished.of(call.call_id, "answered", given.value, limit))
+                result = CallFinished.of(call.call_id, "answered", given.value, limit)
+                answered.append(await result_for_history(run, result, is_output=False))
                 break
             items[index] = call = replace(_checked(each, given, ToolCall), call_id=call.call_id)
     return replace(reply, items=items), answered

@@ -31,6 +31,7 @@ from agents.engine.records import (
     Redacted,
     Resumed,
     Retracted,
+    UndoAsked,
     Unqueued,
 )
 from agents.engine.records.fields import ServerHistory
@@ -38,6 +39,7 @@ from agents.engine.replay import standing
 from agents.engine.request import make_request
 from agents.engine.rollback import give_up
 from agents.engine.run import Run
+from agents.engine.state import State
 from agents.engine.waits import can_be_parked, ready_wait, reopening
 from agents.exceptions import UserError
 from agents.items import as_input_items
@@ -85,6 +87,8 @@ async def drive(run: Run, opening: Opening | None, resumed: Resumed | None = Non
         include_content=config.trace_include_sensitive_data,
         resumes=None if opening else run.state.run.input.trace,
     ):
+        if config.needs_approval:
+            await check_names_for_approval(run)
         await (begin(run, opening) if opening else _resume(run, resumed))
         try:
             await _loop(run)
@@ -148,8 +152,6 @@ async def _perform(run: Run, step: steps.Step) -> None:
 
 async def begin(run: Run, opening: Opening) -> None:
     agent = run.roster.agent(opening.agent)  # If it is gone, say so before recording anything.
-    if run.config.needs_approval and not run.outer:
-        await check_names_for_approval(run)
     state, before, after = run.state, list[Record](), list[Record]()
     if state.progress and opening.is_automatic:
         _refuse_weaker_config(run)
@@ -178,6 +180,8 @@ async def begin(run: Run, opening: Opening) -> None:
         team="" if run.outer else run.entry.name,
         is_automatic=opening.is_automatic,
         is_silent=opening.is_silent,
+        only_undoes=(is_undo := any(isinstance(each, UndoAsked) for each in opening.along)),
+        has_news=is_undo and _has_failed(state),
         next_agent=(next_agent := None if opening.replaces_last else _owed_handoff(run)),
         replays=replays,
         trace_id=(link or {}).get("id", run.config.trace_id),
@@ -188,6 +192,11 @@ async def begin(run: Run, opening: Opening) -> None:
         after = [InputAccepted(), *after]
     await run.write([*before, record, *after, *opening.along])
     take_up(run)
+
+
+def _has_failed(state: State) -> bool:
+    stopped = state.run.stopped if not state.run.outcome else None
+    return state.run.has_news or bool(stopped and stopped.status == "failed")
 
 
 def _owed_handoff(run: Run) -> tuple[str, str] | None:

@@ -134,8 +134,12 @@ class Events:
                 yield turn.result(turn.calls[call_id])
             case r.HandedOff() if turn:
                 yield turn.handoff_result(record)
-            case r.Answered(message=str()):
+            case r.Answered(message=str()) if not self._has_announced(record):
                 yield self._run.state.transcript[-1]
+
+    def _has_announced(self, answer: r.Answered) -> bool:
+        """As the reply's own message, of which the history keeps something else."""
+        return answer.message != answer.text and not _checks_output(self._run)
 
     def _release(self) -> None:
         self._holds_words = False

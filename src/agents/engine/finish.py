@@ -12,7 +12,6 @@ from agents._core.tool_output import to_plain
 from agents._core.util import resolved
 from agents.agent import ToolsToFinalOutputResult
 from agents.agent_output import AgentOutputSchemaBase, output_schema_of, read_answer
-from agents.capability import StopRun
 from agents.engine import admission, capabilities, redaction
 from agents.engine.guardrails import check_output
 from agents.engine.records import Answered, CallFinished, Continued, ModelReplied
@@ -178,7 +177,10 @@ async def _answer(run: Run, answer: Answered) -> None:
     agent = run.agent
     output = answer.text if answer.form == "text" else answer.value
     if not (goes_on := run.state.next_in_queue and not answer.replaces_reply):
-        if (changed := await _as_capabilities_end(run, output)) is not output:
+        before = (
+            _json(output) if capabilities.edits_output(run) else None
+        )  # It may be changed in place.
+        if before and _json(changed := await capabilities.on_end(run, output)) != before:
             answer = _from_handler(run, RunErrorHandlerResult(changed))
             output = answer.text if answer.form == "text" else answer.value
         if run.hooks:
@@ -199,16 +201,9 @@ async def _answer(run: Run, answer: Answered) -> None:
         await run.record(replace(answer, goes_on=goes_on))
 
 
-async def _as_capabilities_end(run: Run, output: Any) -> Any:
-    try:
-        return await capabilities.on_end(run, output)
-    except StopRun as stop:  # The run is stopping anyway.
-        return stop.final_output
-
-
 async def _for_history(run: Run, answer: Answered) -> Answered:
     """The caller gets the answer whole, whatever the history keeps of it."""
-    if not run.capabilities or (answer.replaces_reply and answer.message is None):
+    if not capabilities.keepers(run) or (answer.replaces_reply and answer.message is None):
         return answer
     kept = await capabilities.for_history(run, said := Message("assistant", answer.text))
     if kept == said:

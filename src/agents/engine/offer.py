@@ -119,14 +119,17 @@ async def make_offer(run: Run) -> Offer:
 
 async def check_names_for_approval(run: Run) -> None:
     """A mistyped name would let the tool that was meant run unasked."""
+    checked = run.outer.config.needs_approval if run.outer else ()
+    if not (names := [name for name in run.config.needs_approval if name not in checked]):
+        return
     team = everyone_behind(run.entry, *named_by_tools(run.entry))
     tools = [tool for agent in team for _, tool in tools_behind(agent)]
     tools += [t for t in tools_brought_by(run.config.capabilities) if isinstance(t, FunctionTool)]
     known = {tool.name for tool in tools} | {h.tool_name for a in team for h in handoffs_of(a)}
     for agent in team:
-        if not known.issuperset(run.config.needs_approval):
+        if not known.issuperset(names):
             known |= {tool.name for tool in await agent.get_mcp_tools(run.context)}
-    if unknown := [name for name in run.config.needs_approval if name not in known]:
+    if unknown := [name for name in names if name not in known]:
         raise UserError(
             f"RunConfig.needs_approval names {unknown[0]!r}, and no agent has such a tool or "
             f"handoff.{did_you_mean(unknown[0], sorted(known))}"

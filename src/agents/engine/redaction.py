@@ -91,7 +91,9 @@ def of_output(run: Run, output: Any, masks: Masks | None) -> r.Redacted:
                     record, items=tuple(_wiped(i, outputs, not calls) for i in record.items)
                 )
             case r.CallFinished(call_id) if call_id in results:
-                return replace(record, output=WITHHELD, is_json=False, value=None, cause=None)
+                return replace(
+                    record, output=WITHHELD, is_json=False, value=None, cause=None, whole=None
+                )
             case r.Nested(call_id) if call_id in sources:
                 return _at_any_depth(record, lambda inner: _with_masks(inner, masks))
         return record
@@ -182,7 +184,9 @@ def _with_masks(record: Record, masks: Masks) -> Record:
             message = message and masked_json(message, masks)
             return replace(record, text=masked_json(text, masks), message=message, value=None)
         case r.CallFinished(output=output):
-            return replace(record, output=masked_content(output, masks), value=None, cause=None)
+            whole = record.whole and masked_content(record.whole, masks)
+            output = masked_content(output, masks)
+            return replace(record, output=output, whole=whole, value=None, cause=None)
         case r.Noted(value=str(value)):
             return replace(record, value=masked_json(value, masks))
     return _with_copies(record, lambda item: masked_item(item, masks))

@@ -94,6 +94,9 @@ class Roster:
             if len(meant) == 1 or mark is not None:  # Failing that, version 1 goes by order.
                 self._bind(key, meant[0] if len(meant) == 1 else None)
 
+    def alias_for(self, key: str) -> Agent[Any] | None:
+        return self._aliases.get(key)
+
     def can_find(self, agent: Agent[Any]) -> bool:
         """Whether another process would know the agent by its key."""
         roots = [*self._roots, *self._aliases.values()]

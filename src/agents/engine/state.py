@@ -252,6 +252,7 @@ class State:
         self._activate(record.agent)
         self.progress = Progress(record, self.mark(), tuple(self.frames), len(self.handoffs))
         self.run.next_agent, self.run.owes_reply = record.next_agent, not record.is_automatic
+        self.run.has_news = record.has_news
         self.run.was_queued = self.inbox.pop(record.message_id or "", None) is not None
         items = self.run.input_items if record.history is None else record.history
         self.view.add_input(items)

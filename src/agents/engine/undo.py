@@ -9,7 +9,7 @@ from itertools import count
 from typing import Any
 
 from agents._core.sync import called
-from agents._core.team import is_named, tools_behind
+from agents._core.team import is_named, named_by_tools, tools_behind
 from agents._core.util import logger
 from agents.capability import tools_brought_by
 from agents.engine.records import Input, Record, UndoAsked
@@ -64,6 +64,10 @@ class UndoPlan:
         self._calls = {call.id: (agent, call) for agent, call in finished_in(records)}
         if call_id not in self._calls:
             raise CannotUndoError(f"No finished call has the id {call_id!r:.100}.")
+        call_id = self._original_of(call_id)
+        outer = (call for _, call in self._calls.values() if call_id in _ids_inside(call))
+        if any(self._free_id(run.state, call.id) is None for call in outer):
+            raise CannotUndoError(f"Call {call_id} is part of one that has been undone.")
         if any(call_id in _ids_inside(each.call) for each in run.state.open_calls()):
             raise CannotUndoError(f"Call {call_id} is part of one that has not finished.")
         for agent, call in reversed(list(self._with_effects(run, *self._calls[call_id]))):
@@ -81,6 +85,21 @@ class UndoPlan:
             elif call:
                 self._report.undo_failed.append((call, str(made.output)))
         return self._report
+
+    def _original_of(self, call_id: str) -> str:
+        """A call that was given an earlier result stands for the one that had the effect."""
+        _, given = self._calls[call_id]
+        if not (given.finished and given.finished.is_replayed):
+            return call_id
+        made = (
+            call for _, call in reversed(self._calls.values()) if call.has_run and call.finished
+        )
+        same = (
+            c
+            for c in made
+            if c.name == given.name and c.finished and c.finished.output == given.finished.output
+        )
+        return next(same, given).id
 
     def _with_effects(self, run: Run, agent: str, call: Call) -> Iterator[tuple[str, Call]]:
         if not call.nested or _undo_of(run, agent, call.name):
@@ -140,7 +159,10 @@ def _ids_inside(call: Call) -> set[str]:
 
 
 def _undo_of(run: Run, agent: str, name: str) -> Undo | None:
-    held = [t for by, t in tools_behind(run.entry) if t.name == name and is_named(agent, by.name)]
+    roots = [run.entry, *named_by_tools(run.entry)]
+    known = [pair for root in roots for pair in tools_behind(root)]
+    stand_in = run.roster.alias_for(agent)
+    held = [t for by, t in known if t.name == name and (is_named(agent, by.name) or by is stand_in)]
     shared = tools_brought_by(run.config.capabilities)
     held = held or [t for t in shared if isinstance(t, FunctionTool) and t.name == name]
     if any(tool.undo != held[0].undo for tool in held):

@@ -36,8 +36,10 @@ def can_be_parked(call: Call) -> bool:
 
 
 def ready_wait(state: State, *, may_have_effects: bool) -> Wait | None:
+    only_undoes = state.waits and state.run.input.only_undoes and not state.run.outcome
     for wait in state.waits.values():
-        call = wait.call
+        if not (call := wait.call).undoes and only_undoes:
+            continue
         is_settled = (
             call.is_withdrawn or call.given or (call.decision and not call.decision.approved)
         )

@@ -75,7 +75,7 @@ class LogWriter:
         while self.log.rewritten:
             position, record = self.log.rewritten.popitem()
             self._rewrites[position] = as_text(stored_form(record))
-        if not any(map(_goes_with_the_next, records)):
+        if is_copy or not any(map(_goes_with_the_next, records)):
             await uninterrupted(self._flush())
 
     def _is_settled(self) -> bool:

@@ -62,7 +62,8 @@ class Actions:
 
     async def stop(self, id: str) -> None:
         chat, by = await self.studio.for_running(id), self._by()
-        if await chat.cancel():
+        run = await chat.run()  # What earlier messages left waiting is not this turn's.
+        if await chat.cancel(run_id=run.id if run and run.parked else None):
             await chat.post("Stopped the turn.", by=by, private=True)
 
     async def approve(self, call: PendingApproval, arguments: str | None = None) -> None:

@@ -82,11 +82,11 @@ async def _read(chat: Conversation[Any], method: Read) -> Any:
 
 
 async def seconds_to_timer(chat: Conversation[Any], *, only_future: bool = False) -> float | None:
-    """Until the next deadline, or the turn of a stored message. 0 if a deadline has passed."""
+    """Until the next deadline, or the turn of work that is left over. 0 if a deadline has passed."""
     seconds = await _seconds_to_deadline(chat)
     if only_future:
         return seconds or None
-    if await chat._has_queued_message():
+    if await chat._has_work_left():
         return INBOX_SECONDS if seconds is None else min(seconds, INBOX_SECONDS)
     return seconds
 
@@ -105,7 +105,7 @@ async def _expire(
     is_retry = attempt > 1 or keywords.get("has_snoozed", False)
     if (
         await _seconds_to_deadline(chat) == 0
-        or await chat._has_queued_message()
+        or await chat._has_work_left()
         or (is_retry and await chat.status() not in ("failed", "cancelled"))
     ):
         await hosted(chat, asked_at=0, will_retry=will_retry).resume(resolve=resolver)

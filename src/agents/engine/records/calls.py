@@ -179,6 +179,9 @@ class CallFinished(Fact):
     cause: str | None = None
     """For staff, in a conversation: the error that the tool raised. No model is told."""
 
+    whole: Content | None = None
+    """The result that may become the output, if `output` is what a capability keeps of it."""
+
     is_replayed: bool = False
     """It is the result of an earlier call that was the same."""
 
@@ -193,7 +196,8 @@ class CallFinished(Fact):
         """What the tool returned, or once read back from storage, the nearest JSON value."""
         if self.value is not None:
             return self.value
-        if self.is_json and isinstance(self.output, str):
+        output = self.output if self.whole is None else self.whole
+        if self.is_json and isinstance(output, str):
             with suppress(ValueError):  # It was cut short, or had no JSON form.
-                return json.loads(self.output)
-        return self.output
+                return json.loads(output)
+        return output

@@ -44,6 +44,10 @@ class Input(Fact):
     is_silent: bool = False
     """It only makes calls, and no agent speaks."""
 
+    only_undoes: bool = False
+    has_news: bool = False
+    """The run that it overtook had failed, so the agent has still to speak."""
+
     next_agent: tuple[str, str] | None = None
     """The target that a tool of the run before had chosen, and the tool."""
 
