@@ -1,5 +1,6 @@
 import os
 import signal
+import sys
 
 import pytest
 
@@ -32,6 +33,16 @@ def pytest_runtest_setup(item):
     for marker, variable in SERVERS.items():
         if item.get_closest_marker(marker) and not os.environ.get(variable):
             pytest.skip(f"needs {marker}: set {variable}, or run .ci/run")
+
+
+@pytest.fixture(autouse=True)
+def main_module():
+    """A command that is run in this process lends its target's classes to `__main__`."""
+    names = vars(sys.modules["__main__"])
+    before = set(names)
+    yield
+    for name in names.keys() - before:
+        del names[name]
 
 
 @pytest.fixture

@@ -30,7 +30,7 @@ def desk(request, tmp_path_factory):
         desk.choose_models(embedder := request.param and request.param())
         asyncio.run(desk.open_help_centre(tmp_path_factory.mktemp("data"), embedder))
     for path in DESK.glob("[!_]*.py"):
-        del sys.modules[path.stem]
+        sys.modules.pop(path.stem, None)
     return desk
 
 

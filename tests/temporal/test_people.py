@@ -26,6 +26,7 @@ from agents.exceptions import (
 )
 from agents.temporal import TemporalFleet, commands
 from agents.testing import FunctionModel
+from tests.contract.team import until
 from tests.conversation.test_waits import PAY, busy_agent, deferring, stored
 from tests.support.scripted import Gate, call, scripted, seen
 

@@ -82,7 +82,7 @@ async def _read(chat: Conversation[Any], method: Read) -> Any:
 
 
 async def seconds_to_timer(chat: Conversation[Any], *, only_future: bool = False) -> float | None:
-    """Until the next deadline, or the turn of work that is left over. 0 if a deadline has passed."""
+    """Until the next deadline, or the turn of work left over. 0 if a deadline has passed."""
     seconds = await _seconds_to_deadline(chat)
     if only_future:
         return seconds or None
