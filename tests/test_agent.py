@@ -125,6 +125,7 @@ def test_building_agents_loads_nothing_heavy():
     assert not set(heavy) & set(loaded)
 
 
+@pytest.mark.slow
 def test_a_wrong_context_type_is_a_type_error(tmp_path):
     (tmp_path / "program.py").write_text(
         "from agents import Agent, Runner, handoff\n"
@@ -139,6 +140,7 @@ def test_a_wrong_context_type_is_a_type_error(tmp_path):
     assert all("program.py:4:" in line for line in errors)
 
 
+@pytest.mark.slow
 def test_what_is_loaded_on_demand_is_still_found_on_the_package():
     program = (
         "import sys, agents\n"

@@ -172,6 +172,7 @@ for metric in reader.get_metrics_data().resource_metrics[0].scope_metrics[0].met
 """
 
 
+@pytest.mark.slow
 def test_prices_load_only_when_needed_and_metrics_reach_opentelemetry(wire):
     printed = subprocess.check_output([sys.executable, "-c", METRICS], text=True)
     assert sorted(printed.splitlines()) == [

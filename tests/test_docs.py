@@ -74,6 +74,7 @@ def run_page(wire, tmp_path, request):
         yield run
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("page", "needs"), list(runs()))
 async def test_the_python_blocks_run(page, needs, run_page):
     assert set(needs) <= set(SERVERS), f"A block can need only {', '.join(SERVERS)}."

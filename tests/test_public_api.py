@@ -11,6 +11,7 @@ from tests.support import public_api as api
 from tests.support.public_api import PINNED, ROOT, Page, Source
 
 
+@pytest.mark.slow
 def test_what_the_released_manual_shows_is_there_or_in_the_changelog():
     pinned = json.loads(PINNED.read_text())
     assert {"agents.handoff(returns=)", "agents run --json", "GET /health"} < set(pinned)

@@ -22,6 +22,7 @@ async def store(tmp_path):
         yield store
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("has_snapshots", [False, True])
 @pytest.mark.parametrize("name", CASES)
 async def test_a_conversation_reads_whole_and_goes_on(store, monkeypatch, name, has_snapshots):

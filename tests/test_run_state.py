@@ -286,6 +286,7 @@ asyncio.run(main(Agent("a", tools=[pay])))
 """
 
 
+@pytest.mark.slow
 async def test_resuming_in_another_process_needs_no_key_from_the_state(wire, bank, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", "sk-s3cret")
     wire.script(replies.call("pay", {"to": "x"}), replies.say("ok"))

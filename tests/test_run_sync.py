@@ -36,6 +36,7 @@ def once(*_):
 """
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", PROGRAMS.values(), ids=PROGRAMS)
 def test_every_kind_of_event_loop_works_and_exits_quietly(wire, program):
     command = [sys.executable, "-W", "error", "-c", PRELUDE + program]

@@ -251,6 +251,7 @@ async def test_a_pattern_shows_its_members_and_no_model_of_its_own():
     assert (turn.answer, turn.usage.total_tokens) == ("Smooth", 20)
 
 
+@pytest.mark.slow
 @seeded(40)
 @given(plans)
 async def test_for_any_team_it_has_every_request_handoff_and_token(plan):

@@ -152,7 +152,9 @@ async def serve_web(options: argparse.Namespace, store: SQLiteStore, shop: Shop)
     try:
         from web import serve_desk
     except ModuleNotFoundError:
-        raise UserError("--web needs the extra `studio`, which the README says how to install.") from None
+        raise UserError(
+            "--web needs the extra `studio`, which the README says how to install."
+        ) from None
     for agent in (triage, *specialists):  # Only here is there anyone to take a conversation.
         agent.handoffs.append(staff)
     await set_up_team(options)

@@ -175,6 +175,7 @@ async def test_always_covers_one_remote_tool(served, bank, approves):
     assert bank.paid == (["ann", "bob"] if approves else [])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_relayed", [False, True])
 async def test_always_covers_one_agent_of_a_remote_team(served, bank, is_relayed):
     tools = [bank.tool(needs_approval=True)]

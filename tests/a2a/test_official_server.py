@@ -20,6 +20,7 @@ def hotel(root, request):
     return RemoteAgent("Hotel", url=f"{root}/{request.param}")
 
 
+@pytest.mark.slow
 async def test_discovery(hotel):
     found = await RemoteAgent.discover(f"{hotel.url}/.well-known/agent-card.json", timeout=5)
     assert (found.name, found.handoff_description, found.url) == (
@@ -57,6 +58,7 @@ async def test_a_failed_task_raises(hotel):
         await Runner.run(hotel, "fail")
 
 
+@pytest.mark.slow
 async def test_a_task_that_takes_too_long_is_cancelled(hotel):
     assert (await Runner.run(hotel, "cancellations")).final_output == "0"
     with pytest.raises(RemoteAgentError, match="more than 1 s"):

@@ -70,6 +70,7 @@ def listing(caller, context_id="c"):
     return caller.client.list_tasks(types.ListTasksRequest(context_id=context_id))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", ["bob@t", "ann@u", "ann", "staff2@u"])
 async def test_each_method_keeps_callers_apart(served, store, bank, name):
     agent = scripted("Desk", PAY, tools=[bank.tool(needs_approval=True)])
@@ -171,6 +172,7 @@ async def test_a_blocked_message_can_be_sent_again_though_it_was_not_kept(served
 SHIRT = {"size": {"kind": "M"}, "count": 2}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "wrong", "reply", "told"),
     [
@@ -196,6 +198,7 @@ async def test_a_reply_answers_a_question(served, store, kind, wrong, reply, tol
     assert (results_seen(agent), agent.began) == ([told], [1])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("on_fleet", [False, True])
 @pytest.mark.parametrize("waits_for", ["approval", "answer"])
 async def test_a_task_still_waits_after_other_messages(served, store, bank, waits_for, on_fleet):
@@ -230,6 +233,7 @@ async def test_two_tasks_wait_and_are_decided_apart(served, bank):
         assert outcome(done) == outcome(await caller.get(first.id)) == ("COMPLETED", "Both paid.")
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["caller", "model"])
 async def test_an_earlier_task_is_withdrawn_alone(served, store, bank, by):
     withdraws = [call("withdraw_call", {"call_id": "p"})] * (by == "model")
@@ -244,6 +248,7 @@ async def test_an_earlier_task_is_withdrawn_alone(served, store, bank, by):
     assert bank.paid == ["bob"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_parked", [False, True])
 async def test_a_task_works_until_its_result_comes(served, store, is_parked):
     agent, texts = shop(*["Soon."] * is_parked, "It came."), []
@@ -266,6 +271,7 @@ async def test_a_task_works_until_its_result_comes(served, store, is_parked):
     assert ("".join(texts), agent.began) == ("It came.", [1])
 
 
+@pytest.mark.slow
 async def test_staff_answer_a_task(served, store):
     agent = scripted("Desk", TO_STAFF, "Anything else?", handoffs=[Human("tier2")])
     url, staff = await served(agent, store=store), Conversation(agent, "c", store=store)
@@ -330,6 +336,7 @@ async def test_the_card_lists_tools_if_asked(served, bank, list_tools):
     assert listed == [("tool:pay", "Pays.", ["pay"])] * list_tools
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("as_tool", [False, True])
 @pytest.mark.parametrize(("kind", "answer"), [(Shirt, SHIRT), (str | None, None)])
 async def test_a_remote_question_is_put_to_our_user(served, store, as_tool, kind, answer):

@@ -41,6 +41,7 @@ def held(gate):
     return Agent("Desk", model=FunctionModel(lambda _: gate.through()))
 
 
+@pytest.mark.slow
 async def test_the_example_as_a_process(wire, tmp_path):
     script = ROOT / "examples/a2a/server.py"
     with server_process(script, 0, cwd=tmp_path, OPENAI_BASE_URL=wire.url) as (_, url):
@@ -97,6 +98,7 @@ async def test_the_card_is_public_complete_and_knows_where_it_is_mounted():
         create_app(desk, card={"verison": "2"})
 
 
+@pytest.mark.slow
 async def test_a_context_is_a_conversation_and_its_tasks_can_be_listed(served):
     agent = scripted("Desk", "One.", "Two.")
     async with calling(await served(agent)) as caller:

@@ -31,6 +31,7 @@ def assert_faultless(runs, *arguments):
     assert counts["second messages and posts checked"] >= 5 * runs
 
 
+@pytest.mark.slow
 def test_sqlite():
     assert_faultless(2, "--seed=5")
 
@@ -47,6 +48,7 @@ def test_temporal():
     assert_faultless(1, "--seed=5", "--postgres", url, "--temporal", address)
 
 
+@pytest.mark.slow
 def test_blind_retries_are_caught_repeating():
     """This seed's conversation is killed just after an effect."""
     done, counts = chaos("--runs=1", "--seed=37", "--control=retry")

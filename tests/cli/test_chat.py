@@ -20,6 +20,7 @@ def test_a_chat_can_be_left_and_picked_up(agents):
     assert "handoff triage → billing" in second.stdout
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "made", "answer"),
     [
@@ -38,6 +39,7 @@ def test_approvals_at_the_prompt(agents, typed, made, answer):
     assert sorted(refunds()) == made
 
 
+@pytest.mark.slow
 def test_leaving_at_an_approval_decides_nothing(agents):
     agents("chat", "desk.py", "-c", "7", input=lines("refund A1"))
     assert refunds() == []
@@ -50,6 +52,7 @@ def test_an_error_does_not_end_the_chat(agents):
     assert "fell over" in result.stderr and result.stdout == "You said: still there?\n"
 
 
+@pytest.mark.slow
 def test_commands(agents):
     typed = lines("/trace", "/resume", "/wat", "hello", "/new", "hello")
     progress = agents("chat", "desk.py", input=typed).stderr
@@ -63,6 +66,7 @@ def test_a_command_in_capitals_is_not_sent_to_the_model(agents):
     assert "nothing to resume" in result.stderr and result.stdout == ""
 
 
+@pytest.mark.slow
 def test_the_recap_leaves_out_what_was_blocked(agents, write):
     write(
         "guarded.py",
@@ -82,6 +86,7 @@ def test_the_recap_leaves_out_what_was_blocked(agents, write):
     assert "You: fine\nbilling: You said: fine\n" in recap and "secret" not in recap
 
 
+@pytest.mark.slow
 def test_in_a_real_terminal(in_terminal):
     chat = in_terminal("chat", "desk.py", "-c", "7")
     chat.until("You:")

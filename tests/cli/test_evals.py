@@ -18,6 +18,7 @@ def files(write):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "file", "share"), [("suite", "cases.csv", "66.7%"), ("routing", "routes.csv", "75.0%")]
 )
@@ -72,6 +73,7 @@ def test_mistakes_are_found_before_any_model_call(agents, wire, words, says):
     assert says in result.stderr and wire.requests() == []
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("kind", "file", "end"),
     [("suite", "cases.csv", "3/3 1 failed"), ("routing", "routes.csv", "4/4 1 failed")],
@@ -123,6 +125,7 @@ def test_repeats(agents, kind, file):
     assert {len(runs) for runs in EvalReport.load("r.json").by_case.values()} == {3}
 
 
+@pytest.mark.slow
 def test_from_feedback_to_a_test(agents):
     for message in ("money", "hello"):
         agents("run", "desk.py", message, "-c", "t1", "--store", "s.db")

@@ -19,6 +19,7 @@ def ids(agents, *words):
     return [info["id"] for info in parsed(agents("conversations", "list", "--json", *words))]
 
 
+@pytest.mark.slow
 def test_owners_are_kept_apart_and_listed(agents):
     agents(*RUN, "refund A1", "--owner", "ann", "--tenant", "t", "--metadata", '{"n": 1}', code=3)
     agents("run", "desk.py", "ship", "-c", "8", "--owner", "bob", code=3)
@@ -33,6 +34,7 @@ def test_owners_are_kept_apart_and_listed(agents):
     assert counts == [1, 0, 0, 1]
 
 
+@pytest.mark.slow
 def test_an_owner_is_given_later_and_erased(agents):
     agents(*RUN, "hello")
     agents("conversations", "set-owner", "7", "ann")
@@ -51,6 +53,7 @@ def test_pruning_leaves_what_waits(agents):
     assert ids(agents) == ["7"]
 
 
+@pytest.mark.slow
 def test_keys_come_from_a_variable_and_are_rotated(agents, monkeypatch):
     agents(*RUN, "my address")
     assert "Set AGENTS_STORE_KEYS" in agents("store", "rotate", code=2).stderr
@@ -69,6 +72,7 @@ def test_keys_come_from_a_variable_and_are_rotated(agents, monkeypatch):
     assert "AGENTS_STORE_KEYS" in agents("conversations", "messages", "7", code=1).stderr
 
 
+@pytest.mark.slow
 def test_staff_take_over_and_hand_back(agents):
     asked = agents(*RUN, "person", code=3)
     assert not asked.stdout and "in the queue tier2" in asked.stderr
@@ -97,6 +101,7 @@ def test_staff_take_over_and_hand_back(agents):
     assert "by bo" in agents("conversations", "show", "7").stdout
 
 
+@pytest.mark.slow
 def test_the_chat_shows_staffs_words_as_they_come(agents, in_terminal):
     chat = in_terminal(*CHAT)
     chat.until("You:")
@@ -110,6 +115,7 @@ def test_the_chat_shows_staffs_words_as_they_come(agents, in_terminal):
     assert "Al here." not in chat.until("You said: thanks")
 
 
+@pytest.mark.slow
 def test_a_deferred_call_is_given_its_result_once(agents):
     paused = agents(*RUN, "ship", "--json", code=3)
     assert [call["tool_name"] for call in parsed(paused)["deferred"]] == ["ship"]
@@ -130,6 +136,7 @@ def test_a_question_is_answered_with_no_code(agents):
     assert agents(*RUN, "--resume").stdout == "Done: 3\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("typed", "answer"),
     [
@@ -158,6 +165,7 @@ def test_typed_text_becomes_what_was_asked_for(text, schema, value):
     assert json.dumps(value_of(text, schema)) == json.dumps(value)
 
 
+@pytest.mark.slow
 def test_a_second_message_is_refused_stored_or_interrupts(agents, start, monkeypatch):
     monkeypatch.setattr("agents.cli.workspace.WAIT_SECONDS", 2)
     wait_until_stalled(process := start(*RUN, "think"))
@@ -172,6 +180,7 @@ def test_a_second_message_is_refused_stored_or_interrupts(agents, start, monkeyp
     assert users == ["think", "two", "three"]
 
 
+@pytest.mark.slow
 def test_a_check_finds_every_waiting_conversation_that_would_break(agents, write, monkeypatch):
     monkeypatch.setattr(deploys, "_PAGE", 2)
     monkeypatch.setattr(deploys, "_OVERLAP", 1)

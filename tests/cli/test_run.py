@@ -169,6 +169,7 @@ def test_a_typed_answer_is_json(agents, write, terminal, mode, reply):
     assert parsed(result) == {"n": 1} and '"n"' not in result.stderr
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("terminal", [False, True])
 def test_nobodys_text_steers_the_terminal(agents, terminal):
     word = ESCAPES.replace(" ", "")
@@ -201,6 +202,7 @@ def test_ctrl_c_while_the_command_loads_is_quiet(start, write):
     assert process.communicate() == ("", "") and process.returncode == 130
 
 
+@pytest.mark.slow
 def test_ctrl_c_leaves_it_resumable(agents, start):
     process = start("run", "desk.py", "think")
     wait_until_stalled(process)
@@ -211,6 +213,7 @@ def test_ctrl_c_leaves_it_resumable(agents, start):
     assert agents(*advised(progress, "--resume")).stdout == "You said: think\n"
 
 
+@pytest.mark.slow
 def test_a_second_ctrl_c_in_a_tool_leaves_its_call_in_doubt(agents, start):
     process = start("run", "desk.py", "stall", "-c", "7")
     wait_until_stalled(process)
@@ -227,6 +230,7 @@ def test_a_second_ctrl_c_in_a_tool_leaves_its_call_in_doubt(agents, start):
     assert agents(*words, "call_stall=result:a=skip").stdout == "Done: a=skip\n"
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("is_patient", [True, False])
 def test_ctrl_c_waits_for_a_sync_tool_unless_repeated(agents, start, write, is_patient):
     write(
@@ -259,18 +263,21 @@ def test_ctrl_c_waits_for_a_sync_tool_unless_repeated(agents, start, write, is_p
     assert ("→ Unstuck." in agents("conversations", "show", "7").stdout) == is_patient
 
 
+@pytest.mark.slow
 def test_a_closed_pipe_is_quiet(start):
     process = start("run", "desk.py", "hello", "-q")
     process.stdout.close()
     assert process.stderr.read() == "" and process.wait() == 141
 
 
+@pytest.mark.slow
 def test_an_ascii_terminal(start, monkeypatch):
     monkeypatch.setenv("PYTHONIOENCODING", "ascii")
     answer, progress = start("run", "desk.py", "café").communicate()
     assert answer == "You said: caf\\xe9\n" and "triage > billing" in progress
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("command", ["run", "chat"])
 def test_a_call_that_was_approved_runs_though_a_message_comes_first(agents, command):
     agents("run", "desk.py", "refund A1", "-c", "7", code=3)

@@ -14,6 +14,8 @@ from agents.stores import SQLiteStore
 from tests.cli.helpers import parsed, wait_until_stalled
 from tests.contract.team import until
 
+pytestmark = pytest.mark.slow
+
 
 def url_of(process):
     said = []

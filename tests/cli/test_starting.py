@@ -7,11 +7,14 @@ import tomllib
 from pathlib import Path
 
 import httpx2
+import pytest
 
 from agents._core.install import install_command, requirement
 from tests.cli.helpers import ESCAPES, advised, assert_inert, parsed
 from tests.support.doc_runner import add_to_file, blocks_of, tokens_of
 from tests.support.wire import call, say
+
+pytestmark = pytest.mark.slow
 
 README = Path(__file__).parents[2] / "README.md"
 TUTORIAL = README.parent / "docs" / "tutorial.md"

@@ -27,6 +27,7 @@ def test_listing(agents, paused):
     assert row.index("refund A1") == heading.index("TITLE") and "--offset 1" in page.stderr
 
 
+@pytest.mark.slow
 def test_failures_are_listed_and_shown_with_their_reason(agents, paused):
     agents("run", "desk.py", "fail", "-c", "8", code=1)
     assert (ids(agents, "--status", "failed"), ids(agents, "--in-doubt")) == (["8"], [])
@@ -36,6 +37,7 @@ def test_failures_are_listed_and_shown_with_their_reason(agents, paused):
     assert "failed. RuntimeError: The model fell over.\n/resume" in greeting
 
 
+@pytest.mark.slow
 def test_cancelling_withdraws_what_waits(agents, paused):
     assert "Cancelled 7." in agents("conversations", "cancel", "7").stderr
     assert ids(agents, "--status", "cancelled") == ["7"]
@@ -45,6 +47,7 @@ def test_cancelling_withdraws_what_waits(agents, paused):
     assert "no conversation '8'" in agents("conversations", "cancel", "8", code=2).stderr
 
 
+@pytest.mark.slow
 def test_a_tool_that_outlasts_the_grace_is_in_doubt(agents, start):
     process = start("run", "desk.py", "stall", "-c", "7", "--json")
     wait_until_stalled(process)
@@ -80,6 +83,7 @@ def test_a_cancel_that_rolls_back_needs_the_team(agents, write):
     assert Path("undone").exists()
 
 
+@pytest.mark.slow
 def test_approving_needs_no_code(agents, paused, project):
     assert "--store" not in paused.stderr
     (project / "desk.py").rename("away")
@@ -106,6 +110,7 @@ def test_rejecting(agents, paused):
     assert parsed(result)["output"] == "Done: No." and refunds() == []
 
 
+@pytest.mark.slow
 def test_nothing_is_decided_with_the_wrong_team_or_arguments(agents, paused, write):
     write("other.yaml", "agents: [{name: other}]")
     words = ["approvals", "approve", "7", "call_A1"]
@@ -116,6 +121,7 @@ def test_nothing_is_decided_with_the_wrong_team_or_arguments(agents, paused, wri
     assert ids(agents, "--status", "paused") == ["7"]
 
 
+@pytest.mark.slow
 def test_an_export_is_saved_privately_and_over_nothing(agents, paused, project):
     words = "conversations", "export", "7"
     agents(*words, "--save", "log.json")
@@ -124,6 +130,7 @@ def test_an_export_is_saved_privately_and_over_nothing(agents, paused, project):
     assert "there already" in agents(*words, "--save", "log.json", code=2).stderr
 
 
+@pytest.mark.slow
 def test_export_and_delete(agents, paused):
     exported = parsed(agents("conversations", "export", "7"))
     assert exported["id"] == "7" and exported["records"][0]["input"] == "refund A1"
@@ -136,6 +143,7 @@ def test_export_and_delete(agents, paused):
         assert "no conversation '7'" in agents("conversations", command, "7", code=2).stderr
 
 
+@pytest.mark.slow
 def test_an_approval_inside_an_agent_used_as_a_tool(agents, write):
     write(
         "boss.py",

@@ -157,6 +157,7 @@ def test_a_folder_called_dot_env_is_ignored(agents, project):
     agents("check", "desk.py")
 
 
+@pytest.mark.slow
 def test_help_loads_nothing_heavy_and_importing_reads_no_dot_env(write):
     write(".env", "CLI_ONE=file")
     program = """

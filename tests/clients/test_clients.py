@@ -21,6 +21,7 @@ def workers(tmp_path_factory):
         yield {"FIRST": first, "SECOND": second, "FOLDER": str(folder)}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("script", ["vercel.mjs", "ag_ui.mjs"])
 def test_an_official_client(workers, script):
     command = ["node", "--test-reporter=tap", HERE / script]

@@ -10,6 +10,8 @@ from agents.stores import SQLiteStore
 from tests.contract import team
 from tests.contract.team import GREETING, PRIVATE, mark, marked, until
 
+pytestmark = pytest.mark.slow
+
 EDGES = [
     "http",
     "vercel",

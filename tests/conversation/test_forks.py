@@ -29,6 +29,7 @@ async def said(chat):
     return [e.data["content"] for e in await chat.transcript() if e.type == "message"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("options", [{}, {"idempotent": True}, {"needs_approval": True}], ids=str)
 async def test_a_fork_from_any_point_repeats_no_effect(store, bank, options):
     def team(*replies):

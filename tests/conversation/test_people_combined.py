@@ -293,6 +293,7 @@ async def test_a_queued_message_is_not_lost_to_a_short_timeout():
         await first
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("how", ["take", "interrupt"])
 async def test_a_message_that_is_being_checked_is_not_lost(how):
     gate = Gate()

@@ -133,6 +133,7 @@ def talker(name="a", tool=None, **fields):
     return Agent(name, model=(model := FunctionModel(reply)), **fields)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("restart", [False, True])
 async def test_what_is_read_for_a_message_does_not_grow(restart):
     routes = [handoff(talker("b"), input_filter=remove_all_tools)]
@@ -193,6 +194,7 @@ def behind(filter):
     return talker(tool="transfer_to_b", handoffs=[handoff(talker("b"), input_filter=filter)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "agent",
     [
@@ -223,6 +225,7 @@ _values = st.recursive(
 )
 
 
+@pytest.mark.slow
 @settings(max_examples=300, derandomize=True, database=None, deadline=None)
 @given(_values, _values)
 def test_a_context_is_restored_exactly_from_its_difference(old, new):

@@ -297,6 +297,7 @@ class Rights:
     may_pay: bool
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("by", ["host", "send", "resume"])
 async def test_messages_whose_senders_gave_up_are_answered_in_order(by):
     gate, rights = Gate(), []

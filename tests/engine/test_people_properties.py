@@ -26,6 +26,8 @@ from tests.engine.test_properties import check_request, seeded
 from tests.support.random_teams import Team, plans
 from tests.support.scripted import lines
 
+pytestmark = pytest.mark.slow
+
 EXPECTED = (
     ApprovalNotPendingError,
     ConversationBusyError,

@@ -29,6 +29,8 @@ from tests.support.random_teams import Member, Plan, Route, Team, plans
 from tests.support.scripted import events_of, lines, trips_on
 from tests.support.server import fault_in
 
+pytestmark = pytest.mark.slow
+
 STOPS = (MaxTurnsExceeded, HandoffLoopError, InputGuardrailTripwireTriggered)
 TURNS = 6
 

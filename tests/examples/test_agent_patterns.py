@@ -55,6 +55,7 @@ def test_with_no_key_it_says_what_to_set(name, wire, monkeypatch):
         runpy.run_path(str(FOLDER / f"{name}.py"), run_name="__main__")
 
 
+@pytest.mark.slow
 def test_as_a_process_with_and_without_a_model(run_python):
     done = run_python(FOLDER / "routing.py")
     assert done.returncode == 1 and len(done.stderr.splitlines()) == 1

@@ -23,6 +23,7 @@ def test_human(output):
     assert output.endswith("(tier2 -> billing, by sam)\n")
 
 
+@pytest.mark.slow
 def test_waits(output):
     assert "desk: Morning or evening?" in output
     assert "within an hour.\ndesk: The courier will come on Tuesday" in output

@@ -15,6 +15,8 @@ import pytest
 from agents.triage import OnnxEmbedder
 from tests.support.wire import call, say
 
+pytestmark = pytest.mark.slow
+
 DESK = Path(__file__).parents[2] / "examples" / "support_desk"
 STAND_IN = "rule-based stand-in"
 BY_KEYWORDS = "routing by keywords"

@@ -16,6 +16,7 @@ def one(entry, **options):
     return server
 
 
+@pytest.mark.slow
 async def test_a_file_starts_a_real_server(tmp_path, ledger, monkeypatch):
     monkeypatch.setenv("SHOP_KEY", "a ${b} $c; d")
     shop = {

@@ -7,6 +7,8 @@ from mcp import Client
 from tests.mcp.helpers import HERE, listening
 from tests.support.wire import call, say
 
+pytestmark = pytest.mark.slow
+
 EXAMPLES = HERE.parents[1] / "examples" / "mcp"
 
 

@@ -69,6 +69,7 @@ async def test_a_tool_that_outlasts_its_grace_is_cut_off(mode, monkeypatch):
         assert (slow.has_finished, len((await client.list_tools()).tools)) == (False, 1)
 
 
+@pytest.mark.slow
 @both_protocols
 async def test_a_server_that_is_out_of_time_gives_no_more_grace(mode, monkeypatch):
     async def call_it(url):

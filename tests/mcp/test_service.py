@@ -48,6 +48,7 @@ def served_by_process(transport, expose):
             yield f"{process.url}/mcp"
 
 
+@pytest.mark.slow
 @both_protocols
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_an_agent_in_another_process(transport, mode):
@@ -65,6 +66,7 @@ async def test_an_agent_in_another_process(transport, mode):
     assert questions == ['Front Desk needs approval to call refund with {"text": "7"}']
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("transport", ["stdio", "http"])
 async def test_tools_in_another_process(transport):
     with served_by_process(transport, "tools") as target:

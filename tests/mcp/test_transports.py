@@ -18,6 +18,8 @@ from agents.mcp import MCPConnectionError, MCPServerStdio, MCPServerStreamableHt
 from tests.mcp.helpers import PATIENT, http_shop, is_alive, listening, shop_on, shown, stdio_shop
 from tests.support.scripted import scripted
 
+pytestmark = pytest.mark.slow
+
 every_transport = pytest.mark.parametrize("transport", ["stdio", "http", "sse"])
 over_http = pytest.mark.parametrize("transport", ["http", "sse"])
 

@@ -147,6 +147,7 @@ async def test_a_write_waits_off_the_loop_and_finishes_though_cancelled(path):
     assert await session.get_items() == said("1", "2")
 
 
+@pytest.mark.slow
 def test_a_dropped_session_closes_its_connection(path):
     session = SQLiteSession("a", path)
     asyncio.run(session.add_items(said("1")))

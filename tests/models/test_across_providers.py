@@ -100,6 +100,7 @@ def example(**variables):
     return subprocess.run(command, env=env, capture_output=True, text=True, timeout=300)
 
 
+@pytest.mark.slow
 def test_the_example(wire, claude):
     done = example(OLLAMA_BASE_URL=wire.url)
     assert (done.stdout, done.stderr) == ("Desk -> Planner\nPlanner -> Writer\nWriter: done\n", "")

@@ -11,6 +11,7 @@ from agents.models.provider import default_provider
 from tests.models.asking import ask
 
 
+@pytest.mark.slow
 def test_the_cases():
     cases = Path(__file__).with_name("litellm_cases.py")
     command = [sys.executable, "-m", "pytest", "-q", "-pno:cacheprovider", "-Wignore", cases]

@@ -5,6 +5,8 @@ import sys
 
 import pytest
 
+pytestmark = pytest.mark.slow
+
 PRELUDE = """
 import asyncio, gc, logging, sys, threading
 from agents.history import History

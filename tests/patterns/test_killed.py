@@ -27,6 +27,7 @@ async def after_kill(tmp_path):
         await chat.store.close()
 
 
+@pytest.mark.slow
 async def test_a_function_node_is_in_doubt(after_kill):
     chat, effects = after_kill("plain")
     with pytest.raises(UnresolvedToolCallError, match="during pay"):
@@ -35,12 +36,14 @@ async def test_a_function_node_is_in_doubt(after_kill):
     assert effects() == ["reserve", "pay", "ship"]
 
 
+@pytest.mark.slow
 async def test_an_idempotent_node_is_run_again(after_kill):
     chat, effects = after_kill("idempotent")
     assert (await chat.resume()).final_output == DONE
     assert effects() == ["reserve", "pay", "pay", "ship"]
 
 
+@pytest.mark.slow
 async def test_a_rollback_goes_on_and_repeats_no_undo(after_kill):
     chat, effects = after_kill("undo")
     with pytest.raises(UnresolvedToolCallError, match="during undo_hotel"):

@@ -104,6 +104,7 @@ async def test_a_terminal_result_that_is_blocked_is_undone(seats):
     assert seats.held == []
 
 
+@pytest.mark.slow
 async def test_a_timeout_around_it_rolls_it_back(seats):
     agent = in_a_tool(Transaction("sale", agent=seats.clerk(call("hang"))), timeout=2)
     await Runner.run(agent, "go")

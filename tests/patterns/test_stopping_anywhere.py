@@ -96,6 +96,7 @@ async def to_the_end(agent, store, effects):
         return sorted(each.output for each in failed.undone)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("fails", "ending", "expected"),
     [(False, "Done.", "a b c"), (True, ["a", "b", "c"], "-a -b -c a b c")],

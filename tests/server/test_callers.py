@@ -179,6 +179,7 @@ async def test_the_user_answers_a_question(callers):
     assert results_seen(agent) == ["M"]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("stream", [False, True])
 async def test_a_message_that_outwaits_its_request_is_accepted(served, stream):
     gate = Gate()

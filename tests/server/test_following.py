@@ -177,6 +177,7 @@ async def test_a_follower_does_not_hold_up_a_shutdown(tmp_path):
             await asyncio.gather(serving.__aexit__(None, None, None), stream.ends())
 
 
+@pytest.mark.slow
 async def test_a_reply_is_streamed_to_its_end_after_a_signal(tmp_path):
     with server_process("-m", "tests.clients.team", tmp_path) as (process, url):
         async with (

@@ -58,6 +58,7 @@ async def test_a_message_is_run_once_however_often_it_is_sent(client, protocol):
     assert problem(await post(client, protocol(("1", "user", "x")))) == (409, "message_id_reused")
 
 
+@pytest.mark.slow
 @both
 async def test_a_message_waits_its_turn_and_gets_only_its_own_reply(client, protocol, tmp_path):
     body = {"message": "story gate", "stream": True}

@@ -12,6 +12,8 @@ from agents.stores import SQLiteStore
 from tests.server.calling import events, problem, send, text
 from tests.serving.hosting import ROOT, server_process, until
 
+pytestmark = pytest.mark.slow
+
 
 def team(tmp_path, crowd=1, lease=60):
     return server_process("-m", "tests.server.team", tmp_path / "desk.db", crowd, lease)

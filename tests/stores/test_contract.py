@@ -329,6 +329,7 @@ def test_threads_and_successive_loops_share_a_store(store):
     assert sorted(map(int, asyncio.run(store.read("a")))) == list(range(40))
 
 
+@pytest.mark.slow
 async def test_a_thousand_claims_can_be_held_at_once(store):
     everyone = asyncio.Barrier(1000)
 

@@ -164,6 +164,7 @@ async def test_every_approval_is_carried_over_though_one_list_is_damaged(locatio
     assert "'damaged' is damaged" in caplog.text
 
 
+@pytest.mark.slow
 async def test_a_migration_killed_halfway_loses_nothing(location):
     source = """
         import os
@@ -183,6 +184,7 @@ async def test_a_migration_killed_halfway_loses_nothing(location):
         assert (await store.info("a")).in_doubt
 
 
+@pytest.mark.slow
 async def test_processes_can_open_version_1_at_once(location):
     source = """
         store = open_store(location)

@@ -140,6 +140,7 @@ def test_another_error_arrives_as_a_worker_error(error, transient):
     assert fault_of(error)["transient"] is transient
 
 
+@pytest.mark.slow
 def test_reporting_an_error_does_not_stall_a_worker_by_importing_openai():
     program = (
         "import sys; from agents.temporal.errors import fault_of; "

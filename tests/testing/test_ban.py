@@ -109,6 +109,7 @@ def test_recorded(recorded, word):
 """
 
 
+@pytest.mark.slow
 def test_the_pytest_plugin(wire, tmp_path):
     (tmp_path / "test_a.py").write_text(TESTS)
 

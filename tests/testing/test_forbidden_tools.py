@@ -115,6 +115,7 @@ async def test_a_patterns_steps_are_known_even_if_no_run_reaches_them(bank, name
     assert (await faults(scripted("a", "ok", handoffs=[line]), name) == []) is passes
 
 
+@pytest.mark.slow
 async def test_so_are_the_tools_of_mcp_servers(tmp_path):
     async with stdio_shop(tmp_path / "ledger") as server:
         name = (await server.list_tools())[0].name

@@ -196,6 +196,7 @@ for needy in (WebReader, Browser):
 """
 
 
+@pytest.mark.slow
 def test_guardrails_and_keyword_search_need_no_extra():
     printed = subprocess.check_output([sys.executable, "-c", WITHOUT_EXTRAS], text=True)
     assert printed.splitlines() == [

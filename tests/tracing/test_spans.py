@@ -233,6 +233,7 @@ assert "opentelemetry" not in sys.modules
     assert b"agent A" in done.stdout
 
 
+@pytest.mark.slow
 def test_memory_stays_flat_without_the_garbage_collector():
     class Sink(io.StringIO):
         def write(self, text):

@@ -94,6 +94,7 @@ def test_one_string_is_not_taken_as_its_letters():
         KeywordMatcher({"billing": "refund"})
 
 
+@pytest.mark.slow
 def test_keywords_need_no_extra_and_embeddings_name_it():
     program = """
 import sys

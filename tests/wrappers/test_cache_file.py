@@ -51,6 +51,7 @@ def on_disk(path):
     return b"".join(file.read_bytes() for file in path.parent.iterdir())
 
 
+@pytest.mark.slow
 async def test_processes_share_a_file_that_they_race_to_make(path):
     workers = [subprocess.Popen([sys.executable, "-c", WORKER, path, name]) for name in "ab"]
     assert [await asyncio.to_thread(worker.wait) for worker in workers] == [0, 0]

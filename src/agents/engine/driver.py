@@ -187,7 +187,9 @@ async def begin(run: Run, opening: Opening) -> None:
         trace_id=(link or {}).get("id", run.config.trace_id),
         has_waits=bool(state.waits) or any(isinstance(each, Parked) for each in before),
     )
-    needs_no_check = opening.is_automatic or next_agent or not (run.is_cancelled or input_guards(run, agent))
+    needs_no_check = (
+        opening.is_automatic or next_agent or not (run.is_cancelled or input_guards(run, agent))
+    )
     if needs_no_check and InputAccepted() not in after:
         after = [InputAccepted(), *after]
     await run.write([*before, record, *after, *opening.along])
