@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 import sys
@@ -27,6 +28,10 @@ def pytest_configure():
     # A shell's background jobs ignore Ctrl-C, and so would the processes that tests interrupt.
     if signal.getsignal(signal.SIGINT) == signal.SIG_IGN:
         signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection would go through every library that any test imports.
 
 
 def pytest_runtest_setup(item):
