@@ -30,6 +30,10 @@ def pytest_configure():
         signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
+def pytest_xdist_auto_num_workers():
+    return min((os.cpu_count() or 1) + 1, 8)  # Many tests wait for a server, and leave a core idle.
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection would go through every library that any test imports.
 
