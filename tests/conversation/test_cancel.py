@@ -20,6 +20,7 @@ from agents import (
     function_tool,
 )
 from agents.patterns import Transaction
+from agents.stores import SQLiteStore
 from agents.testing import FunctionModel
 from agents.tool_context import ToolContext
 from tests.support.scripted import Gate, call, events_of, results_seen, scripted
@@ -283,3 +284,19 @@ async def test_a_resume_that_was_waiting_does_not_revive_a_run_that_then_stops(c
     assert await chat.cancel() is False
     assert {each.code for each in errors} == {(await chat.info()).error_code} == {code}
     assert len(agent.model.requests) == 1
+
+
+async def test_it_returns_once_the_writer_has_let_go(tmp_path):
+    class SlowToRelease(SQLiteStore):
+        async def _give_up(self, *claim):
+            await asyncio.sleep(0.3)
+            await super()._give_up(*claim)
+
+    gate, path = Gate(), tmp_path / "desk.db"
+    async with SlowToRelease(path) as theirs, SQLiteStore(path) as ours:
+        chat = Conversation(scripted("a", call("wait"), tools=[gate.tool()]), "c", store=theirs)
+        sending = asyncio.create_task(chat.send("Go"))
+        await gate.reached()
+        assert await Conversation(id="c", store=ours).cancel(grace=0)
+        assert (await ours.info("c")).in_doubt
+        await asyncio.gather(sending, return_exceptions=True)

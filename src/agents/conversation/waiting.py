@@ -23,6 +23,7 @@ from agents.stores.base import MAX_SECONDS, patience_for
 
 GRACE_SECONDS = 30
 _TICKS_TO_START = 3
+_LOOKS_FOR_RELEASE = 250
 _WIND_UP_SECONDS = 60
 """After the grace: for a rollback, or for a dead writer's claim to lapse."""
 
@@ -103,6 +104,11 @@ class Waiting(ConversationCore):
             await letter.deliver(grace + _WIND_UP_SECONDS)
         except NothingToCancel:
             return False
+        # A call counts as in doubt only once its writer has let go, a moment after the record.
+        for _ in range(_LOOKS_FOR_RELEASE):
+            if not ((info := await self.info()) and info.has_writer and info.status == "cancelled"):
+                break
+            await asyncio.sleep(0.02)
         return True
 
     async def withdraw(self, call_id: str) -> bool:
