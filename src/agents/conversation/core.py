@@ -4,7 +4,8 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
-from dataclasses import dataclass, replace
+from copy import copy
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias
 
 from typing_extensions import TypedDict
@@ -106,8 +107,7 @@ class ConversationCore(ConversationView):
         if not callable(self._config):
             return self._config
         info = await self.info() or self._owned or Owned(None)
-        config = as_run_config(await resolved(self._config(info.owner, info.tenant)))
-        return replace(config, group_id=config.group_id or self.id)
+        return grouped(await resolved(self._config(info.owner, info.tenant)), self.id)
 
     async def _configure(self, run: Run) -> None:
         run.config = await self._settings()
@@ -135,6 +135,13 @@ class ConversationCore(ConversationView):
         finally:
             for each in new:
                 await notify(self._on_attention, each)
+
+
+def grouped(given: RunConfig | None, conversation_id: str) -> RunConfig:
+    """A copy of the config that ties the conversation's traces together."""
+    config = copy(as_run_config(given))
+    config.group_id = config.group_id or conversation_id
+    return config
 
 
 async def notify(callback: OnAttention | None, attention: Attention) -> None:

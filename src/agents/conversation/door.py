@@ -9,7 +9,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, Unpack, get_args
 
 from agents._core.util import Json
-from agents.conversation.core import ConfigFor, OnAttention, TurnOptions
+from agents.conversation.core import ConfigFor, OnAttention, TurnOptions, grouped
 from agents.conversation.events import place_of
 from agents.conversation.forks import forked
 from agents.conversation.inbox import IfBusy, Inbox
@@ -22,7 +22,7 @@ from agents.engine.run import Run
 from agents.exceptions import UserError
 from agents.result import RunResult, RunResultStreaming, result_of
 from agents.run import check_options
-from agents.run_config import DEFAULT_MAX_TURNS, RunConfig, as_run_config
+from agents.run_config import DEFAULT_MAX_TURNS, RunConfig
 from agents.run_context import TContext
 from agents.stored.context import copied
 from agents.stores import MemoryStore, Store
@@ -90,8 +90,7 @@ class Conversation(Inbox, Generic[TContext]):
         id = uuid.uuid4().hex if id is None else id
         super().__init__(store or MemoryStore(), id, owned_by(owner, tenant, metadata))
         if not callable(run_config):
-            run_config = as_run_config(run_config)
-            run_config = replace(run_config, group_id=run_config.group_id or id)
+            run_config = grouped(run_config, id)
         self._config, self._on_attention = run_config, on_attention
         self._roster = None if agent is None else Roster(agent, aliases)
         self._restart, self._wait, self._aliases = restart, wait, aliases

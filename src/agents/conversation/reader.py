@@ -47,22 +47,11 @@ class RunReader:
         if self._was_cancelled:  # Version 1 went on from there with no record of a resume.
             self.state.run.stopped = None
         inner, is_parked = innermost(record), self._is_about_parked_call(record)
-        if not is_parked:
+        if is_parked:
+            self._follow_parked_call(record)
+        else:
             with following(self.position):
                 self.state.apply(record)
-        elif isinstance(inner, r.ModelReplied | r.ModelUsed):
-            self.state.run.usage.add(inner.usage)
-        elif isinstance(record, r.Reopened):
-            self._reopened[record.call_id] = record.about
-            self.state.run.visible.update([record.call_id] if record.is_visible else [])
-        elif isinstance(record, r.Withdrawn | r.CallFinished):
-            if isinstance(record, r.CallFinished):
-                about = self._reopened.get(record.call_id, "")
-                tell_ending(self.state, about, record, record.output)
-            is_withdrawn = isinstance(record, r.Withdrawn)
-            self._late_endings.setdefault(
-                record.call_id, "withdrawn" if is_withdrawn else "finished"
-            )
         self._was_cancelled = isinstance(inner, r.ApprovalDecided) and inner.cancels
         if self._was_cancelled:
             self.state.run.stopped = cancellation()
@@ -75,6 +64,8 @@ class RunReader:
         if isinstance(record, r.Input):
             data = {"run_id": record.run_id, "message_id": record.message_id}
             tell(Event("run", data, None, moment(record.at)))
+            for status in self._about_status(record):
+                tell(status)
         for entry in self._late_result(record) if is_parked else self._new_entries(record):
             event = event_of(entry, moment(record.at), self.state.run.visible)
             if event and (is_parked or _key(entry) not in self._told):
@@ -149,6 +140,18 @@ class RunReader:
         id, turn = getattr(record, "call_id", None), self.state.turn
         is_here = id in self.state.waits or (turn and id in turn.calls)
         return id is not None and not is_here
+
+    def _follow_parked_call(self, record: Record) -> None:
+        if isinstance(inner := innermost(record), r.ModelReplied | r.ModelUsed):
+            self.state.run.usage.add(inner.usage)
+        elif isinstance(record, r.Reopened):
+            self._reopened[record.call_id] = record.about
+            self.state.run.visible.update([record.call_id] if record.is_visible else [])
+        elif isinstance(record, r.Withdrawn):
+            self._late_endings.setdefault(record.call_id, "withdrawn")
+        elif isinstance(record, r.CallFinished):
+            tell_ending(self.state, self._reopened.get(record.call_id, ""), record, record.output)
+            self._late_endings.setdefault(record.call_id, "finished")
 
     def _late_result(self, record: Record) -> Iterator[Entry]:
         if isinstance(record, r.CallFinished):

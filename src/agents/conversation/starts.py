@@ -137,8 +137,8 @@ class Start:
 
     def _records(self) -> list[Record]:
         agents, views = [*(each.agent for each in self.callers), self.agent], self._views()
-        opening = r.Input(uuid.uuid4().hex, agents[0], views[0], is_automatic=True)
-        log = Log([opening, r.InputAccepted()])
+        run_id = uuid.uuid4().hex
+        log = Log([r.Input(run_id, agents[0], views[0], is_automatic=True, is_accepted=True)])
         for source, target, view in zip(agents, agents[1:], views[1:], strict=False):
             directed = staff.direction(log.state, target, "program")
             told, shown = f"{target} has taken over.", Filtered(view, (), ())
@@ -202,7 +202,8 @@ def _message(records: Sequence[Record], position: int) -> str | list[Json]:
     """As the guardrails left it, with any messages that joined its run."""
     run = Log(records).state.run
     is_blocked = isinstance(run.outcome, r.Blocked) and run.outcome.stage == "input"
-    if is_blocked or not any(isinstance(each, r.InputAccepted) for each in records[position:]):
+    has_passed = any(isinstance(each, r.InputAccepted) for each in records[position:])
+    if is_blocked or not (has_passed or run.input.is_accepted):
         raise UserError(
             "That message has not passed the input guardrails, so its text is not to be copied. "
             "Choose another, or write the case by hand."

@@ -24,7 +24,6 @@ from agents.engine.progress import items_in
 from agents.engine.records import (
     Blocked,
     Input,
-    InputAccepted,
     Parked,
     Record,
     Recorded,
@@ -153,6 +152,7 @@ async def _perform(run: Run, step: steps.Step) -> None:
 async def begin(run: Run, opening: Opening) -> None:
     agent = run.roster.agent(opening.agent)  # If it is gone, say so before recording anything.
     state, before, after = run.state, list[Record](), list[Record]()
+    is_checked = False
     if state.progress and opening.is_automatic:
         _refuse_weaker_config(run)
     if state.progress and (
@@ -161,11 +161,16 @@ async def begin(run: Run, opening: Opening) -> None:
         decisions.refuse_doubt(state)
         if not opening.is_automatic:
             opening, after = await _check_beforehand(run, agent, opening)
+            is_checked = bool(input_guards(run, agent))
         before = await _leave_turn(run, parks=not opening.replaces_last)
     replays: tuple[Recorded, ...] = ()
     if opening.replaces_last:
         await run.write(before)
         before, replays = [Retracted()], standing(state.run)
+    next_agent = None if opening.replaces_last else _owed_handoff(run)
+    needs_no_check = (
+        opening.is_automatic or next_agent or not (run.is_cancelled or input_guards(run, agent))
+    )
     record = Input(
         os.urandom(16).hex(),
         opening.agent,
@@ -182,16 +187,12 @@ async def begin(run: Run, opening: Opening) -> None:
         is_silent=opening.is_silent,
         only_undoes=(is_undo := any(isinstance(each, UndoAsked) for each in opening.along)),
         has_news=is_undo and _has_failed(state),
-        next_agent=(next_agent := None if opening.replaces_last else _owed_handoff(run)),
+        next_agent=next_agent,
         replays=replays,
         trace_id=(link or {}).get("id", run.config.trace_id),
         has_waits=bool(state.waits) or any(isinstance(each, Parked) for each in before),
+        is_accepted=bool(is_checked or needs_no_check),
     )
-    needs_no_check = (
-        opening.is_automatic or next_agent or not (run.is_cancelled or input_guards(run, agent))
-    )
-    if needs_no_check and InputAccepted() not in after:
-        after = [InputAccepted(), *after]
     await run.write([*before, record, *after, *opening.along])
     take_up(run)
 
@@ -228,17 +229,14 @@ async def _check_beforehand(
     input, id = opening.input, opening.message_id
     run.context.turn_input = as_input_items(items_in(input))
     run.context._earlier = run.state.view.items[:]
-    guards = input_guards(run, agent)
     members = [(each, check) for each in agent._first_members() for check in each.input_guardrails]
-    ruling = await rule_on_input(run, guards, input)
+    ruling = await rule_on_input(run, input_guards(run, agent), input)
     input = masked_input(input, ruling.masks)
     if trip := ruling.trip or (await rule_on_input(run, members, items_in(input))).trip:
         if redacted := redaction.of_queued(run, id, None):
             await run.write([*redacted, Unqueued(id or "")])
         raise trip
-    after: list[Record] = [InputAccepted()] if guards else []
-    if ruling.masks:
-        after += redaction.of_queued(run, id, ruling.masks) or [Redacted()]
+    after = (redaction.of_queued(run, id, ruling.masks) or [Redacted()]) if ruling.masks else []
     return replace(opening, input=input), after
 
 

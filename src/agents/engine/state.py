@@ -140,8 +140,7 @@ class State:
             case r.Stopped():
                 self.run.stopped = record
             case r.InputAccepted():
-                self.run.accepted = True
-                self.transcript += [Entry(self.agent, item) for item in self.run.input_items]
+                self._accept()
             case r.HandoffAccepted():
                 self.run.handed = None
             case r.ModelReplied():
@@ -259,6 +258,12 @@ class State:
         self.unsent = list(items)
         for call in (item for item in items if isinstance(item, ToolCall)):
             self.call_ids.add(call.call_id)
+        if record.is_accepted:
+            self._accept()
+
+    def _accept(self) -> None:
+        self.run.accepted = True
+        self.transcript += [Entry(self.agent, item) for item in self.run.input_items]
 
     def _block(self, record: r.Blocked) -> None:
         turn = self.turn

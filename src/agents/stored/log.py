@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
-from agents.engine.records import Input, ModelReplied, Record, Resumed, innermost
+from agents.engine.records import HistoryShortened, Input, ModelReplied, Record, Resumed, innermost
 from agents.engine.state import State
 from agents.exceptions import StoreError
 from agents.messages import Message, Reasoning
@@ -226,7 +226,12 @@ class StoredLog:
 
 
 def _goes_with_the_next(record: Record) -> bool:
-    """A reply of plain words leads to no call, and the record that takes it follows at once."""
+    """A reply of plain words leads to no call, and the record that takes it follows at once.
+
+    A cut of the history that adds nothing would be made again just so.
+    """
+    if isinstance(record, HistoryShortened):
+        return not record.items
     if not isinstance(reply := innermost(record), ModelReplied) or reply.is_guarded:
         return False
     return all(isinstance(item, Message | Reasoning) for item in reply.items)

@@ -109,10 +109,10 @@ def snapshot_of(state: State, bases: Bases, *, with_cost: bool) -> str:
         custody=state.custody,
         inbox=list(state.inbox.values()),
         skipped=Skipped(
-            title_of(state),
+            title_of(state, before.transcript_length),
             None if cost is None or earlier.cost_usd is None else cost + earlier.cost_usd,
             earlier.has_unfiltered or bool(state.unfiltered and not unfiltered),
-            earlier.has_unanswered or state.answered < len(state.transcript),
+            earlier.has_unanswered or state.answered < before.transcript_length,
         ),
         bases=bases,
     )

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 from datetime import UTC, datetime
+from itertools import islice
 
 from agents._core.util import Json
 from agents.engine.decisions import awaiting_approval
@@ -114,10 +115,12 @@ def status_of(state: State) -> Status:
     return "idle" if state.run.outcome and not state.waits else "paused"
 
 
-def title_of(state: State) -> str:
-    said = (entry.item for entry in state.transcript if is_from_user(entry.item))
-    titles = (item.text[:_TITLE_CHARS] for item in said if isinstance(item, Message))
-    return state.skipped.title or next(titles, "")
+def title_of(state: State, length: int | None = None) -> str:
+    """The start of the user's first message, if it is within that length of the transcript."""
+    if state.skipped.title:
+        return state.skipped.title
+    said = (entry.item for entry in islice(state.transcript, length) if is_from_user(entry.item))
+    return next((item.text[:_TITLE_CHARS] for item in said if isinstance(item, Message)), "")
 
 
 def approvals_of(

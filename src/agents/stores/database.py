@@ -9,8 +9,8 @@ import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import asynccontextmanager
-from typing import TypeVar
+from contextlib import asynccontextmanager, suppress
+from typing import Any, TypeVar
 
 from agents._core.numbers import check_seconds
 from agents._core.util import logger, uninterrupted
@@ -29,6 +29,20 @@ T = TypeVar("T")
 DEFAULT_LEASE = 10.0
 _RENEWALS_PER_LEASE = 4
 _FIRST_POLL, _SLOWEST_POLL = 0.01, 0.25
+
+
+class _Uninterrupted(asyncio.Future[T]):
+    """A task that is cancelled while it waits for this is told only once this is done."""
+
+    def cancel(self, msg: object = None) -> bool:
+        return False
+
+
+def _settle(outcome: asyncio.Future[Any], result: object, error: BaseException | None) -> None:
+    if error and not outcome.cancelled():
+        outcome.set_exception(error)
+    elif not outcome.cancelled():
+        outcome.set_result(result)
 
 
 class DatabaseStore(Store):
@@ -235,10 +249,10 @@ class DatabaseStore(Store):
     async def _scrub(self) -> None:
         await self._write(self._tables.scrub)
 
-    async def _write(self, work: Callable[[], T]) -> T:
-        return await uninterrupted(self._start(work))
+    def _write(self, work: Callable[[], T]) -> asyncio.Future[T]:
+        return self._start(work, is_write=True)
 
-    def _start(self, work: Callable[[], T]) -> asyncio.Future[T]:
+    def _start(self, work: Callable[[], T], *, is_write: bool = False) -> asyncio.Future[T]:
         self._check_open()
         self._used_by = self._used_by or os.getpid()
         if self._used_by != os.getpid():
@@ -246,9 +260,21 @@ class DatabaseStore(Store):
                 f"{self!r} was in use when this process was forked, and its connections cannot "
                 "be shared. Make a store in each process."
             )
-        return asyncio.get_running_loop().run_in_executor(
-            self._threads, self._tables.run_queued, time.monotonic(), work
-        )
+        outcome: asyncio.Future[T] = _Uninterrupted() if is_write else asyncio.Future()
+        self._threads.submit(self._perform, time.monotonic(), work, outcome)
+        return outcome
+
+    def _perform(self, queued_at: float, work: Callable[[], T], outcome: asyncio.Future[T]) -> None:
+        """`run_in_executor` would do, but for its cost: a message waits for five of these."""
+        if outcome.cancelled():
+            return
+        result = error = None
+        try:
+            result = self._tables.run_queued(queued_at, work)
+        except BaseException as raised:
+            error = raised
+        with suppress(RuntimeError):  # The loop has closed.
+            outcome.get_loop().call_soon_threadsafe(_settle, outcome, result, error)
 
     async def _query(self, what: str, work: Callable[[], T]) -> T:
         try:

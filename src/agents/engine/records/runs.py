@@ -58,6 +58,9 @@ class Input(Fact):
     has_waits: bool = False
     """Calls of earlier runs are parked."""
 
+    is_accepted: bool = False
+    """It has no guardrail to pass, or has passed them, so no `InputAccepted` follows."""
+
     kind: Literal["input"] = "input"
 
 
@@ -86,7 +89,7 @@ class Stopped(Fact):
 
 @immutable
 class InputAccepted(Fact):
-    """The input guardrails, if any, have passed."""
+    """The input guardrails have passed."""
 
     kind: Literal["input_accepted"] = "input_accepted"
 
