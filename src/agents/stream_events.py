@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
 
 from typing_extensions import TypedDict
@@ -44,6 +45,12 @@ class RawResponsesStreamEvent:
             self._data = stream_event(self._data)
         event: TResponseStreamEvent = self._data
         return event
+
+    @property
+    def text(self) -> str:
+        """The words that this piece adds to the message, if any. It costs less than `data`."""
+        get = self._data.get if isinstance(self._data, dict) else partial(getattr, self._data)
+        return get("delta", "") if get("type", None) == "response.output_text.delta" else ""
 
     def __repr__(self) -> str:
         return f"RawResponsesStreamEvent(data={self.data!r})"

@@ -157,8 +157,8 @@ def _as_event(
 ) -> Event | None:
     now = datetime.now(UTC)
     match event:
-        case RawResponsesStreamEvent(data) if data.type == "response.output_text.delta":
-            return Event("text", {"delta": data.delta}, agent, now) if data.delta else None
+        case RawResponsesStreamEvent(text=text) if text:
+            return Event("text", {"delta": text}, agent, now)
         case AgentUpdatedStreamEvent(new_agent):
             return Event("agent", {"agent": new_agent.name}, new_agent.name, now)
         case ReplyRestartedStreamEvent():

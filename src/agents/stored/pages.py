@@ -15,7 +15,7 @@ from agents.stored.records import parsed
 from agents.stores import Store
 from agents.usage import Usage
 
-_FIRST_PAGE, _PAGE = 50, 1_000
+_FIRST_PAGE, _PAGE = 25, 1_000
 
 
 def records_in(conversation_id: str, texts: Iterable[str], start: int) -> list[Record]:
@@ -31,10 +31,10 @@ async def runs_before(
     size = _FIRST_PAGE
     while stop > 0:
         start = max(stop - size, 0)
-        page = records_in(conversation_id, await store.read(conversation_id, start, stop), start)
-        for position, record in reversed(list(enumerate(page, start))):
-            run.append(record)
-            if isinstance(record, Input):
+        page = await store.read(conversation_id, start, stop)
+        for position, text in reversed(list(enumerate(page, start))):
+            run += records_in(conversation_id, [text], position)  # Most callers want only one run.
+            if isinstance(run[-1], Input):
                 yield position, run[::-1]
                 run = []
         stop, size = start, min(size * 2, _PAGE)
