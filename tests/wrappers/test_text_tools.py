@@ -127,6 +127,32 @@ async def test_a_bad_block_is_corrected_and_never_run_or_shown(bank, body):
     assert ("".join(told), bank.paid) == ("done", ["x"])
 
 
+@pytest.mark.parametrize(
+    ("written", "paid"),
+    [
+        ('```action {"tool": "pay", "args": {}, "cents": 5}```', []),
+        ('```action {"tool": "pay", "args": null, "arguments": {"cents": 5}}```', []),
+        ('```action {"tool": "pay", "args": {"cents": 5, "cents": 9}}```', []),
+        ('```action {"tool": "look", "args": {"cents": 5}, "tool": "pay"}```', []),
+        ('```json {"name": "pay", "arguments": {}, "parameters": {"cents": 5}}```', []),
+        ('<tool_call>{"name": "pay", "arguments": {}, "cents": 5}</tool_call>', []),
+        ('<tool_call>{"name": "pay", "arguments": {}, "id": 7}</tool_call>', []),
+        ('<tool_call>{"name": "pay", "arguments": {}, "id": "call_1"}</tool_call>', [100]),
+        ('<tool_call>{"type": "function", "name": "pay", "parameters": {}}</tool_call>', [100]),
+    ],
+)
+async def test_nothing_that_the_model_gave_is_dropped_for_a_default(written, paid):
+    done = []
+
+    @function_tool
+    async def pay(cents: int = 100) -> None:
+        done.append(cents)
+
+    model = TextToolsModel(ScriptedModel([written, "done"]))
+    assert (await Runner.run(Agent("a", model=model, tools=[pay]), "hi")).final_output == "done"
+    assert done == paid
+
+
 @both_ways
 async def test_a_block_cut_by_the_token_limit_is_not_run(wire, bank, streamed):
     wire.script(say('```json\n{"name": "pay", "arguments": {"to": "x', finish="length"), say("No."))

@@ -26,7 +26,16 @@ _UP_TO_CLOSER = {
 _NAME = re.compile(r'"name"\s*:\s*"([^"]*)"')
 _TOOL = re.compile(r"""["']tool["']\s*:\s*["']([^"']*)["']""")
 _ARGUMENT_KEYS = ("arguments", "parameters")
-_decode = json.JSONDecoder(strict=False).raw_decode
+
+
+def _one_value_each(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    fields = dict(pairs)
+    if any(fields[key] is not value and fields[key] != value for key, value in pairs):
+        raise ValueError("A key has two values.")
+    return fields
+
+
+_decode = json.JSONDecoder(strict=False, object_pairs_hook=_one_value_each).raw_decode
 
 
 class CallSplitter:
@@ -161,5 +170,12 @@ def _calls(
 
 def _call(fields: dict[str, Any], name_key: str, argument_keys: tuple[str, ...]) -> ToolCall:
     name = str(fields.pop(name_key, None) or "unnamed")
-    arguments = next((fields[key] for key in argument_keys if key in fields), fields)
-    return ToolCall(new_call_id(), name, arguments_text(arguments))
+    given = [key for key, value in fields.items() if not _is_envelope(key, value)]
+    # A key beside the arguments may be one of them, so the tool's own check must see it.
+    is_wrapped = len(given) == 1 and given[0] in argument_keys
+    return ToolCall(new_call_id(), name, arguments_text(fields[given[0]] if is_wrapped else fields))
+
+
+def _is_envelope(key: str, value: Any) -> bool:
+    """What a model copies from the form that calls have in OpenAI's API."""
+    return (key, value) == ("type", "function") or (key == "id" and str(value).startswith("call"))
