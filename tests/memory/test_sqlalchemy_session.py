@@ -43,6 +43,18 @@ async def test_a_run_sees_the_run_before(session):
     assert len(await session.get_items()) == 4
 
 
+@pytest.mark.parametrize(
+    ("name", "made"),
+    [("s.db", {"s.db": 0o600}), (":memory:", {}), ("file:s.db?mode=memory&uri=true", {})],
+)
+async def test_a_new_file_is_private(tmp_path, monkeypatch, name, made):
+    monkeypatch.chdir(tmp_path)
+    engine = create_async_engine(f"sqlite+aiosqlite:///{name}", poolclass=sql.StaticPool)
+    await SQLAlchemySession("a", engine=engine, create_tables=True).add_items(said("Hello"))
+    await engine.dispose()
+    assert {file.name: file.stat().st_mode & 0o777 for file in tmp_path.iterdir()} == made
+
+
 async def test_items_are_read_popped_and_cleared_by_session(session):
     other = beside(session, "b")
     await other.add_items(said("theirs"))

@@ -7,10 +7,12 @@ import json
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, nullcontext
 from functools import lru_cache
+from pathlib import Path
 from typing import Any, Self, TypeVar
 from weakref import WeakKeyDictionary
 
-from agents._core.util import logger, needs_extra, uninterrupted
+from agents._core.files import create_empty
+from agents._core.util import Json, logger, needs_extra, uninterrupted
 from agents.exceptions import UserError
 from agents.items import TResponseInputItem
 from agents.memory.session import SessionABC
@@ -53,6 +55,8 @@ class SQLAlchemySession(SessionABC):
                 f"engine is a {type(engine).__name__}. Make one with create_async_engine(), "
                 "or call SQLAlchemySession.from_url(session_id, url=...)."
             )
+        if engine.dialect.name == "sqlite":
+            _keep_new_file_private(engine.sync_engine)
         self.session_id = session_id
         self.engine = engine
         self.session_settings = coerce_session_settings(session_settings or {})
@@ -186,6 +190,18 @@ class SQLAlchemySession(SessionABC):
             pass
         logger.warning("Skipped row %s of %s: not a JSON object.", row_id, self._messages.name)
         return None
+
+
+def _keep_new_file_private(engine: sql.Engine) -> None:
+    if not sql.event.contains(engine, "do_connect", _create_file):
+        sql.event.listen(engine, "do_connect", _create_file)
+
+
+def _create_file(dialect: object, record: object, arguments: list[Any], options: Json) -> None:
+    """SQLite would make it readable by all. A URI has its own say on whether to make a file."""
+    name = arguments[0]
+    if name not in ("", ":memory:") and not (options.get("uri") and name.startswith("file:")):
+        create_empty(Path(name))
 
 
 def _lock_of(engine: AsyncEngine) -> asyncio.Lock:
