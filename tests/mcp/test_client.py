@@ -49,6 +49,27 @@ async def test_every_page_is_read():
 
 
 @pytest.mark.parametrize(
+    ("pages", "listed"),
+    [
+        ({None: ("a", ""), "": ("b", "2"), "2": ("c", None)}, "abc"),
+        ({None: ("a", ""), "": ("a", "")}, "a"),
+        ({None: ("a", "1"), "1": ("b", ""), "": ("a", "1")}, "ab"),
+        ({None: ("a", "")}, "a"),
+    ],
+    ids=["goes on", "starts over", "starts over later", "refuses"],
+)
+async def test_an_empty_cursor_may_or_may_not_be_the_end(pages, listed):
+    async def prompts(request, params):
+        if params.cursor not in pages:
+            raise MCPError(types.INVALID_PARAMS, "Invalid cursor")
+        name, cursor = pages[params.cursor]
+        return types.ListPromptsResult(prompts=[types.Prompt(name=name)], next_cursor=cursor)
+
+    async with in_process({"max_list_pages": len(listed)}, on_list_prompts=prompts) as server:
+        assert [each.name for each in (await server.list_prompts()).prompts] == [*listed]
+
+
+@pytest.mark.parametrize(
     ("next_cursor", "problem"),
     [(lambda n: str(n + 1), "more than 5 pages"), (lambda n: str(1 + n % 2), "repeats a cursor")],
 )

@@ -255,18 +255,31 @@ class ConnectedServer(MCPServer, Generic[Params]):
         return True
 
     async def _pages(self, fetch: Callable[..., Awaitable[Page]]) -> list[Page]:
+        """An empty cursor is valid, but servers that mean the end by it refuse it or start over."""
         pages: dict[str | None, Page] = {}
         cursor = None
-        while cursor not in pages:
+        while True:
+            try:
+                page = await self._request(partial(fetch, cursor=cursor))
+            except MCPError:
+                if cursor == "":
+                    return list(pages.values())
+                raise
+            repeats = page.next_cursor is not None and page.next_cursor in (cursor, *pages)
+            if repeats and cursor == "":
+                return list(pages.values())
+            if repeats:
+                raise MCPConnectionError(
+                    f"MCP server {self._label!r} repeats a cursor without end."
+                )
             if len(pages) == self.max_list_pages:
                 raise MCPConnectionError(
                     f"MCP server {self._label!r} lists more than {len(pages)} pages.",
                     "If that is meant, raise max_list_pages.",
                 )
-            page = pages[cursor] = await self._request(partial(fetch, cursor=cursor))
-            if not (cursor := page.next_cursor):
+            pages[cursor] = page
+            if (cursor := page.next_cursor) is None:
                 return list(pages.values())
-        raise MCPConnectionError(f"MCP server {self._label!r} repeats a cursor without end.")
 
     async def _request(
         self, send: Callable[[Client], Awaitable[T]], *, repeatable: bool = True
