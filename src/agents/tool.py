@@ -149,6 +149,9 @@ class FunctionTool:
     _is_inert: bool = field(default=False, repr=False, compare=False)
     """It does nothing outside the run, except through calls that are logged in their turn."""
 
+    _served: tuple[str, str] = field(default=("", ""), repr=False, compare=False)
+    """For an MCP tool: the name of its server, and its own name there."""
+
     _has_effects: ClassVar[bool] = True
 
     def __post_init__(self) -> None:

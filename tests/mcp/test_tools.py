@@ -10,17 +10,21 @@ from mcp import MCPError, types
 
 from agents import (
     Agent,
+    Conversation,
+    RunConfig,
     RunContextWrapper,
     Runner,
     RunState,
     ToolGuardrailFunctionOutput,
     UserError,
+    function_tool,
     tool_input_guardrail,
     tool_output_guardrail,
 )
 from agents.exceptions import CallCannotRunError, ToolError
 from agents.mcp import MCPServerStdio, MCPUtil
 from agents.mcp.naming import offered_names
+from agents.stores import MemoryStore
 from tests.mcp.helpers import Custom, shown, text_result, tool
 from tests.support.scripted import call, results_seen, scripted
 
@@ -291,3 +295,43 @@ async def test_a_tool_that_a_rule_names_may_go_away():
     await shown(server, "read")
     del server.tools[1]
     assert await shown(server, "read") == "S/read"
+
+
+def wiping(place, ran):
+    if place != "here":
+        server = Custom(place, "wipe", require_approval="always")
+        server.calls = ran
+        return {"mcp_servers": [server]}
+    wipe = function_tool(lambda: ran.append("here"), name_override="wipe", needs_approval=True)
+    return {"tools": [wipe]}
+
+
+@pytest.mark.parametrize(("first", "then"), [*permutations(["staging", "production", "here"], 2)])
+async def test_an_approval_is_for_one_server(first, then):
+    ran = []
+    state = (await Runner.run(scripted("A", call("wipe"), **wiping(first, ran)), "go")).to_state()
+    state.approve(*state.get_interruptions())
+    agent = scripted("A", "done", **wiping(then, ran))
+    with pytest.raises(CallCannotRunError, match="was approved for"):
+        await Runner.run(agent, await RunState.from_string(agent, state.to_string()))
+    assert ran == []
+
+
+@pytest.mark.parametrize(("then", "runs"), [("staging", 2), ("production", 1), ("here", 1)])
+async def test_so_is_one_that_is_to_hold_for_later_calls(then, runs):
+    ran, store = [], MemoryStore()
+    agent = scripted("A", call("wipe"), "done", **wiping("staging", ran))
+    chat = Conversation(agent, "c", store=store)
+    await chat.approve((await chat.send("go")).interruptions[0].call_id, always=True)
+    await chat.resume()
+    agent = scripted("A", call("wipe"), "done", **wiping(then, ran))
+    result = await Conversation(agent, "c", store=store).send("again")
+    assert (len(ran), len(result.interruptions)) == (runs, 2 - runs)
+
+
+@pytest.mark.parametrize("named", ["wipe", "mcp_S__wipe"])
+async def test_a_runs_list_of_approvals_reaches_a_tool_that_a_clash_has_renamed(named):
+    servers = [Custom("S", "wipe"), Custom("T", "wipe")]
+    agent = scripted("A", call("mcp_S__wipe"), mcp_servers=servers)
+    result = await Runner.run(agent, "go", run_config=RunConfig(needs_approval=[named]))
+    assert (len(result.interruptions), servers[0].calls) == (1, [])

@@ -15,7 +15,7 @@ from agents._core.util import resolved
 from agents.engine.decisions import CUT_OFF, already_done, repeated
 from agents.engine.deploys import declared
 from agents.engine.progress import standing_key
-from agents.engine.records import ApprovalRequested, CallFinished, Record
+from agents.engine.records import ApprovalDecided, ApprovalRequested, CallFinished, Record
 from agents.engine.run import Run
 from agents.engine.turn import Call
 from agents.exceptions import CallCannotRunError, ModelBehaviorError, UserError
@@ -65,18 +65,24 @@ def parsed(call: Call, validate: Callable[[str], object] | None) -> Any:
         raise InvalidValue(str(error)) from error
 
 
-async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, arguments: Any) -> bool:
-    """If not, the call is now either waiting for a decision or finished as rejected."""
+async def is_approved(
+    run: Run, call: Call, needs_approval: NeedsApproval, arguments: Any, server: str = ""
+) -> bool:
+    """If not, the call is now either waiting for a decision or finished as rejected.
+
+    Args:
+        server: The MCP server that has the tool now.
+    """
     if not call.approval:
         if not needs_approval:
             return True
         scope = _scope(run)
-        standing = run.state.standing.get(standing_key(run.state.agent, call, scope))
+        standing = _standing(run, call, scope, server)
         is_banned = standing and not standing.approved
         if not (is_banned or await _must_ask(run, call, needs_approval, arguments)):
             return True
         expiry = _expiry(run.config.approval_timeout)
-        records: list[Record] = [ApprovalRequested(call.id, expiry, scope)]
+        records: list[Record] = [ApprovalRequested(call.id, expiry, scope, server)]
         if standing:
             records.append(repeated(standing, call))
         await run.record(*records)
@@ -84,7 +90,27 @@ async def is_approved(run: Run, call: Call, needs_approval: NeedsApproval, argum
     if decision and not decision.approved:
         message = decision.message or await run.worded("approval_rejected", call, REJECTED)
         await run.record(CallFinished(call.id, "rejected", message))
-    return bool(decision and decision.approved)
+    if not (decision and decision.approved):
+        return False
+    if call.approval and (meant := call.approval.server) not in (None, server):
+        raise CallCannotRunError(
+            f"Call {call.id} was approved for {_place(meant)}, and {call.name} now belongs to "
+            f"{_place(server)}"
+        )
+    return True
+
+
+def _place(server: str | None) -> str:
+    return f"MCP server {server!r}" if server else "the program itself"
+
+
+def _standing(run: Run, call: Call, scope: str, server: str) -> ApprovalDecided | None:
+    """A ban that names no server, as none did in version 1, holds on every server."""
+    own, plain = (
+        run.state.standing.get(standing_key(run.state.agent, call, scope, each))
+        for each in (server, "")
+    )
+    return own or (plain if plain and not plain.approved else None)
 
 
 async def _must_ask(run: Run, call: Call, rule: NeedsApproval, arguments: Any) -> bool:

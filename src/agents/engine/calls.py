@@ -98,7 +98,7 @@ async def _run_call(run: Run, call: Call) -> None:
         admission.keep_if_approved(run, call, error)
         return await run.record(await _failure(run, call, tool, context, error))
     if not call.started and not await admission.is_approved(
-        run, call, tool.needs_approval, arguments
+        run, call, tool.needs_approval, arguments, tool._served[0]
     ):
         return None
     if must_not_run(run, call, tool):

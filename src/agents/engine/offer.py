@@ -68,7 +68,7 @@ class Offer:
         if isinstance(tool, FunctionTool):
             if self.functions.get(tool.name) is tool:
                 return
-            if tool.name in self.needs_approval and tool._has_effects:
+            if self.needs_approval and tool._has_effects and _names(tool) & {*self.needs_approval}:
                 tool = replace(tool, needs_approval=True)
             if tool.name in self.functions:
                 tool = replace(tool, name=unique_name(tool.name, tool.description, self.functions))
@@ -125,15 +125,21 @@ async def check_names_for_approval(run: Run) -> None:
     team = everyone_behind(run.entry, *named_by_tools(run.entry))
     tools = [tool for agent in team for _, tool in tools_behind(agent)]
     tools += [t for t in tools_brought_by(run.config.capabilities) if isinstance(t, FunctionTool)]
-    known = {tool.name for tool in tools} | {h.tool_name for a in team for h in handoffs_of(a)}
+    known = {h.tool_name for a in team for h in handoffs_of(a)}.union(*map(_names, tools))
     for agent in team:
         if not known.issuperset(names):
-            known |= {tool.name for tool in await agent.get_mcp_tools(run.context)}
+            known = known.union(*map(_names, await agent.get_mcp_tools(run.context)))
     if unknown := [name for name in names if name not in known]:
         raise UserError(
             f"RunConfig.needs_approval names {unknown[0]!r}, and no agent has such a tool or "
             f"handoff.{did_you_mean(unknown[0], sorted(known))}"
         )
+
+
+def _names(tool: Tool) -> set[str]:
+    """A clash gives an MCP tool a longer name, which its own must still reach."""
+    served = tool._served[1] if isinstance(tool, FunctionTool) else ""
+    return {tool.name, served} - {""}
 
 
 def _settings(run: Run) -> ModelSettings:

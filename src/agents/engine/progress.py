@@ -236,8 +236,10 @@ class OpenCall:
         return record
 
 
-def standing_key(agent: str, call: Call, scope: str = "") -> tuple[str, str]:
+def standing_key(agent: str, call: Call, scope: str = "", server: str = "") -> tuple[str, str]:
     """The calls that share this are those that one decision may hold for."""
     # A remote agent's calls all have one name here, and say which tool they stand for.
     tool = call.name + call.asked.extra.get("approval_scope", "")
-    return (call.approval.scope if call.approval else scope) + agent, tool
+    if call.approval:
+        scope, server = call.approval.scope, call.approval.server or ""
+    return scope + agent, f"{tool} at {server}" if server else tool

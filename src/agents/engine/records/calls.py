@@ -21,6 +21,9 @@ class ApprovalRequested(Fact):
     scope: str = ""
     """Tells a nested agent from its namesakes, for a decision that is to hold for later calls."""
 
+    server: str | None = None
+    """The MCP server whose tool it is, or empty for any other tool. Version 1 has None."""
+
     kind: Literal["approval_requested"] = "approval_requested"
 
 
