@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import asyncio
 from collections.abc import Awaitable, Callable, Mapping
 from copy import deepcopy
 from functools import partial
@@ -10,9 +11,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack
 from typing_extensions import TypedDict
 
 from agents._core.sync import run_to_completion
+from agents._core.util import logger
 from agents.engine.driver import Opening, drive, first_reply_of
 from agents.engine.log import Log
+from agents.engine.nest import Rollback
 from agents.engine.records.fields import ServerHistory
+from agents.engine.rollback import roll_back
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.session import SessionKeeper
@@ -207,7 +211,7 @@ def _prepared(
         session=None if session is None else SessionKeeper(session, config, log.state),
     )
     if not isinstance(input, RunState):
-        return run, partial(drive, run, Opening.of(input, agent.name, server_history(options)))
+        return run, partial(_drive, run, Opening.of(input, agent.name, server_history(options)))
     asked, own = server_history(options), log.state.run.input.server
     if asked and asked.conversation_id not in (None, own and own.conversation_id):
         raise UserError("A run keeps the conversation_id that it began with. Resume without one.")
@@ -218,7 +222,18 @@ def _prepared(
 async def _resume(run: Run, state: RunState[Any]) -> None:
     with state._exclusively():
         state.context, state._max_turns, state._loaded = run.context.context, run.max_turns, None
-        await drive(run, None)
+        await _drive(run, None)
+
+
+async def _drive(run: Run, opening: Opening | None) -> None:
+    """No store will see to the transactions of a run in memory that is cancelled."""
+    try:
+        await drive(run, opening)
+    except asyncio.CancelledError:
+        await roll_back([run], rollback := Rollback("the run was cancelled"))
+        if rollback.reports:
+            logger.warning("%s", rollback.report().strip())
+        raise
 
 
 def server_history(options: Mapping[str, Any]) -> ServerHistory | None:

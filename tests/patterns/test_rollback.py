@@ -26,7 +26,7 @@ from agents.patterns import (
     Workflow,
 )
 from agents.stores import MemoryStore
-from tests.support.scripted import call, results_seen, scripted, seen, trips_on
+from tests.support.scripted import Gate, call, events_of, results_seen, scripted, seen, trips_on
 
 NO_SECRET = [OutputGuardrail(trips_on("s3cret"))]
 PAY = call("pay", {"to": "x"})
@@ -102,6 +102,25 @@ async def test_a_terminal_result_that_is_blocked_is_undone(seats):
     with pytest.raises(TransactionFailed, match="Undone: reserve"):
         await Runner.run(Transaction("sale", agent=clerk), "go")
     assert seats.held == []
+
+
+@pytest.mark.parametrize("is_streamed", [False, True])
+@pytest.mark.parametrize("is_idempotent", [False, True])
+@pytest.mark.parametrize("around", [lambda sale: sale, lambda sale: Pipeline("p", steps=[sale])])
+async def test_cancelling_a_run_in_memory_rolls_it_back(
+    seats, around, is_idempotent, is_streamed, caplog
+):
+    gate, clerk = Gate(), seats.clerk(call("wait"))
+    clerk.tools.append(gate.tool(idempotent=is_idempotent))
+    team = around(Transaction("sale", agent=clerk))
+    stream = Runner.run_streamed(team, "go") if is_streamed else None
+    task = asyncio.create_task(events_of(stream) if stream else Runner.run(team, "go"))
+    await gate.reached()
+    assert seats.held == ["F12"]
+    (stream or task).cancel()
+    await asyncio.wait([task])
+    assert (seats.held, len(seats.released), task.cancelled()) == ([], 1, not is_streamed)
+    assert "Undone: reserve." in caplog.text
 
 
 @pytest.mark.slow

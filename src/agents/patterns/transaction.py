@@ -35,7 +35,9 @@ class Transaction(Pattern[TContext]):
     An undo gets the whole result, even if the model was not shown it, and is logged as a call to
     `undo_TOOL`. A blocked output raises its tripwire, with `TransactionFailed` as the cause. The
     `timeout` of a tool that holds the transaction rolls it back, as does a pattern that goes on
-    without it. A cancelled task does not, and a `UserError` before any call is raised as it is.
+    without it, and cancelling the task or the stream of a `Runner`. A conversation whose task is
+    cancelled can be resumed, so there it takes `cancel()` or a new message. A `UserError` before
+    any call is raised as it is.
 
     Resuming a failed transaction raises the same report. Calls by an agent that only a tool's own
     code knows are listed in `without_undo`.
