@@ -20,7 +20,7 @@ from agents.conversation import find_feedback
 from agents.exceptions import WrongOwnerError
 from agents.patterns import Pipeline, Transaction
 from agents.timeline import timeline
-from tests.support.scripted import Gate, call, results_seen, scripted, seen, trips_on
+from tests.support.scripted import Gate, call, events_of, results_seen, scripted, seen, trips_on
 
 PAY, OTHER = call("pay", {"to": "x"}, "p"), call("pay", {"to": "y"}, "q")
 
@@ -272,3 +272,11 @@ async def test_a_recorded_result_brings_what_its_tool_did_to_the_context(context
     await chat.send("A lamp", message_id="m")
     result = await (await chat.fork("m")).resume()
     assert (result.final_output, items_in(result.context_wrapper)) == ("Pay, please.", ["lamp"])
+
+
+async def test_answering_again_can_be_streamed(bank):
+    chat = Conversation(scripted("a", PAY, "First.", PAY, "Second.", tools=[bank.tool()]))
+    await chat.send("Go")
+    events = await events_of(chat.regenerate_streamed())
+    words = "".join(event.text for event in events if event.type == "raw_response_event")
+    assert (words, bank.paid, await said(chat)) == ("Second.", ["x"], ["Go", "Second."])

@@ -3,7 +3,7 @@
 import asyncio
 import json
 import re
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 
 import pytest
 from pydantic import BaseModel
@@ -240,3 +240,58 @@ async def test_a_guardrail_that_runs_beside_the_model_cannot_mask():
     )
     with pytest.raises(UserError, match="run_in_parallel"):
         await Runner.run(agent, SAID)
+
+
+@either
+@pytest.mark.parametrize("output_type", [None, list[str]])
+async def test_the_reasoning_behind_an_answer_goes_with_it(check, output_type):
+    thought = {"type": "reasoning", "summary": [{"type": "summary_text", "text": SAID}]}
+    answer = call("final_output", {"response": [SAID]}) if output_type else SAID
+    guards = [OutputGuardrail(check)]
+    agent = scripted("a", [thought, answer], output_guardrails=guards, output_type=output_type)
+    chat = Conversation(agent)
+    with suppress(*TRIPPED):
+        await chat.send("hi")
+    assert '"reasoning"' in "".join(await chat.store.read(chat.id))
+    assert CARD not in await kept(chat)
+
+
+ON_THE_SERVER = [
+    {"conversation_id": "c"},
+    {"previous_response_id": "r"},
+    {"auto_previous_response_id": True},
+]
+
+
+@pytest.mark.parametrize("history", ON_THE_SERVER)
+@pytest.mark.parametrize("where", ["entry", "specialist", "run"])
+async def test_no_guarded_answer_is_written_into_a_history_that_the_provider_holds(where, history):
+    guards = [OutputGuardrail(trips_on(CARD))]
+    last = scripted("b", SAID, output_guardrails=[] if where == "run" else guards)
+    entry = scripted("a", call("transfer_to_b"), handoffs=[last]) if where == "specialist" else last
+    config = RunConfig(output_guardrails=guards if where == "run" else [])
+    with pytest.raises(UserError, match="Use a session"):
+        await Runner.run(entry, "hi", run_config=config, **history)
+    assert last.model.requests == []
+
+
+@pytest.mark.parametrize(
+    ("history", "check", "reads_all", "is_refused"),
+    [
+        (ON_THE_SERVER[0], trips_on("else"), None, True),
+        (ON_THE_SERVER[0], trips_on("else"), False, False),
+        (ON_THE_SERVER[1], trips_on("else"), True, True),
+        (ON_THE_SERVER[1], trips_on("else"), None, False),
+        (ON_THE_SERVER[1], masks_cards, None, True),
+        (ON_THE_SERVER[2], trips_on("else"), True, False),
+    ],
+)
+async def test_a_specialists_guardrail_does_not_pretend_to_reach_the_providers_history(
+    history, check, reads_all, is_refused
+):
+    last = scripted("b", "ok", input_guardrails=[InputGuardrail(check)])
+    entry = scripted("a", call("transfer_to_b"), handoffs=[last])
+    config = RunConfig(run_handoff_input_guardrails=reads_all)
+    with pytest.raises(UserError, match="provider holds") if is_refused else nullcontext():
+        await Runner.run(entry, SAID, run_config=config, **history)
+    assert len(last.model.requests) == (not is_refused)

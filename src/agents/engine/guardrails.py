@@ -27,6 +27,7 @@ from agents.exceptions import (
     StoreError,
     ToolInputGuardrailTripwireTriggered,
     ToolOutputGuardrailTripwireTriggered,
+    UserError,
 )
 from agents.guardrail import (
     GuardrailFunctionOutput,
@@ -127,6 +128,11 @@ async def check_input(run: Run, guards: Sequence[Guard], input: str | Sequence[I
 
 async def _mask_input(run: Run, masks: Masks) -> None:
     progress, items = run.state.run, run.state.view.items
+    if progress.input.server and progress.replies:
+        raise UserError(
+            "A guardrail cannot mask a message that the provider holds already. Put it on the "
+            "first agent, or use a session in place of previous_response_id."
+        )
     given, start = progress.input, 0 if progress.accepted else progress.before.view_length
     shown = {
         index: masked
@@ -155,6 +161,7 @@ async def check_handed_input(run: Run) -> None:
     """Apply the guardrails of a handoff's target to what it has been handed."""
     agent, state = run.agent, run.state
     if checks_handoffs(run, agent) and (state.run.input_items or state.run.steered):
+        _refuse_server_history(run)
         handed = list(state.view.history()) if run.config.run_handoff_input_guardrails else None
         subject = handed or _handed_message(run)
         is_as_sent = subject == state.run.input.input
@@ -163,6 +170,17 @@ async def check_handed_input(run: Run) -> None:
         await check_input(run, guards, subject)
     if state.run.handed and state.run.handed.awaits_check:
         await run.record(HandoffAccepted())
+
+
+def _refuse_server_history(run: Run) -> None:
+    """The provider has had the message by now, and has a history that no guardrail can read."""
+    server, wants_all = run.state.run.input.server, run.config.run_handoff_input_guardrails
+    if server and (server.conversation_id or (wants_all and server.previous_response_id)):
+        raise UserError(
+            f"The input guardrails of {run.agent.name} can neither read nor change the full input "
+            "history, as the provider holds it. Use a session in place of previous_response_id or "
+            "conversation_id, or set RunConfig(run_handoff_input_guardrails=False)."
+        )
 
 
 def _handed_message(run: Run) -> str | Sequence[Item]:

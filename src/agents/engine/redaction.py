@@ -17,7 +17,7 @@ from agents.engine import records as r
 from agents.engine.progress import items_in
 from agents.engine.records import Record
 from agents.engine.turn import WITHHELD
-from agents.messages import Item, Message, ToolCall
+from agents.messages import Item, Message, Reasoning, ToolCall
 
 if TYPE_CHECKING:
     from agents.engine.run import Run
@@ -80,6 +80,7 @@ def of_output(run: Run, output: Any, masks: Masks | None) -> r.Redacted:
     calls = turn.calls.values() if turn else ()
     results = {c.id for c in calls if turn and c.role == "tool" and turn.holds(c)}
     outputs = {c.id for c in calls if turn and c.role != "tool" and c.id in turn.reply.held}
+    is_all_output = not any(c.started or c.finished or c.id not in outputs for c in calls)
     sources = results
     if run.agent.turns_taken_by == "code" and run.state.latest_turn:
         sources = results | run.state.latest_turn.calls.keys()
@@ -87,9 +88,8 @@ def of_output(run: Run, output: Any, masks: Masks | None) -> r.Redacted:
     def edit(record: Record) -> Record:
         match record:
             case r.ModelReplied() if turn and record is turn.reply:
-                return replace(
-                    record, items=tuple(_wiped(i, outputs, not calls) for i in record.items)
-                )
+                items = (_wiped(item, outputs, is_all_output) for item in record.items)
+                return replace(record, items=tuple(items))
             case r.CallFinished(call_id) if call_id in results:
                 return replace(
                     record, output=WITHHELD, is_json=False, value=None, cause=None, whole=None
@@ -199,6 +199,8 @@ def _is_tool_call(item: Item, roles: Container[str]) -> bool:
 def _wiped(item: Item, outputs: Container[str], is_all_output: bool) -> Item:
     if isinstance(item, Message) and is_all_output:
         return replace(item, content=REMOVED, extra={})
+    if isinstance(item, Reasoning) and is_all_output:
+        return Reasoning(origin=item.origin)
     if isinstance(item, ToolCall) and item.call_id in outputs:
         return replace(item, arguments="{}")
     return item

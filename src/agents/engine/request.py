@@ -26,6 +26,11 @@ if TYPE_CHECKING:
 
 async def make_request(run: Run) -> ModelRequest:
     agent, state, server = run.agent, run.state, run.state.run.input.server
+    if server and run.is_guarded:
+        raise UserError(
+            "Output guardrails cannot take a blocked answer out of a server-managed conversation. "
+            "Use a session in place of previous_response_id or conversation_id."
+        )
     instructions = await agent.get_system_prompt(run.context)
     offer = await run.offer(renew=True)
     _describe_agent(offer)
