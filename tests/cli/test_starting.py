@@ -47,6 +47,22 @@ def test_a_new_project_works(agents, project, monkeypatch, wire):
     assert "of 3" in agents("eval", "suite", "team.py", "cases.csv", "--at-least", "0").stdout
 
 
+@pytest.mark.parametrize(
+    ("setting", "store"),
+    [("", "agents.db"), ("AGENTS_STORE", "postgresql://db.invalid/shop?sslmode=require&port=1")],
+)
+def test_a_new_projects_deploy_check_names_the_servers_store(agents, write, setting, store):
+    agents("new", ".")
+    example = (
+        Path(".env.example").read_text().replace("postgresql://USER:PASSWORD@HOST/DATABASE", store)
+    )
+    write(".env", example.replace(f"# {setting}=", f"{setting}="))
+    *_, check = (each.content for each in tokens_of(Path("README.md")) if each.info == "sh")
+    script = f'agents() {{ echo "$@"; }}\n{check}'
+    done = subprocess.run(["bash", "-c", script], capture_output=True, text=True)
+    assert done.stdout.split()[-2:] == ["--store", store]
+
+
 def test_a_new_projects_server_shares_its_settings_with_the_command(agents, write, wire):
     agents("new", ".")
     command = [sys.executable, "server.py"]
