@@ -105,8 +105,8 @@ class LiveView:
 
     def _show(self, event: StreamEvent, result: RunResultStreaming) -> None:
         if event.type == "raw_response_event":
-            if event.data.type == "response.output_text.delta":
-                self._stream(event.data.delta)
+            if event.text:
+                self._stream(event.text)
             return
         if event.type == "agent_updated_stream_event":
             self._agent = event.new_agent.name
