@@ -237,8 +237,8 @@ def _injection(annotation: Any) -> FromContext | None:
     return None
 
 
-def _field(parameter: Parameter, annotation: Any, note: str | None) -> tuple[Any, Any]:
-    default = ... if parameter.default is Parameter.empty else parameter.default
+def _field(parameter: Parameter, annotation: Any, note: str | None) -> Any:
+    default = parameter.default
     metadata = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
     if parameter.kind is Parameter.VAR_POSITIONAL:
         annotation, default = list[annotation], []
@@ -247,7 +247,11 @@ def _field(parameter: Parameter, annotation: Any, note: str | None) -> tuple[Any
     notes += [entry.description for entry in declared]
     alias = next((entry.alias for entry in declared if entry.alias), parameter.name)
     naming = Field(alias=alias, description=next(filter(None, notes), None))
-    return Annotated[annotation, naming], default
+    if isinstance(default, FieldInfo):  # As a default it would have the last word.
+        annotation, default = Annotated[annotation, default], Parameter.empty
+    named = Annotated[annotation, naming]
+    # Given no default here, pydantic takes any that a `Field` in the annotation has.
+    return named if default is Parameter.empty or default is ... else (named, default)
 
 
 def _keywords_field(

@@ -19,8 +19,13 @@ if TYPE_CHECKING:
 NO_FIELDS = {"type": "object", "properties": {}, "required": [], "additionalProperties": False}
 
 _MAX_STRICT_DEPTH = 10
+_MAX_UNWRAPPINGS = 1000  # Targets that each use the next many times would grow without bound.
 _MAX_PROBLEMS_TOLD = 10
 _NEVER_STRICT = {"allOf", "not", "if", "patternProperties", "prefixItems", "propertyNames"}
+# Whatever is used of OpenAPI's `components` is put where it is referred to.
+_LEFT_OUT = ("default", "discriminator", "uniqueItems", "components")
+_NOTES = ("title", "description")
+_TO_DEFINITION = re.compile(r"#(/(\$defs|definitions)/[\w.-]+)?")
 _STRICT_FORMATS = "date-time time date duration email hostname ipv4 ipv6 uuid".split()  # noqa: SIM905
 _LOOKAROUND = re.compile(r"\(\?<?[=!]")
 _FENCED = re.compile(r"\s*```[a-zA-Z]*\s(.*)```\s*", re.DOTALL)
@@ -49,60 +54,107 @@ def unfenced(text: str) -> str:
     return fenced[1] if fenced else text
 
 
-def strict_schema(schema: Json) -> Json | None:
-    """`schema` in the form that providers can enforce, or None if it has no such form."""
+def strict_schema(schema: Json, *, reads_nulls: bool = True) -> Json | None:
+    """`schema` in the form that providers can enforce, or None if it has no such form.
+
+    `reads_nulls` says that a `Reader` will see the values. If none will, the model must fill in
+    every field, since it could only leave one out with a null that the schema as written refuses.
+    """
     try:
-        return _tightened({"type": "object", "properties": {}} | schema, 0)
+        root = {"type": "object", "properties": {}} | schema
+        return _Tightener(schema, reads_nulls).tightened(root, 0)
     except _NotStrict:
         return None
 
 
-def _tightened(node: Any, depth: int) -> Json:
-    if not isinstance(node, dict) or _NEVER_STRICT & node.keys() or depth > _MAX_STRICT_DEPTH:
-        raise _NotStrict
-    node = {k: v for k, v in node.items() if k not in ("default", "discriminator", "uniqueItems")}
-    if "$ref" in node:
-        reference = {"$ref": node.pop("$ref")}
-        return {"anyOf": [reference], **node} if node else reference
-    if "oneOf" in node:
-        node["anyOf"] = node.pop("oneOf")
-    if not node.keys() & {"type", "anyOf", "enum", "const"}:
-        raise _NotStrict
-    if _LOOKAROUND.search(str(node.get("pattern", ""))):  # Providers' regex engines have none.
-        raise _NotStrict
-    if node.get("format") not in _STRICT_FORMATS:
-        node.pop("format", None)
-    if "$defs" in node:
-        node["$defs"] = {name: _tightened(sub, depth) for name, sub in node["$defs"].items()}
-    if "anyOf" in node:
-        node["anyOf"] = [_tightened(sub, depth) for sub in node["anyOf"]]
-    if node.get("type") == "array":
-        node["items"] = _tightened(node.get("items"), depth + 1)
-    if node.get("type") == "object":
-        node |= _closed(node, depth)
-    return dict(node)
+@dataclass
+class _Tightener:
+    root: Json
+    reads_nulls: bool
+    unwrappings: int = 0
+
+    def tightened(self, node: Any, depth: int) -> Json:
+        if not isinstance(node, dict) or depth > _MAX_STRICT_DEPTH:
+            raise _NotStrict
+        node = {k: v for k, v in node.items() if k not in _LEFT_OUT}
+        if (unwrapped := self._unwrapped(node)) is not None:
+            return self.tightened(unwrapped, depth + 1)
+        if _NEVER_STRICT & node.keys():
+            raise _NotStrict
+        if "$ref" in node:
+            reference = {"$ref": node.pop("$ref")}
+            return {"anyOf": [reference], **node} if node else reference
+        if "oneOf" in node:
+            node["anyOf"] = node.pop("oneOf")
+        if not node.keys() & {"type", "anyOf", "enum", "const"}:
+            if not node.get("properties"):
+                raise _NotStrict
+            node["type"] = "object"
+        if _LOOKAROUND.search(str(node.get("pattern", ""))):  # Providers' regex engines have none.
+            raise _NotStrict
+        if node.get("format") not in _STRICT_FORMATS:
+            node.pop("format", None)
+        for key in node.keys() & {"$defs", "definitions"}:
+            node[key] = {name: self.tightened(sub, depth) for name, sub in node[key].items()}
+        if "anyOf" in node:
+            node["anyOf"] = [self.tightened(sub, depth) for sub in node["anyOf"]]
+        if "type" in node and takes(node, "array"):
+            node["items"] = self.tightened(node.get("items"), depth + 1)
+        if "type" in node and takes(node, "object"):
+            node |= self._closed(node, depth)
+        return dict(node)
+
+    def _unwrapped(self, node: Json) -> Json | None:
+        """The node with its one `allOf` member in it, or a target that is not a definition."""
+        if "$ref" in node and not _TO_DEFINITION.fullmatch(str(node["$ref"])):
+            key, inner = "$ref", _target(node, self.root)
+        elif isinstance(parts := node.get("allOf"), list) and len(parts) == 1:
+            if self.reads_nulls:  # A `Reader` does not look inside `allOf`.
+                raise _NotStrict
+            key, inner = "allOf", parts[0]
+        else:
+            return None
+        self.unwrappings += 1
+        if not (inner and isinstance(inner, dict)) or self.unwrappings > _MAX_UNWRAPPINGS:
+            raise _NotStrict
+        outer = {k: v for k, v in node.items() if k != key and (k, v) != ("properties", {})}
+        if any(inner[k] != outer[k] for k in inner.keys() & outer.keys() - set(_NOTES)):
+            raise _NotStrict
+        return inner | outer
+
+    def _closed(self, node: Json, depth: int) -> Json:
+        """A strict object lists every field, so one that may be left out may be null instead."""
+        if node.get("additionalProperties") or "properties" not in node:
+            raise _NotStrict
+        fields = {}
+        for name, plain in node["properties"].items():
+            entry = self.tightened(plain, depth + 1)
+            if name not in node.get("required", ()) and not _can_say_nothing(entry, plain):
+                entry = _or_null(entry) if self.reads_nulls else entry
+                if "default" in plain:
+                    words = "Null means" if self.reads_nulls else "The default is"
+                    hint = f"{words} {json.dumps(plain['default'], ensure_ascii=False)}."
+                    entry = {"anyOf": [entry]} if "$ref" in entry else entry
+                    entry["description"] = f"{entry.get('description', '')} {hint}".lstrip()
+            fields[name] = entry
+        return {"properties": fields, "required": list(fields), "additionalProperties": False}
 
 
-def _closed(node: Json, depth: int) -> Json:
-    """A strict object lists every field, so one that may be left out may be null instead."""
-    if node.get("additionalProperties") or "properties" not in node:
-        raise _NotStrict
-    properties = {}
-    for name, plain in node["properties"].items():
-        entry = _tightened(plain, depth + 1)
-        if name not in node.get("required", ()) and not _allows_null(entry):
-            notes: Json = {key: entry.pop(key) for key in ("title", "description") if key in entry}
-            options = entry["anyOf"] if entry.keys() == {"anyOf"} else [entry]
-            entry = {"anyOf": [*options, {"type": "null"}], **notes}
-            if "default" in plain:
-                hint = f"Null means {json.dumps(plain['default'], ensure_ascii=False)}."
-                entry["description"] = f"{entry.get('description', '')} {hint}".lstrip()
-        properties[name] = entry
-    return {"properties": properties, "required": list(properties), "additionalProperties": False}
+def _or_null(entry: Json) -> Json:
+    notes: Json = {key: entry.pop(key) for key in _NOTES if key in entry}
+    options = entry["anyOf"] if entry.keys() == {"anyOf"} else [entry]
+    return {"anyOf": [*options, {"type": "null"}], **notes}
+
+
+def _can_say_nothing(entry: Json, plain: Json) -> bool:
+    """With null, or with the empty list that is its default, as for `*args`."""
+    is_list = entry.get("type") == "array" and not entry.get("minItems")
+    return _allows_null(entry) or (is_list and plain.get("default") == [])
 
 
 def _allows_null(node: Json) -> bool:
-    return node.get("type") == "null" or any(map(_allows_null, node.get("anyOf", ())))
+    is_null = "type" in node and takes(node, "null")
+    return is_null or any(map(_allows_null, node.get("anyOf", ())))
 
 
 def _target(node: Json, root: Json) -> Json:
