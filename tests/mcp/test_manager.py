@@ -98,3 +98,38 @@ async def test_timeouts(caplog):
         assert isinstance(manager.errors[stuck], MCPConnectionError)
     assert good.events == ["connect", "cleanup"]
     assert "'slow' failed to clean up" in caplog.text
+
+
+async def test_servers_are_disconnected_in_the_reverse_of_the_order_of_connecting():
+    closed = []
+
+    class Noted(Flaky):
+        async def cleanup(self):
+            closed.append(self)
+
+    late, early = Noted(OSError()), Noted()
+    async with MCPServerManager([late, early]) as manager:
+        late.fault = None
+        await manager.reconnect()
+        closed.clear()
+    assert closed == [late, early]
+
+
+@either_way
+async def test_a_server_that_could_not_be_disconnected_is_not_connected_twice(parallel):
+    class Clinging(Custom):
+        fault = None
+
+        async def cleanup(self):
+            if self.fault:
+                raise self.fault
+            await super().cleanup()
+
+    clinging, good = Clinging("clinging"), Flaky()
+    async with MCPServerManager([clinging, good], connect_in_parallel=parallel) as manager:
+        clinging.fault = OSError("busy")
+        assert await manager.reconnect(failed_only=False) == [good]
+        assert (manager.errors, clinging.events) == ({clinging: clinging.fault}, ["connect"])
+        clinging.fault = None
+        assert await manager.reconnect() == [clinging, good]
+    assert clinging.events == ["connect", "cleanup", "connect", "cleanup"]

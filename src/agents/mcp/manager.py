@@ -48,6 +48,9 @@ class MCPServerManager:
         """Why each of `failed_servers` failed."""
 
         self._held: dict[MCPServer, _Holder] = {}
+        self._unclean: set[MCPServer] = set()
+        """Those that may still be connected, as their clean-up failed."""
+
         self._lock = asyncio.Lock()
 
     async def __aenter__(self) -> Self:
@@ -82,7 +85,10 @@ class MCPServerManager:
         return self.active_servers
 
     async def reconnect(self, *, failed_only: bool = True) -> list[MCPServer]:
-        """Try the failed servers again, or restart all of them. Gives `active_servers`."""
+        """Try the failed servers again, or restart all of them. Gives `active_servers`.
+
+        One that could not be disconnected counts as failed until it can be.
+        """
         if not failed_only:
             await self.cleanup_all()
         return await self.connect_all()
@@ -95,7 +101,9 @@ class MCPServerManager:
     async def _connect(self, servers: list[MCPServer]) -> None:
         for server in servers:
             server._failed_peers = self.errors
-            self._held[server] = _Holder(server, self.connect_timeout_seconds)
+            self._held[server] = _Holder(
+                server, self.connect_timeout_seconds, is_unclean=server in self._unclean
+            )
         for server in servers:
             error = await asyncio.shield(self._held[server].connecting)
             if error is None:
@@ -108,16 +116,22 @@ class MCPServerManager:
             logger.warning("Going on without MCP server %r. %s", server._label, error)
 
     async def _release(self, servers: list[MCPServer]) -> None:
-        for server in reversed(servers):
-            if server in self._held:
-                await self._held[server].release(self.cleanup_timeout_seconds)
-                del self._held[server]
+        """Last connected first, which after a retry is not the reverse of the order given."""
+        for server in [each for each in reversed(self._held) if each in servers]:
+            await self._held[server].release(self.cleanup_timeout_seconds)
+            if self._held.pop(server).is_open:
+                self._unclean.add(server)
+            else:
+                self._unclean.discard(server)
 
 
 class _Holder:
     """Connects and cleans up in one task, as a subclass built directly on the SDK needs."""
 
-    def __init__(self, server: MCPServer, timeout: float | None) -> None:
+    def __init__(self, server: MCPServer, timeout: float | None, *, is_unclean: bool) -> None:
+        self.is_open = is_unclean
+        """It has connected, and no clean-up has succeeded since."""
+
         self.connecting = asyncio.Future[BaseException | None]()
         """Ends with the error, or with None once connected."""
 
@@ -135,7 +149,10 @@ class _Holder:
         name = self._server._label
         try:
             async with asyncio.timeout(self._timeout) as limit:
+                if self.is_open:  # Connecting over it would leak a process or a session.
+                    await self._clean_up()
                 await self._server.connect()
+                self.is_open = True
         except (Exception, asyncio.CancelledError) as error:
             problem = f"MCP server {name!r} did not connect in time."
             late = MCPConnectionError(problem, "If it needs longer, raise connect_timeout_seconds.")
@@ -147,6 +164,10 @@ class _Holder:
         finally:
             try:
                 async with asyncio.timeout(self._timeout):
-                    await self._server.cleanup()
+                    await self._clean_up()
             except Exception:
                 logger.exception("MCP server %r failed to clean up.", name)
+
+    async def _clean_up(self) -> None:
+        await self._server.cleanup()
+        self.is_open = False
