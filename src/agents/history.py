@@ -151,6 +151,10 @@ def _exchanges(items: Sequence[Item], taken: set[str]) -> Iterator[Exchange]:
             results.append(
                 result if result.call_id == call.call_id else replace(result, call_id=call.call_id)
             )
+        elif isinstance(item, Reasoning) and item.id and item.id.startswith("rs_"):
+            if item.id not in taken:  # OpenAI refuses a request that has one of its ids twice.
+                taken.add(item.id)
+                reply.append(item)
         elif not isinstance(item, ToolResult) and not _is_blank(item):
             reply.append(item)
     if reply:

@@ -306,3 +306,11 @@ async def test_only_a_users_own_client_describes_the_machine(wire):
         "x-stainless-retry-count",
     }
     assert {"accept", "accept-encoding", "user-agent", "authorization"} <= ours.keys()
+
+
+async def test_reasoning_that_a_program_repeats_is_sent_once(wire):
+    thought = {"type": "reasoning", "id": "rs_1", "summary": []}
+    said = {"type": "message", "role": "assistant", "id": "msg_1", "content": "Hello."}
+    turn = [{"role": "user", "content": "hi"}, thought, said]
+    body = await sent(wire, "responses", request(turn * 2))
+    assert [item.get("id") for item in body["input"]] == [None, "rs_1", "msg_1", None, None]
