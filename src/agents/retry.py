@@ -146,7 +146,8 @@ class RetryPolicyContext:
     @property
     def replay_safety(self) -> str:
         """One of "safe", "unsafe" and "unknown"."""
-        return (self.provider_advice and self.provider_advice.replay_safety) or "unknown"
+        said = self.provider_advice.replay_safety if self.provider_advice else None
+        return said if said in ("safe", "unsafe") else "unknown"
 
     @property
     def stateful_request(self) -> bool:
@@ -195,6 +196,13 @@ class ModelRetrySettings:
     @classmethod
     def __get_pydantic_json_schema__(cls, schema: Any, handler: Any) -> Json:
         return {"type": "object"}
+
+    @property
+    def __pydantic_serializer__(self) -> Any:
+        """For where pydantic has no schema to go by, as in a field of type `Any`."""
+        from pydantic_core import SchemaSerializer
+
+        return SchemaSerializer(self.__get_pydantic_core_schema__(type(self), None))
 
     def resolved_backoff(self) -> ModelRetryBackoffSettings:
         return coerced(ModelRetryBackoffSettings, self.backoff or {})

@@ -22,6 +22,7 @@ from agents.models.interface import (
     NativeModel,
     NativeResponse,
     StreamPart,
+    passing_cache_key,
 )
 from agents.models.reading import ReportedError
 from agents.models.responses_reply import ResponsesReader
@@ -60,7 +61,11 @@ class _Adapter(NativeModel):
         return model.destination(provider) if isinstance(model, NativeModel) else model
 
     async def reply(self, request: ModelRequest) -> ModelReply:
-        response = await self._model.get_response(**self._arguments(request), **_state(request))
+        restore = passing_cache_key.set(request.cache_key)
+        try:
+            response = await self._model.get_response(**self._arguments(request), **_state(request))
+        finally:
+            passing_cache_key.reset(restore)
         base = response.reply if isinstance(response, NativeResponse) else ModelReply(())
         return replace(
             base,
@@ -103,6 +108,7 @@ class _Adapter(NativeModel):
         try:
             while True:
                 idle = asyncio.timeout(request.settings.idle_timeout or DEFAULT_IDLE_TIMEOUT)
+                restore = passing_cache_key.set(request.cache_key)
                 try:
                     async with idle:
                         event = await anext(events, None)
@@ -110,6 +116,8 @@ class _Adapter(NativeModel):
                     if idle.expired():
                         raise _Stalled from None
                     raise
+                finally:
+                    passing_cache_key.reset(restore)
                 if event is None:
                     return
                 yield event

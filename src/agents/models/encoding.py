@@ -124,12 +124,20 @@ def request_body(fields: Json, settings: ModelSettings, **arrays: list[bytes]) -
 
 def with_extras(fields: Json, settings: ModelSettings) -> Json:
     fields = {name: value for name, value in fields.items() if value is not None}
-    if arguments := settings.extra_args:
-        fields |= plain({k: v for k, v in arguments.items() if k not in CLIENT_ARGUMENTS})
-        fields |= plain(arguments.get("extra_body") or {})
-    if settings.extra_body:
-        fields |= plain(settings.extra_body)
+    if settings.extra_args or settings.extra_body:
+        for name, value in extra_fields(settings).items():
+            if (data := plain(value)) is None and value is not None:  # It is `openai.omit`.
+                fields.pop(name, None)
+            else:
+                fields[name] = data
     return fields
+
+
+def extra_fields(settings: ModelSettings) -> Json:
+    """What the `extra_` settings put in a request's body."""
+    arguments = settings.extra_args or {}
+    fields = {k: v for k, v in arguments.items() if k not in CLIENT_ARGUMENTS}
+    return {**fields, **(arguments.get("extra_body") or {}), **(settings.extra_body or {})}
 
 
 def joined(fields: Json, **arrays: list[bytes]) -> bytes:

@@ -34,7 +34,7 @@ def causes(error: BaseException | None) -> Iterator[BaseException]:
 
 
 def normalized(error: Exception) -> ModelRetryNormalizedError:
-    status, code = _first(error, "status_code"), _first(error, "code")
+    status, code = _first(error, "status_code"), _first(error, "code") or _code_in_body(error)
     if status is None and str(code).isdecimal() and 400 <= int(code) < 600:
         status = int(code)
     kinds = {cls.__name__ for cause in causes(error) for cls in type(cause).__mro__}
@@ -87,6 +87,13 @@ def _first(error: Exception, name: str) -> Any:
     )
     values = (getattr(cause, name, None) for cause in theirs)
     return next((value for value in values if value is not None), None)
+
+
+def _code_in_body(error: Exception) -> Any:
+    """A client that passes on the whole body leaves the code inside its `error`."""
+    body = _first(error, "body")
+    inner = body.get("error") if isinstance(body, dict) else None
+    return inner.get("code") if isinstance(inner, dict) else None
 
 
 def _headers(error: Exception) -> Mapping[str, str]:

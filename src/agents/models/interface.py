@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Sequence
 from contextlib import aclosing
+from contextvars import ContextVar
 from dataclasses import dataclass, field
 from enum import Enum
 from typing import TYPE_CHECKING, Any, Literal, TypeAlias
@@ -28,6 +29,9 @@ if TYPE_CHECKING:
     from agents.tool import Tool
 
 __all__ = ["Model", "ModelProvider", "ModelReply", "ModelRequest", "ModelTracing", "NativeModel"]
+
+passing_cache_key: ContextVar[str | None] = ContextVar("passing_cache_key", default=None)
+"""Carries a request's key through a user's `get_response`, which has no parameter for it."""
 
 
 @dataclass(frozen=True, slots=True, kw_only=True)
@@ -232,6 +236,7 @@ def _request(
         settings=model_settings,
         previous_response_id=previous_response_id,
         conversation_id=conversation_id,
+        cache_key=passing_cache_key.get(),
     )
 
 

@@ -100,7 +100,7 @@ class MultiProvider(ModelProvider):
             return self.openai_provider.get_model(full_name)
         if not name:
             raise UserError(f"The model {full_name!r} needs a name after the slash.")
-        if provider := self.provider_map.get_provider(prefix):
+        if (provider := self.provider_map.get_provider(prefix)) is not None:
             return provider.get_model(name)
         if prefix == "litellm":
             return LitellmModel(name)
@@ -117,8 +117,16 @@ class MultiProvider(ModelProvider):
         )
 
     async def aclose(self) -> None:
-        for provider in self.provider_map.get_mapping().values():
-            await provider.aclose()
+        """Close each provider, even if one fails to. The first failure is then raised."""
+        failures: list[Exception] = []
+        distinct = {id(each): each for each in self.provider_map.get_mapping().values()}
+        for provider in distinct.values():
+            try:
+                await provider.aclose()
+            except Exception as error:
+                failures.append(error)
+        if failures:
+            raise failures[0]
 
     def _default_name(self) -> str:
         """A program that set up servers of its own does not expect a call to go elsewhere."""

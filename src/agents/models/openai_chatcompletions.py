@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from agents._core.util import Json
-from agents.model_settings import plain
+from agents.model_settings import ModelSettings, plain
 from agents.models.chat_reply import ChatReader
 from agents.models.chat_rules import arranged, encoded_for
 from agents.models.connection import OpenAIConnection
@@ -18,6 +18,7 @@ from agents.models.encoding import (
     asking_for_call,
     asking_for_json,
     chosen,
+    extra_fields,
     forced_tool,
     functions,
     refuse_responses_features,
@@ -62,9 +63,10 @@ class OpenAIChatCompletionsModel(OpenAIModel):
 
     def _body(self, request: ModelRequest, target: Target, connection: OpenAIConnection) -> bytes:
         # OpenAI's reasoning models refuse the old name, and many other servers the new one.
-        limit_field = "max_completion_tokens" if connection.is_openai else "max_tokens"
+        settings = request.settings
+        is_new = settings.max_tokens is not None and connection.is_openai and _takes_new(settings)
         own = {
-            limit_field: request.settings.max_tokens,
+            "max_completion_tokens" if is_new else "max_tokens": settings.max_tokens,
             "prompt_cache_key": connection.cache_key(request),
         }
         return chat_body(request, target, own)
@@ -73,6 +75,16 @@ class OpenAIChatCompletionsModel(OpenAIModel):
         return ChatReader(
             target.origin, target.profile.thinks_in_tags, request.settings.tool_choice
         )
+
+
+def _takes_new(settings: ModelSettings) -> bool:
+    """Not beside the old name or a prediction, which OpenAI refuses, nor if it is switched off."""
+    if not (settings.extra_args or settings.extra_body):
+        return True
+    extras = extra_fields(settings)
+    if "max_completion_tokens" in extras:
+        return plain(extras["max_completion_tokens"]) is not None
+    return not (extras.get("max_tokens") or extras.get("prediction"))
 
 
 def chat_body(request: ModelRequest, target: Target, own_fields: Json) -> bytes:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import asyncio
 from collections.abc import AsyncGenerator, Awaitable
 from contextlib import aclosing
+from dataclasses import replace
 from typing import TypeVar
 
 from agents._core.util import logger
@@ -104,6 +105,8 @@ class _Retrying(NativeModel):
         state = request.previous_response_id, request.conversation_id
         failure = ModelRetryAdviceRequest(error, attempt, stream, *state)
         advice = self._model.get_retry_advice(failure) or default_advice(failure, started)
+        if started:  # The model is not told this, and so cannot say.
+            advice = replace(advice, response_started=True)
         facts = advice.normalized or normalized(error)
         if facts.is_abort:
             return None

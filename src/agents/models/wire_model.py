@@ -11,12 +11,15 @@ from typing import TYPE_CHECKING, ClassVar, Generic, TypeVar
 from agents.exceptions import IncompleteReplyError, ModelBehaviorError, UserError
 from agents.model_settings import DEFAULT_IDLE_TIMEOUT
 from agents.models.connection import Connection
+from agents.models.failures import default_advice
 from agents.models.interface import ModelReply, ModelRequest, NativeModel, StreamPart
 from agents.models.reading import ReplyReader, ReportedError
 from agents.models.sse import SseDecoder, parse_object
 
 if TYPE_CHECKING:
     import httpx2
+
+    from agents.retry import ModelRetryAdvice, ModelRetryAdviceRequest
 
 C = TypeVar("C", bound=Connection)
 
@@ -89,6 +92,9 @@ class WireModel(NativeModel, Generic[C]):
         for event in events:
             yield event
         yield self._labelled(reply, request, connection, response)
+
+    def get_retry_advice(self, request: ModelRetryAdviceRequest) -> ModelRetryAdvice | None:
+        return default_advice(request, response_started=False)
 
     def _labelled(
         self,
