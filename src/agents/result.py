@@ -6,6 +6,7 @@ import asyncio
 import textwrap
 from collections.abc import AsyncGenerator, Awaitable, Callable, Coroutine
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from agents._core.util import cancel_and_wait
@@ -20,6 +21,7 @@ from agents.run_state import RunState
 
 if TYPE_CHECKING:
     from agents.agent import Agent
+    from agents.compat.failure_stage import FailureStage
     from agents.items import (
         FinishedCall,
         ModelResponse,
@@ -32,9 +34,24 @@ if TYPE_CHECKING:
     from agents.stream_events import StreamEvent
     from agents.usage import Usage
 
-__all__ = ["RunErrorDetails", "RunResult", "RunResultBase", "RunResultStreaming"]
+__all__ = [
+    "AgentToolInvocation",
+    "RunErrorDetails",
+    "RunResult",
+    "RunResultBase",
+    "RunResultStreaming",
+]
 
 T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class AgentToolInvocation:
+    """The call for which an agent was run as a tool."""
+
+    tool_name: str
+    tool_call_id: str
+    tool_arguments: str
 
 
 class RunResultBase:
@@ -42,6 +59,9 @@ class RunResultBase:
 
     final_output: Any = None
     """Text, or a value of the last agent's `output_type`. None until there is one."""
+
+    agent_tool_invocation: AgentToolInvocation | None = None
+    """Set in the result that `as_tool` gives to a `custom_output_extractor`."""
 
     def __init__(self, run: Run) -> None:
         self._run = run
@@ -226,6 +246,13 @@ class RunResultStreaming(RunResultBase):
         task = self.run_loop_task
         return task.exception() if task.done() and not task.cancelled() else None
 
+    @property
+    def failure_stage(self) -> FailureStage | None:
+        """Whether a model or a guardrail ended the run with an error. None for anything else."""
+        from agents.compat.failure_stage import stage_of
+
+        return stage_of(self)
+
     def cancel(self, mode: Literal["immediate", "after_turn"] = "immediate") -> None:
         """Stop now, or once this turn's calls have finished. What has finished is kept."""
         self._run.stop_after_turn = self._was_stopped = True
@@ -266,8 +293,10 @@ class RunResultStreaming(RunResultBase):
             raise
         finally:
             await cancel_and_wait(task)
-        if error := self.run_loop_exception:
+        if (error := self.run_loop_exception) is not None:
             raise error
+        if task.cancelled() and not task.cancelling():
+            task.result()  # Nobody stopped the run: something that it awaited was cancelled.
 
     async def _work(self, work: Callable[[], Awaitable[None]]) -> None:
         try:

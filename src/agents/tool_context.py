@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import TYPE_CHECKING, Any, Unpack
 
@@ -11,9 +11,10 @@ from agents._core.tool_output import to_plain
 from agents._core.util import resolved
 from agents.exceptions import UserError
 from agents.items import as_input_items, as_openai_item
-from agents.messages import ToolCall
+from agents.messages import Item, ToolCall
 from agents.run_context import RunContextWrapper, TContext
 from agents.stream_events import ToolProgressStreamEvent
+from agents.usage import Usage
 
 if TYPE_CHECKING:
     from openai.types.responses import ResponseFunctionToolCall
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
 __all__ = ["ToolContext"]
 
 
-@dataclass(eq=False)
+@dataclass(eq=False, init=False)
 class ToolContext(RunContextWrapper[TContext]):
     """The run's context, and what is known of the call in hand."""
 
@@ -50,6 +51,64 @@ class ToolContext(RunContextWrapper[TContext]):
     run_config: RunConfig | None = None
     _nest: Nest | None = field(default=None, repr=False)
     _validate: Callable[[str], object] | None = field(default=None, repr=False)
+
+    # Written out, since `tool_call` is also a property, which loads openai only if it is read.
+    def __init__(
+        self,
+        context: TContext,
+        usage: Usage | None = None,
+        tool_name: str = "",
+        tool_call_id: str = "",
+        tool_arguments: str = "{}",
+        tool_call: ResponseFunctionToolCall | None = None,
+        *,
+        turn_input: list[TResponseInputItem] | None = None,
+        tool_input: Any = None,
+        idempotency_key: str = "",
+        agent: Agent[Any] | None = None,
+        run_config: RunConfig | Mapping[str, Any] | None = None,
+        _nest: Nest | None = None,
+        _validate: Callable[[str], object] | None = None,
+        _earlier: Sequence[Item] = (),
+    ) -> None:
+        if isinstance(run_config, Mapping):
+            from agents.nesting.nested_run import callers_config
+
+            run_config = callers_config(run_config)
+        self.context, self.usage = context, Usage() if usage is None else usage
+        self.tool_name, self.tool_call_id = tool_name, tool_call_id
+        self.tool_arguments, self._given_call = tool_arguments, tool_call
+        self.turn_input = [] if turn_input is None else turn_input
+        self.tool_input, self.idempotency_key = tool_input, idempotency_key
+        self.agent, self.run_config = agent, run_config
+        self._nest, self._validate, self._earlier = _nest, _validate, _earlier
+
+    @classmethod
+    def from_agent_context(
+        cls,
+        context: RunContextWrapper[TContext],
+        tool_call_id: str,
+        tool_call: ResponseFunctionToolCall | None = None,
+        agent: Agent[Any] | None = None,
+        *,
+        tool_name: str | None = None,
+        tool_arguments: str | None = None,
+        run_config: RunConfig | Mapping[str, Any] | None = None,
+    ) -> ToolContext[TContext]:
+        """A context for invoking a tool yourself. The call is not in the log of any run."""
+        return cls(
+            context.context,
+            context.usage,
+            tool_name or (tool_call.name if tool_call else ""),
+            tool_call_id,
+            tool_arguments or (tool_call.arguments if tool_call else "{}"),
+            tool_call,
+            turn_input=context.turn_input,
+            tool_input=context.tool_input,
+            agent=agent or getattr(context, "agent", None),
+            run_config=getattr(context, "run_config", None) if run_config is None else run_config,
+            _earlier=context._earlier,
+        )
 
     @property
     def history(self) -> list[TResponseInputItem]:
@@ -117,7 +176,18 @@ class ToolContext(RunContextWrapper[TContext]):
     @property
     def tool_call(self) -> ResponseFunctionToolCall:
         """The call as an `openai.types` object."""
-        call: ResponseFunctionToolCall = as_openai_item(
+        call: ResponseFunctionToolCall = self._given_call or as_openai_item(
             ToolCall(self.tool_call_id, self.tool_name, self.tool_arguments)
         )
         return call
+
+    @property
+    def tool_namespace(self) -> str | None:
+        """None in a run, since tools have no namespaces here."""
+        return getattr(self._given_call, "namespace", None)
+
+    @property
+    def qualified_tool_name(self) -> str:
+        """The tool's name, after its namespace if it has one."""
+        space, name = self.tool_namespace, self.tool_name
+        return f"{space}.{name}" if space and space != name else name

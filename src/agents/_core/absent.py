@@ -20,7 +20,7 @@ _NAMES = (
     r"|\w*(CustomTool|CustomData|ToolSearch|ToolOrigin|DynamicPrompt)\w*"
     r"|\w*(handoff_history|history_wrappers|BlockedMessage|Programmatic|ImageSettings)\w*"
     r"|Tool(ExecutionConfig|NameCollisionPolicy|NotFoundBehavior)|ReasoningItemIdPolicy"
-    r"|AgentToolInvocation|ResponsesWebSocketSession|[a-z_]+_span)"
+    r"|ResponsesWebSocketSession|[a-z_]+_span)"
 )
 
 if os.path.exists(os.path.join(os.path.dirname(__file__), os.pardir, "version.py")):

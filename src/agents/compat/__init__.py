@@ -11,6 +11,8 @@ from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
+from agents._core.absent import explain_name
+
 _PROVIDER = "agents.compat.trace_provider"
 _SPANS = "agents.compat.spans"
 
@@ -46,6 +48,13 @@ def tracing_name(name: str) -> Any:
     if name not in TRACING_NAMES:
         raise AttributeError(f"handoff-agents has no {name!r} there")
     return getattr(import_module(TRACING_NAMES[name]), name)
+
+
+def tool_name(name: str) -> Any:
+    """The `__getattr__` of `agents.tool`."""
+    if name != "invoke_function_tool":
+        explain_name(name)
+    return getattr(import_module("agents.compat.tools"), name)
 
 
 class ModuleAliases:

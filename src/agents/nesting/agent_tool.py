@@ -15,7 +15,7 @@ from agents.agent_output import PayloadSchema
 from agents.exceptions import UserError
 from agents.items import FinishedCall, ItemHelpers, TResponseInputItem
 from agents.nesting.nested_run import NestedRunOptions, run_nested
-from agents.result import RunResultBase
+from agents.result import AgentToolInvocation, RunResultBase
 from agents.run import check_options
 from agents.tool import FunctionTool, IsEnabled, NeedsApproval, ToolErrorFunction
 from agents.tool_context import ToolContext
@@ -59,6 +59,8 @@ def agent_tool(
     options: AgentToolOptions,
 ) -> FunctionTool:
     check_options("as_tool", options, AgentToolOptions.__optional_keys__)
+    if (most := options.get("on_stream_max_pending_events")) is not None and most < 1:
+        raise UserError("on_stream_max_pending_events is a number from 1 up, or None for no limit.")
     sees = options.get("sees", "task")
     if sees not in ("task", "history") and not callable(sees):
         raise UserError(f'sees is "task", "history" or a function of the history, not {sees!r}.')
@@ -76,6 +78,10 @@ def agent_tool(
         tool_input = params if options.get("parameters") else None
         nested_options = cast(NestedRunOptions, for_run)
         result = await run_nested(context, agent, input, "agent", nested_options, tool_input)
+        if isinstance(context, ToolContext):  # A program's own test may pass a plainer one.
+            result.agent_tool_invocation = AgentToolInvocation(
+                context.tool_name, context.tool_call_id, context.tool_arguments
+            )
         output = await resolved(extract(result)) if extract else result.final_output
         return _with_findings(output, result, options.get("copy_back", False))
 
@@ -103,7 +109,8 @@ async def _task(params: Json, schema: Json, options: AgentToolOptions) -> Any:
         )
     if not options.get("parameters"):
         return params["input"]
-    data = json.dumps(params, ensure_ascii=False)
+    # A lone surrogate, as in a file's name, cannot be sent, but its JSON escape can.
+    data = json.dumps(params, ensure_ascii=False).encode(errors="backslashreplace").decode()
     legend = json.dumps(shown, ensure_ascii=False) if shown else summary
     return f"{data}\n\nWhat the fields above mean:\n{legend}" if legend else data
 

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Mapping
+import asyncio
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from contextlib import aclosing, nullcontext
 from contextvars import ContextVar
 from functools import partial
@@ -10,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from typing_extensions import TypedDict
 
-from agents._core.util import MaybeAwaitable, logger, resolved
+from agents._core.util import MaybeAwaitable, cancel_and_wait, logger, resolved
 from agents.engine.driver import Opening, drive
 from agents.engine.events import Events
 from agents.engine.log import Log
@@ -40,6 +41,9 @@ class NestedRunOptions(TypedDict, total=False):
 
     on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]] | None
     """Called with each event of the nested run, which is then streamed."""
+
+    on_stream_max_pending_events: int | None
+    """Fail the call if more events than this pile up while `on_stream` waits. No limit if unset."""
 
     run_config: RunConfig | Mapping[str, Any] | None
     """By default, the caller's, whose guardrails, capabilities and filters hold in any case."""
@@ -88,6 +92,11 @@ async def run_nested(
     raise nest.suspend() if nest else UserError(f"{agent.name} needs an approval, outside any run.")
 
 
+def callers_config(given: RunConfig | Mapping[str, Any] | None) -> RunConfig:
+    """A tool context's settings. One that a program has built may have a dict, or none."""
+    return as_run_config(given)
+
+
 def _has_ended(run: Run) -> bool:
     return bool(run.state.progress and run.state.run.outcome)
 
@@ -100,7 +109,7 @@ def _prepared(
     options: NestedRunOptions,
     inherits: bool,
 ) -> Run:
-    outer = as_run_config(getattr(context, "run_config", None))
+    outer = callers_config(getattr(context, "run_config", None))
     config = as_run_config(options.get("run_config") or outer)
     config = config._inside(outer, agent) if inherits else config
     if nest:
@@ -150,7 +159,8 @@ async def _result(
     restore = _depth.set(_depth.get() + 1)
     try:
         if on_stream := options.get("on_stream"):
-            return await _relayed(RunResultStreaming(run, work), on_stream, context)
+            most = options.get("on_stream_max_pending_events")
+            return await _relayed(RunResultStreaming(run, work), on_stream, context, most)
         return await result_of(run, work)
     finally:
         _depth.reset(restore)
@@ -160,14 +170,43 @@ async def _relayed(
     result: RunResultStreaming,
     on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]],
     context: ToolContext[Any],
+    most_pending: int | None,
 ) -> RunResultStreaming:
     agent, call = result.last_agent, getattr(context, "tool_call", None)
     async with aclosing(result.stream_events()) as events:
         async for event in events:
             if isinstance(event, AgentUpdatedStreamEvent):
                 agent = event.new_agent
-            try:
-                await resolved(on_stream({"event": event, "agent": agent, "tool_call": call}))
-            except Exception:
-                logger.exception("on_stream failed. The nested run goes on.")
+            telling = _tell(on_stream, {"event": event, "agent": agent, "tool_call": call})
+            await (_keeping_up(telling, result, most_pending) if most_pending else telling)
     return result
+
+
+async def _tell(
+    on_stream: Callable[[AgentToolStreamEvent], MaybeAwaitable[None]], event: AgentToolStreamEvent
+) -> None:
+    try:
+        await resolved(on_stream(event))
+    except Exception:
+        logger.exception("on_stream failed. The nested run goes on.")
+
+
+async def _keeping_up(
+    telling: Coroutine[Any, Any, None], result: RunResultStreaming, most_pending: int
+) -> None:
+    """A run that has ended adds no more events, so its result is never given up for them."""
+    events, task = result._events, asyncio.create_task(telling)
+    task.add_done_callback(lambda _: events.changed.set())
+    try:
+        await asyncio.sleep(0)  # A handler that does not wait keeps up with any burst.
+        while not task.done():
+            if len(events.ready) > most_pending and not result.is_complete:
+                raise UserError(
+                    f"More than {most_pending} events were waiting for on_stream. Make it faster, "
+                    "or raise on_stream_max_pending_events."
+                )
+            events.changed.clear()
+            await events.changed.wait()
+        task.result()
+    finally:
+        await cancel_and_wait(task)
