@@ -5,6 +5,7 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 from openai.types.responses import ResponseInputItemParam
@@ -136,3 +137,16 @@ def test_the_command_explains_another_package_named_agents(tmp_path):
     assert done.returncode == 1
     assert "pip install CLONE CLONE/packaging/openai-agents" in done.stderr
     assert "Traceback" not in done.stderr
+
+
+def test_every_error_can_be_imported_from_the_root():
+    module = agents.exceptions
+    errors = {name for name, each in vars(module).items() if hasattr(each, "with_traceback")}
+    assert errors <= set(agents.__all__) & set(vars(agents)) & set(module.__all__)
+
+
+@pytest.mark.parametrize("kind", [agents.InputGuardrail, agents.ToolInputGuardrail])
+def test_a_guardrail_made_of_a_partial_has_the_functions_name(kind):
+    def under_limit(limit, *_): ...
+
+    assert kind(partial(under_limit, 100)).get_name() == "under_limit"

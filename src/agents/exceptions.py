@@ -20,6 +20,8 @@ __all__ = [
     "AgentsException",
     "ApprovalNotPendingError",
     "BudgetExceededError",
+    "CallCannotRunError",
+    "CannotUndoError",
     "ClaimLostError",
     "ConversationBusyError",
     "HandoffLoopError",

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING, Any, Generic, TypeAlias, overload
 
+from agents._core.names import callable_name
 from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.run_context import RunContextWrapper, TContext
@@ -61,10 +62,7 @@ class _Guardrail(Generic[TContext]):
 
     def get_name(self) -> str:
         """The name in traces and errors: the function's, unless one was given."""
-        function = self.guardrail_function
-        while isinstance(function, partial) and not hasattr(function, "__name__"):
-            function = function.func
-        return self.name or getattr(function, "__name__", type(function).__name__)
+        return self.name or callable_name(self.guardrail_function)
 
     async def _verdict(
         self, context: RunContextWrapper[TContext], agent: Agent[Any], subject: Any

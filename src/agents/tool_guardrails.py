@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, Generic, Literal, NotRequired, TypeAlias,
 from typing_extensions import TypedDict
 
 from agents._core.arguments import as_taken
+from agents._core.names import callable_name
 from agents._core.util import MaybeAwaitable, resolved
 from agents.exceptions import UserError
 from agents.run_context import TContext
@@ -87,8 +88,7 @@ class _ToolGuardrail(Generic[Data]):
 
     def get_name(self) -> str:
         """The name in traces and errors: the function's, unless one was given."""
-        function = self.guardrail_function
-        return self.name or getattr(function, "__name__", type(function).__name__)
+        return self.name or callable_name(self.guardrail_function)
 
     async def run(self, data: Data) -> ToolGuardrailFunctionOutput:
         """Apply the check."""

@@ -4,9 +4,10 @@ from __future__ import annotations
 
 import hashlib
 import re
-from collections.abc import Container
+from collections.abc import Callable, Container
 from difflib import get_close_matches
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 _MAX_LENGTH = 64
 _LEGAL = re.compile(rf"[A-Za-z0-9_-]{{1,{_MAX_LENGTH}}}")
@@ -47,3 +48,10 @@ def did_you_mean(name: str, known: list[str]) -> str:
 def _with_digest(stem: str, source: str) -> str:
     digest = hashlib.sha256(source.encode(errors="replace")).hexdigest()[:8]
     return f"{stem.rstrip('_')[: _MAX_LENGTH - 9] or 'tool'}_{digest}"
+
+
+def callable_name(function: Callable[..., Any]) -> str:
+    """What a function, a partial or a callable object goes by."""
+    while isinstance(function, partial) and not hasattr(function, "__name__"):
+        function = function.func
+    return getattr(function, "__name__", type(function).__name__)
