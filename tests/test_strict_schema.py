@@ -6,6 +6,7 @@ from typing import Annotated
 import pytest
 from pydantic import Field
 
+from agents import FunctionTool
 from agents._core.schema import strict_schema
 from agents.function_schema import function_schema
 
@@ -92,3 +93,8 @@ def test_a_default_may_be_in_the_annotation_and_the_docstring_has_the_last_word(
     paper = made.params_json_schema["properties"]["paper"]
     assert (paper["description"], paper["maxLength"]) == ("From the docstring.", 6)
     assert made.bind(None, "{}") == ([2, "A4"], {})
+
+
+def test_a_hand_built_tool_is_not_sent_nulls_that_its_schema_refuses():
+    tool = FunctionTool("send", "", {"properties": {"to": TEXT}}, print)
+    assert tool.params_json_schema["properties"] == {"to": TEXT}

@@ -7,7 +7,7 @@ import pytest
 from openai.types.responses import ResponseFunctionToolCall
 
 from agents import Agent, RunContextWrapper, ToolTimeoutError, Usage, function_tool
-from agents.compat import tool_name
+from agents.tool import invoke_function_tool
 from agents.tool_context import ToolContext
 
 CALL = ResponseFunctionToolCall(
@@ -40,7 +40,7 @@ async def invoked(arguments, **options):
         return "tea"
 
     tool = function_tool(brew, **options)
-    return await tool_name("invoke_function_tool")(
+    return await invoke_function_tool(
         function_tool=tool, context=ToolContext(None), arguments=arguments
     )
 

@@ -11,7 +11,6 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, TypeAlias, Unpack, ove
 
 from typing_extensions import TypedDict
 
-from agents._core.absent import explain_name
 from agents._core.docstrings import DocstringStyle
 from agents._core.hosted_tools import (
     CodeInterpreterTool,
@@ -37,6 +36,7 @@ from agents._core.tool_output import (
     ValidToolOutputPydanticModels,
 )
 from agents._core.util import Json, MaybeAwaitable, resolved
+from agents.compat import tool_name
 from agents.exceptions import ToolError, UserError
 from agents.run_context import RunContextWrapper
 from agents.tool_context import ToolContext
@@ -174,8 +174,11 @@ class FunctionTool:
                     "@tool_input_guardrail or @tool_output_guardrail, or a check's on_tool_input() "
                     "or on_tool_output()."
                 )
+        # A copy checks its own schema, which may not be the original's.
+        is_copy = isinstance(getattr(self._validate, "__self__", None), FunctionTool)
+        is_as_sent = is_copy or not self._validate
         if self.strict_json_schema:
-            tightened = strict_schema(self.params_json_schema)
+            tightened = strict_schema(self.params_json_schema, reads_nulls=not is_as_sent)
             self.strict_json_schema = tightened is not None
             self.params_json_schema = tightened or self.params_json_schema
         invoke = self.on_invoke_tool
@@ -184,8 +187,7 @@ class FunctionTool:
                 f"Tool {self.name}: on_invoke_tool cannot be a generator. Return a list, or use "
                 "@function_tool."
             )
-        # A copy checks its own schema, which may not be the original's.
-        if not self._validate or isinstance(getattr(self._validate, "__self__", 0), FunctionTool):
+        if is_as_sent:
             self._validate = self._check_names
 
     def _check_names(self, arguments: str) -> Any:
@@ -357,4 +359,4 @@ def _is_method(function: Callable[..., Any]) -> bool:
 
 
 if not TYPE_CHECKING:
-    __getattr__ = explain_name
+    __getattr__ = tool_name

@@ -9,9 +9,13 @@ from agents import (
     Agent,
     CallResult,
     Conversation,
+    GuardrailFunctionOutput,
     Handoff,
+    InputGuardrail,
+    InputGuardrailTripwireTriggered,
     ModelBehaviorError,
     RunConfig,
+    RunHooks,
     Runner,
     RunState,
     ToolContext,
@@ -96,3 +100,37 @@ async def test_a_context_that_cannot_come_back_says_why():
         result = await Runner.run(agent := scripted("a", "ok"), "hi", context=context)
         with pytest.raises(UserError, match=complaint):
             await RunState.from_json(agent, result.to_state().to_json(), strict_context=True)
+
+
+async def test_hooks_that_are_also_an_empty_list_are_called(bank):
+    class Recorder(RunHooks, list):
+        async def on_agent_start(self, context, agent):
+            self.heard = ["start"]
+
+        async def on_tool_start(self, context, agent, tool):
+            self.heard.append("tool")
+
+        async def on_handoff(self, context, from_agent, to_agent):
+            self.before = [*self.heard, "handoff"]
+
+        async def on_agent_end(self, context, agent, output):
+            self.heard.append("end")
+
+    replies = call("pay", {"to": "x"}), call("transfer_to_b")
+    agent = scripted("a", *replies, tools=[bank.tool()], handoffs=[scripted("b", "Done.")])
+    await Runner.run(agent, "go", hooks=(hooks := Recorder()))
+    assert (hooks.before, hooks.heard) == (["start", "tool", "handoff"], ["start", "end"])
+
+
+async def test_verdicts_that_came_along_with_a_block_are_kept():
+    async def blocks(context, agent, input):
+        return GuardrailFunctionOutput(None, True)
+
+    async def passes(context, agent, input):
+        return GuardrailFunctionOutput(None, False)
+
+    agent = scripted("a", input_guardrails=[InputGuardrail(blocks), InputGuardrail(passes)])
+    with pytest.raises(InputGuardrailTripwireTriggered) as blocked:
+        await Runner.run(agent, "go")
+    verdicts = blocked.value.run_data.input_guardrail_results
+    assert [each.guardrail.get_name() for each in verdicts] == ["blocks", "passes"]

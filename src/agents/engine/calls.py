@@ -130,7 +130,7 @@ async def _execute(
         if refusal := await check_tool_input(run, call, tool, context):
             await run.record(refusal)
             return refusal
-        for hooks in filter(None, (run.hooks, agent.hooks)):
+        for hooks in run.hooks_for(agent):
             await resolved(hooks.on_tool_start(context, agent, tool))
     run.check_cancelled()
     run.root.tools_at_work.add(nest)
@@ -219,7 +219,7 @@ async def _finish(
     if target and finished.status == "ok":
         finished = replace(finished, hands_to=run.roster.key(target))
     await run.record(replace(finished, for_undo=for_undo) if for_undo else finished)
-    for hooks in filter(None, (run.hooks, agent.hooks)):
+    for hooks in run.hooks_for(agent):
         await resolved(hooks.on_tool_end(context, agent, tool, finished.returned))
     return finished
 

@@ -183,9 +183,9 @@ async def _answer(run: Run, answer: Answered) -> None:
         if before and _json(changed := await capabilities.on_end(run, output)) != before:
             answer = _from_handler(run, RunErrorHandlerResult(changed))
             output = answer.text if answer.form == "text" else answer.value
-        if run.hooks:
+        if run.hooks is not None:
             await resolved(run.hooks.on_agent_end(run.hook_context(), agent, output))
-        if agent.hooks:
+        if agent.hooks is not None:
             await resolved(agent.hooks.on_end(run.hook_context(), agent, output))
     # An agent that owes a typed result has guardrails written for that, not for its messages.
     is_aside = output_schema_of(agent.output_type) is not None and answer.form == "text"

@@ -350,10 +350,14 @@ async def _first_to_trip(
     try:
         while waiting:
             done, waiting = await asyncio.wait(waiting, return_when=asyncio.FIRST_COMPLETED)
+            tripped = None
             for task in sorted(done, key=tasks.index):
+                if tripped and (task.cancelled() or task.exception() is not None):
+                    continue
                 results.append(result := task.result())
-                if result.output.tripwire_triggered:
-                    return result
+                tripped = tripped or (result if result.output.tripwire_triggered else None)
+            if tripped:
+                return tripped
         return None
     finally:
         await cancel_and_wait(*tasks)

@@ -180,11 +180,11 @@ async def _move(
     run: Run, call: Call, route: Handoff[Any, Any], target: Agent[Any], payload: Any
 ) -> None:
     source, state, is_return = run.agent, run.state, route._is_way_back
-    if run.hooks:
+    if run.hooks is not None:
         await resolved(
             run.hooks.on_handoff(context=run.context, from_agent=source, to_agent=target)
         )
-    if source.hooks:
+    if source.hooks is not None:
         await resolved(source.hooks.on_handoff(run.context, agent=target, source=source))
     said = {"assistant": target.name}
     if is_return:

@@ -9,7 +9,6 @@ import asyncio
 from collections.abc import Mapping
 from dataclasses import replace
 from operator import is_
-from typing import Any
 
 from agents._core.hosted_tools import HostedTool
 from agents._core.masking import masked_input
@@ -54,7 +53,6 @@ from agents.exceptions import (
 from agents.handoffs import way_back_among
 from agents.history import with_unique_id
 from agents.items import as_input_items
-from agents.lifecycle import AgentHooks, RunHooks
 from agents.messages import Item, Message, ToolCall, arguments_value, assistant_text, refusal_in
 from agents.models.events import replayed
 from agents.models.interface import ModelReply
@@ -176,9 +174,9 @@ async def _accept(run: Run, guards: list[Guard]) -> None:
 async def _ask(run: Run, input_passed: asyncio.Event | None = None) -> ModelReply:
     agent, state = run.agent, run.state
     if state.is_fresh and run.has_messages:
-        if run.hooks:
+        if run.hooks is not None:
             await resolved(run.hooks.on_agent_start(run.hook_context(), agent))
-        if agent.hooks:
+        if agent.hooks is not None:
             await resolved(agent.hooks.on_start(run.hook_context(), agent))
     await capabilities.on_start(run)
     if run.events:
@@ -202,16 +200,11 @@ async def _ask_code(run: Run) -> ModelReply:
     return reply
 
 
-def _llm_hooks(run: Run) -> list[RunHooks[Any] | AgentHooks[Any]]:
-    watchers = (run.hooks, run.agent.hooks) if run.agent.turns_taken_by != "code" else ()
-    return [hooks for hooks in watchers if hooks is not None]
-
-
 async def _ask_model(run: Run, input_passed: asyncio.Event | None) -> ModelReply:
     agent, run.passed_output = run.agent, None
     await shorten_history(run, input_passed)
     request = await make_request(run)
-    for hooks in _llm_hooks(run):
+    for hooks in run.hooks_for(agent):
         items = as_input_items(request.history)
         await resolved(hooks.on_llm_start(run.context, agent, request.instructions, items))
     events = run.events if run.events and not capabilities.rewrites_replies(run) else None
@@ -235,7 +228,7 @@ async def _take(run: Run, reply: ModelReply) -> None:
             run.events.restate(replayed(reply), is_new=capabilities.rewrites_replies(run))
     finally:
         await run.record(*records)
-    for hooks in reversed(_llm_hooks(run)):
+    for hooks in reversed(run.hooks_for(agent) if agent.turns_taken_by != "code" else []):
         await resolved(hooks.on_llm_end(run.context, agent, reply.to_response()))
     if isinstance(error, ModelRefusalError) and await handled(run, "model_refusal", error):
         return

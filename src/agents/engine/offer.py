@@ -107,7 +107,7 @@ async def make_offer(run: Run) -> Offer:
     if state.frames and state.frames[-1].returns:
         caller = run.roster.agent(state.frames[-1].caller.agent)
         offer.add_handoff(_way_back(caller, output or _plain_result()))
-    elif output:
+    elif output is not None:
         offer.output = output
         # A server that holds the history would be left with a call that has no result.
         can_call = offer.settings.tool_choice != "none" and not state.run.input.server

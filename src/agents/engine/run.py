@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from agents.engine.state import State
     from agents.engine.turn import Call
     from agents.guardrail import InputGuardrailResult, OutputGuardrailResult
-    from agents.lifecycle import RunHooks
+    from agents.lifecycle import AgentHooks, RunHooks
     from agents.models.sender import Sender
     from agents.run_error_handlers import RunErrorHandlers
     from agents.tool_guardrails import ToolInputGuardrailResult, ToolOutputGuardrailResult
@@ -148,6 +148,9 @@ class Run:
     def is_guarded(self) -> bool:
         """Whether what the active agent says has output guardrails to pass."""
         return bool(self.agent.output_guardrails or self.config.output_guardrails)
+
+    def hooks_for(self, agent: Agent[Any]) -> list[RunHooks[Any] | AgentHooks[Any]]:
+        return [hooks for hooks in (self.hooks, agent.hooks) if hooks is not None]
 
     @property
     def capabilities(self) -> list[Capability[Any]]:

@@ -64,8 +64,8 @@ async def _streaming(config: RunConfig) -> str | None:
     result = Runner.run_streamed(Agent("greeter"), "Say hello, in one word.", run_config=config)
     shown = ""
     async for event in result.stream_events():
-        if event.type == "raw_response_event" and event.data.type == "response.output_text.delta":
-            shown += event.data.delta
+        if event.type == "raw_response_event":
+            shown += event.text
     if not shown.strip():
         return "No text was streamed."
     if not shown.endswith(result.final_output):
