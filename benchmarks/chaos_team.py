@@ -113,14 +113,14 @@ def watched(store, ledger, fate):
     claim = store.claim
 
     @asynccontextmanager
-    async def watched_claim(id, wait=True):
-        async with claim(id, wait) as held:
+    async def watched_claim(*arguments, **options):
+        async with claim(*arguments, **options) as held:
             append, save_snapshot = held.append, held.save_snapshot
 
-            async def watched_append(position, records, summary, rewrites):
+            async def watched_append(position, records, summary, rewrites, **options):
                 fate.passing("before an append")
                 fate.passing("during an append")
-                await append(position, records, summary, rewrites)
+                await append(position, records, summary, rewrites, **options)
                 for at, text in enumerate(records, position):
                     ledger.note("committed", at=at, text=text)
                 fate.passing("after an append")

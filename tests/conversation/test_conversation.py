@@ -261,10 +261,10 @@ class FailingStore(MemoryStore):
 
     word = None
 
-    async def _append(self, conversation_id, token, position, records, summary, rewrites):
-        if self.word and self.word in "".join(records):
+    async def _append(self, conversation_id, token, append):
+        if self.word and self.word in "".join(append.records):
             raise StoreError("The disk is full.")
-        await super()._append(conversation_id, token, position, records, summary, rewrites)
+        await super()._append(conversation_id, token, append)
 
 
 @pytest.mark.parametrize("nested", [False, True])
@@ -396,10 +396,10 @@ class Outage(MemoryStore):
         super().__init__()
         self.commits, self.failures = commits, 0
 
-    async def _append(self, id, token, position, records, summary, rewrites):
-        fails = not self.failures and any('"call_started"' in record for record in records)
+    async def _append(self, id, token, append):
+        fails = not self.failures and '"call_started"' in "".join(append.records)
         if self.commits or not fails:
-            await super()._append(id, token, position, records, summary, rewrites)
+            await super()._append(id, token, append)
         if fails:
             self.failures += 1
             raise StoreError("down")

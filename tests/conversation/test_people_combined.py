@@ -500,10 +500,10 @@ async def test_a_timeout_is_due_though_the_latest_run_failed():
 async def test_staff_can_hand_back_after_a_crash_in_a_handoff_to_them(monkeypatch):
     append = LogWriter._append
 
-    async def dies(self):
+    async def dies(self, *arguments):
         if self.log.state.custody:
             raise StoreError("The process died.")
-        await append(self)
+        await append(self, *arguments)
 
     a = scripted("a", call("transfer_to_t"), "Back.", handoffs=[Human("t")])
     chat = Conversation(a)

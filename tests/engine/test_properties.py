@@ -194,9 +194,9 @@ class Commits(MemoryStore):
         super().__init__()
         self.summaries = {}
 
-    async def _append(self, conversation_id, token, position, records, summary, rewrites):
-        await super()._append(conversation_id, token, position, records, summary, rewrites)
-        self.summaries[position + len(records)] = summary
+    async def _append(self, conversation_id, token, append):
+        await super()._append(conversation_id, token, append)
+        self.summaries[append.position + len(append.records)] = append.summary
 
 
 @seeded(25)

@@ -51,10 +51,10 @@ def before_each_claim(store, monkeypatch, action):
     exclusive = store._exclusive
 
     @asynccontextmanager
-    async def late(id, deadline):
-        async with exclusive(id, deadline) as token:
+    async def late(id, *terms):
+        async with exclusive(id, *terms) as (token, tail):
             await action(base.Claim(store, id, token))
-            yield token
+            yield token, tail
 
     monkeypatch.setattr(store, "_exclusive", late)
 

@@ -11,7 +11,15 @@ from dataclasses import dataclass, field
 from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
-from agents.engine.records import HistoryShortened, Input, ModelReplied, Record, Resumed, innermost
+from agents.engine.records import (
+    Answered,
+    HistoryShortened,
+    Input,
+    ModelReplied,
+    Record,
+    Resumed,
+    innermost,
+)
 from agents.engine.state import State
 from agents.exceptions import StoreError
 from agents.messages import Message, Reasoning
@@ -20,7 +28,7 @@ from agents.stored.records import add_stored, as_text, parsed, stored_form
 from agents.stored.snapshot import snapshot_of, state_in
 from agents.stored.summary import summary_of
 from agents.stores.base import Claim, Store
-from agents.stores.summary import Snapshot
+from agents.stores.summary import Snapshot, Tail
 
 SNAPSHOT_AFTER_CHARS = 12_000
 """Or as many as the last snapshot had, so that snapshots cost no more than the log does."""
@@ -75,8 +83,25 @@ class LogWriter:
         while self.log.rewritten:
             position, record = self.log.rewritten.popitem()
             self._rewrites[position] = as_text(stored_form(record))
-        if is_copy or not any(map(_goes_with_the_next, records)):
+        if is_copy or not any(map(self._goes_with_the_next, records)):
             await uninterrupted(self._flush())
+
+    async def finish(self) -> None:
+        """Commit what has waited for the next write. There is to be none."""
+        if self._unwritten:
+            await uninterrupted(self._flush(ends_claim=not self._snapshot))
+
+    def _goes_with_the_next(self, record: Record) -> bool:
+        """Nothing outside the run comes of it, so it can share a commit."""
+        match record:
+            case Answered():  # Its caller is told only after `finish`.
+                return bool(self.log.state.run.outcome)
+            case HistoryShortened(items):  # With nothing added, it would be cut just so again.
+                return not items
+        reply = innermost(record)
+        if not isinstance(reply, ModelReplied) or reply.is_guarded:
+            return False
+        return all(isinstance(item, Message | Reasoning) for item in reply.items)
 
     def _is_settled(self) -> bool:
         """A parked call may have whole runs inside it, and a queued message may yet be redacted."""
@@ -98,13 +123,13 @@ class LogWriter:
                 logger.warning("A snapshot was not saved, which costs only time: %s", error)
         return not self._snapshot
 
-    async def _flush(self) -> None:
+    async def _flush(self, *, ends_claim: bool = False) -> None:
         """Append all that is unwritten, so that calls which finish together share one commit."""
         async with self._lock:
             if self._failure:
                 raise self._failure
             try:
-                await self._append()
+                await self._append(ends_claim)
             except StoreError as error:
                 self._failure = error
                 raise
@@ -117,7 +142,7 @@ class LogWriter:
             del self._unwritten[: len(there)]
             await self._append()
 
-    async def _append(self) -> None:
+    async def _append(self, ends_claim: bool = False) -> None:
         copy, id = self._copy, self.claim.conversation_id
         if texts := list(self._unwritten):
             summary = summary_of(id, self.log.state, is_under_way=self.is_under_way)
@@ -125,7 +150,7 @@ class LogWriter:
             for position in [each for each in rewrites if each >= copy.stored]:
                 index = position - copy.stored
                 texts[index] = self._unwritten[index] = rewrites.pop(position)
-            await self.claim.append(copy.stored, texts, summary, rewrites)
+            await self.claim.append(copy.stored, texts, summary, rewrites, ends_claim=ends_claim)
             self._rewrites = {
                 at: new for at, new in self._rewrites.items() if new is not sent.get(at)
             }
@@ -174,11 +199,14 @@ class StoredLog:
 
         That holds the objects which its last run gave out, so it serves only to begin another.
         """
-        async with self.store.claim(self.id, wait) as claim:
+        guess = self.store._cache.peek(self.id) if message_id is not None else None
+        guess = guess or next(iter(self._spare), None)
+        read_from = max(guess.stored - 1, 0) if guess else 0
+        async with self.store.claim(self.id, wait, read_from=read_from) as claim:
             shared = None if message_id is None else self.store._cache.take(self.id)
             if shared and not shared.log.state.has_message(message_id):
                 self._spare[:] = [shared]
-            copy = await self._borrow()
+            copy = await self._borrow(claim.tail)
             self._check(copy.log.state)
             lacks_cost = self.keeps_cost and copy.log.state.skipped.cost_usd is None
             if lacks_cost or (needs_whole and needs_whole(copy.log.state)):
@@ -186,6 +214,7 @@ class StoredLog:
             writer = LogWriter(self.store, copy, claim, self.keeps_cost)
             try:
                 yield writer
+                await writer.finish()
             finally:
                 self._spare[:] = [copy] if await writer.close() else []
                 state = copy.log.state
@@ -195,15 +224,25 @@ class StoredLog:
                 if self._spare and message_id is not None and is_over:
                     self.store._cache.put(self.id, self._spare.pop(), copy.chars)
 
-    async def _borrow(self) -> _Copy:
-        """An up-to-date copy that nobody else holds, at the cost of what is new in the store."""
+    async def _borrow(self, tail: Tail | None = None) -> _Copy:
+        """An up-to-date copy that nobody else holds, at the cost of what is new in the store.
+
+        Args:
+            tail: What has just been read, to be used if it reaches far enough back.
+        """
         with suppress(NeedsWholeLog):
             if self._spare and (copy := self._spare.pop()).stored:
-                texts = await self.store.read(self.id, copy.stored - 1)
+                if tail and tail.start < copy.stored:
+                    texts = tail.records[copy.stored - 1 - tail.start :]
+                else:
+                    texts = await self.store.read(self.id, copy.stored - 1)
                 # If not it was deleted, and perhaps begun again, or has had text taken out.
                 if texts[:1] == [copy.last_text] and not any(_REDACTED in t for t in texts[1:]):
                     return await self._with(copy, texts[1:])
-            snapshot, texts = await self.store.read_latest(self.id)
+            if tail and (tail.snapshot or not tail.start):
+                snapshot, texts = tail.snapshot, tail.records
+            else:
+                snapshot, texts = await self.store.read_latest(self.id)
             if snapshot:
                 return await self._with(_from_snapshot(snapshot, texts), texts[1:])
             return await self._with(_Copy(), texts)
@@ -223,18 +262,6 @@ class StoredLog:
             copy.chars_to_snapshot -= (chars := sum(map(len, page)))
             copy.chars += chars
         return copy
-
-
-def _goes_with_the_next(record: Record) -> bool:
-    """A reply of plain words leads to no call, and the record that takes it follows at once.
-
-    A cut of the history that adds nothing would be made again just so.
-    """
-    if isinstance(record, HistoryShortened):
-        return not record.items
-    if not isinstance(reply := innermost(record), ModelReplied) or reply.is_guarded:
-        return False
-    return all(isinstance(item, Message | Reasoning) for item in reply.items)
 
 
 @contextmanager

@@ -3,27 +3,32 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from contextlib import AbstractAsyncContextManager
 
-from agents.stores.summary import ConversationInfo, Match, Snapshot, Status, Summary, Waiting
+from agents.stores.summary import (
+    Append,
+    ConversationInfo,
+    Match,
+    Snapshot,
+    Status,
+    Tail,
+    Waiting,
+)
 
 
 class Backend(ABC):
     @abstractmethod
-    def _exclusive(self, conversation_id: str, deadline: float) -> AbstractAsyncContextManager[str]:
-        """Keep other store objects' writers out, and give the token that writes must show."""
+    def _exclusive(
+        self, conversation_id: str, deadline: float, read_from: int | None
+    ) -> AbstractAsyncContextManager[tuple[str, Tail | None]]:
+        """Keep other store objects' writers out, and give the token that writes must show.
+
+        With it comes the log's tail, if that is wanted and saves the caller a wait.
+        """
 
     @abstractmethod
-    async def _append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-        rewrites: Mapping[int, str],
-    ) -> None: ...
+    async def _append(self, conversation_id: str, token: str, append: Append) -> None: ...
 
     @abstractmethod
     async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]: ...

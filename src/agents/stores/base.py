@@ -17,6 +17,7 @@ from agents.stores.backend import Backend
 from agents.stores.cache import Cache
 from agents.stores.summary import (
     MAX_COUNT,
+    Append,
     ConversationInfo,
     DeferredCall,
     Match,
@@ -24,6 +25,7 @@ from agents.stores.summary import (
     Snapshot,
     Status,
     Summary,
+    Tail,
     Waiting,
     check_name,
     check_owner,
@@ -42,8 +44,13 @@ _PRUNE_BATCH = 200
 class Claim:
     """The right to append to one conversation, until the block of `Store.claim` ends."""
 
-    def __init__(self, store: Store, conversation_id: str, token: str) -> None:
+    def __init__(
+        self, store: Store, conversation_id: str, token: str, tail: Tail | None = None
+    ) -> None:
         self.conversation_id = conversation_id
+        self.tail = tail
+        """What was read as the claim was taken, if anything."""
+
         self._store = store
         self._token = token
         self._ended = False
@@ -54,11 +61,14 @@ class Claim:
         records: Sequence[str],
         summary: Summary,
         rewrites: Mapping[int, str] | None = None,
+        *,
+        ends_claim: bool = False,
     ) -> None:
         """Add the records and replace the summary: all of it or none, and durably on return.
 
         `position` is the index of the first new record, which must be the length of the log.
-        `rewrites` has records, by index, to take the place of earlier ones.
+        `rewrites` has records, by index, to take the place of earlier ones. With `ends_claim` this
+        is the last write, which saves a wait when the block ends.
         """
         self._check_held()
         check_count("position", position, least=0, most=MAX_COUNT)
@@ -71,9 +81,9 @@ class Claim:
                 f"One append holds at most {MAX_APPEND_CHARS:,} characters. "
                 "Keep large files elsewhere and refer to them."
             )
-        await self._store._append(
-            self.conversation_id, self._token, position, records, summary, rewrites or {}
-        )
+        append = Append(position, records, summary, rewrites or {}, ends_claim)
+        await self._store._append(self.conversation_id, self._token, append)
+        self._ended |= ends_claim
 
     async def save_snapshot(self, snapshot: Snapshot, messages: Mapping[str, int]) -> None:
         """Replace the snapshot, and add the position of each message id that it newly covers."""
@@ -113,7 +123,9 @@ class Store(Backend, AnnotationStore):
         self._mail_watchers: dict[str, Callable[[], None]] = {}
 
     @asynccontextmanager
-    async def claim(self, conversation_id: str, wait: bool | float = True) -> AsyncIterator[Claim]:
+    async def claim(
+        self, conversation_id: str, wait: bool | float = True, *, read_from: int | None = None
+    ) -> AsyncIterator[Claim]:
         """Be the conversation's only writer for the length of the block.
 
         If it has a writer, wait: without limit (`True`), for some seconds, or not at all
@@ -123,6 +135,10 @@ class Store(Backend, AnnotationStore):
         renews the claim. If it lapses, another writer may take over, and this one gets
         `ClaimLostError`. Append only under an id of your own: a `Conversation` cannot open a log
         that has anyone else's record in it.
+
+        Args:
+            read_from: The index from which the writer will first read, or 0 for the snapshot. A
+                database reads that as it gives the claim, into `Claim.tail`.
         """
         check_id(conversation_id)
         self._check_open()
@@ -135,8 +151,8 @@ class Store(Backend, AnnotationStore):
             except TimeoutError:
                 raise busy(conversation_id) from None
             self._check_open()
-            async with self._exclusive(conversation_id, deadline) as token:
-                claim = Claim(self, conversation_id, token)
+            async with self._exclusive(conversation_id, deadline, read_from) as (token, tail):
+                claim = Claim(self, conversation_id, token, tail)
                 try:
                     yield claim
                 finally:

@@ -26,6 +26,10 @@ class Cache:
             while self._chars > MAX_CHARS:
                 self._chars -= self._held.popitem(last=False)[1][1]
 
+    def peek(self, conversation_id: str) -> Any:
+        """Only for a guess, as another may take the value at any time."""
+        return self._held.get(conversation_id, (None,))[0]
+
     def take(self, conversation_id: str) -> Any:
         with self._lock:
             value, chars, thread = self._held.pop(conversation_id, (None, 0, None))

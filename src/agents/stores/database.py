@@ -8,12 +8,12 @@ import random
 import time
 import uuid
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager, suppress
-from typing import Any, TypeVar
+from functools import partial
+from typing import TypeVar
 
 from agents._core.numbers import check_seconds
-from agents._core.util import logger, uninterrupted
+from agents._core.util import uninterrupted
 from agents.exceptions import ConversationBusyError, StoreError, UserError
 from agents.stores import annotation_tables
 from agents.stores.annotation import Annotation, Encoded, Selection
@@ -21,28 +21,24 @@ from agents.stores.base import MAX_SECONDS, Store, busy
 from agents.stores.renewal import Renewal
 from agents.stores.rotation import rotation
 from agents.stores.rows import digest
-from agents.stores.summary import ConversationInfo, Match, Snapshot, Status, Summary, Waiting
-from agents.stores.tables import Leases, Tables
+from agents.stores.summary import (
+    Append,
+    ConversationInfo,
+    Match,
+    Snapshot,
+    Status,
+    Tail,
+    Waiting,
+)
+from agents.stores.tables import Tables
+from agents.stores.threads import Threads
 
 T = TypeVar("T")
 
 DEFAULT_LEASE = 10.0
 _RENEWALS_PER_LEASE = 4
 _FIRST_POLL, _SLOWEST_POLL = 0.01, 0.25
-
-
-class _Uninterrupted(asyncio.Future[T]):
-    """A task that is cancelled while it waits for this is told only once this is done."""
-
-    def cancel(self, msg: object = None) -> bool:
-        return False
-
-
-def _settle(outcome: asyncio.Future[Any], result: object, error: BaseException | None) -> None:
-    if error and not outcome.cancelled():
-        outcome.set_exception(error)
-    elif not outcome.cancelled():
-        outcome.set_result(result)
+_DAMAGE = ValueError, TypeError, AttributeError, OverflowError
 
 
 class DatabaseStore(Store):
@@ -53,8 +49,10 @@ class DatabaseStore(Store):
         check_seconds("lease", lease, most=MAX_SECONDS)
         self._tables = tables
         self._renewal = Renewal(tables, lease / _RENEWALS_PER_LEASE, self._mail_watchers)
-        # Not the loop's executor, which slow tools can fill.
-        self._threads = ThreadPoolExecutor(threads, thread_name_prefix="agents-store")
+        self._threads = Threads(threads)
+        self._released: set[str] = set()
+        """The tokens that an append has given up, until their blocks end."""
+
         self._used_by: int | None = None
 
     async def rotate(self) -> None:
@@ -74,18 +72,20 @@ class DatabaseStore(Store):
         await uninterrupted(asyncio.to_thread(self._shut_down))
 
     def _shut_down(self) -> None:
-        self._threads.shutdown()
+        self._threads.stop()
         if leases := self._renewal.stop():
-            self._release(leases)
+            self._tables.give_up(leases)
         self._tables.close()
 
     @asynccontextmanager
-    async def _exclusive(self, conversation_id: str, deadline: float) -> AsyncIterator[str]:
+    async def _exclusive(
+        self, conversation_id: str, deadline: float, read_from: int | None
+    ) -> AsyncIterator[tuple[str, Tail | None]]:
         if failure := self._turns.failure(conversation_id):
             raise StoreError(failure)
         token = uuid.uuid4().hex
         try:
-            await self._acquire(conversation_id, token, deadline)
+            tail = await self._acquire(conversation_id, token, deadline, read_from)
         except asyncio.CancelledError:
             await self._give_up(conversation_id, token)  # It may have been granted just then.
             raise
@@ -97,44 +97,41 @@ class DatabaseStore(Store):
             raise
         try:
             with self._renewal.keeping(conversation_id, token):
-                yield token
+                yield token, tail
         finally:
             await self._give_up(conversation_id, token)
 
-    async def _acquire(self, conversation_id: str, token: str, deadline: float) -> None:
-        pause = _FIRST_POLL
-        while not await self._write(lambda: self._tables.acquire(conversation_id, token)):
+    async def _acquire(
+        self, conversation_id: str, token: str, deadline: float, read_from: int | None
+    ) -> Tail | None:
+        tail, pause = None, _FIRST_POLL
+
+        def attempt() -> bool:
+            nonlocal tail
+            is_taken = self._tables.acquire(conversation_id, token)
+            if is_taken and read_from is not None:
+                with suppress(StoreError, *_DAMAGE):  # The writer then reads, and is told why.
+                    tail = self._tables.read_tail(conversation_id, read_from)
+            return is_taken
+
+        while not await self._write(attempt):
             remaining = deadline - time.monotonic()
             if remaining <= 0:
                 raise busy(conversation_id)
             await asyncio.sleep(min(remaining, random.uniform(pause / 2, pause)))
             pause = min(pause * 2, _SLOWEST_POLL)
+        return tail
 
     async def _give_up(self, conversation_id: str, token: str) -> None:
-        if not self._closed:
-            await self._write(lambda: self._release({token: conversation_id}))
+        if token in self._released:
+            self._released.remove(token)
+        elif not self._closed:
+            await self._write(lambda: self._tables.give_up({token: conversation_id}))
 
-    def _release(self, leases: Leases) -> None:
-        # The writer's work is committed, or it has an error of its own, so this must not raise.
-        try:
-            self._tables.release(leases)
-        except StoreError as error:
-            logger.warning("A claim was not released, and will lapse instead: %s", error)
-
-    async def _append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-        rewrites: Mapping[int, str],
-    ) -> None:
-        await self._write(
-            lambda: self._tables.append(
-                conversation_id, token, position, records, summary, rewrites
-            )
-        )
+    async def _append(self, conversation_id: str, token: str, append: Append) -> None:
+        await self._write(lambda: self._tables.append(conversation_id, token, append))
+        if append.ends_claim:
+            self._released.add(token)
 
     async def _read(self, conversation_id: str, start: int, stop: int) -> list[str]:
         return await self._query(
@@ -260,26 +257,13 @@ class DatabaseStore(Store):
                 f"{self!r} was in use when this process was forked, and its connections cannot "
                 "be shared. Make a store in each process."
             )
-        outcome: asyncio.Future[T] = _Uninterrupted() if is_write else asyncio.Future()
-        self._threads.submit(self._perform, time.monotonic(), work, outcome)
-        return outcome
-
-    def _perform(self, queued_at: float, work: Callable[[], T], outcome: asyncio.Future[T]) -> None:
-        """`run_in_executor` would do, but for its cost: a message waits for five of these."""
-        if outcome.cancelled():
-            return
-        result = error = None
-        try:
-            result = self._tables.run_queued(queued_at, work)
-        except BaseException as raised:
-            error = raised
-        with suppress(RuntimeError):  # The loop has closed.
-            outcome.get_loop().call_soon_threadsafe(_settle, outcome, result, error)
+        queued = partial(self._tables.run_queued, time.monotonic(), work)
+        return self._threads.start(queued, to_the_end=is_write)
 
     async def _query(self, what: str, work: Callable[[], T]) -> T:
         try:
             return await self._start(work)
-        except (ValueError, TypeError, AttributeError, OverflowError) as error:
+        except _DAMAGE as error:
             raise StoreError(
                 f"{what} is damaged in {self!r}: {error}. Restore it from a backup."
             ) from error

@@ -15,6 +15,7 @@ from agents.stores.annotation import Annotation, Encoded, Selection
 from agents.stores.base import Store, wrong_position
 from agents.stores.memory_annotations import MemoryAnnotations
 from agents.stores.summary import (
+    Append,
     ConversationInfo,
     DeferredCall,
     Match,
@@ -59,22 +60,17 @@ class MemoryStore(Store):
         return "MemoryStore()"
 
     @asynccontextmanager
-    async def _exclusive(self, conversation_id: str, deadline: float) -> AsyncIterator[str]:
+    async def _exclusive(
+        self, conversation_id: str, deadline: float, read_from: int | None
+    ) -> AsyncIterator[tuple[str, None]]:
         self._claimed.add(conversation_id)  # No other store object can reach these conversations.
         try:
-            yield ""
+            yield "", None
         finally:
             self._claimed.discard(conversation_id)
 
-    async def _append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-        rewrites: Mapping[int, str],
-    ) -> None:
+    async def _append(self, conversation_id: str, token: str, append: Append) -> None:
+        position, records, summary, rewrites, _ = append
         metadata = metadata_text(summary.metadata)
         with self._lock:
             now = datetime.now(UTC)

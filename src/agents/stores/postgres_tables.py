@@ -31,7 +31,7 @@ from agents.stores.rows import (
     to_text,
     wait_rows,
 )
-from agents.stores.summary import Snapshot, Summary
+from agents.stores.summary import Append, Snapshot
 from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 T = TypeVar("T")
@@ -90,15 +90,8 @@ class PostgresTables(Tables):
             tokens=list(leases),
         )
 
-    def append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-        rewrites: Mapping[int, str],
-    ) -> None:
+    def append(self, conversation_id: str, token: str, append: Append) -> None:
+        position, records, summary, rewrites, ends_claim = append
         rows, waits = record_rows(self.keys, conversation_id, position, records), wait_rows(summary)
         rewritten = rewritten_rows(self.keys, conversation_id, rewrites)
         [(length,)] = self._write(
@@ -122,6 +115,8 @@ class PostgresTables(Tables):
             raise claim_lost(conversation_id)
         if position != length:
             raise wrong_position(conversation_id, position, length)
+        if ends_claim:
+            self.give_up({token: conversation_id})
 
     def save_snapshot(
         self, conversation_id: str, token: str, snapshot: Snapshot, messages: Mapping[str, int]

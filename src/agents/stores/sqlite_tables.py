@@ -26,10 +26,11 @@ from agents.stores.rows import (
 )
 from agents.stores.sqlite_file import SQLiteFile
 from agents.stores.sqlite_schema import execute, prepare
-from agents.stores.summary import Snapshot, Summary
+from agents.stores.summary import Append, Snapshot
 from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 _READER_SECONDS = 5
+_RELEASE = "DELETE FROM claims WHERE holder = ? AND conversation_id = ?"
 _REMOVE_ANNOTATION = "DELETE FROM annotations WHERE collection = ? AND digest = ?"
 
 
@@ -62,19 +63,10 @@ class SQLiteTables(Tables):
 
     def release(self, leases: Leases) -> None:
         with self._file.writing(durable=False) as db:
-            db.executemany(
-                "DELETE FROM claims WHERE holder = ? AND conversation_id = ?", leases.items()
-            )
+            db.executemany(_RELEASE, leases.items())
 
-    def append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-        rewrites: Mapping[int, str],
-    ) -> None:
+    def append(self, conversation_id: str, token: str, append: Append) -> None:
+        position, records, summary, rewrites, ends_claim = append
         rows = [
             (conversation_id, *row)
             for row in record_rows(self.keys, conversation_id, position, records)
@@ -86,6 +78,8 @@ class SQLiteTables(Tables):
             length, waits_digest = _fence(db, conversation_id, token)
             if position != length:
                 raise wrong_position(conversation_id, position, length)
+            if ends_claim:
+                db.execute(_RELEASE, (token, conversation_id))
             if not count:
                 return
             db.executemany("INSERT INTO records VALUES (?, ?, ?, ?)", rows)

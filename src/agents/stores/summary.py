@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from datetime import UTC, datetime
-from typing import Any, Literal, TypeAlias, TypeVar, get_args
+from typing import Any, Literal, NamedTuple, TypeAlias, TypeVar, get_args
 
 from agents._core.numbers import check_count
 from agents.exceptions import UserError
@@ -143,6 +143,26 @@ class Snapshot:
 
     position: int
     text: str
+
+
+@dataclass(slots=True)
+class Tail:
+    """The records of a log from index `start` on, as of one moment."""
+
+    start: int
+    records: list[str]
+    snapshot: Snapshot | None = None
+    """Of those before them, if it was asked for and there is a sound one."""
+
+
+class Append(NamedTuple):
+    """One write to a log, as `Claim.append` describes it."""
+
+    position: int
+    records: Sequence[str]
+    summary: Summary
+    rewrites: Mapping[int, str]
+    ends_claim: bool
 
 
 def check_status(status: str) -> None:

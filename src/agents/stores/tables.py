@@ -8,6 +8,8 @@ from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import Any, TypeAlias, TypeVar
 
+from agents._core.util import logger
+from agents.exceptions import StoreError
 from agents.stores.keys import Keys
 from agents.stores.rows import (
     KINDS,
@@ -20,7 +22,16 @@ from agents.stores.rows import (
     to_bytes,
     wait_from,
 )
-from agents.stores.summary import ConversationInfo, Match, Snapshot, Summary, Waiting, exact_matches
+from agents.stores.summary import (
+    MAX_COUNT,
+    Append,
+    ConversationInfo,
+    Match,
+    Snapshot,
+    Tail,
+    Waiting,
+    exact_matches,
+)
 
 T = TypeVar("T")
 Leases: TypeAlias = Mapping[str, str]
@@ -87,6 +98,20 @@ class Tables(ABC):
         return snapshot, records_from(
             self.keys, conversation_id, records, snapshot.position if snapshot else 0, length
         )
+
+    def read_tail(self, conversation_id: str, start: int) -> Tail:
+        """With a `start` of 0, from the snapshot if there is one."""
+        if start:
+            return Tail(start, self.read(conversation_id, start, MAX_COUNT))
+        snapshot, records = self.read_latest(conversation_id)
+        return Tail(snapshot.position if snapshot else 0, records, snapshot)
+
+    def give_up(self, leases: Leases) -> None:
+        """The writer's work is committed, or it has an error of its own, so this never raises."""
+        try:
+            self.release(leases)
+        except StoreError as error:
+            logger.warning("A claim was not released, and will lapse instead: %s", error)
 
     def find_message(self, conversation_id: str, message_id: str) -> int | None:
         rows = self.select(
@@ -223,15 +248,7 @@ class Tables(ABC):
     def release(self, leases: Leases) -> None: ...
 
     @abstractmethod
-    def append(
-        self,
-        conversation_id: str,
-        token: str,
-        position: int,
-        records: Sequence[str],
-        summary: Summary,
-        rewrites: Mapping[int, str],
-    ) -> None: ...
+    def append(self, conversation_id: str, token: str, append: Append) -> None: ...
 
     @abstractmethod
     def save_snapshot(
