@@ -6,11 +6,12 @@ import os
 import signal
 import threading
 import time
+from contextlib import AsyncExitStack
 
 import pytest
 
 from agents.exceptions import ClaimLostError, ConversationBusyError, StoreError, UserError
-from agents.stores.summary import Snapshot
+from agents.stores.summary import Snapshot, Tail
 from tests.stores.helpers import IDLE, add, connected, eventually, output_of, program, sql
 from tests.support.stores import open_store
 
@@ -282,3 +283,38 @@ async def test_someone_elses_tables_are_left_alone(location):
 def test_a_bad_lease_is_refused(location, lease):
     with pytest.raises(UserError, match="lease"):
         open_store(location, lease=lease)
+
+
+async def test_a_claim_comes_with_the_tail_of_the_log(location):
+    async with open_store(location) as store:
+        await add(store, "a", "0", "1", "2")
+
+        async def tail(start, id="a"):
+            async with store.claim(id, read_from=start) as claim:
+                return claim.tail
+
+        assert (await tail(None), await tail(0, "new")) == (None, Tail(0, []))
+        assert (await tail(0), await tail(2)) == (Tail(0, ["0", "1", "2"]), Tail(2, ["2"]))
+        async with store.claim("a") as claim:
+            await claim.save_snapshot(saved := Snapshot(2, "two"), {})
+        assert (await tail(0), await tail(1)) == (Tail(2, ["2"], saved), Tail(1, ["1", "2"]))
+        assert await tail(7) == Tail(7, [])
+
+
+async def test_a_last_append_frees_the_claim_only_if_it_is_committed(location):
+    async with (
+        open_store(location) as first,
+        open_store(location) as second,
+        AsyncExitStack() as on,
+    ):
+        async with first.claim("a") as claim:
+            with pytest.raises(StoreError, match="position 1"):
+                await claim.append(1, ["1"], IDLE, ends_claim=True)
+            with pytest.raises(ConversationBusyError):
+                await on.enter_async_context(second.claim("a", wait=False))
+            await claim.append(0, ["0"], IDLE, ends_claim=True)
+            successor = await on.enter_async_context(second.claim("a", wait=False))
+            with pytest.raises(ClaimLostError):
+                await claim.append(1, ['"stale"'], IDLE)
+        await successor.append(1, ["1"], IDLE)
+        assert await first.read("a") == ["0", "1"]
