@@ -14,8 +14,8 @@ from agents.result import RunResult, RunResultBase
 from agents.usage import Usage
 
 if TYPE_CHECKING:
+    from agents import HandoffRecord
     from agents.conversation import Conversation
-    from agents.engine.audit import HandoffRecord
     from agents.items import FinishedCall, RunItem, ToolApprovalItem
     from agents.stores import DeferredCall
 
