@@ -8,7 +8,16 @@ import pytest
 from starlette.authentication import AuthCredentials, AuthenticationBackend, SimpleUser
 from starlette.middleware.authentication import AuthenticationMiddleware
 
-from agents import Agent, Deferred, Human, InputGuardrail, OutputGuardrail, UserError, function_tool
+from agents import (
+    Agent,
+    Conversation,
+    Deferred,
+    Human,
+    InputGuardrail,
+    OutputGuardrail,
+    UserError,
+    function_tool,
+)
 from agents.server import create_app
 from agents.serving import Caller
 from agents.stores import MemoryStore
@@ -343,3 +352,19 @@ async def test_only_staff_are_told_which_calls_are_in_doubt(callers):
     [doubted] = (await send(staff)).json()["error"]["calls"]
     body = {"resolve": {doubted["call_id"]: "retry"}}
     assert problem(await ann.post("/conversations/c/resume", json=body)) == (403, "forbidden")
+
+
+async def test_a_stored_fork_is_for_staff_and_leaves_an_owners_pages_full(callers):
+    store, agent = MemoryStore(), Agent("a", model=FunctionModel(lambda _: "Hello."))
+    ann, staff = await callers(agent, "ann@t", "staff1@t", store=store)
+    for id in "abc":
+        await send(ann, id=id)
+        await Conversation(agent, id, store=store).fork(store=store, id=f"{id}-trial")
+    assert await listed(ann) == ["c", "b", "a"]
+    assert [await listed(ann, f"limit=2&offset={n}") for n in (0, 2, 4)] == [["c", "b"], ["a"], []]
+    attempts = [ann.get("/conversations/a-trial/messages"), send(ann, id="a-trial")]
+    attempts += [ann.get("/ui/vercel/a-trial/messages"), ann.delete("/conversations/a-trial")]
+    assert {problem(await attempt) for attempt in attempts} == {(403, "forbidden")}
+    assert len(await listed(staff)) == 6
+    assert (await staff.get("/conversations/a-trial/messages")).status_code == 200
+    assert (await staff.delete("/owners/ann")).json() == {"removed": 6}

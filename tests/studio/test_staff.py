@@ -115,3 +115,22 @@ async def test_the_command_finds_a_context_class_that_a_script_stored(browser, t
     finally:
         studio.kill()
         await studio.communicate()
+
+
+async def test_stored_forks_are_no_work_for_staff(visit, store):
+    agent = Agent("a", model=ScriptedModel(["Hello.", *[RuntimeError("down")] * 2]))
+    live = Conversation(agent, "live", store=store)
+    await live.send("Hi")
+    failed, taken = [await live.fork(store=store, id=f"trial-{n}") for n in range(2)]
+    for chat in failed, live:
+        with pytest.raises(RuntimeError):
+            await chat.send("Again")
+    await taken.take("Ann")
+    await Conversation(agent, "held", store=store).take("Ann")
+    async with visit(agent, "/inbox") as page:
+        await expect(page.locator(".card")).to_contain_text(["live"])
+        await expect(page.locator(".card")).to_have_count(1)
+        await expect(page.get_by_role("link", name="Inbox")).to_have_text(re.compile(r"Inbox\s*1$"))
+        await page.goto("/queue")
+        await expect(page.locator(".entry")).to_contain_text(["held"])
+        await expect(page.locator(".entry")).to_have_count(1)

@@ -21,6 +21,7 @@ from agents.server.feed import Cursors, Feed
 from agents.server.sse import frame, streamed
 from agents.serving.callers import IS_STAFF
 from agents.serving.lifespan import detach, is_stopping
+from agents.serving.live import live_conversations
 from agents.serving.refusal import Refusal
 from agents.serving.service import Action, Decision, Service, json_response, new_id
 from agents.stores import ConversationInfo
@@ -62,10 +63,11 @@ class ConversationEndpoints:
         wanted = await self._kept_to_caller(request, query)
         if query.taken_by:
             await self._service.require_staff(request)
-        is_staff = request.scope[IS_STAFF]
-        # The same name in a tenant is another person.
-        is_tenantless = not is_staff and wanted["tenant"] is None
-        found = await self._service.store.conversations(**wanted, without_tenant=is_tenantless)
+        store, is_staff = self._service.store, request.scope[IS_STAFF]
+        if is_staff:
+            found = await store.conversations(**wanted)
+        else:  # The same name in a tenant is another person.
+            found = await live_conversations(store, **wanted, without_tenant=not wanted["tenant"])
         return views.listed(found, is_staff=is_staff)
 
     async def approvals(self, request: Request, query: shapes.Page) -> shapes.Approvals:

@@ -25,6 +25,7 @@ from agents.serving import trace_headers
 from agents.serving.callers import IS_STAFF, Caller, authenticated
 from agents.serving.guard import OWN_AUTH, Guarded, GuardOptions, guarded
 from agents.serving.lifespan import Hosting
+from agents.serving.live import is_fork
 from agents.serving.refusal import Refusal, refusal_for
 from agents.stores.base import MAX_ID_CHARS
 
@@ -143,9 +144,12 @@ class Service:
             await self.require_staff(request)
         if caller and id is not None:
             try:
-                await (await self.conversation(request, id)).info()
+                info = await (await self.conversation(request, id)).info()
             except WrongOwnerError as error:
                 raise refusal_for(error) from None
+            # A fork keeps its owner, so that it is erased with them, but is the team's own trial.
+            if info and is_fork(info) and not caller.is_staff:
+                raise refusal_for(WrongOwnerError(f"Conversation {id!r} is a fork."))
 
     async def require_staff(self, request: Request) -> None:
         await self.caller(request)

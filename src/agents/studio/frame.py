@@ -9,6 +9,7 @@ from nicegui import ui
 
 from agents._core.unicode import encodable
 from agents.exceptions import AgentsException
+from agents.serving.live import live_conversations
 from agents.studio import widgets as w
 from agents.studio.actions import Actions
 from agents.studio.cards import is_abandoned
@@ -82,9 +83,9 @@ class Frame:
     async def _count_waiting(self) -> None:
         store, limit = self.studio.store, _MOST_COUNTED + 1
         calls = len(await store.approvals(limit=limit)) + len(await store.deferred(limit=limit))
-        running = await store.conversations("running", limit=limit)
+        running = await live_conversations(store, status="running", limit=limit)
         stuck = [info for info in running if is_abandoned(self.studio, info)]
-        stuck += await store.conversations("failed", limit=limit)
+        stuck += await live_conversations(store, status="failed", limit=limit)
         stuck += await store.conversations(limit=limit, in_doubt=True)
         inbox, queue = calls + len({info.id for info in stuck}), len(await store.queue(limit=limit))
         for label, count in ("Inbox", inbox), ("Queue", queue):

@@ -7,6 +7,7 @@ from functools import partial
 from typing import Any
 
 from agents.exceptions import StoreError
+from agents.serving.live import live_conversations
 from agents.stores import ConversationInfo
 from agents.studio import widgets as w
 from agents.studio.actions import standing
@@ -81,15 +82,16 @@ class _Inbox:
         def add(key: object, kind: Callable[..., Card], subject: object) -> None:
             cards[key] = partial(kind, self._actions, subject, links=True)
 
+        live = partial(live_conversations, store)
         doubted = await self._listed("doubt", store.conversations, in_doubt=True)
         for doubt in await self._doubts_of(doubted):
             add(doubt, DoubtCard, doubt)
         for call in await self._listed("approval", store.approvals):
             add(call, ApprovalCard, call)
-        for info in await self._listed("failed", store.conversations, status="running"):
+        for info in await self._listed("failed", live, status="running"):
             if is_abandoned(studio, info):
                 add(standing(info), UnfinishedCard, info)
-        for info in await self._listed("failed", store.conversations, status="failed"):
+        for info in await self._listed("failed", live, status="failed"):
             if not (info.in_doubt or info.has_writer or studio.is_running(info.id)):
                 add(standing(info), UnfinishedCard, info)
         for call in await self._listed("deferred", store.deferred):

@@ -6,6 +6,7 @@ from functools import partial
 
 from nicegui import ui
 
+from agents.serving.live import live_conversations
 from agents.stores import ConversationInfo
 from agents.studio import widgets as w
 from agents.studio.actions import Actions
@@ -14,6 +15,7 @@ from agents.studio.frame import Frame
 from agents.studio.wording import ago, clock, joined, whose
 
 PAGE_SIZE = 50
+_MOST_TAKEN = 100
 _ABOUT = "When an agent hands off to a Human, the conversation waits here."
 
 
@@ -81,8 +83,9 @@ class _Queue:
             nobody = partial(w.empty, "support_agent", "Nobody is waiting", _ABOUT)
             self._rest.show({} if waiting else {"nobody": nobody})
         # One's own are asked for apart, so that a long queue cannot crowd them out.
-        held = await store.conversations("with_human", taken_by=me) if me else []
-        held += await store.conversations("with_human")
+        with_human = partial(live_conversations, store, status="with_human", limit=_MOST_TAKEN)
+        held = await with_human(taken_by=me) if me else []
+        held += await with_human()
         rows = {
             (info, me, ago(info.updated_at)): partial(_row, info, me)
             for info in held

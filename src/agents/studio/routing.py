@@ -21,6 +21,7 @@ from agents.handoffs import Handoff, handoffs_of
 from agents.messages import ToolCall, assistant_text
 from agents.run import first_reply
 from agents.run_config import RunConfig
+from agents.serving.live import live_conversations
 from agents.studio import widgets as w
 from agents.studio.evaluation import Evaluation
 from agents.studio.frame import Frame
@@ -187,7 +188,7 @@ async def _recent_choices(studio: Studio, agent: Agent[Any]) -> tuple[int, Selec
     """How many conversations were read, and what the agent chose, inside tools and patterns too."""
     count, chosen = 0, Counter(selection_rates(agent, ()).counts)
     name = name_in_timelines(studio.agent)(agent)
-    for info in await studio.store.conversations(limit=RECENT):
+    for info in await live_conversations(studio.store, limit=RECENT):
         with suppress(StoreError):  # One damaged log is no reason to show nothing.
             steps = [step for turn in await timeline(studio.store, info.id) for step in turn.walk()]
             chosen.update(
