@@ -134,3 +134,15 @@ async def test_stored_forks_are_no_work_for_staff(visit, store):
         await page.goto("/queue")
         await expect(page.locator(".entry")).to_contain_text(["held"])
         await expect(page.locator(".entry")).to_have_count(1)
+
+
+async def test_every_page_is_in_view_on_a_phone_beside_the_counts(visit, store):
+    agent = Agent("a", model=ScriptedModel([RuntimeError("down")]), handoffs=[Human("tier2")])
+    await Conversation(agent, "waiting", store=store).transfer("tier2")
+    with pytest.raises(RuntimeError):
+        await Conversation(agent, "failed", store=store).send("Hi")
+    async with visit(agent, "/queue") as page:
+        await page.set_viewport_size({"width": 390, "height": 780})
+        for label in "Inbox", "Queue":
+            await expect(page.locator("nav a", has_text=label)).to_contain_text("1")
+        assert await page.locator("nav").evaluate("nav => nav.scrollWidth <= nav.clientWidth")
