@@ -368,3 +368,25 @@ async def test_a_stored_fork_is_for_staff_and_leaves_an_owners_pages_full(caller
     assert len(await listed(staff)) == 6
     assert (await staff.get("/conversations/a-trial/messages")).status_code == 200
     assert (await staff.delete("/owners/ann")).json() == {"removed": 6}
+
+
+async def test_owners_give_feedback_and_their_tenants_staff_find_it(callers):
+    agent = Agent("a", model=FunctionModel(lambda _: "No."))
+    ann, bob, staff, other = await callers(agent, "ann@t", "bob@t", "staff1@t", "staff2@u")
+    await send(ann)
+    path, body = "/conversations/c/feedback", {"rating": "bad", "tags": ["Tone"], "by": "bob"}
+    assert (await ann.post(path, json=body | {"comment": "Curt"})).status_code == 204
+    assert problem(await bob.post(path, json=body)) == (403, "forbidden")
+    assert problem(await ann.get("/feedback")) == (403, "forbidden")
+    assert (await other.get("/feedback")).json() == {"feedback": []}
+    [found] = (await staff.get("/feedback?tag=tone&rating=bad&search=curt")).json()["feedback"]
+    said = (await ann.get("/conversations/c/events")).json()["events"]
+    [answer] = [each["id"] for each in said if each["data"].get("content") == "No."]
+    assert (found["conversation_id"], found["message"], found["by"]) == ("c", answer, "ann")
+
+    for bad in {"rating": "meh"}, {"tags": [" "]}, {"tags": ["x" * 101]}, {"message": "last"}:
+        assert problem(await ann.post(path, json=bad)) == (400, "invalid_request")
+    assert problem(await ann.post(path, json=body | {"message": "99.0"})) == (404, "not_found")
+    assert problem(await ann.post("/conversations/d/feedback", json=body)) == (404, "not_found")
+    await ann.post(path, json={"message": answer})
+    assert (await staff.get("/feedback")).json() == {"feedback": []}

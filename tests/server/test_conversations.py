@@ -343,7 +343,7 @@ async def test_openapi_describes_what_is_sent_and_only_health_is_public(bank):
         replies = {("/conversations/{id}/messages", "post"): await send(client)}
         for path in (path for path, methods in document["paths"].items() if "get" in methods):
             replies[path, "get"] = await client.get(path.format(id="c"))
-    assert (document["servers"], len(replies)) == ([{"url": "/desk"}], 12)
+    assert (document["servers"], len(replies)) == ([{"url": "/desk"}], 13)
     operations = [each for methods in document["paths"].values() for each in methods.values()]
     assert len({each["operationId"] for each in operations}) == len(operations)
     assert "202" in document["paths"]["/conversations/{id}/messages"]["post"]["responses"]

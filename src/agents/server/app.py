@@ -14,6 +14,7 @@ from agents.agent import Agent
 from agents.server.chat import ChatEndpoints
 from agents.server.conversations import ConversationEndpoints
 from agents.server.endpoint import Endpoint, openapi
+from agents.server.feedback import FeedbackEndpoints
 from agents.server.shapes import Health
 from agents.server.staff import StaffEndpoints
 from agents.server.ui.ag_ui import AgUiEndpoints
@@ -34,6 +35,7 @@ def create_app(agent: Agent[Any], **options: Unpack[ServiceOptions]) -> Guarded:
     endpoints = [
         Endpoint("GET", "/health", health, None, Health),
         *StaffEndpoints(service).all(),
+        *FeedbackEndpoints(service).all(),
         *ConversationEndpoints(service).all(),
         *ChatEndpoints(service).all(),
         *VercelEndpoints(service).all(),

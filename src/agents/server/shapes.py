@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field
 
 from agents.conversation.events import EventType
+from agents.conversation.feedback import MAX_COMMENT_CHARS, MAX_TAGS, Feedback, Rating
 from agents.conversation.inbox import IfBusy
 from agents.conversation.view import owned_by
 from agents.exceptions import UserError
@@ -33,6 +34,7 @@ def _storable(metadata: dict[str, Any]) -> dict[str, Any]:
 
 Metadata = Annotated[dict[str, Any], AfterValidator(_storable)]
 Cursor = Annotated[str, Field(pattern=r"^[0-9]{1,17}\.[0-9]{1,17}$")]
+Tag = Annotated[Name, Field(max_length=100)]
 _STAFF_ONLY = "Only staff are shown this."
 
 
@@ -141,6 +143,24 @@ class Prune(Given):
 
 class Queue(InTenant):
     name: Name | None = None
+    limit: int = Field(100, ge=1, le=1000)
+    offset: int = Field(0, ge=0, lt=2**63)
+
+
+class Review(ByStaff):
+    """With no rating, comment or tags, it removes the caller's feedback."""
+
+    message: Cursor | None = Field(None, description="Its event's id. By default, the last answer.")
+    rating: Rating | None = None
+    comment: str = Field("", max_length=MAX_COMMENT_CHARS)
+    tags: list[Tag] = Field([], max_length=MAX_TAGS)
+
+
+class ReviewListing(InTenant):
+    conversation_id: Name | None = None
+    rating: Rating | None = None
+    tag: Tag | None = None
+    search: str | None = Field(None, description="Text to find in the comment or the tags.")
     limit: int = Field(100, ge=1, le=1000)
     offset: int = Field(0, ge=0, lt=2**63)
 
@@ -335,6 +355,10 @@ class Conversations(BaseModel):
 
 class Approvals(BaseModel):
     approvals: list[PendingApproval]
+
+
+class Reviews(BaseModel):
+    feedback: list[Feedback]
 
 
 class Health(BaseModel):
