@@ -23,6 +23,7 @@ from agents.triage import (
     EmbeddingMatcher,
     KeywordMatcher,
     LocalTriage,
+    audits,
     evaluate_routing,
     fits,
     lessons,
@@ -338,3 +339,35 @@ async def test_mistakes_in_setting_up():
         await desk.model.correct("hello", "biling")
     with pytest.raises(UserError, match="no conversation"):
         await desk.model.correct("hello", "billing", conversation_id="gone")
+
+
+async def test_a_request_like_one_that_was_overruled_is_audited_once(monkeypatch):
+    desk, draws = Desk(audit=0.001), iter([0.0])
+    monkeypatch.setattr(random, "random", lambda: next(draws, 0.5))
+    # So that the disagreement alone does not have every decision checked.
+    monkeypatch.setattr(audits, "_CHECK_ALL", 100)
+    await desk.model.refit()
+    desk.fallback.rules["parcel"] = "billing"
+    await desk.hears("where is my parcel", 2, owner="ann")
+    await desk.hears("send my invoice", 1)
+    assert len(desk.fallback.requests) == 1
+
+    desk.fallback.rules["parcel"] = "shipping"
+    await desk.hears("where is my parcel", 3)
+    assert len(desk.fallback.requests) == 2
+    kept = await lessons.load_lessons(desk.store, "triage")
+    assert [each.stands_for for each in kept] == [1_000, 0]
+
+
+@pytest.mark.parametrize(("audit", "asked"), [(0.001, 2), (0, 1)])
+async def test_an_unforeseen_answer_to_a_deferred_request_is_followed_up(monkeypatch, audit, asked):
+    monkeypatch.setattr(random, "random", lambda: 0.5)
+    desk = Desk(audit=audit)
+    await desk.model.refit()
+    desk.fallback.rules["parcel"] = "billing"
+    desk.model.threshold = 10
+    await desk.hears("where is my parcel", 1)
+    desk.model.threshold = None
+    await desk.hears("send my invoice", 1)
+    await desk.hears("where is my parcel", 1)
+    assert len(desk.fallback.requests) == asked

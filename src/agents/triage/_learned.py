@@ -223,7 +223,7 @@ def _calibration(
     best = scores.argmax(axis=1)
     place = (scores[:, :nobody] > scores[rows, labels][:, None]).sum(axis=1)
     # Corrections are not a sample of the traffic: people report only the mistakes.
-    is_sample = np.array([each.voice is not None for each in lessons], dtype=bool)
+    is_sample = np.array([bool(each.voice and each.stands_for) for each in lessons], dtype=bool)
     evidence = evidence * is_sample * (best != nobody) * 0.5 ** (rows[::-1] / _HALF_LIFE)
     return calibrated(
         leads(scores),

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import random
 from collections import deque
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
@@ -19,6 +20,24 @@ _ECHO = 2.0
 # Traffic has shifted when the unsure share of the last 50 or so is well above that of the last 500.
 _FAST, _SLOW, _DEVIATIONS = 1 / 50, 1 / 500, 4
 _RATE_WHILE_SHIFTED = 0.25
+_KEPT_SURPRISES = 50
+
+
+@dataclass(slots=True)
+class Surprise:
+    """A request that the fallback gave to another than triage would have."""
+
+    voice: str
+    expected: str
+    chosen: str | None
+    vector: Array
+    radius: float
+    """The distance within which another request is like it."""
+
+    is_followed_up: bool = False
+
+    def is_like(self, vector: Array) -> bool:
+        return bool(1 - vector @ self.vector < self.radius)
 
 
 class Auditor:
@@ -27,7 +46,10 @@ class Auditor:
     def __init__(self, rate: float) -> None:
         self._rate = rate
         self._suspicion = 0.0
-        self._overruled: deque[tuple[str, str | None, Array]] = deque(maxlen=50)
+        self._overruled_voices: deque[str] = deque(maxlen=5)
+        self._surprises: dict[str, Surprise] = {}
+        """Each user's latest, so that none can crowd out the others'."""
+
         self._seen, self._lately, self._usually = 0, 0.0, 0.0
 
     @property
@@ -43,6 +65,18 @@ class Auditor:
         has_shifted = self._lately > self._usually + _DEVIATIONS * spread
         return max(self._rate, _RATE_WHILE_SHIFTED) if has_shifted and self._rate else self._rate
 
+    def follows_up(self, voice: str, agent: str, vector: Array) -> bool:
+        """Whether to check this sure decision because of an earlier surprise.
+
+        A subject that has moved is a small part of the traffic, which chance would seldom hit.
+        """
+        for each in list(self._surprises.values()) if self._rate else ():
+            is_open = not each.is_followed_up and each.voice != voice
+            if is_open and each.expected == agent and each.is_like(vector):
+                each.is_followed_up = True
+                return True
+        return False
+
     def draw(self) -> float:
         """How many sure decisions this one stands for if it is to be checked, and otherwise 0."""
         rate = self.rate
@@ -56,22 +90,24 @@ class Auditor:
     def agreed(self) -> None:
         self._suspicion = max(self._suspicion + math.log(1 - _RISE), 0)
 
-    def overruled(
-        self, voice: str, agent: str | None, vector: Array, *, chance: float, radius: float
-    ) -> None:
-        """The fallback chose `agent` instead.
+    def note(self, surprise: Surprise) -> None:
+        """The next such request from another user is to be checked."""
+        self._surprises.pop(surprise.voice, None)
+        self._surprises[surprise.voice] = surprise
+        for oldest in list(self._surprises)[:-_KEPT_SURPRISES]:
+            self._surprises.pop(oldest, None)
 
-        Args:
-            chance: How likely a disagreement was thought to be.
-            radius: The distance within which two requests are alike.
-        """
-        earlier = list(self._overruled)
-        self._overruled.append((voice, agent, vector))
-        if any(who == voice for who, _, _ in earlier[-5:]):
-            return  # One user is not to stop local routing for the rest.
+    def overruled(self, surprise: Surprise, *, chance: float) -> None:
+        """An audit has disagreed. `chance` is how likely that was thought to be."""
         has_echo = any(
-            who != voice and chosen == agent and 1 - vector @ other < radius
-            for who, chosen, other in earlier
+            each.voice != surprise.voice
+            and each.chosen == surprise.chosen
+            and each.is_like(surprise.vector)
+            for each in list(self._surprises.values())
         )
-        surprise = math.log(1 + _RISE / chance) + _ECHO * has_echo
-        self._suspicion = min(self._suspicion + surprise, _MOST)
+        self.note(surprise)
+        is_repeat = surprise.voice in self._overruled_voices
+        self._overruled_voices.append(surprise.voice)
+        if not is_repeat:  # One user is not to stop local routing for the rest.
+            rise = math.log(1 + _RISE / chance) + _ECHO * has_echo
+            self._suspicion = min(self._suspicion + rise, _MOST)

@@ -13,7 +13,7 @@ from agents.messages import Message, ToolCall, refusal_in
 from agents.models.interface import ModelReply, ModelRequest
 from agents.models.sender import Sender
 from agents.stores import Store
-from agents.triage.audits import Auditor
+from agents.triage.audits import Auditor, Surprise
 from agents.triage.decision import Decision
 from agents.triage.embedding import EmbeddingMatcher, Targets
 from agents.triage.fits import Fits
@@ -118,7 +118,11 @@ class Learner:
         assert sender
         is_sure = decision.reason in ("sure", "drifting")
         self._auditor.saw(is_sure=is_sure)
-        stands_for = self._auditor.draw() if decision.reason == "sure" else 1.0
+        voice, is_follow_up = voice_of(sender, request.cache_key), False
+        if decision.agent and guess:
+            is_follow_up = self._auditor.follows_up(voice, decision.agent, guess.vector)
+        is_drawn = decision.reason == "sure" and not is_follow_up
+        stands_for = self._auditor.draw() if is_drawn else 1.0
         if not stands_for:
             count = partial(self._keep, Counts(requests=1, local=1), sender)
             sender.once_checked.append(count)
@@ -129,11 +133,13 @@ class Learner:
             counts, lesson = Counts.of_call(reply, fallback), None
             chosen = _choices(reply, ways)
             if guess and len(chosen) == 1:
-                voice = voice_of(sender, request.cache_key)
-                lesson = Lesson(guess.text, chosen[0], voice, tuple(ways.values()), stands_for)
+                weight = 0 if is_follow_up else stands_for
+                lesson = Lesson(guess.text, chosen[0], voice, tuple(ways.values()), weight)
                 if is_sure:
                     lesson = self._audited(lesson, decision, guess)
                     counts.add_audit(stands_for, agreed=lesson.overruled is None)
+                elif _is_unforeseen(lesson, decision, guess):
+                    self._auditor.note(_surprise(lesson, decision, guess))
                 self._fits.added(guess.text, guess.vector)
             await self._keep(counts, sender, lesson)
 
@@ -145,13 +151,8 @@ class Learner:
             self._auditor.agreed()
             return lesson
         chance = guess.fit.calibration.disagreement(decision.lead) if guess.fit else 0.03
-        self._auditor.overruled(
-            lesson.voice or "",
-            lesson.agent,
-            guess.vector,
-            chance=max(chance, _LEAST_CHANCE),
-            radius=_ALIKE * guess.reach,
-        )
+        surprise = _surprise(lesson, decision, guess)
+        self._auditor.overruled(surprise, chance=max(chance, _LEAST_CHANCE))
         return replace(lesson, overruled=best)
 
     async def _keep(self, counts: Counts, sender: Sender, lesson: Lesson | None = None) -> None:
@@ -159,6 +160,18 @@ class Learner:
             if lesson:
                 await save_lesson(self.store, self._name, lesson, sender)
             await self._tally.add(counts)
+
+
+def _is_unforeseen(lesson: Lesson, decision: Decision, guess: Guess) -> bool:
+    """Triage leaned to one agent, and the fallback chose another that seemed to have no claim."""
+    if lesson.agent is None or lesson.agent not in decision.scores:
+        return False
+    return decision.scores[lesson.agent] <= guess.match.floor < max(decision.scores.values())
+
+
+def _surprise(lesson: Lesson, decision: Decision, guess: Guess) -> Surprise:
+    expected, radius = next(iter(decision.scores)), _ALIKE * guess.reach
+    return Surprise(lesson.voice or "", expected, lesson.agent, guess.vector, radius)
 
 
 def _choices(reply: ModelReply, ways: Mapping[str, str]) -> list[str | None]:

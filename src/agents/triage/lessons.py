@@ -35,7 +35,10 @@ class Lesson:
     """The handoffs that the fallback chose among."""
 
     stands_for: float = 1.0
-    """An audit is one of many requests like it, which were routed without a label."""
+    """An audit is one of many requests like it, which were routed without a label.
+
+    It is 0 for one that was picked because it was suspect, and so is no sample of the traffic.
+    """
 
     overruled: str | None = None
     """The agent that triage was sure of, if an audit found another."""
