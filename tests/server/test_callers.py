@@ -8,7 +8,16 @@ import pytest
 from starlette.authentication import AuthCredentials, AuthenticationBackend, SimpleUser
 from starlette.middleware.authentication import AuthenticationMiddleware
 
-from agents import Agent, Deferred, Human, InputGuardrail, OutputGuardrail, UserError, function_tool
+from agents import (
+    Agent,
+    Conversation,
+    Deferred,
+    Human,
+    InputGuardrail,
+    OutputGuardrail,
+    UserError,
+    function_tool,
+)
 from agents.server import create_app
 from agents.serving import Caller
 from agents.stores import MemoryStore
@@ -343,3 +352,41 @@ async def test_only_staff_are_told_which_calls_are_in_doubt(callers):
     [doubted] = (await send(staff)).json()["error"]["calls"]
     body = {"resolve": {doubted["call_id"]: "retry"}}
     assert problem(await ann.post("/conversations/c/resume", json=body)) == (403, "forbidden")
+
+
+async def test_a_stored_fork_is_for_staff_and_leaves_an_owners_pages_full(callers):
+    store, agent = MemoryStore(), Agent("a", model=FunctionModel(lambda _: "Hello."))
+    ann, staff = await callers(agent, "ann@t", "staff1@t", store=store)
+    for id in "abc":
+        await send(ann, id=id)
+        await Conversation(agent, id, store=store).fork(store=store, id=f"{id}-trial")
+    assert await listed(ann) == ["c", "b", "a"]
+    assert [await listed(ann, f"limit=2&offset={n}") for n in (0, 2, 4)] == [["c", "b"], ["a"], []]
+    attempts = [ann.get("/conversations/a-trial/messages"), send(ann, id="a-trial")]
+    attempts += [ann.get("/ui/vercel/a-trial/messages"), ann.delete("/conversations/a-trial")]
+    assert {problem(await attempt) for attempt in attempts} == {(403, "forbidden")}
+    assert len(await listed(staff)) == 6
+    assert (await staff.get("/conversations/a-trial/messages")).status_code == 200
+    assert (await staff.delete("/owners/ann")).json() == {"removed": 6}
+
+
+async def test_owners_give_feedback_and_their_tenants_staff_find_it(callers):
+    agent = Agent("a", model=FunctionModel(lambda _: "No."))
+    ann, bob, staff, other = await callers(agent, "ann@t", "bob@t", "staff1@t", "staff2@u")
+    await send(ann)
+    path, body = "/conversations/c/feedback", {"rating": "bad", "tags": ["Tone"], "by": "bob"}
+    assert (await ann.post(path, json=body | {"comment": "Curt"})).status_code == 204
+    assert problem(await bob.post(path, json=body)) == (403, "forbidden")
+    assert problem(await ann.get("/feedback")) == (403, "forbidden")
+    assert (await other.get("/feedback")).json() == {"feedback": []}
+    [found] = (await staff.get("/feedback?tag=tone&rating=bad&search=curt")).json()["feedback"]
+    said = (await ann.get("/conversations/c/events")).json()["events"]
+    [answer] = [each["id"] for each in said if each["data"].get("content") == "No."]
+    assert (found["conversation_id"], found["message"], found["by"]) == ("c", answer, "ann")
+
+    for bad in {"rating": "meh"}, {"tags": [" "]}, {"tags": ["x" * 101]}, {"message": "last"}:
+        assert problem(await ann.post(path, json=bad)) == (400, "invalid_request")
+    assert problem(await ann.post(path, json=body | {"message": "99.0"})) == (404, "not_found")
+    assert problem(await ann.post("/conversations/d/feedback", json=body)) == (404, "not_found")
+    await ann.post(path, json={"message": answer})
+    assert (await staff.get("/feedback")).json() == {"feedback": []}

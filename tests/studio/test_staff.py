@@ -115,3 +115,34 @@ async def test_the_command_finds_a_context_class_that_a_script_stored(browser, t
     finally:
         studio.kill()
         await studio.communicate()
+
+
+async def test_stored_forks_are_no_work_for_staff(visit, store):
+    agent = Agent("a", model=ScriptedModel(["Hello.", *[RuntimeError("down")] * 2]))
+    live = Conversation(agent, "live", store=store)
+    await live.send("Hi")
+    failed, taken = [await live.fork(store=store, id=f"trial-{n}") for n in range(2)]
+    for chat in failed, live:
+        with pytest.raises(RuntimeError):
+            await chat.send("Again")
+    await taken.take("Ann")
+    await Conversation(agent, "held", store=store).take("Ann")
+    async with visit(agent, "/inbox") as page:
+        await expect(page.locator(".card")).to_contain_text(["live"])
+        await expect(page.locator(".card")).to_have_count(1)
+        await expect(page.get_by_role("link", name="Inbox")).to_have_text(re.compile(r"Inbox\s*1$"))
+        await page.goto("/queue")
+        await expect(page.locator(".entry")).to_contain_text(["held"])
+        await expect(page.locator(".entry")).to_have_count(1)
+
+
+async def test_every_page_is_in_view_on_a_phone_beside_the_counts(visit, store):
+    agent = Agent("a", model=ScriptedModel([RuntimeError("down")]), handoffs=[Human("tier2")])
+    await Conversation(agent, "waiting", store=store).transfer("tier2")
+    with pytest.raises(RuntimeError):
+        await Conversation(agent, "failed", store=store).send("Hi")
+    async with visit(agent, "/queue") as page:
+        await page.set_viewport_size({"width": 390, "height": 780})
+        for label in "Inbox", "Queue":
+            await expect(page.locator("nav a", has_text=label)).to_contain_text("1")
+        assert await page.locator("nav").evaluate("nav => nav.scrollWidth <= nav.clientWidth")
