@@ -280,3 +280,10 @@ async def test_answering_again_can_be_streamed(bank):
     events = await events_of(chat.regenerate_streamed())
     words = "".join(event.text for event in events if event.type == "raw_response_event")
     assert (words, bank.paid, await said(chat)) == ("Second.", ["x"], ["Go", "Second."])
+
+
+async def test_a_fork_that_asks_for_a_person_is_in_no_queue(store):
+    chat = Conversation(scripted("a", handoffs=[Human("tier2")]), "live", store=store)
+    await chat.transfer("tier2")
+    await chat.fork(store=store, id="trial")
+    assert [info.id for info in await store.queue()] == ["live"]

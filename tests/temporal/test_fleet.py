@@ -1,5 +1,6 @@
 """A server gives the same answers with a fleet as without."""
 
+import asyncio
 from contextlib import AsyncExitStack
 
 import httpx2
@@ -120,3 +121,19 @@ async def test_a_client_can_drop_what_went_unanswered(fleet):
 def test_a_bad_setting_shows_when_the_fleet_is_made():
     with pytest.raises(UserError, match="attempts is a whole number"):
         TemporalFleet(None, attempts=0)
+
+
+async def test_a_message_that_outlives_its_conversation_keeps_its_owner(fleet):
+    agent = Agent("a", model=FunctionModel(lambda _: "Hello."))
+    await Conversation(agent, "c", store=fleet.store, owner="ann", tenant="acme").send("Hi")
+    workers = TemporalFleet(fleet.client, task_queue=fleet.task_queue)
+    host = Host(agent, store=fleet.store, fleet=workers)
+    run = host.send(host.conversation("c", owner="ann", tenant="acme"), "My address")
+    query = f"TaskQueue = '{fleet.task_queue}'"
+    async with asyncio.timeout(60):
+        while not (await fleet.client.count_workflows(query)).count:
+            await asyncio.sleep(0.1)
+    await fleet.store.erase(owner="ann", tenant="acme")
+    await fleet.serve(agent)
+    await run.result()
+    assert await fleet.store.erase(owner="ann", tenant="acme") == 1

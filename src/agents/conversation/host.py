@@ -266,6 +266,9 @@ async def _send_to(
     await make_way(chat, if_busy, message, options["message_id"], options["drop_unanswered"])
     if chat._owned and not await chat.info():  # Workers know only its id.
         await chat._begin_empty()
+    # It may be erased while the message waits, and must not then begin again as nobody's.
+    if (info := await chat.info()) and (info.owner or info.tenant):
+        options = {**options, "owner": info.owner, "tenant": info.tenant}
     if if_busy == "reject":  # Only the fleet knows of the messages in its queue.
         options = {**options, "if_busy": if_busy}
     return await fleet.send(chat.id, message, options)

@@ -29,8 +29,6 @@ from agents.stores.summary import (
     unexpired,
 )
 
-_LAST = datetime.max.replace(tzinfo=UTC)
-
 
 @dataclass(slots=True)
 class _Conversation:
@@ -121,10 +119,11 @@ class MemoryStore(Store):
     async def _queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]:
         with self._lock:
             queued = sorted(
-                (summary.queued_at or _LAST, id)
+                (summary.queued_at, id)
                 for id in self._matching(match)
                 if (summary := self._kept[id].summary).status == "with_human"
                 and summary.taken_by is None
+                and summary.queued_at
             )
             return [self._described(id) for _, id in queued[offset : offset + limit]]
 

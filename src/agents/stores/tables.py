@@ -147,9 +147,11 @@ class Tables(ABC):
         return [info_from(self.keys, row) for row in rows]
 
     def queue(self, match: Match, limit: int, offset: int) -> list[ConversationInfo]:
-        conditions = ["status || '' = 'with_human' AND taken_by IS NULL", *_equal(match)]
+        # A fork can be with a human, but has no place in a queue.
+        waiting = "status || '' = 'with_human' AND taken_by IS NULL AND queued_at IS NOT NULL"
+        conditions = [waiting, *_equal(match)]
         rows = self.select(
-            f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY queued_at NULLS LAST, id {_PAGE}",
+            f"{_INFO} WHERE {' AND '.join(conditions)} ORDER BY queued_at, id {_PAGE}",
             limit=limit,
             offset=offset,
             **_values(match),

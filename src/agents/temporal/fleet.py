@@ -41,6 +41,7 @@ class TemporalFleet(Fleet):
     # The host reads the answer from the store, so only the run's id goes through Temporal.
     async def send(self, conversation_id: str, message: Any, options: Json) -> str:
         rest = dict(options)
+        owner, tenant = rest.pop("owner", None), rest.pop("tenant", None)
         said = message_keywords(
             message,
             rest.pop("message_id"),
@@ -48,7 +49,8 @@ class TemporalFleet(Fleet):
             rest.pop("drop_unanswered"),
         )
         keywords = run_keywords(rest) | said | {"id_only": True}
-        return str(await self._chat(conversation_id)._call("send", **keywords))
+        chat = self._chat(conversation_id, owner=owner, tenant=tenant)
+        return str(await chat._call("send", **keywords))
 
     async def resume(self, conversation_id: str, options: Json) -> str:
         rest = dict(options)
