@@ -207,3 +207,10 @@ def test_a_check_finds_every_waiting_conversation_that_would_break(agents, write
 
 def test_the_tree_marks_a_human(agents):
     assert "tier2 (staff)" in agents("graph", "desk.py").stdout
+
+
+def test_a_check_does_not_migrate_the_store_under_an_earlier_release(agents):
+    released = Path(__file__).parents[1] / "fixtures" / "stores" / "sqlite-v1.db"
+    Path("old.db").write_bytes(released.read_bytes())
+    assert "earlier release" in agents("check", "desk.py", "--store", "old.db", code=1).stderr
+    assert Path("old.db").read_bytes() == released.read_bytes()

@@ -50,7 +50,6 @@ PAY = call("pay", {"to": "x"}, "p")
 @pytest.fixture(autouse=True)
 def quick(monkeypatch):
     monkeypatch.setattr("agents.conversation.host.SWEEP_SECONDS", 0.01)
-    monkeypatch.setattr("agents.conversation.inbox._STORE_AFTER_SECONDS", 0.01)
 
 
 def deferring(began, **options):

@@ -56,7 +56,6 @@ steps = st.tuples(st.sampled_from(SENDS + OTHERS), st.sampled_from([1, 3, 8, 20,
 def quick(monkeypatch, caplog):
     caplog.set_level(logging.CRITICAL, "agents")
     monkeypatch.setattr("agents.stored.log.SNAPSHOT_AFTER_CHARS", 0)
-    monkeypatch.setattr("agents.conversation.inbox._STORE_AFTER_SECONDS", 0)
     monkeypatch.setattr("agents.conversation.mailbox._LOOK_SECONDS", 0.001)
     monkeypatch.setattr("agents.conversation.mailbox._TOOL_POLL_SECONDS", 0.001)
 

@@ -52,9 +52,9 @@ def before_each_claim(store, monkeypatch, action):
 
     @asynccontextmanager
     async def late(id, *terms):
-        async with exclusive(id, *terms) as (token, tail):
-            await action(base.Claim(store, id, token))
-            yield token, tail
+        async with exclusive(id, *terms) as grant:
+            await action(base.Claim(store, id, grant))
+            yield grant
 
     monkeypatch.setattr(store, "_exclusive", late)
 

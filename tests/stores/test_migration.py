@@ -228,3 +228,13 @@ async def test_a_migration_does_not_wait_for_ever_on_a_lock(postgres_url):
                 await store.approvals()
     async with PostgresStore(postgres_url) as store:
         assert await store.approvals() == [REFUND]
+
+
+async def test_a_store_can_be_told_to_leave_an_earlier_one_as_it_is(location):
+    load(location, 1)
+    async with open_store(location, migrate=False) as store:
+        for _ in range(2):
+            with pytest.raises(StoreError, match="earlier release"):
+                await store.read("customer-7")
+    async with open_store(location) as store, open_store(location, migrate=False) as careful:
+        assert await store.read("customer-7") == await careful.read("customer-7") == RECORDS

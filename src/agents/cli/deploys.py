@@ -25,7 +25,8 @@ async def check_store(setup: Setup, location: str, renamed: Collection[str]) -> 
     """Findings, in the form that `--json` prints."""
     findings, others, aliases = [], Counter[str](), _aliases(setup.agent, renamed)
     old_names = [name for name, agent in aliases.items() if agent is setup.agent]
-    async with open_workspace(setup, location, must_exist=True) as workspace:
+    # The old code is still using the store.
+    async with open_workspace(setup, location, must_exist=True, migrate=False) as workspace:
         for id, agent in (await _waiting(workspace.store)).items():
             chat = await workspace.conversation(id, aliases=aliases)
             try:

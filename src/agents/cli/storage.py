@@ -19,7 +19,7 @@ WAIT_SECONDS = 15
 """For another writer: long enough for a dead one's claim to lapse."""
 
 
-def open_store(location: str, *, must_exist: bool = False) -> Store:
+def open_store(location: str, *, must_exist: bool = False, migrate: bool = True) -> Store:
     if not location.strip():
         raise UserError("The store's name is empty. If it comes from a variable, set that.")
     if location == IN_MEMORY:
@@ -30,14 +30,14 @@ def open_store(location: str, *, must_exist: bool = False) -> Store:
     if is_url:
         if scheme not in ("postgresql", "postgres"):
             raise UserError(f"--store is a file's path or a postgresql:// URL, not {scheme}://.")
-        return PostgresStore(location, keys=store_keys())
+        return PostgresStore(location, keys=store_keys(), migrate=migrate)
     path = Path(location).expanduser()
     if must_exist and not path.exists():
         raise UserError(
             f"There is no store at {path}. `agents run` and `agents chat` make one. "
             f"Name another with --store or {STORE_VARIABLE}."
         )
-    return SQLiteStore(path, keys=store_keys())
+    return SQLiteStore(path, keys=store_keys(), migrate=migrate)
 
 
 def store_keys() -> list[str] | None:

@@ -85,9 +85,10 @@ class Workspace:
 
 @asynccontextmanager
 async def open_workspace(
-    setup: Setup, location: str, whose: Whose = ANYONES, *, must_exist: bool = False
+    setup: Setup, location: str, whose: Whose = ANYONES, **how: bool
 ) -> AsyncIterator[Workspace]:
-    async with open_store(location, must_exist=must_exist) as store:
+    """The keywords are those of `open_store`."""
+    async with open_store(location, **how) as store:
         await store.conversations(limit=0)  # A bad store fails now, not at the first message.
         async with setup.connected():
             yield Workspace(setup, store, location, whose)

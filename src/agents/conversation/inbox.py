@@ -13,6 +13,7 @@ from agents._core.failure import Failure
 from agents._core.util import cancel_and_wait, logger
 from agents.conversation.core import TurnOptions
 from agents.conversation.letters import Enqueue
+from agents.conversation.mailbox import store_waiting_messages
 from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.staff import Staff
 from agents.engine.driver import Opening, take_up
@@ -37,9 +38,6 @@ from agents.stored.summary import inbox_is_due, messages_come_first
 from agents.stores.base import patience_for
 
 IfBusy: TypeAlias = Literal["queue", "steer", "interrupt", "reject", "wait"]
-
-_STORE_AFTER_SECONDS = 0.25
-"""Most claims are free, or come free sooner than a letter would arrive."""
 
 _STORE_SECONDS = 5
 
@@ -87,7 +85,8 @@ class Inbox(Staff):
                 *earlier, last = _in_order(state.inbox)
                 for queued in earlier:
                     await self._run_queued(writer, queued)
-                return await self._run_queued(writer, last, run)
+                if last.message_id in state.inbox:  # If not, it has joined one of those runs.
+                    return await self._run_queued(writer, last, run)
             for queued in _in_order(state.inbox) if messages_come_first(state) else ():
                 await self._run_queued(writer, queued)
             stored = self._stored_run(run, writer)
@@ -145,41 +144,50 @@ class Inbox(Staff):
     async def _in_turn(
         self, opening: Opening, if_busy: IfBusy, options: TurnOptions[Any]
     ) -> AsyncIterator[tuple[LogWriter, Queued]]:
-        """Wait for the claim, and meanwhile have the writer store the message."""
+        """Take the claim. If that means waiting, have the writer store the message meanwhile."""
         wait = False if if_busy == "reject" else self._wait
+        is_stored = bool(wait) and if_busy != "wait"
         id = uuid.uuid4().hex if opening.message_id is None else opening.message_id
         own = Queued(id, opening.input, if_busy == "steer", opening.drops_unanswered)
-        storing: list[asyncio.Task[None]] = []
-
-        def store_it() -> None:
-            nonlocal own
-            own = self._with_context(own, options)
-            storing.append(
-                asyncio.create_task(self._enqueue(own, max(patience_for(wait), _STORE_SECONDS)))
-            )
 
         def needs_whole(state: State) -> bool:
             return self._needs_whole(state, opening.drops_unanswered)
 
         async with AsyncExitStack() as claimed:
-            delay = 0.01 if own.steers else _STORE_AFTER_SECONDS
-            timer = asyncio.get_running_loop().call_later(delay, store_it)
-            if not wait or if_busy == "wait":
-                timer.cancel()
+
+            def claim(wait: bool | float) -> Awaitable[LogWriter]:
+                return claimed.enter_async_context(self._writing(wait, needs_whole, id))
+
             try:
-                writer = await claimed.enter_async_context(self._writing(wait, needs_whole, id))
+                writer = await claim(False if is_stored else wait)
             except ConversationBusyError:
-                if not wait or if_busy == "wait":
+                if not is_stored:
                     raise
-                timer.cancel()
-                if not storing:
-                    store_it()
-                await storing[0]
-                raise MessageQueuedError(id) from None
-            finally:
-                timer.cancel()
-                await cancel_and_wait(*storing)
+                writer = await self._wait_in_line(own := self._with_context(own, options), claim)
+            await store_waiting_messages(writer)
             yield writer, own
+
+    async def _wait_in_line(
+        self, own: Queued, claim: Callable[[bool | float], Awaitable[LogWriter]]
+    ) -> LogWriter:
+        had_begun = False
+
+        async def store_it() -> None:
+            nonlocal had_begun
+            had_begun = bool(await self.store.info(self.id))
+            await self._enqueue(own, max(patience_for(self._wait), _STORE_SECONDS))
+
+        storing = asyncio.create_task(store_it())
+        try:
+            writer = await claim(self._wait)
+        except ConversationBusyError:
+            await storing
+            raise MessageQueuedError(own.message_id) from None
+        finally:
+            await cancel_and_wait(storing)
+        if had_begun and not writer.log.length:
+            raise RunCancelledError("The conversation was deleted while this message waited.")
+        return writer
 
     def _with_context(self, queued: Queued, options: TurnOptions[Any]) -> Queued:
         holder = self._contexts

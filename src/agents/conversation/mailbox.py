@@ -15,7 +15,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from agents._core.util import cancel_and_wait, logger, uninterrupted
+from agents._core.util import Json, cancel_and_wait, logger, uninterrupted
 from agents.engine import decisions
 from agents.engine.deferral import giving
 from agents.engine.records import (
@@ -119,6 +119,25 @@ class Letter(ABC):
         return any(self.is_mine(innermost(record)) for record in new)
 
 
+async def store_waiting_messages(writer: LogWriter) -> None:
+    """Those that the last writer left unread, which are to be answered before a later one."""
+    state = writer.log.state
+    if writer.claim.had_mail and state.progress:
+        for record, _, _ in filter(None, map(_opened, await writer.claim.take_mail())):
+            if isinstance(record, Queued) and not state.has_message(record.message_id):
+                await writer.write([record])
+
+
+def _opened(text: str) -> tuple[Record, str, Json] | None:
+    """A letter's record, the id of the run that it is for, and its terms."""
+    try:
+        letter = json.loads(text)
+        return parsed(letter["record"], 0), letter["run"], letter["terms"]
+    except (ValueError, LookupError, TypeError):
+        logger.warning("A letter that this release cannot read was dropped.")
+        return None
+
+
 @asynccontextmanager
 async def reading_mail(run: Run, claim: Claim, *, is_resumed: bool) -> AsyncIterator[None]:
     """Act on letters while a run is driven. A cancel ends the block with `RunCancelledError`."""
@@ -161,21 +180,15 @@ class _Mailbox:
     async def _read(self) -> None:
         try:
             while self.is_open and (letters := await self._claim.take_mail()):
-                for letter in letters:
-                    await self._act_on(letter)
+                for letter in filter(None, map(_opened, letters)):
+                    await self._act_on(*letter)
         except StoreError as error:  # The run meets it too, at its next write.
             logger.debug("The mail could not be read: %s", error)
         finally:
             self._is_reading = False
 
-    async def _act_on(self, text: str) -> None:
+    async def _act_on(self, record: Record, run_id: str, terms: Json) -> None:
         run = self._run
-        try:
-            letter = json.loads(text)
-            record, run_id, terms = parsed(letter["record"], 0), letter["run"], letter["terms"]
-        except (ValueError, LookupError, TypeError):
-            logger.warning("A letter that this release cannot read was dropped.")
-            return
         is_driving = self.is_open and (run.has_begun or self._is_resumed)
         if isinstance(record, Queued) and self.is_open and run.state.progress:
             if not run.state.has_message(record.message_id):

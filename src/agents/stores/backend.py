@@ -9,10 +9,10 @@ from contextlib import AbstractAsyncContextManager
 from agents.stores.summary import (
     Append,
     ConversationInfo,
+    Grant,
     Match,
     Snapshot,
     Status,
-    Tail,
     Waiting,
 )
 
@@ -21,11 +21,8 @@ class Backend(ABC):
     @abstractmethod
     def _exclusive(
         self, conversation_id: str, deadline: float, read_from: int | None
-    ) -> AbstractAsyncContextManager[tuple[str, Tail | None]]:
-        """Keep other store objects' writers out, and give the token that writes must show.
-
-        With it comes the log's tail, if that is wanted and saves the caller a wait.
-        """
+    ) -> AbstractAsyncContextManager[Grant]:
+        """Keep other store objects' writers out. Read the tail only if that saves a wait."""
 
     @abstractmethod
     async def _append(self, conversation_id: str, token: str, append: Append) -> None: ...

@@ -20,12 +20,12 @@ from agents.stores.summary import (
     Append,
     ConversationInfo,
     DeferredCall,
+    Grant,
     Match,
     PendingApproval,
     Snapshot,
     Status,
     Summary,
-    Tail,
     Waiting,
     check_name,
     check_owner,
@@ -44,15 +44,16 @@ _PRUNE_BATCH = 200
 class Claim:
     """The right to append to one conversation, until the block of `Store.claim` ends."""
 
-    def __init__(
-        self, store: Store, conversation_id: str, token: str, tail: Tail | None = None
-    ) -> None:
+    def __init__(self, store: Store, conversation_id: str, grant: Grant) -> None:
         self.conversation_id = conversation_id
-        self.tail = tail
+        self.tail = grant.tail
         """What was read as the claim was taken, if anything."""
 
+        self.had_mail = grant.has_mail
+        """Letters were waiting then."""
+
         self._store = store
-        self._token = token
+        self._token = grant.token
         self._ended = False
 
     async def append(
@@ -146,13 +147,14 @@ class Store(Backend, AnnotationStore):
         deadline = time.monotonic() + patience
         with self._turns.queued(conversation_id) as at_front:
             try:
-                async with asyncio.timeout(None if math.isinf(patience) else patience):
-                    await at_front.wait()
+                if not at_front.is_set():
+                    async with asyncio.timeout(None if math.isinf(patience) else patience):
+                        await at_front.wait()
             except TimeoutError:
                 raise busy(conversation_id) from None
             self._check_open()
-            async with self._exclusive(conversation_id, deadline, read_from) as (token, tail):
-                claim = Claim(self, conversation_id, token, tail)
+            async with self._exclusive(conversation_id, deadline, read_from) as grant:
+                claim = Claim(self, conversation_id, grant)
                 try:
                     yield claim
                 finally:

@@ -24,10 +24,10 @@ from agents.stores.rows import digest
 from agents.stores.summary import (
     Append,
     ConversationInfo,
+    Grant,
     Match,
     Snapshot,
     Status,
-    Tail,
     Waiting,
 )
 from agents.stores.tables import Tables
@@ -80,12 +80,12 @@ class DatabaseStore(Store):
     @asynccontextmanager
     async def _exclusive(
         self, conversation_id: str, deadline: float, read_from: int | None
-    ) -> AsyncIterator[tuple[str, Tail | None]]:
+    ) -> AsyncIterator[Grant]:
         if failure := self._turns.failure(conversation_id):
             raise StoreError(failure)
         token = uuid.uuid4().hex
         try:
-            tail = await self._acquire(conversation_id, token, deadline, read_from)
+            grant = await self._acquire(conversation_id, token, deadline, read_from)
         except asyncio.CancelledError:
             await self._give_up(conversation_id, token)  # It may have been granted just then.
             raise
@@ -97,30 +97,28 @@ class DatabaseStore(Store):
             raise
         try:
             with self._renewal.keeping(conversation_id, token):
-                yield token, tail
+                yield grant
         finally:
             await self._give_up(conversation_id, token)
 
     async def _acquire(
         self, conversation_id: str, token: str, deadline: float, read_from: int | None
-    ) -> Tail | None:
-        tail, pause = None, _FIRST_POLL
-
-        def attempt() -> bool:
-            nonlocal tail
-            is_taken = self._tables.acquire(conversation_id, token)
-            if is_taken and read_from is not None:
+    ) -> Grant:
+        def attempt() -> Grant | None:
+            grant = self._tables.acquire(conversation_id, token)
+            if grant and read_from is not None:
                 with suppress(StoreError, *_DAMAGE):  # The writer then reads, and is told why.
-                    tail = self._tables.read_tail(conversation_id, read_from)
-            return is_taken
+                    return grant._replace(tail=self._tables.read_tail(conversation_id, read_from))
+            return grant
 
-        while not await self._write(attempt):
+        pause = _FIRST_POLL
+        while not (grant := await self._write(attempt)):
             remaining = deadline - time.monotonic()
             if remaining <= 0:
                 raise busy(conversation_id)
             await asyncio.sleep(min(remaining, random.uniform(pause / 2, pause)))
             pause = min(pause * 2, _SLOWEST_POLL)
-        return tail
+        return grant
 
     async def _give_up(self, conversation_id: str, token: str) -> None:
         if token in self._released:

@@ -18,6 +18,7 @@ from agents.stores.summary import (
     Append,
     ConversationInfo,
     DeferredCall,
+    Grant,
     Match,
     PendingApproval,
     Snapshot,
@@ -60,10 +61,10 @@ class MemoryStore(Store):
     @asynccontextmanager
     async def _exclusive(
         self, conversation_id: str, deadline: float, read_from: int | None
-    ) -> AsyncIterator[tuple[str, None]]:
+    ) -> AsyncIterator[Grant]:
         self._claimed.add(conversation_id)  # No other store object can reach these conversations.
         try:
-            yield "", None
+            yield Grant("", bool(self._mail.get(conversation_id)))
         finally:
             self._claimed.discard(conversation_id)
 

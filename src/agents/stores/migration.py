@@ -33,6 +33,17 @@ def check_version(version: int, where: str) -> None:
         )
 
 
+def needs_no_change(version: int, where: str, may_migrate: bool) -> bool:
+    """A `version` of 0 is that of an empty database."""
+    if 0 < version < SCHEMA_VERSION and not may_migrate:
+        raise StoreError(
+            f"{where} is from an earlier release, whose processes could not use it once it was "
+            "migrated. It was left as it is. To look into it, open a copy with any other command "
+            "first, such as `agents conversations list --store COPY`."
+        )
+    return version == SCHEMA_VERSION
+
+
 def fill_version_2(select: Select, execute_many: ExecuteMany) -> None:
     """Work out what version 2 adds from what version 1 kept."""
     after = ""

@@ -18,7 +18,7 @@ class PostgresStore(DatabaseStore):
     open, and `timeout` how many seconds a call waits for a server that is lost, silent or locked.
     `keys` encrypt what it keeps. The first writes and all of them read.
 
-    Keys leave readable what they do in a `SQLiteStore`.
+    `migrate`, and what keys leave readable, are as for a `SQLiteStore`.
 
     To pick a schema, end the URL with `?options=-csearch_path%3Dmy_schema`. PgBouncer does not pass
     that on, so there use `ALTER ROLE ... SET search_path`.
@@ -35,6 +35,7 @@ class PostgresStore(DatabaseStore):
         lease: float = DEFAULT_LEASE,
         pool_size: int = 8,
         timeout: float = 10,
+        migrate: bool = True,
     ) -> None:
         with needs_extra("postgres"):
             from agents.stores.postgres_server import PostgresServer
@@ -45,7 +46,8 @@ class PostgresStore(DatabaseStore):
         server = PostgresServer(url, timeout)
         self._address = server.address
         # Each thread uses one connection, and the thread that renews leases has the last.
-        super().__init__(PostgresTables(server, Keys(keys), lease), lease, threads=pool_size - 1)
+        tables = PostgresTables(server, Keys(keys), lease, migrate)
+        super().__init__(tables, lease, threads=pool_size - 1)
 
     def __repr__(self) -> str:
         return f"PostgresStore({self._address!r})"

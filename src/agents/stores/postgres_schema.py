@@ -11,7 +11,7 @@ from typing import Any
 import psycopg
 
 from agents.exceptions import StoreError
-from agents.stores.migration import SCHEMA_VERSION, check_version, fill_version_2
+from agents.stores.migration import check_version, fill_version_2, needs_no_change
 from agents.stores.rows import Row
 
 _SCHEMA_LOCK = int.from_bytes(b"HdAgents")
@@ -311,9 +311,9 @@ def _in_dialect(query: str) -> str:
     return re.sub(r"(?<!:):(\w+)", r"%(\1)b", spelled)
 
 
-def is_current(where: str, connection: psycopg.Connection[Any]) -> bool:
+def is_current(where: str, may_migrate: bool, connection: psycopg.Connection[Any]) -> bool:
     """Whether the tables are ready for use. Raises if they cannot be made so."""
-    return _version(connection, where) == SCHEMA_VERSION
+    return needs_no_change(_version(connection, where), where, may_migrate)
 
 
 def migrate(where: str, timeout: float, connection: psycopg.Connection[Any]) -> None:

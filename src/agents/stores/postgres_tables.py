@@ -31,7 +31,7 @@ from agents.stores.rows import (
     to_text,
     wait_rows,
 )
-from agents.stores.summary import Append, Snapshot
+from agents.stores.summary import Append, Grant, Snapshot
 from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 T = TypeVar("T")
@@ -52,27 +52,29 @@ _REMOVE_LETTERS = """UPDATE agents_letters SET removed_by = :attempt
 
 
 class PostgresTables(Tables):
-    def __init__(self, server: PostgresServer, keys: Keys, lease: float) -> None:
+    def __init__(self, server: PostgresServer, keys: Keys, lease: float, migrate: bool) -> None:
         super().__init__(keys)
         self._server = server
         self._ledger = None if keys.first else PLAIN_LEDGER
         self._lease = float(lease)
         self._preparing = threading.Lock()
-        self._is_prepared = False
+        self._is_prepared, self._may_migrate = False, migrate
 
     def run_queued(self, queued_at: float, work: Callable[[], T]) -> T:
         with self._server.queued_since(queued_at):
             return work()
 
-    def acquire(self, conversation_id: str, token: str) -> bool:
+    def acquire(self, conversation_id: str, token: str) -> Grant | None:
         taken = self.select(
             f"""INSERT INTO agents_claims AS held VALUES (:id, :token, {_EXPIRY})
             ON CONFLICT (conversation_id) DO UPDATE SET holder = :token, expires_at = {_EXPIRY}
-            WHERE held.expires_at <= clock_timestamp() OR held.holder = :token RETURNING 1""",
+            WHERE held.expires_at <= clock_timestamp() OR held.holder = :token
+            RETURNING EXISTS
+                (SELECT FROM agents_letters WHERE conversation_id = :id AND removed_by = '')""",
             id=conversation_id,
             token=token,
         )
-        return bool(taken)
+        return Grant(token, taken[0][0]) if taken else None
 
     def renew(self, leases: Leases) -> None:
         # A locked row is being renewed or released already, and must not hold up the rest.
@@ -288,7 +290,7 @@ class PostgresTables(Tables):
     def _prepare(self) -> None:
         server, where = self._server, f"PostgreSQL ({self._server.address})"
         with self._preparing:
-            if not (self._is_prepared or server.run(partial(is_current, where))):
+            if not (self._is_prepared or server.run(partial(is_current, where, self._may_migrate))):
                 server.run(partial(migrate, where, server.timeout), may_take_long=True)
             self._is_prepared = True
 

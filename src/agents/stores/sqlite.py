@@ -15,6 +15,7 @@ class SQLiteStore(DatabaseStore):
 
     `lease` is how many seconds a dead writer's claim lasts.
     `keys` encrypt what it keeps. The first writes and all of them read.
+    With `migrate=False`, a store of an earlier release is refused and left as it is.
 
     With keys, these also stay readable: the names of collections, error codes, counts, the kind of
     each wait, and SHA-256 digests of message ids, letter ids, team names, and annotations' keys and
@@ -30,6 +31,7 @@ class SQLiteStore(DatabaseStore):
         *,
         keys: Sequence[str | bytes] | None = None,
         lease: float = DEFAULT_LEASE,
+        migrate: bool = True,
     ) -> None:
         from agents.stores.sqlite_file import IN_MEMORY
         from agents.stores.sqlite_tables import SQLiteTables
@@ -37,7 +39,7 @@ class SQLiteStore(DatabaseStore):
         self._path = os.fspath(path)
         if self._path in ("", IN_MEMORY):
             raise UserError("SQLiteStore needs a file's path. To keep nothing, use MemoryStore().")
-        super().__init__(SQLiteTables(self._path, Keys(keys), lease), lease, threads=1)
+        super().__init__(SQLiteTables(self._path, Keys(keys), lease, migrate), lease, threads=1)
 
     def __repr__(self) -> str:
         return f"SQLiteStore({self._path!r})"

@@ -7,7 +7,7 @@ from functools import cache, partial
 from typing import Any
 
 from agents.exceptions import StoreError
-from agents.stores.migration import SCHEMA_VERSION, check_version, fill_version_2
+from agents.stores.migration import check_version, fill_version_2, needs_no_change
 from agents.stores.rows import Row
 from agents.stores.sqlite_file import transaction
 
@@ -166,11 +166,11 @@ def _in_dialect(query: str) -> str:
     )
 
 
-def prepare(path: str, db: sqlite3.Connection) -> None:
+def prepare(path: str, may_migrate: bool, db: sqlite3.Connection) -> None:
     """Make the tables, or check and migrate the ones that are there."""
     db.execute("PRAGMA foreign_keys = ON")  # So that labels go with their annotation.
     with transaction(db, "DEFERRED"):
-        if _version(db, path) == SCHEMA_VERSION:
+        if needs_no_change(_version(db, path), path, may_migrate):
             return
     with transaction(db, "IMMEDIATE"):
         version = _version(db, path)  # Another process may have just been here.

@@ -26,7 +26,7 @@ from agents.stores.rows import (
 )
 from agents.stores.sqlite_file import SQLiteFile
 from agents.stores.sqlite_schema import execute, prepare
-from agents.stores.summary import Append, Snapshot
+from agents.stores.summary import Append, Grant, Snapshot
 from agents.stores.tables import FINGERPRINT_BYTES, Leases, Rewrite, Tables
 
 _READER_SECONDS = 5
@@ -37,13 +37,13 @@ _REMOVE_ANNOTATION = "DELETE FROM annotations WHERE collection = ? AND digest = 
 class SQLiteTables(Tables):
     # Changes to claims skip the flush to disk: a power cut ends every writer anyway.
 
-    def __init__(self, path: str, keys: Keys, lease: float) -> None:
+    def __init__(self, path: str, keys: Keys, lease: float, migrate: bool) -> None:
         super().__init__(keys)
-        self._file = SQLiteFile(path, partial(prepare, path))
+        self._file = SQLiteFile(path, partial(prepare, path, migrate))
         self._lease = lease
         self._admitted = ""
 
-    def acquire(self, conversation_id: str, token: str) -> bool:
+    def acquire(self, conversation_id: str, token: str) -> Grant | None:
         with self._file.writing(durable=False) as db:
             taken = db.execute(
                 """INSERT INTO claims VALUES (:id, :token, :now + :lease)
@@ -51,7 +51,10 @@ class SQLiteTables(Tables):
                 SET holder = :token, expires_at = :now + :lease WHERE expires_at <= :now""",
                 {"id": conversation_id, "token": token, "now": time.time(), "lease": self._lease},
             )
-            return taken.rowcount == 1
+            if taken.rowcount != 1:
+                return None
+            mail = db.execute("SELECT 1 FROM letters WHERE conversation_id = ?", (conversation_id,))
+            return Grant(token, bool(mail.fetchall()))
 
     def renew(self, leases: Leases) -> None:
         with self._file.writing(durable=False) as db:

@@ -155,6 +155,16 @@ class Tail:
     """Of those before them, if it was asked for and there is a sound one."""
 
 
+class Grant(NamedTuple):
+    """What comes with a claim."""
+
+    token: str
+    """For its writes to show."""
+
+    has_mail: bool = False
+    tail: Tail | None = None
+
+
 class Append(NamedTuple):
     """One write to a log, as `Claim.append` describes it."""
 

@@ -26,6 +26,7 @@ from agents.stores.summary import (
     MAX_COUNT,
     Append,
     ConversationInfo,
+    Grant,
     Match,
     Snapshot,
     Tail,
@@ -239,7 +240,7 @@ class Tables(ABC):
         """Change those of the rows whose `encrypted` column has not been replaced."""
 
     @abstractmethod
-    def acquire(self, conversation_id: str, token: str) -> bool:
+    def acquire(self, conversation_id: str, token: str) -> Grant | None:
         """Take the lease, unless another token has it and it has not run out."""
 
     @abstractmethod
