@@ -316,6 +316,8 @@ class _Fold:
             self._run.agent, self._said = record.agent, assistant_text(items)
             self._asked |= {call.call_id: (call, record.roles.get(call.call_id)) for call in calls}
         timed, self._timed = self._timed, None
+        if record.seconds is not None:
+            timed = r.Timed("model", record.model or "", record.seconds, at=record.at)
         if timed is None:  # A pattern's fixed code stood in for a model.
             return
         step = self._step("model", record.model or timed.name, timed.at - timed.seconds, "ok")

@@ -7,7 +7,7 @@ import time
 from contextlib import aclosing
 from typing import TYPE_CHECKING
 
-from agents.engine.records import Timed
+from agents.engine.records import ModelUsed
 from agents.engine.run import Run
 from agents.engine.settings import chosen_model
 from agents.exceptions import IncompleteReplyError
@@ -52,17 +52,22 @@ async def call_model(
         usage = attributed(reply.usage, run.state.agent, reply.model or name, reply.provider)
         span.replied(reply, usage)
     run.context.usage.add(usage)
-    run.note(Timed("model", name, round(time.perf_counter() - began, 6)))
     return ModelReply(  # `replace` would cost as much as all the rest of this function.
         reply.items,
         usage,
         reply.finish,
-        reply.model,
+        reply.model or name,
         reply.provider,
         reply.response_id,
         reply.request_id,
         reply.raw_usage,
+        round(time.perf_counter() - began, 6) if run.keeps_details else None,
     )
+
+
+def cost_of(run: Run, reply: ModelReply) -> ModelUsed:
+    """The record of a reply that takes no turn."""
+    return ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider, reply.seconds)
 
 
 async def _stream(

@@ -25,7 +25,7 @@ from agents.engine.guardrails import (
     rule_on_input,
 )
 from agents.engine.handoff import asking_human
-from agents.engine.model_call import call_model, model_of
+from agents.engine.model_call import call_model, cost_of, model_of
 from agents.engine.offer import Offer
 from agents.engine.records import (
     CallFinished,
@@ -152,11 +152,7 @@ async def _ask_while_checking(run: Run) -> ModelReply:
     finally:
         await cancel_and_wait(asking)
         if not passed.is_set() and not asking.cancelled() and not asking.exception():
-            await run.record(_cost(run, asking.result()))
-
-
-def _cost(run: Run, reply: ModelReply) -> ModelUsed:
-    return ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider)
+            await run.record(cost_of(run, asking.result()))
 
 
 def _asking_has_effects(run: Run) -> bool:
@@ -214,15 +210,14 @@ async def _ask_model(run: Run, input_passed: asyncio.Event | None) -> ModelReply
 async def _take(run: Run, reply: ModelReply) -> None:
     """Record the reply, or if it is of no use, what it cost."""
     agent, is_restated = run.agent, False
-    records: list[Record] = [_cost(run, reply)]
+    records: list[Record] = [cost := cost_of(run, reply)]
     try:
         reply = await capabilities.on_reply(run, reply)
         if not (error := _fault_in(reply)):
             reply, answered = await capabilities.on_calls(run, _with_usable_ids(run, reply))
             reply = await _screened(run, said := reply)
-            records = await _records(
-                run, await capabilities.words_for_history(run, reply), answered
-            )
+            kept = await capabilities.words_for_history(run, reply)
+            records = await _records(run, kept, cost, answered)
             is_restated = reply is not said
         if run.events and (capabilities.rewrites_replies(run) or is_restated):
             run.events.restate(replayed(reply), is_new=capabilities.rewrites_replies(run))
@@ -295,17 +290,22 @@ def _may_give_output(run: Run, offer: Offer, call: ToolCall) -> bool:
     return behavior != "run_llm_again"
 
 
-async def _records(run: Run, reply: ModelReply, answered: list[CallFinished]) -> list[Record]:
+async def _records(
+    run: Run, reply: ModelReply, cost: ModelUsed, answered: list[CallFinished]
+) -> list[Record]:
+    """`cost` is as the reply came, before any capability or guardrail had it."""
     offer = await run.offer()
     calls = [item for item in reply.items if isinstance(item, ToolCall)]
     replied = ModelReplied(
+        at=cost.at,
+        seconds=cost.seconds,
         agent=run.state.agent,
         items=tuple(reply.items),
         usage=reply.usage,
         roles={call.call_id: role for call in calls if (role := offer.role_of(call.name))},
         needs_review=run.agent.tool_use_behavior != "run_llm_again"
         or any(offer.is_terminal(call.name) for call in calls),
-        model=reply.model,
+        model=reply.model or cost.model,
         provider=reply.provider,
         response_id=reply.response_id,
         request_id=reply.request_id,

@@ -10,8 +10,8 @@ from itertools import takewhile
 from operator import eq
 
 from agents.engine.budgets import check_before_model_call
-from agents.engine.model_call import call_model, model_for
-from agents.engine.records import HistoryShortened, ModelUsed
+from agents.engine.model_call import call_model, cost_of, model_for
+from agents.engine.records import HistoryShortened
 from agents.engine.request import as_side_request
 from agents.engine.run import Run
 from agents.engine.settings import provider_inside, side_model, writes_text
@@ -67,7 +67,7 @@ async def summarise(
     request = replace(request, history=History.of([Message("user", transcript)]))
     check_before_model_call(run)
     reply = await call_model(run, model_for(run, model), request)
-    await run.record(ModelUsed(run.state.agent, reply.usage, reply.model, reply.provider))
+    await run.record(cost_of(run, reply))
     if not (text := assistant_text(reply.items).strip()):
         raise ModelBehaviorError("The model was asked for a summary, and gave no text.")
     return text

@@ -86,6 +86,8 @@ class ModelReply:
     response_id: str | None = None
     request_id: str | None = None
     raw_usage: Json | None = None
+    seconds: float | None = field(default=None, compare=False)
+    """How long it took. The run fills this in."""
 
     def to_response(self) -> ModelResponse:
         """The reply as `openai.types` objects."""

@@ -18,6 +18,7 @@ Match: TypeAlias = dict[str, str | None]
 
 MAX_ID_CHARS = 512
 MAX_COUNT = 2**63 - 1
+_STATUSES = get_args(Status)
 _UNSTORABLE = re.compile("[\0\ud800-\udfff]")
 
 
@@ -176,8 +177,8 @@ class Append(NamedTuple):
 
 
 def check_status(status: str) -> None:
-    if status not in get_args(Status):
-        raise UserError(f"A status is one of {', '.join(get_args(Status))}, not {status!r}.")
+    if status not in _STATUSES:
+        raise UserError(f"A status is one of {', '.join(_STATUSES)}, not {status!r}.")
 
 
 def check_name(what: str, name: object) -> None:

@@ -131,6 +131,9 @@ class ModelReplied(Fact):
     visible: tuple[str, ...] = ()
     """The calls whose tools let the user see them."""
 
+    seconds: float | None = None
+    """How long the model took. None if code took the turn, or the run is not stored."""
+
     kind: Literal["model_replied"] = "model_replied"
 
 
@@ -142,6 +145,7 @@ class ModelUsed(Fact):
     usage: Usage
     model: str | None = None
     provider: str | None = None
+    seconds: float | None = None
     kind: Literal["model_used"] = "model_used"
 
 
@@ -338,6 +342,8 @@ class Timed(Fact):
     """For the curious: something that leaves no other record of its duration has just ended."""
 
     what: Literal["model", "guardrail"]
+    """Only version 1 has it for a model."""
+
     name: str
     seconds: float
     triggered: bool = False
