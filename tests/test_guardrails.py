@@ -125,17 +125,17 @@ async def test_a_blocked_answer_is_not_saved_but_the_work_before_it_is(bank):
     assert seen(agent) == ["user: one", "call: pay", "result: paid x", "user: two"]
 
 
-@pytest.mark.parametrize(("answer", "shown"), [("all fine", "all fine"), ("a bad word", "")])
+@pytest.mark.parametrize(("answer", "shown"), [("all fine", "all fine"), ("a rude word", "")])
 async def test_held_text_is_streamed_only_if_the_output_passes(bank, answer, shown):
     agent = scripted("a", call("pay", {"to": "x"}), answer, tools=[bank.tool()])
-    agent.output_guardrails = [OutputGuardrail(slow("bad"))]
+    agent.output_guardrails = [OutputGuardrail(slow("rude"))]
     result = Runner.run_streamed(agent, "hi")
     events = []
     try:
         async for event in result.stream_events():
             events.append(event)
     except OutputGuardrailTripwireTriggered:
-        assert "bad" not in repr(events)
+        assert "rude" not in repr(events)
     assert text_of(events) == shown
     assert "tool_output" in [getattr(event, "name", None) for event in events]
 

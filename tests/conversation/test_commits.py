@@ -1,12 +1,18 @@
 """Records that share a commit are still stored before anyone relies on them."""
 
+import asyncio
+import gc
+import threading
+
 import pytest
 
-from agents import Conversation, OutputGuardrail, RunConfig, Window
+from agents import Conversation, OutputGuardrail, RunConfig, Window, handoff
 from agents.exceptions import StoreError
+from agents.extensions.handoff_filters import remove_all_tools
 from agents.stores import MemoryStore
 from agents.stores.threads import Threads
-from tests.support.scripted import events_of, scripted, seen, trips_on
+from tests.contract.team import until
+from tests.support.scripted import Gate, call, events_of, scripted, seen, trips_on
 from tests.support.stores import open_store
 
 
@@ -48,3 +54,59 @@ async def test_an_answer_that_could_not_be_stored_is_an_error(is_streamed, guard
     with pytest.raises(StoreError, match="disk is full"):
         await (events_of(chat.send_streamed("hi")) if is_streamed else chat.send("hi"))
     assert await chat.store.due("a", 10) == [chat.id]
+
+
+@pytest.mark.parametrize("is_committed", [False, True])
+@pytest.mark.parametrize("word", ['"input"', '"call_started"', '"call_finished"', '"answered"'])
+async def test_a_cancel_during_a_commit_neither_loses_nor_repeats_it(bank, word, is_committed):
+    gate = Gate()
+
+    class Slow(MemoryStore):
+        has_stalled = False
+
+        async def _append(self, id, token, append):
+            stalls = not self.has_stalled and word in "".join(append.records)
+            self.has_stalled |= stalls
+            if is_committed or not stalls:
+                await super()._append(id, token, append)
+            if stalls:
+                await gate.reply()
+
+    agent = scripted("a", call("pay", {"to": "x"}), "Paid.", tools=[bank.tool()])
+    sending = asyncio.create_task(Conversation(agent, "c", store=(store := Slow())).send("Pay"))
+    await gate.reached()
+    sending.cancel()
+    await asyncio.wait([sending])
+    assert sending.cancelled()
+    assert sum(word in record for record in await store.read("c")) == 1
+    result = await Conversation(agent, "c", store=store).resume()
+    assert (result.final_output, bank.paid) == ("Paid.", ["x"])
+
+
+async def test_a_store_that_is_let_go_of_ends_its_threads(location):
+    before, store = set(threading.enumerate()), open_store(location)
+    await store.read("c")
+    started = [each for each in set(threading.enumerate()) - before if each.name == "agents-store"]
+    del store
+
+    async def have_ended():
+        gc.collect()
+        return not any(thread.is_alive() for thread in started)
+
+    assert started
+    await until(have_ended)
+
+
+async def test_a_snapshot_does_not_have_the_message_that_comes_after_it(monkeypatch):
+    monkeypatch.setattr("agents.stored.log.SNAPSHOT_AFTER_CHARS", 0)
+    helper = scripted("b", "Which?", call("return_to_a", {"result": "done"}))
+    way = handoff(helper, input_filter=remove_all_tools, returns=True)
+    agent, store = (
+        scripted("a", call("transfer_to_b"), "Done.", "Bye.", handoffs=[way]),
+        MemoryStore(),
+    )
+    for text in "one", "two", "three":
+        await Conversation(agent, "c", store=store).send(text)
+    assert [line for line in seen(agent) if "user" in line] == [
+        f"user: {text}" for text in ("one", "two", "three")
+    ]

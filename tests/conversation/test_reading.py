@@ -75,18 +75,18 @@ async def test_events_replay_and_then_follow_from_another_process(location, bank
 @pytest.mark.parametrize("behavior", ["run_llm_again", "stop_on_first_tool"])
 async def test_nothing_that_was_blocked_or_unchecked_is_shown(behavior):
     look = function_tool(
-        lambda: "bad" if behavior == "stop_on_first_tool" else "", name_override="look"
+        lambda: "rude" if behavior == "stop_on_first_tool" else "", name_override="look"
     )
-    agent = scripted("a", call("look"), "bad", tools=[look], tool_use_behavior=behavior)
-    agent.input_guardrails = [InputGuardrail(trips_on("bad"))]
-    agent.output_guardrails = [OutputGuardrail(trips_on("bad"))]
+    agent = scripted("a", call("look"), "rude", tools=[look], tool_use_behavior=behavior)
+    agent.input_guardrails = [InputGuardrail(trips_on("rude"))]
+    agent.output_guardrails = [OutputGuardrail(trips_on("rude"))]
     chat = Conversation(agent)
     with pytest.raises(InputGuardrailTripwireTriggered):
-        await chat.send("bad")
+        await chat.send("rude")
     with pytest.raises(OutputGuardrailTripwireTriggered):
         await chat.send("fine")
     shown = [*await chat.transcript(), *[event async for event in chat.events(follow=False)]]
-    assert "bad" not in json.dumps([event.data for event in shown])
+    assert "rude" not in json.dumps([event.data for event in shown])
     assert [run.error_code async for run in chat.runs()] == ["output_blocked", "input_blocked"]
 
 

@@ -87,8 +87,9 @@ class ConversationView:
         runs: list[list[Item]] = []
         async with aclosing(self._readers()) as readers:
             async for reader, is_latest in readers:
-                runs += filter(None, [[e.item for e in reader.entries(is_latest=is_latest)]])
-                if len(runs) == limit:
+                runs.append([entry.item for entry in reader.entries(is_latest=is_latest)])
+                limit -= bool(runs[-1]) and not reader.state.run.input.is_automatic
+                if not limit:
                     break
         return as_input_items(item for run in reversed(runs) for item in run)
 

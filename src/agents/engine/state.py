@@ -375,9 +375,9 @@ class State:
     def mark(self) -> Mark:
         return Mark(self.agent, self.view, len(self.view.items), len(self.transcript))
 
-    def view_since(self, mark: Mark) -> View:
-        """What was in view at the mark, and everything that has happened since."""
-        since = [entry.item for entry in self.transcript[mark.transcript_length :]]
+    def view_since(self, mark: Mark, stop: int | None = None) -> View:
+        """What was in view at the mark, and all that the transcript has from there to `stop`."""
+        since = [entry.item for entry in self.transcript[mark.transcript_length : stop]]
         return View(mark.view.items[: mark.view_length] + since, lineage=mark.view.lineage)
 
     def _abandon_turn(self) -> None:

@@ -57,6 +57,9 @@ class LogWriter:
         self.log, self.claim = copy.log, claim
         self._store, self._copy, self._keeps_cost = store, copy, keeps_cost
         self._unwritten: list[str] = []
+        self._unconfirmed: list[str] = []
+        """The first of those, if an append of them is under way, has failed or was cancelled."""
+
         self._rewrites: dict[int, str] = {}
         self._lock = asyncio.Lock()
         self.is_under_way = False
@@ -84,12 +87,12 @@ class LogWriter:
             position, record = self.log.rewritten.popitem()
             self._rewrites[position] = as_text(stored_form(record))
         if is_copy or not any(map(self._goes_with_the_next, records)):
-            await uninterrupted(self._flush())
+            await self._commit()
 
     async def finish(self) -> None:
         """Commit what has waited for the next write. There is to be none."""
         if self._unwritten:
-            await uninterrupted(self._flush(ends_claim=not self._snapshot))
+            await self._commit(ends_claim=not self._snapshot)
 
     def _goes_with_the_next(self, record: Record) -> bool:
         """Nothing outside the run comes of it, so it can share a commit."""
@@ -112,7 +115,7 @@ class LogWriter:
         """Whether the copy is worth keeping."""
         if self._unwritten:
             # The caller is being told of a failure, and has waited for the store once already.
-            last_try = asyncio.create_task(self._write_the_rest())
+            last_try = asyncio.create_task(self._append())
             await uninterrupted(asyncio.wait([last_try], timeout=_LAST_TRY_SECONDS))
             await cancel_and_wait(last_try)
             return False
@@ -123,7 +126,16 @@ class LogWriter:
                 logger.warning("A snapshot was not saved, which costs only time: %s", error)
         return not self._snapshot
 
-    async def _flush(self, *, ends_claim: bool = False) -> None:
+    async def _commit(self, *, ends_claim: bool = False) -> None:
+        """A cancel is passed on only once the records are stored."""
+        try:
+            await self._flush(ends_claim)
+        except asyncio.CancelledError:
+            with suppress(StoreError):
+                await uninterrupted(self._flush())
+            raise
+
+    async def _flush(self, ends_claim: bool = False) -> None:
         """Append all that is unwritten, so that calls which finish together share one commit."""
         async with self._lock:
             if self._failure:
@@ -134,28 +146,29 @@ class LogWriter:
                 self._failure = error
                 raise
 
-    async def _write_the_rest(self) -> None:
-        copy = self._copy
-        there = await self._store.read(self.claim.conversation_id, copy.stored)
-        if there == self._unwritten[: len(there)]:  # A commit may have lost only its reply.
-            copy.stored += len(there)
-            del self._unwritten[: len(there)]
-            await self._append()
-
     async def _append(self, ends_claim: bool = False) -> None:
         copy, id = self._copy, self.claim.conversation_id
+        if self._unconfirmed:  # That append may have lost only its reply.
+            stop = copy.stored + len(self._unconfirmed)
+            if await self._store.read(id, copy.stored, stop) == self._unconfirmed:
+                self._confirm()
         if texts := list(self._unwritten):
             summary = summary_of(id, self.log.state, is_under_way=self.is_under_way)
             sent, rewrites = dict(self._rewrites), dict(self._rewrites)
             for position in [each for each in rewrites if each >= copy.stored]:
                 index = position - copy.stored
                 texts[index] = self._unwritten[index] = rewrites.pop(position)
+            self._unconfirmed = texts
             await self.claim.append(copy.stored, texts, summary, rewrites, ends_claim=ends_claim)
             self._rewrites = {
                 at: new for at, new in self._rewrites.items() if new is not sent.get(at)
             }
-            copy.stored, copy.last_text = copy.stored + len(texts), texts[-1]
-            del self._unwritten[: len(texts)]
+            self._confirm()
+
+    def _confirm(self) -> None:
+        copy, texts, self._unconfirmed = self._copy, self._unconfirmed, []
+        copy.stored, copy.last_text = copy.stored + len(texts), texts[-1]
+        del self._unwritten[: len(texts)]
 
 
 class StoredLog:

@@ -80,7 +80,7 @@ def snapshot_of(state: State, bases: Bases, *, with_cost: bool) -> str:
     def brought_up(mark: Mark) -> _View | None:
         if mark.view.lineage is state.view.lineage:
             return None
-        view = state.view_since(mark)
+        view = state.view_since(mark, before.transcript_length)
         return saved(view, len(view.items))
 
     earlier = state.skipped
