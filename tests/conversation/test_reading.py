@@ -252,3 +252,14 @@ async def test_an_id_that_a_provider_repeats_is_never_given_out_twice(bank):
         await chat.send("pay")
     ids = [event.data["call_id"] for event in await chat.transcript() if event.type == "tool_call"]
     assert len(ids) == len(set(ids)) == 350
+
+
+async def test_a_page_of_history_counts_only_the_users_messages():
+    chat = Conversation(scripted("a", "One.", "Two.", "Back again."))
+    await chat.send("1")
+    await chat.send("2")
+    await chat.take("al")
+    await chat.hand_back()
+    await chat.resume()
+    assert await chat.history(2) == await chat.history()
+    assert (await chat.history(1))[0]["content"] == "2"

@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from agents import (
+    AgentsException,
     ApprovalNotPendingError,
     Conversation,
     ConversationBusyError,
@@ -70,8 +71,14 @@ class Desk:
         return Conversation(team.entry, "c", store=self.store, max_turns=4)
 
     async def act(self, action, number):
-        with suppress(*EXPECTED):
+        try:
             await self._act(self.opened(), action, f"<{number}>")
+        except EXPECTED:
+            pass
+        except AgentsException as error:  # A resume is told of another's failure only by its code.
+            is_stored = type(error) is AgentsException and action == "resume"
+            if not (is_stored and error.code in (MaxTurnsExceeded.code, HandoffLoopError.code)):
+                raise
 
     async def _act(self, chat, action, text):
         if action in SENDS:

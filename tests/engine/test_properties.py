@@ -17,6 +17,7 @@ from agents import (
     MaxTurnsExceeded,
     RunCancelledError,
     RunConfig,
+    RunErrorDetails,
     Runner,
     RunState,
     SQLiteSession,
@@ -205,8 +206,9 @@ async def test_a_crash_after_any_commit_changes_nothing_and_repeats_no_recorded_
     chat = Conversation(Team(plan).entry, "c", store=(store := Commits()), max_turns=TURNS)
     expected = await to_its_end(chat, chat.send("hi"))
     records = await store.read("c")
-    finished_for_good = '"bounced"' not in records[-1]
-    for length in list(store.summaries)[: None if finished_for_good else -1]:
+    # A run that has failed on its last bounce gets another turn if it is resumed from there.
+    has_bounced = '"bounced"' in "".join(records[-2:]) and await chat.status() == "failed"
+    for length in list(store.summaries)[: -2 if has_bounced else None]:
         async with (survivor := MemoryStore()).claim("c") as claim:
             await claim.append(0, records[:length], store.summaries[length])
         team = Team(plan, inspect=check_request)
@@ -324,9 +326,10 @@ async def test_a_cancel_at_any_point_leaves_nothing_in_doubt_and_nothing_to_begi
     for _ in range(ticks):
         await asyncio.sleep(0)
     was_cancelled, ran = await chat.cancel(), list(team.ran)
+    ending = "idle"
     with suppress(RunCancelledError):
-        await task
-    assert await chat.status() == ("cancelled" if was_cancelled else "idle")
+        ending = "failed" if isinstance(await task, RunErrorDetails) else ending
+    assert await chat.status() == ("cancelled" if was_cancelled else ending)
     assert (team.ran, await chat.unresolved(), await chat.pending()) == (ran, [], [])
     assert asyncio.all_tasks() <= before
     await to_its_end(chat, chat.send("again"))
