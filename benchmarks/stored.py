@@ -110,7 +110,8 @@ def measure(entrants, options):
         lengths[each.name], sizes[each.name] = fill(each, options)
     for number in range(options.rounds):
         print(f"round {number + 1} of {options.rounds}", file=sys.stderr)
-        entrants[0].restart()  # Ours. The others keep nothing of a conversation between messages.
+        for each in entrants:
+            each.restart()
         for length in random.sample(options.messages, len(options.messages)):
             id = plan(length, options.rounds)[0][number]
             for each in random.sample(entrants, len(entrants)):
@@ -159,7 +160,7 @@ def main():
     parser.add_argument("--postgres", metavar="URL", help="in place of SQLite")
     parser.add_argument("--messages", type=int, nargs="+", default=[20, 100, 1_000, 10_000])
     parser.add_argument("--prefill-above", type=int, default=1_000, metavar="MESSAGES")
-    parser.add_argument("--rounds", type=int, default=12, help="each has a new process of ours")
+    parser.add_argument("--rounds", type=int, default=12, help="each has new processes")
     parser.add_argument("--alone", action="store_true", help="only ours, on this Python")
     parser.add_argument("--python", default="3.12")
     parser.add_argument("--environments", type=Path, default=HERE / ".environments")

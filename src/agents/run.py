@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, Any, Generic, TypeAlias, Unpack
 from typing_extensions import TypedDict
 
 from agents._core.sync import run_to_completion
-from agents._core.util import logger
+from agents._core.util import logger, uninterrupted
 from agents.engine.driver import Opening, drive, first_reply_of
 from agents.engine.log import Log
 from agents.engine.nest import Rollback
 from agents.engine.records.fields import ServerHistory
-from agents.engine.rollback import roll_back
+from agents.engine.rollback import owes_rollback, roll_back
 from agents.engine.roster import Roster
 from agents.engine.run import Run
 from agents.engine.session import SessionKeeper
@@ -50,6 +50,9 @@ __all__ = [
     "get_default_agent_runner",
     "set_default_agent_runner",
 ]
+
+ROLLBACK_SECONDS = 30
+"""For the transactions of a run that is cancelled."""
 
 Input: TypeAlias = "str | list[TResponseInputItem] | RunState[TContext]"
 
@@ -230,10 +233,19 @@ async def _drive(run: Run, opening: Opening | None) -> None:
     try:
         await drive(run, opening)
     except asyncio.CancelledError:
-        await roll_back([run], rollback := Rollback("the run was cancelled"))
-        if rollback.reports:
-            logger.warning("%s", rollback.report().strip())
+        if owes_rollback(run.state):
+            await uninterrupted(_roll_back(run))  # Some callers cancel again at every await.
         raise
+
+
+async def _roll_back(run: Run) -> None:
+    rollback = Rollback("the run was cancelled")
+    try:
+        async with asyncio.timeout(ROLLBACK_SECONDS):
+            await roll_back([run], rollback)
+    except TimeoutError:
+        rollback.reports.append(f"A rollback was cut off after {ROLLBACK_SECONDS} seconds.")
+    logger.warning("%s", rollback.report().strip())
 
 
 def server_history(options: Mapping[str, Any]) -> ServerHistory | None:

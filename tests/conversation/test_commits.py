@@ -6,14 +6,22 @@ import threading
 
 import pytest
 
-from agents import Conversation, OutputGuardrail, RunConfig, Window, handoff
+from agents import Agent, Conversation, OutputGuardrail, RunConfig, Window, handoff
 from agents.exceptions import StoreError
 from agents.extensions.handoff_filters import remove_all_tools
 from agents.stores import MemoryStore
 from agents.stores.threads import Threads
+from agents.testing import FunctionModel
 from tests.contract.team import until
 from tests.support.scripted import Gate, call, events_of, scripted, seen, trips_on
 from tests.support.stores import open_store
+
+
+class FullAtTheAnswer(MemoryStore):
+    async def _append(self, id, token, append):
+        if '"answered"' in "".join(append.records):
+            raise StoreError("The disk is full.")
+        await super()._append(id, token, append)
 
 
 async def test_a_plain_message_waits_for_the_database_three_times(location, monkeypatch):
@@ -44,13 +52,7 @@ async def test_a_process_sees_what_another_wrote_since_its_last_message(location
 @pytest.mark.parametrize("guards", [[], [OutputGuardrail(trips_on("no"))]])
 @pytest.mark.parametrize("is_streamed", [False, True])
 async def test_an_answer_that_could_not_be_stored_is_an_error(is_streamed, guards):
-    class Full(MemoryStore):
-        async def _append(self, id, token, append):
-            if '"answered"' in "".join(append.records):
-                raise StoreError("The disk is full.")
-            await super()._append(id, token, append)
-
-    chat = Conversation(scripted("a", "Hello.", output_guardrails=guards), store=Full())
+    chat = Conversation(scripted("a", "Hello.", output_guardrails=guards), store=FullAtTheAnswer())
     with pytest.raises(StoreError, match="disk is full"):
         await (events_of(chat.send_streamed("hi")) if is_streamed else chat.send("hi"))
     assert await chat.store.due("a", 10) == [chat.id]
@@ -110,3 +112,30 @@ async def test_a_snapshot_does_not_have_the_message_that_comes_after_it(monkeypa
     assert [line for line in seen(agent) if "user" in line] == [
         f"user: {text}" for text in ("one", "two", "three")
     ]
+
+
+@pytest.mark.parametrize("is_typed", [False, True])
+async def test_an_answer_that_was_held_is_shown_only_once_it_is_stored(is_typed):
+    answer = call("final_output", {"response": ["Hi."]}) if is_typed else "Hi."
+    guards = [] if is_typed else [OutputGuardrail(trips_on("no"))]
+    kind = list[str] if is_typed else None
+    agent = scripted("a", answer, output_guardrails=guards, output_type=kind)
+    result, shown = Conversation(agent, store=FullAtTheAnswer()).send_streamed("hi"), []
+    with pytest.raises(StoreError):
+        async for event in result.stream_events():
+            shown.append(getattr(event, "name", None))
+    assert "message_output_created" not in shown
+
+
+async def test_an_answer_is_stored_before_a_model_learns_from_it():
+    statuses = []
+
+    async def learn():
+        statuses.append(await chat.status())
+
+    def reply(request):
+        request.sender.once_checked.append(learn)
+        return "Hi."
+
+    await (chat := Conversation(Agent("a", model=FunctionModel(reply)))).send("hi")
+    assert statuses == ["idle"]

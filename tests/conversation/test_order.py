@@ -1,15 +1,18 @@
 """Messages that find a conversation busy are stored at once, and answered in the order sent."""
 
 import asyncio
+import json
 
 import pytest
 
 from agents import Agent, Conversation, Host
+from agents.engine.records import Queued
 from agents.exceptions import MessageQueuedError, RunCancelledError
+from agents.stored.records import stored_form
 from agents.stores import renewal
 from agents.testing import FunctionModel
 from tests.contract.team import until
-from tests.support.scripted import Gate
+from tests.support.scripted import Gate, scripted, seen
 from tests.support.stores import open_store
 
 
@@ -101,3 +104,15 @@ async def test_a_stored_message_does_not_bring_back_a_conversation_that_was_eras
     with pytest.raises(RunCancelledError, match="deleted"):
         await second
     assert await store.conversations() == []
+
+
+async def test_an_unread_message_may_need_more_of_the_log_than_the_writers_own(store, monkeypatch):
+    monkeypatch.setattr("agents.stored.log.SNAPSHOT_AFTER_CHARS", 0)
+    agent = scripted("a", OSError(), OSError(), "One.", "Two.")
+    for text in "refused", "again":
+        with pytest.raises(OSError):
+            await Conversation(agent, "c", store=store).send(text)
+    record = stored_form(Queued("m", "drop those", drops_unanswered=True))
+    await store.post("c", "letter", json.dumps({"run": "", "terms": {}, "record": record}))
+    assert (await Conversation(agent, "c", store=store).send("hello")).final_output == "Two."
+    assert "refused" not in str(seen(agent))

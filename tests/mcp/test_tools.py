@@ -22,7 +22,7 @@ from agents import (
     tool_output_guardrail,
 )
 from agents.exceptions import CallCannotRunError, ToolError
-from agents.mcp import MCPServerStdio, MCPUtil
+from agents.mcp import MCPServerStdio, MCPServerStreamableHttp, MCPUtil
 from agents.mcp.naming import offered_names
 from agents.stores import MemoryStore
 from tests.mcp.helpers import Custom, shown, text_result, tool
@@ -335,3 +335,15 @@ async def test_a_runs_list_of_approvals_reaches_a_tool_that_a_clash_has_renamed(
     agent = scripted("A", call("mcp_S__wipe"), mcp_servers=servers)
     result = await Runner.run(agent, "go", run_config=RunConfig(needs_approval=[named]))
     assert (len(result.interruptions), servers[0].calls) == (1, [])
+
+
+def test_servers_with_no_name_are_told_apart_by_where_they_are():
+    def served(kind, **params):
+        return MCPUtil.to_function_tool(tool("wipe"), kind(params), False)._served
+
+    commands = [served(MCPServerStdio, command="npx", args=[each]) for each in ("test", "live")]
+    paths = "/test?key=s3cret", "/live?key=s3cret", "/live?key=newer"
+    test, live, rotated = (served(MCPServerStreamableHttp, url=f"http://h{p}") for p in paths)
+    assert len({*commands, test, live}) == 4
+    assert live == rotated
+    assert "live" not in str([commands, live])

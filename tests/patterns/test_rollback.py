@@ -201,3 +201,26 @@ async def test_an_undo_has_the_context_of_its_call_even_if_its_tool_is_now_disab
     await Conversation(sale, "d", store=store, context={"account": 3}).send("go")
     await (chat := Conversation(sale, "d", store=store, context={"account": 4})).send("no")
     assert (accounts, chat.context) == ([1, 3], {"account": 4})
+
+
+@pytest.mark.parametrize("hangs", [False, True])
+async def test_cancelling_again_does_not_cut_a_rollback_short(hangs, caplog, monkeypatch):
+    monkeypatch.setattr("agents.run.ROLLBACK_SECONDS", 0.01 if hangs else 60)
+    gate, undoing, released = Gate(), Gate(), []
+
+    async def release(context, seat):
+        released.append(await undoing.reply())
+
+    reserve = function_tool(lambda: "F12", name_override="reserve", undo=release)
+    clerk = scripted("clerk", call("reserve"), call("wait"), tools=[reserve, gate.tool()])
+    task = asyncio.create_task(Runner.run(Transaction("sale", agent=clerk), "go"))
+    await gate.reached()
+    task.cancel()
+    if not hangs:
+        await undoing.reached()
+        task.cancel()
+        await asyncio.sleep(0)
+        undoing.open()
+    await asyncio.wait([task])
+    assert (task.cancelled(), len(released)) == (True, not hangs)
+    assert ("cut off" if hangs else "Undone: reserve") in caplog.text

@@ -12,6 +12,7 @@ from typing_extensions import TypedDict
 
 from agents._core.resolution import Resolve, Resolver
 from agents._core.util import MaybeAwaitable, logger, resolved
+from agents.conversation.mailbox import store_waiting_messages
 from agents.conversation.runs import ContextHolder, StoredRun
 from agents.conversation.view import ConversationView
 from agents.engine import decisions
@@ -123,8 +124,9 @@ class ConversationCore(ConversationView):
     ) -> AsyncIterator[LogWriter]:
         """Whoever wants to know what now needs attention is told once the claim is free."""
         new: list[Attention] = []
+        on_mail = None if message_id is None else store_waiting_messages
         try:
-            async with self._log.writing(wait, needs_whole, message_id) as writer:
+            async with self._log.writing(wait, needs_whole, message_id, on_mail) as writer:
                 state = writer.log.state
                 before = _needs(self.id, state) if self._on_attention else []
                 try:

@@ -13,7 +13,6 @@ from agents._core.failure import Failure
 from agents._core.util import cancel_and_wait, logger
 from agents.conversation.core import TurnOptions
 from agents.conversation.letters import Enqueue
-from agents.conversation.mailbox import store_waiting_messages
 from agents.conversation.runs import ContextHolder, StoredRun, was_cancelled
 from agents.conversation.staff import Staff
 from agents.engine.driver import Opening, take_up
@@ -59,9 +58,8 @@ class Inbox(Staff):
                     await self._run_queued(writer, earlier)
                 is_known = own.message_id in inbox or own.message_id in writer.log.message_ids
                 id = own.message_id if is_known else opening.message_id
-                await self._run(
-                    run, writer, replace(opening, message_id=id), options, self._contexts
-                )
+                opening = replace(opening, message_id=id)
+                await self._run(run, writer, opening, options, self._contexts, is_last=True)
             finally:
                 if own.message_id in inbox and inbox[own.message_id] == own:
                     with suppress(StoreError):  # Its sender is being told why it had no run.
@@ -164,7 +162,6 @@ class Inbox(Staff):
                 if not is_stored:
                     raise
                 writer = await self._wait_in_line(own := self._with_context(own, options), claim)
-            await store_waiting_messages(writer)
             yield writer, own
 
     async def _wait_in_line(
@@ -247,8 +244,10 @@ class Inbox(Staff):
         opening: Opening,
         options: TurnOptions[Any],
         contexts: ContextHolder,
+        *,
+        is_last: bool = False,
     ) -> None:
-        stored, state = StoredRun(run, writer, contexts), writer.log.state
+        stored, state = StoredRun(run, writer, contexts, is_last=is_last), writer.log.state
         earlier = await self._earlier_send(writer.log, opening)
         if earlier or (state.progress and not state.run.outcome):
             run.check_cancelled()  # It was withdrawn while it waited, so it displaces nothing.

@@ -12,7 +12,6 @@ from agents.conversation.runs import (
     StoredRun,
     cancellation,
     end_as_cancelled,
-    owes_rollback,
     was_cancelled,
 )
 from agents.engine import decisions
@@ -30,6 +29,7 @@ from agents.engine.records import (
     Withdrawn,
     Yielded,
 )
+from agents.engine.rollback import owes_rollback
 from agents.engine.roster import Roster
 from agents.engine.run import Writer
 from agents.engine.state import State

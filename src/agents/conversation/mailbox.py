@@ -122,7 +122,7 @@ class Letter(ABC):
 async def store_waiting_messages(writer: LogWriter) -> None:
     """Those that the last writer left unread, which are to be answered before a later one."""
     state = writer.log.state
-    if writer.claim.had_mail and state.progress:
+    if state.progress:
         for record, _, _ in filter(None, map(_opened, await writer.claim.take_mail())):
             if isinstance(record, Queued) and not state.has_message(record.message_id):
                 await writer.write([record])

@@ -24,6 +24,7 @@ from agents.engine import decisions, learning, staff
 from agents.engine.driver import Opening, begin, drive, take_up
 from agents.engine.handoff import asking_human, hand_off
 from agents.engine.records import (
+    Answered,
     Owned,
     Parked,
     Queued,
@@ -34,7 +35,7 @@ from agents.engine.records import (
     Yielded,
     innermost,
 )
-from agents.engine.rollback import give_up
+from agents.engine.rollback import give_up, owes_rollback
 from agents.engine.run import Run, Writer
 from agents.engine.state import State
 from agents.engine.steps import next_step
@@ -76,9 +77,12 @@ class ContextHolder:
 class StoredRun:
     BECAUSE = "the run was cancelled"
 
-    def __init__(self, run: Run, writer: LogWriter, contexts: ContextHolder) -> None:
+    def __init__(
+        self, run: Run, writer: LogWriter, contexts: ContextHolder, *, is_last: bool = False
+    ) -> None:
+        """`is_last` says that the writer finishes as soon as this run has ended."""
         self._run, self._writer, self._contexts = run, writer, contexts
-        self._is_recovery = False
+        self._is_last, self._is_recovery = is_last, False
         run.state, run.write = writer.log.state, self.write
         run.in_earlier_context = self._in_earlier_context
         run.take_context_of = self._take_context_of
@@ -281,7 +285,17 @@ class StoredRun:
         """The context is saved along with each step."""
         run, contexts = self._run, self._contexts
         contexts.value = run.context.context
-        await self._writer.write([*records, *contexts.keeper.changes(run.state, contexts.value)])
+        changes = contexts.keeper.changes(run.state, contexts.value)
+        await self._writer.write([*records, *changes], is_last=self._ends_plainly(records))
+
+    def _ends_plainly(self, records: Sequence[Record]) -> bool:
+        """With an answer that nobody is waiting to be shown, and no work left but its commit."""
+        run = self._run
+        match records:
+            case [Answered(form="text", is_reply=True, goes_on=False)] if self._is_last:
+                is_held = run.is_guarded or run.capabilities
+                return not (is_held or (run.sender and run.sender.once_checked))
+        return False
 
     def _take_context_of(self, queued: Queued) -> bool:
         """So that a right which its sender has revoked is gone before the next step."""
@@ -319,10 +333,6 @@ def _expired(state: State) -> list[Record]:
 
 def _retries(answers: Sequence[Record]) -> bool:
     return any(isinstance(innermost(answer), RetryAllowed) for answer in answers)
-
-
-def owes_rollback(state: State) -> bool:
-    return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
 
 
 async def end_as_cancelled(

@@ -10,12 +10,15 @@ from agents._core.util import logger
 from agents.engine.decisions import withdrawable, withdrawal
 from agents.engine.invocation import context_for, outcome_of
 from agents.engine.nest import GivenUp, Nest, Rollback
-from agents.engine.records import (
-    Record,
-)
+from agents.engine.records import Record
 from agents.engine.run import Run
+from agents.engine.state import State
 from agents.engine.turn import Call
 from agents.tool import FunctionTool
+
+
+def owes_rollback(state: State) -> bool:
+    return bool(state.turn and any(call.owes_rollback for call in state.turn.calls.values()))
 
 
 async def give_up(run: Run, because: str, sparing: Container[str] = ()) -> list[Record]:

@@ -177,6 +177,11 @@ class MCPServer(ABC):
         """The name, as a model may be shown it."""
         return self.name
 
+    @property
+    def _identity(self) -> str:
+        """What an approval is tied to. It is stored, and so holds no secret."""
+        return self.name
+
     async def _last_listed(
         self, run_context: RunContextWrapper[Any] | None, agent: Agent[Any] | None
     ) -> list[types.Tool]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import asyncio
+import hashlib
 from abc import abstractmethod
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -241,6 +242,16 @@ class ConnectedServer(MCPServer, Generic[Params]):
 
     async def read_resource(self, uri: str) -> types.ReadResourceResult:
         return await self._request(lambda client: client.read_resource(str(uri)))
+
+    @property
+    def _identity(self) -> str:
+        if self.name != self._default_name():
+            return self.name
+        return f"{self._label} {hashlib.sha256(self._address().encode()).hexdigest()[:8]}"
+
+    def _address(self) -> str:
+        """Where it is, less what may change while it stays the same server."""
+        return self._default_name()
 
     @abstractmethod
     def _default_name(self) -> str:

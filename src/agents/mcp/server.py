@@ -132,6 +132,9 @@ class MCPServerStdio(ConnectedServer[MCPServerStdioParams]):
     def _default_name(self) -> str:
         return f"stdio: {PurePath(self.params['command']).name}"
 
+    def _address(self) -> str:
+        return repr(self._command_line()[1:])
+
     def _whereabouts(self) -> str:
         return repr((self._command_line(), str(self.params.get("cwd"))))
 

@@ -163,7 +163,7 @@ class MCPUtil:
             failure_error_function=_sparing_error_results(failure_error_function),
             idempotent=is_idempotent(tool),
             _validate=parse,
-            _served=(server._label, tool.name),
+            _served=(server._identity, tool.name),
         )
         is_strict = made.strict_json_schema
         return made

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
 
@@ -12,7 +12,6 @@ from agents._core.util import cancel_and_wait, logger, uninterrupted
 from agents.engine.log import Log
 from agents.engine.progress import NeedsWholeLog
 from agents.engine.records import (
-    Answered,
     HistoryShortened,
     Input,
     ModelReplied,
@@ -68,8 +67,15 @@ class LogWriter:
         self._snapshot: Snapshot | None = None
         self._failure: StoreError | None = None
 
-    async def write(self, records: Sequence[Record], *, is_copy: bool = False) -> None:
-        """With `is_copy`, they are another log's, whose runs this writer has not begun."""
+    async def write(
+        self, records: Sequence[Record], *, is_copy: bool = False, is_last: bool = False
+    ) -> None:
+        """Commit the records, unless they can share the next commit.
+
+        Args:
+            is_copy: They are another log's, whose runs this writer has not begun.
+            is_last: Leave them for `finish`, which is to follow at once.
+        """
         copy, bases = self._copy, self._copy.bases.copy()
         texts = [as_text(stored_form(record, bases)) for record in records]
         for record, text in zip(records, texts, strict=True):
@@ -86,25 +92,13 @@ class LogWriter:
         while self.log.rewritten:
             position, record = self.log.rewritten.popitem()
             self._rewrites[position] = as_text(stored_form(record))
-        if is_copy or not any(map(self._goes_with_the_next, records)):
+        if is_copy or not (is_last or any(map(_goes_with_the_next, records))):
             await self._commit()
 
     async def finish(self) -> None:
         """Commit what has waited for the next write. There is to be none."""
         if self._unwritten:
             await self._commit(ends_claim=not self._snapshot)
-
-    def _goes_with_the_next(self, record: Record) -> bool:
-        """Nothing outside the run comes of it, so it can share a commit."""
-        match record:
-            case Answered():  # Its caller is told only after `finish`.
-                return bool(self.log.state.run.outcome)
-            case HistoryShortened(items):  # With nothing added, it would be cut just so again.
-                return not items
-        reply = innermost(record)
-        if not isinstance(reply, ModelReplied) or reply.is_guarded:
-            return False
-        return all(isinstance(item, Message | Reasoning) for item in reply.items)
 
     def _is_settled(self) -> bool:
         """A parked call may have whole runs inside it, and a queued message may yet be redacted."""
@@ -207,10 +201,14 @@ class StoredLog:
         wait: bool | float,
         needs_whole: Callable[[State], bool] | None = None,
         message_id: str | None = None,
+        on_mail: Callable[[LogWriter], Awaitable[None]] | None = None,
     ) -> AsyncIterator[LogWriter]:
         """With the id of a message to send, the copy may be that of whoever sent the last one.
 
         That holds the objects which its last run gave out, so it serves only to begin another.
+
+        Args:
+            on_mail: Called first of all, if letters are waiting.
         """
         guess = self.store._cache.peek(self.id) if message_id is not None else None
         guess = guess or next(iter(self._spare), None)
@@ -221,6 +219,8 @@ class StoredLog:
                 self._spare[:] = [shared]
             copy = await self._borrow(claim.tail)
             self._check(copy.log.state)
+            if on_mail and claim.had_mail:
+                await on_mail(LogWriter(self.store, copy, claim, self.keeps_cost))
             lacks_cost = self.keeps_cost and copy.log.state.skipped.cost_usd is None
             if lacks_cost or (needs_whole and needs_whole(copy.log.state)):
                 copy = await self._from_the_start()
@@ -275,6 +275,15 @@ class StoredLog:
             copy.chars_to_snapshot -= (chars := sum(map(len, page)))
             copy.chars += chars
         return copy
+
+
+def _goes_with_the_next(record: Record) -> bool:
+    """Nothing outside the run comes of it: a reply with no call, or a cut that can be redone."""
+    if isinstance(record, HistoryShortened):
+        return not record.items
+    if not isinstance(reply := innermost(record), ModelReplied) or reply.is_guarded:
+        return False
+    return all(isinstance(item, Message | Reasoning) for item in reply.items)
 
 
 @contextmanager
