@@ -27,10 +27,9 @@ WARM_UP = 20
 TURN = 4
 """The messages that a contender sends to one conversation before the next has its turn."""
 
-_SCHEMA_SIZE = """
-SELECT sum(pg_total_relation_size(oid)) FROM pg_class
-WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace
-"""
+_TABLES = "FROM pg_class WHERE relkind = 'r' AND relnamespace = current_schema()::regnamespace"
+_TABLE_NAMES = f"SELECT oid::regclass::text {_TABLES}"
+_SCHEMA_SIZE = f"SELECT sum(pg_total_relation_size(oid)) {_TABLES}"
 
 
 class Contender:
@@ -60,7 +59,9 @@ class Contender:
         if is_postgres(self._location):
             import psycopg
 
-            with psycopg.connect(self._location) as database:
+            with psycopg.connect(self._location, autocommit=True) as database:
+                for (table,) in database.execute(_TABLE_NAMES).fetchall():
+                    database.execute(f"VACUUM FULL {table}")  # Dead rows' space would be reused.
                 return int(database.execute(_SCHEMA_SIZE).fetchone()[0])
         with closing(sqlite3.connect(self._location)) as database:
             query = "SELECT page_count * page_size FROM pragma_page_count, pragma_page_size"
