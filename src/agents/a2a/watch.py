@@ -125,6 +125,8 @@ class TaskWatch:
             return
         # All that a hosted run has said is to follow, even if it was quick enough to have ended.
         first = self.key.task(WORKING, self.course) if hosted and self.course else task
+        if hosted:
+            del first.artifacts[:]  # Or the answer would be given whole, and then begun again.
         yield first
         told = {each.message_id for each in (*first.history, first.status.message)}
         while hosted or task.status.state in parts.UNDER_WAY:
